@@ -21,6 +21,7 @@ import (
 type Reader struct {
 	array  *Array
 	tiling strided.Tiling
+	layout string // equal for readers of one table that give the same bytes
 	size   int64 // of an element
 	length int64
 	plan   plan
@@ -34,6 +35,9 @@ type Reader struct {
 
 // NewReader returns a reader of the array as tiles of that shape, each padded
 // with the fill value. With a nil tile it reads plain C order.
+//
+// If such a reader is in the middle of a scan, it returns that one. Files are
+// built again whenever their array changes, and would each keep a slab otherwise.
 func (a *Array) NewReader(tile []int64) (*Reader, error) {
 	if tile == nil {
 		for _, length := range a.shape {
@@ -46,9 +50,13 @@ func (a *Array) NewReader(tile []int64) (*Reader, error) {
 	case len(tile) != len(a.shape) || slices.ContainsFunc(tile, func(length int64) bool { return length < 1 }):
 		return nil, fmt.Errorf("an array of shape %v cannot have tiles of shape %v", a.shape, tile)
 	}
+	layout := fmt.Sprint(a.shape, a.corner, a.axes, a.flipped, tile)
+	if r, found := a.chunks.scanning.Load(layout); found {
+		return r.(*Reader), nil
+	}
 	r := &Reader{
 		array: a, tiling: strided.Tiling{Shape: a.shape, Tile: slices.Clone(tile)}, size: int64(a.chunks.meta.Type.Size),
-		blocks: map[int64]*block{},
+		layout: layout, blocks: map[int64]*block{},
 	}
 	if r.length = grid.Product(r.tiling.Len(), r.size); r.length > math.MaxInt64/2 {
 		return nil, fmt.Errorf("tiles of shape %v come to more than the limit of 4 EiB", tile)

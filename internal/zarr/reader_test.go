@@ -213,6 +213,46 @@ func TestManyConcurrentScans(t *testing.T) {
 	}
 }
 
+// A file is built again whenever its array changes, also in the middle of a scan.
+func TestNewReaderTakesOverAScan(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const step = 1 << 20
+		f, want := openVolume(t, 4<<20), volumeValues()
+		var spilled int64
+		for off := 0; off < len(want); off += step {
+			spilled = max(spilled, f.scan(t, f.reader(t), want, off, off+step, step))
+		}
+		if f.settle(t); f.Decoded() != 256 || spilled == 0 || spilled > int64(len(want)) {
+			t.Errorf("%d chunks decoded, %d bytes spilled", f.Decoded(), spilled)
+		}
+	})
+}
+
+func TestScansOfOtherLayoutsStayApart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := open(t, zarrtest.Array{Shape: []int64{8, 8}, Chunks: []int64{4, 4}, Size: 8}, 64) // where any read is a scan
+		window := func(start, stop int64) *zarr.Array {
+			return f.Window(grid.Box{Start: []int64{start, 0}, Stop: []int64{stop, 8}})
+		}
+		for i, a := range []*zarr.Array{f.Array, f.Flip(0), f.Flip(1), f.Transpose([]int{1, 0}), window(0, 4), window(4, 8)} {
+			for _, tile := range [][]int64{{4, 4}, {2, 8}} {
+				var want []byte
+				for index := range grid.Whole(grid.Count(a.Shape(), tile)).Points() {
+					part := make([]byte, 16*8)
+					testenv.Check(t, a.Read(t.Context(), part, grid.Cell(index, tile)))
+					want = append(want, part...)
+				}
+				r, err := a.NewReader(tile)
+				testenv.Check(t, err)
+				if r.Size() != int64(len(want)) || f.scan(t, r, want, 0, len(want)/2, 64) == 0 || t.Failed() {
+					t.Fatalf("array %d in tiles of %v is wrong, or was not scanned", i, tile)
+				}
+			}
+		}
+		f.settle(t)
+	})
+}
+
 func TestScanFailsOnlyWhereItTouchesDamage(t *testing.T) {
 	want, shard := volumeValues(), bytes.Clone(volumeFiles()["c/0/0/0"])
 	shard[32*(16*16*16*8+4)] ^= 1 // chunk 1/0/0

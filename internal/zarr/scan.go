@@ -61,6 +61,7 @@ func (r *Reader) follow(off, end int64, pieces []piece) (*scan, map[int64]*block
 	}
 	if r.sweeper == nil {
 		r.sweeper = time.AfterFunc(memoryIdle/2, r.sweep)
+		t.scanning.Store(r.layout, r)
 	}
 	r.dropPassed(s, min(off, s.next-r.plan.slack))
 	held := map[int64]*block{}
@@ -248,5 +249,7 @@ func (r *Reader) sweep() {
 	}))
 	if r.sweeper = nil; len(r.blocks) > 0 {
 		r.sweeper = time.AfterFunc(memoryIdle/2, r.sweep)
+	} else {
+		r.array.chunks.scanning.CompareAndDelete(r.layout, r)
 	}
 }

@@ -50,6 +50,7 @@ type chunkTable struct {
 	watch     watch
 	decoded   atomic.Int64
 	reported  atomic.Bool
+	scanning  sync.Map // of *Reader by layout, while they hold blocks
 
 	mu   sync.Mutex
 	live map[int64]*chunk
