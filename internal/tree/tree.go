@@ -152,10 +152,10 @@ func (t *Tree) load(ctx context.Context) (err error) {
 // limitMemory makes the garbage collector work to the budget. Left alone, it
 // lets the heap grow to twice what is in use.
 func limitMemory(budget int64) {
-	// Of the 64 MiB promised beside the budget, about 24 are the binary's own pages.
-	// The limit is soft, so the rest is for what a starved collector lets slip.
-	const program = 24 << 20
-	debug.SetMemoryLimit(budget + budget/5 + program)
+	// This is well below the 64 MiB promised beside the budget. The rest is for the
+	// binary's own pages, and for what a starved collector lets past a soft limit.
+	const overhead = 24 << 20
+	debug.SetMemoryLimit(budget + budget/5 + overhead)
 }
 
 // Load opens another source as the tree's own was opened.
