@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
+	"unicode/utf8"
 )
 
 // An Object is a JSON object that keeps its keys in order and its values as
@@ -31,9 +34,21 @@ func ParseObject(text []byte) (Object, error) {
 func splitObject(text []byte) Object {
 	var object Object
 	for pair := range slices.Chunk(children(text), 2) {
-		object.setRaw(unquote(pair[0]), pair[1])
+		object.setRaw(unquoteKey(pair[0]), pair[1])
 	}
 	return object
+}
+
+// escapes captures a surrogate pair or another escape, or else a lone surrogate.
+var escapes = regexp.MustCompile(`(?i)(\\ud[89ab]..\\ud[c-f]..|\\[^u])|(\\)(ud[89a-f]..)`)
+
+// unquoteKey spells lone surrogates out. As U+FFFD they could merge two keys.
+func unquoteKey(text []byte) string {
+	key := unquote(text)
+	if strings.ContainsRune(key, utf8.RuneError) {
+		key = unquote(escapes.ReplaceAll(text, []byte("$1$2$2$3")))
+	}
+	return key
 }
 
 // Len returns the number of keys.

@@ -7,6 +7,7 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -105,15 +106,34 @@ func TestTextThatIsNotUTF8IsRefused(t *testing.T) {
 	}
 }
 
+func TestNamesWithLoneSurrogatesStayApart(t *testing.T) {
+	object := parse(`{"caf\udce9": 0, "caf\uDCE8": 1, "caf\ufffd": 2, "\ud83d\ud83d\ude00\\udce9": 3}`)
+	want := []string{`caf\udce9`, `caf\uDCE8`, "caf\ufffd", `\ud83d😀\udce9`}
+	for _, o := range []meta.Object{object, parse(string(object.JSON()))} {
+		for i, name := range want {
+			if value, _ := o.Get(name); o.Len() != len(want) || string(value) != fmt.Sprint(i) {
+				t.Errorf("%q is not %d in %s", name, i, o.JSON())
+			}
+		}
+	}
+}
+
 func FuzzObject(f *testing.F) {
 	f.Add([]byte(`{"a": [1e3, NaN, {"b\"": "\\"}, []], "é": -Infinity}`))
+	f.Add([]byte(`{"\udce9": 1, "\udce8": 2}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		object, err := meta.ParseObject(text)
 		if err != nil {
 			return
 		}
 		var strict map[string]json.RawMessage
-		if json.Unmarshal(text, &strict) == nil && len(strict) != object.Len() {
+		_ = json.Unmarshal(text, &strict) // which leaves it nil for Python's words
+		for key := range strict {
+			if strings.ContainsRune(key, utf8.RuneError) && bytes.Contains(bytes.ToLower(text), []byte(`\ud`)) {
+				strict = nil // encoding/json may have merged names with lone surrogates
+			}
+		}
+		if strict != nil && len(strict) != object.Len() {
 			t.Errorf("found %d keys, encoding/json %d", object.Len(), len(strict))
 		}
 		for key, value := range object.All() {
