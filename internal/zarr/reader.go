@@ -22,7 +22,7 @@ type Reader struct {
 	array  *Array
 	tiling strided.Tiling
 	layout string // equal for readers of one table that give the same bytes
-	size   int64 // of an element
+	size   int64  // of an element
 	length int64
 	plan   plan
 	spill  spill
