@@ -231,18 +231,18 @@ func TestNewReaderTakesOverAScan(t *testing.T) {
 func TestScansOfOtherLayoutsStayApart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := open(t, zarrtest.Array{Shape: []int64{8, 8}, Chunks: []int64{4, 4}, Size: 8}, 64) // where any read is a scan
-		window := func(start, stop int64) *zarr.Array {
-			return f.Window(grid.Box{Start: []int64{start, 0}, Stop: []int64{stop, 8}})
-		}
-		for i, a := range []*zarr.Array{f.Array, f.Flip(0), f.Flip(1), f.Transpose([]int{1, 0}), window(0, 4), window(4, 8)} {
+		half := grid.Whole([]int64{4, 8})
+		for i, d := range []derived{
+			{f.Array, func(at []int64) []int64 { return at }},
+			{f.Flip(0), func(at []int64) []int64 { return []int64{7 - at[0], at[1]} }},
+			{f.Flip(1), func(at []int64) []int64 { return []int64{at[0], 7 - at[1]} }},
+			{f.Transpose([]int{1, 0}), func(at []int64) []int64 { return []int64{at[1], at[0]} }},
+			{f.Window(half), func(at []int64) []int64 { return at }},
+			{f.Window(half.Shift([]int64{4, 0})), func(at []int64) []int64 { return []int64{4 + at[0], at[1]} }},
+		} {
 			for _, tile := range [][]int64{{4, 4}, {2, 8}} {
-				var want []byte
-				for index := range grid.Whole(grid.Count(a.Shape(), tile)).Points() {
-					part := make([]byte, 16*8)
-					testenv.Check(t, a.Read(t.Context(), part, grid.Cell(index, tile)))
-					want = append(want, part...)
-				}
-				r, err := a.NewReader(tile)
+				want := tiled(f.model, d, tile)
+				r, err := d.NewReader(tile)
 				testenv.Check(t, err)
 				if r.Size() != int64(len(want)) || f.scan(t, r, want, 0, len(want)/2, 64) == 0 || t.Failed() {
 					t.Fatalf("array %d in tiles of %v is wrong, or was not scanned", i, tile)
