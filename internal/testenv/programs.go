@@ -7,15 +7,27 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
-// Root returns the top of the checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+// root is found at the start, before a test can change the working directory.
+var root = findRoot()
+
+// findRoot looks for go.mod from the working directory upwards. The path of this
+// source file would not do, since -trimpath removes it.
+func findRoot() string {
+	dir, _ := os.Getwd() // without one, nothing is found
+	for dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
 }
+
+// Root returns the top of the checkout.
+func Root() string { return root }
 
 // Lacking skips a test that cannot run on this machine. In CI it fails.
 func Lacking(t testing.TB, what string) {
