@@ -33,10 +33,17 @@ var (
 	ErrConflict = errors.New("changed by another writer")
 )
 
-// Info describes a node. For a directory only ModTime matters, and may be zero.
+// Info describes a node. For a directory only the times and Access matter,
+// and each may be zero.
 type Info struct {
 	Size    int64
 	ModTime time.Time
+	// ChangeTime is when the node last changed in any way. Unlike ModTime, no
+	// writer can put it back. It is zero where the source keeps no such time.
+	ChangeTime time.Time
+	// Access is who may read the node, by its own permissions. Those of the
+	// directories above it count as well, and are not included.
+	Access Access
 	// Version identifies a file's content among all files of all stores: two
 	// files with one version hold the same bytes, so it alone can key a cache.
 	// It is never empty and holds no secret.

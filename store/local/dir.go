@@ -17,7 +17,6 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -66,7 +65,7 @@ type root struct {
 func (r *root) node(path string, status status) (store.Node, error) {
 	switch status.kind {
 	case unix.S_IFDIR:
-		return &dir{root: r, path: path, modTime: status.modTime()}, nil
+		return &dir{root: r, path: path, status: status}, nil
 	case unix.S_IFREG:
 		return &file{fs: r.fs, path: path, status: status}, nil
 	}
@@ -121,12 +120,12 @@ func isMissing(err error) bool {
 }
 
 type dir struct {
-	root    *root
-	path    string
-	modTime time.Time
+	root   *root
+	path   string
+	status status
 }
 
-func (d *dir) Info() store.Info { return store.Info{ModTime: d.modTime} }
+func (d *dir) Info() store.Info { return d.status.info() }
 
 func (d *dir) Lookup(_ context.Context, name string) (store.Node, error) {
 	if !store.ValidName(name) || isPrivate(name) {

@@ -24,16 +24,25 @@ type status struct {
 	identity
 	kind     uint32
 	unlinked bool
+	access   store.Access
 }
 
-func (s status) modTime() time.Time { return time.Unix(0, s.modified) }
+// info returns what directories and files have in common.
+func (s status) info() store.Info {
+	return store.Info{ModTime: time.Unix(0, s.modified), ChangeTime: time.Unix(0, s.changed), Access: s.access}
+}
 
 //nolint:unconvert // the fields' types differ between platforms
 func statusOf(st *unix.Stat_t) status {
+	mode := fs.FileMode(st.Mode).Perm()
+	if st.Mode&unix.S_IFMT == unix.S_IFDIR {
+		mode |= fs.ModeDir
+	}
 	return status{
 		identity: identity{uint64(st.Dev), st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()},
 		kind:     uint32(st.Mode) & unix.S_IFMT,
 		unlinked: st.Nlink == 0,
+		access:   store.AccessOf(mode, st.Gid),
 	}
 }
 
@@ -70,11 +79,10 @@ type file struct {
 }
 
 func (f *file) Info() store.Info {
-	return store.Info{Size: f.status.size, ModTime: f.status.modTime(), Version: f.status.version()}
+	info := f.status.info()
+	info.Size, info.Version = f.status.size, f.status.version()
+	return info
 }
-
-// ChangeTime returns when the file last changed in any way, which no writer can put back.
-func (f *file) ChangeTime() time.Time { return time.Unix(0, f.status.changed) }
 
 func (f *file) ReadAt(_ context.Context, p []byte, off int64) (int, error) {
 	p, end := store.Clamp(p, off, f.status.size)

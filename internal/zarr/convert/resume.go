@@ -84,8 +84,8 @@ func (j *job) checkNoneNewer(ctx context.Context) (set, error) {
 
 // changedAfter also sees through "cp -p" and rsync, which put a file's time back.
 func changedAfter(file store.File, then time.Time) bool {
-	local, ok := file.(interface{ ChangeTime() time.Time })
-	return file.Info().ModTime.After(then) || ok && local.ChangeTime().After(then)
+	info := file.Info()
+	return info.ModTime.After(then) || info.ChangeTime.After(then)
 }
 
 // checkNoneDeleted returns [store.ErrChanged] if a kept object has anything but
