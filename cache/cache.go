@@ -44,13 +44,18 @@ type Cache struct {
 	// lifetime is the context of loads, which outlive whoever started them.
 	lifetime context.Context
 	end      context.CancelFunc
+	general  *Account
 
+	// mu guards the fields below.
 	mu      sync.Mutex
 	entries map[any]*entry
 	recent  [2]list.List // of *entry by class, the most recently used first
 	loading map[any]*flight
-	waiting list.List // of *waiter, in order of arrival
+	blocked map[*Account]bool // the accounts that have waiters
 	stats   Stats
+
+	inflations map[inflatedKey]*inflation
+	spills     list.List // of the inflations on disk, the most recently used first
 }
 
 type entry struct {
@@ -79,7 +84,11 @@ type Stats struct {
 
 // New returns an empty cache.
 func New(options Options) *Cache {
-	c := &Cache{size: options.Size, entries: map[any]*entry{}, loading: map[any]*flight{}}
+	c := &Cache{
+		size: options.Size, entries: map[any]*entry{}, loading: map[any]*flight{},
+		blocked: map[*Account]bool{}, inflations: map[inflatedKey]*inflation{},
+	}
+	c.general = c.NewAccount()
 	if c.size == 0 {
 		c.size = DefaultSize()
 	}
@@ -96,7 +105,14 @@ func (c *Cache) Close() {
 	for _, e := range c.entries {
 		c.remove(e)
 	}
+	for c.spills.Len() > 0 {
+		c.spills.Back().Value.(*inflation).drop()
+	}
 }
+
+// Context returns a context that ends when the cache is closed. It is for work
+// that several callers share, which none of them may cancel.
+func (c *Cache) Context() context.Context { return c.lifetime }
 
 // Size returns the budget in bytes.
 func (c *Cache) Size() int64 { return c.size }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -179,5 +180,71 @@ func TestDefaultSizeRespectsCgroups(t *testing.T) {
 		if got := defaultSize(system); got != want {
 			t.Errorf("got %d, want %d", got, want)
 		}
+	}
+}
+
+func TestAccountNeverWaitsForAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := New(Options{Size: 1000})
+		outer, inner := c.NewAccount(), c.NewAccount()
+		releaseOuter, err := outer.Reserve(t.Context(), 1000)
+		testenv.Check(t, err)
+		defer releaseOuter()
+		queued, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		go func() { _, _ = outer.Reserve(queued, 500) }()
+		synctest.Wait()
+
+		// The inner layer goes on, but only with one reservation at a time.
+		first, err := inner.Reserve(t.Context(), 300)
+		testenv.Check(t, err)
+		start := time.Now()
+		time.AfterFunc(time.Second, first)
+		second, err := inner.Reserve(t.Context(), 300)
+		testenv.Check(t, err)
+		defer second()
+		if waited, reserved := time.Since(start), c.Stats().Reserved; waited != time.Second || reserved != 1300 {
+			t.Errorf("waited %v, and %d bytes are reserved", waited, reserved)
+		}
+	})
+}
+
+func TestInflatedSurvivesAFullBudget(t *testing.T) {
+	c := New(Options{Size: 1 << 20, Dir: t.TempDir()})
+	defer c.Close()
+	release, err := c.Reserve(t.Context(), c.Size())
+	testenv.Check(t, err)
+	defer release()
+
+	const size = 2 * smallStream
+	var opens atomic.Int32
+	readTwice := func(i int) {
+		info := store.Info{Size: size, Version: strconv.Itoa(i)}
+		file, err := c.Inflated(t.Context(), info, func(context.Context) (io.ReadCloser, error) {
+			opens.Add(1)
+			return io.NopCloser(bytes.NewReader(bytes.Repeat([]byte{byte(i)}, size))), nil
+		})
+		for _, offset := range []int64{size - 2, 0} {
+			got := make([]byte, 2)
+			if err == nil {
+				err = store.ReadFull(t.Context(), file, got, offset)
+			}
+			if err != nil || got[1] != byte(i) {
+				t.Errorf("stream %d at %d: %v, %v", i, offset, got, err)
+			}
+		}
+	}
+	readTwice(1)
+	if opens.Load() != 1 {
+		t.Errorf("a stream was inflated %d times for two reads", opens.Load())
+	}
+	// More streams than are kept push each other out while they are being read.
+	var readers sync.WaitGroup
+	for i := range maxSpills + 50 {
+		readers.Go(func() { readTwice(i) })
+	}
+	readers.Wait()
+	if spilled := c.Stats().Spilled; spilled != maxSpills*size {
+		t.Errorf("%d bytes are on disk, want %d", spilled, maxSpills*size)
 	}
 }

@@ -2,18 +2,26 @@ package cache
 
 import (
 	"bytes"
+	"container/list"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 
+	"github.com/zarrfs/zarrfs/internal/parallel"
 	"github.com/zarrfs/zarrfs/store"
+)
+
+const (
+	// maxSpills bounds the streams that are kept on disk, and so their descriptors.
+	maxSpills = 256
+	// smallStream is a size that is not worth a file, even when the budget is full.
+	smallStream = 64 << 10
 )
 
 // Inflated returns a file whose bytes can be had only as a stream, such as a
 // deflated zip entry. The stream is read once, to its end so that its checksum
-// counts, and kept under info.Version: in memory, or on disk if it is large.
+// counts, and kept under info.Version: in memory, or on disk if it is large or
+// the budget is taken.
 //
 // A negative info.Size means that the size is unknown. The stream is then read
 // at once to learn it; otherwise not before the first read.
@@ -22,10 +30,11 @@ func (c *Cache) Inflated(ctx context.Context, info store.Info, open func(context
 	if info.Size >= 0 {
 		return file, nil
 	}
-	content, err := file.content(ctx)
+	content, err := file.acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
+	defer content.release()
 	info.Size = content.size
 	return &inflatedFile{cache: c, info: info, open: open}, nil
 }
@@ -38,16 +47,25 @@ type inflatedFile struct {
 	open  func(context.Context) (io.ReadCloser, error)
 }
 
-// inflation is a whole stream, in memory or in a [Scratch].
+// An inflation is a whole stream. While it is being read, and then while it is
+// kept on disk, it is in the cache's inflations. One in memory is an ordinary
+// value of the cache.
 type inflation struct {
-	io.ReaderAt
-	size int64
-}
+	cache *Cache
+	key   inflatedKey
 
-func (i *inflation) Evicted() {
-	if scratch, ok := i.ReaderAt.(*Scratch); ok {
-		_ = scratch.Close() // its content is no longer wanted
-	}
+	// These belong to the loader until done is closed.
+	done   chan struct{}
+	err    error
+	size   int64
+	memory []byte
+	disk   *Scratch
+
+	// The cache's lock guards the fields below. users counts the loader, the
+	// readers and the list of spills. The file on disk is closed by the last one,
+	// so a reader gets what it has waited for, whatever is evicted meanwhile.
+	users int
+	spill *list.Element
 }
 
 func (f *inflatedFile) Info() store.Info { return f.info }
@@ -57,50 +75,141 @@ func (f *inflatedFile) ReadAt(ctx context.Context, p []byte, off int64) (int, er
 	if len(p) == 0 {
 		return 0, end
 	}
-	const attempts = 8 // another spill may push this one out before it is read
-	for range attempts {
-		content, err := f.content(ctx)
-		if err != nil {
-			return 0, err
-		}
-		if n, err := content.ReadAt(p, off); err == nil {
-			return n, end
-		} else if !errors.Is(err, os.ErrClosed) {
-			return 0, err
-		}
+	content, err := f.acquire(ctx)
+	if err != nil {
+		return 0, err
 	}
-	return 0, fmt.Errorf("%w: too many large compressed files are in use at once; raise --cache-dir-size", ErrNoRoom)
+	defer content.release()
+	var reader io.ReaderAt = bytes.NewReader(content.memory)
+	if content.disk != nil {
+		reader = content.disk
+	}
+	if _, err := reader.ReadAt(p, off); err != nil {
+		return 0, fmt.Errorf("reading back an inflated stream: %w", err)
+	}
+	return len(p), end
 }
 
-func (f *inflatedFile) content(ctx context.Context) (*inflation, error) {
-	return Load(ctx, f.cache, Data, inflatedKey(f.info.Version), func(ctx context.Context) (*inflation, int64, error) {
-		stream, err := f.open(ctx)
+// acquire returns the whole stream, which the caller must release.
+func (f *inflatedFile) acquire(ctx context.Context) (*inflation, error) {
+	content := f.join()
+	select {
+	case <-content.done:
+	case <-ctx.Done():
+		content.release()
+		return nil, ctx.Err()
+	}
+	if content.err != nil {
+		content.release()
+		return nil, content.err
+	}
+	return content, nil
+}
+
+// join becomes a user of the stream, and starts to read it if nobody has.
+func (f *inflatedFile) join() *inflation {
+	c, key := f.cache, inflatedKey(f.info.Version)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	content := c.inflations[key]
+	if content != nil {
+		c.stats.Hits++
+		if content.spill != nil {
+			c.spills.MoveToFront(content.spill)
+		}
+	} else if e := c.use(key); e != nil {
+		content = e.value.(*inflation)
+	} else {
+		c.stats.Misses++
+		content = &inflation{cache: c, key: key, done: make(chan struct{}), users: 1}
+		c.inflations[key] = content
+		go f.load(content)
+	}
+	content.users++
+	return content
+}
+
+func (f *inflatedFile) load(content *inflation) {
+	sink := &inflationSink{inflation: content, expected: f.info.Size, unreserve: func() {}}
+	content.err = parallel.Safely(func() error {
+		stream, err := f.open(f.cache.lifetime)
 		if err != nil {
-			return nil, 0, err
+			return err
 		}
 		defer stream.Close()
-		sink := &inflationSink{cache: f.cache, expected: f.info.Size}
-		if _, err = io.Copy(sink, stream); err == nil && sink.size < f.info.Size {
-			err = fmt.Errorf("inflated to %d bytes instead of %d", sink.size, f.info.Size)
+		if _, err := io.Copy(sink, stream); err != nil {
+			return err
 		}
-		content, cost := sink.finish()
-		if err != nil {
-			content.Evicted()
-			return nil, 0, err
+		if content.size < f.info.Size {
+			return fmt.Errorf("inflated to %d bytes instead of %d", content.size, f.info.Size)
 		}
-		return content, cost, nil
+		return nil
 	})
+	sink.unreserve() // first, to make room for the value
+	content.keep()
+	content.release()
+	close(content.done)
 }
 
-// inflationSink gathers a stream in memory while the budget allows, and on
-// disk from then on.
+// keep puts a stream that has been read where later readers find it.
+func (i *inflation) keep() {
+	c := i.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case i.err != nil || c.lifetime.Err() != nil:
+		delete(c.inflations, i.key)
+	case i.disk == nil:
+		delete(c.inflations, i.key)
+		c.put(Data, i.key, i, int64(cap(i.memory)))
+	default:
+		i.users++
+		i.spill = c.spills.PushFront(i)
+		if c.spills.Len() > maxSpills {
+			c.spills.Back().Value.(*inflation).drop()
+		}
+	}
+}
+
+func (i *inflation) release() {
+	i.cache.mu.Lock()
+	defer i.cache.mu.Unlock()
+	i.leave()
+}
+
+// leave is release for a caller who has the cache's lock.
+func (i *inflation) leave() {
+	i.users--
+	if i.users == 0 && i.disk != nil {
+		_ = i.disk.Close() // its content is no longer wanted
+	}
+}
+
+// drop takes a stream off the list of spills. It needs the cache's lock.
+func (i *inflation) drop() {
+	i.cache.spills.Remove(i.spill)
+	i.spill = nil
+	delete(i.cache.inflations, i.key)
+	i.leave()
+}
+
+// dropSpilled evicts the least recently used stream on disk, if there is one.
+func (c *Cache) dropSpilled() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.spills.Len() == 0 {
+		return false
+	}
+	c.spills.Back().Value.(*inflation).drop()
+	return true
+}
+
+// An inflationSink gathers a stream in memory while the budget allows, and on
+// disk from then on. It never waits for the budget, because readers wait for it.
 type inflationSink struct {
-	cache    *Cache
-	expected int64 // negative if unknown
-	size     int64
-	memory   []byte
-	release  func()
-	disk     *Scratch
+	*inflation
+	expected  int64 // negative if unknown
+	unreserve func()
 }
 
 func (s *inflationSink) Write(p []byte) (int, error) {
@@ -122,54 +231,34 @@ func (s *inflationSink) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (s *inflationSink) makeRoom(size int64) (err error) {
+func (s *inflationSink) makeRoom(size int64) error {
 	capacity := s.expected
 	if capacity < 0 {
 		capacity = size + size/2
 	}
-	if s.release != nil {
-		s.release()
+	s.unreserve()
+	if s.reserve(capacity) {
+		s.memory = append(make([]byte, 0, capacity), s.memory...)
+		return nil
 	}
-	if capacity <= s.cache.size/2 {
-		var ok bool
-		if s.release, ok = s.cache.TryReserve(capacity); ok {
-			s.memory = append(make([]byte, 0, capacity), s.memory...)
-			return nil
-		}
-	}
-	if s.disk, err = s.cache.NewScratch(max(size, s.expected)); err != nil {
+	disk, err := s.cache.NewScratch(max(size, s.expected))
+	if err != nil {
 		return err
 	}
-	_, err = s.disk.WriteAt(s.memory, 0)
+	s.disk = disk
+	_, err = disk.WriteAt(s.memory, 0)
 	s.memory = nil
 	return err
 }
 
-// finish returns what was gathered, and its cost to the memory budget.
-func (s *inflationSink) finish() (*inflation, int64) {
-	if s.release != nil {
-		s.release()
+// reserve reports whether a buffer of that capacity may be in memory.
+func (s *inflationSink) reserve(capacity int64) bool {
+	if capacity > s.cache.size/2 {
+		return false
 	}
-	if s.disk == nil {
-		return &inflation{bytes.NewReader(s.memory), s.size}, int64(cap(s.memory))
+	release, ok := s.cache.TryReserve(capacity)
+	if ok {
+		s.unreserve = release
 	}
-	// A spill costs no memory, but a share of the budget bounds their descriptors.
-	const maxSpills = 256
-	return &inflation{s.disk, s.size}, s.cache.size / maxSpills
-}
-
-// dropSpilled evicts the least recently used stream on disk, if there is one.
-func (c *Cache) dropSpilled() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for element := c.recent[Data].Back(); element != nil; element = element.Prev() {
-		e := element.Value.(*entry)
-		if content, ok := e.value.(*inflation); ok {
-			if _, spilled := content.ReaderAt.(*Scratch); spilled {
-				c.remove(e)
-				return true
-			}
-		}
-	}
-	return false
+	return ok || capacity <= smallStream
 }
