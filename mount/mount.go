@@ -21,9 +21,13 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// ErrNoHelper says that mounting takes privileges, and that fusermount3, which
-// has them, is not installed.
-var ErrNoHelper = errors.New("fusermount3 is not installed")
+var (
+	// ErrNoHelper says that mounting takes privileges, and that fusermount3, which
+	// has them, is not installed.
+	ErrNoHelper = errors.New("fusermount3 is not installed")
+	// ErrHelperFailed says that fusermount3 was run, and did not mount.
+	ErrHelperFailed = errors.New("fusermount3 failed")
+)
 
 // Options configure a mount. The zero value is a read-only mount that only its
 // owner can enter, and of which the kernel caches no lookups.
@@ -78,7 +82,7 @@ func New(dir string, root store.Dir, options Options) (*Mount, error) {
 		addWriteControls(nodeOptions.Controls, m.writable)
 	}
 	m.fs = fsnode.New(root, nodeOptions)
-	server, err := fuse.NewServer(m.fs.Raw(), dir, m.fuseOptions(options))
+	server, err := newServer(m.fs.Raw(), dir, m.fuseOptions(options))
 	if err != nil {
 		return nil, explainFailure(dir, options, err)
 	}
@@ -91,7 +95,7 @@ func New(dir string, root store.Dir, options Options) (*Mount, error) {
 			_ = m.writable.Close() // whoever unmounted may be waiting for it, and Close gets the error again
 		}
 	}()
-	if err := server.WaitMount(); err != nil && !errors.Is(err, os.ErrPermission) {
+	if err := awaitMount(server, m.dir); err != nil && !errors.Is(err, os.ErrPermission) {
 		return nil, errors.Join(fmt.Errorf("the mount at %s does not work: %w", dir, err), m.Close())
 	}
 	return m, nil
@@ -145,9 +149,9 @@ func (m *Mount) fuseOptions(options Options) *fuse.MountOptions {
 		Options: []string{"ro", "default_permissions"},
 		// Root, and root of a user namespace, need no fusermount3. Given
 		// /dev/fd/N, go-fuse would follow that link and mount over /dev/fuse.
-		DirectMount:      m.dir != "",
-		DirectMountFlags: readOnlyFlags,
-		Logger:           slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
+		DirectMountStrict: m.dir != "",
+		DirectMountFlags:  readOnlyFlags,
+		Logger:            slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
 	}
 	if m.writable != nil {
 		tuned.Options[0], tuned.DirectMountFlags = "rw", writableFlags

@@ -1,15 +1,16 @@
 package mount
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
 
 	"github.com/zarrfs/zarrfs/internal/mountpoint"
 )
@@ -20,15 +21,39 @@ const (
 	readOnlyFlags = syscall.MS_RDONLY | writableFlags
 )
 
-func helper() (string, error) {
-	for _, name := range []string{"fusermount3", "/bin/fusermount3", "fusermount", "/bin/fusermount"} {
-		path, _ := exec.LookPath(name)
-		// A copy without the setuid bit, such as conda's, cannot mount.
-		if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeSetuid != 0 {
-			return path, nil
-		}
+// newServer mounts at dir by itself if it may, and otherwise through fusermount3.
+// That is not left to go-fuse, which runs the first copy on PATH, usable or not.
+func newServer(handlers fuse.RawFileSystem, dir string, options *fuse.MountOptions) (*fuse.Server, error) {
+	server, err := fuse.NewServer(handlers, dir, options)
+	if err == nil || mountpoint.IsDescriptor(dir) {
+		return server, err
 	}
-	return "", ErrNoHelper
+	fd, err := mountByHelper(dir, options)
+	if err != nil {
+		return nil, err
+	}
+	options.DirectMountStrict = false
+	server, err = fuse.NewServer(handlers, fmt.Sprintf("/dev/fd/%d", fd), options)
+	if err != nil {
+		return nil, errors.Join(err, unmount(dir, true))
+	}
+	return server, nil
+}
+
+// awaitMount returns once the mount at dir answers. Dir is empty if it is not known.
+func awaitMount(server *fuse.Server, dir string) error {
+	if err := server.WaitMount(); err != nil || dir == "" {
+		return err
+	}
+	// Go polls each file that it opens, and can deadlock if it serves that file too.
+	// Polling this name once makes the kernel stop asking. go-fuse answers for it,
+	// but does not poll it by itself on a mount that it was given as a descriptor.
+	fd, err := unix.Open(filepath.Join(dir, ".go-fuse-epoll-hack"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0) // only the asking matters
+	return unix.Close(fd)
 }
 
 // unmount fails with [syscall.EBUSY] for a mount in use, unless it may detach it.
@@ -47,23 +72,6 @@ func unmount(dir string, detach bool) error {
 	return nil
 }
 
-func unmountByHelper(option, dir string) error {
-	program, err := helper()
-	if err != nil {
-		return err
-	}
-	command := exec.Command(program, option, "--", dir)
-	command.Env = []string{"LC_ALL=C"}
-	switch output, err := command.CombinedOutput(); {
-	case err == nil:
-		return nil
-	case bytes.HasSuffix(bytes.TrimSpace(output), []byte("busy")):
-		return syscall.EBUSY
-	default:
-		return fmt.Errorf("%s (%w)", bytes.TrimSpace(output), err)
-	}
-}
-
 // explainFailure says what to install or ask for.
 func explainFailure(dir string, options Options, err error) error {
 	const without = "`zarrfs cat` and `zarrfs serve` work without FUSE"
@@ -74,18 +82,17 @@ func explainFailure(dir string, options Options, err error) error {
 	if deviceErr == nil {
 		opened.Close()
 	}
-	_, helperErr := helper()
 	switch {
 	case errors.Is(deviceErr, fs.ErrNotExist), errors.Is(deviceErr, syscall.ENODEV):
 		return fmt.Errorf("%s is missing: ask an administrator to run `modprobe fuse`, or start the container with `--device %[1]s`; %s", device, without)
 	case deviceErr != nil:
 		return fmt.Errorf("%w: ask an administrator to let you read and write %s; %s", deviceErr, device, without)
-	case helperErr != nil:
-		return fmt.Errorf("%w: install the package fuse3, or use `zarrfs run`, which does not need it; %s", helperErr, without)
+	case errors.Is(err, ErrNoHelper):
+		return fmt.Errorf("%w: install the package fuse3, or use `zarrfs run`, which does not need it; %s", err, without)
 	case options.AllowOther && os.Geteuid() != 0:
-		return fmt.Errorf("cannot mount on %s: --allow-other needs the line user_allow_other in /etc/fuse.conf (%s)", dir, strings.TrimSpace(err.Error()))
+		return fmt.Errorf("cannot mount on %s: --allow-other needs the line user_allow_other in /etc/fuse.conf (%w)", dir, err)
 	}
-	return fmt.Errorf("cannot mount on %s (%s): you must own it, and a container needs `--cap-add SYS_ADMIN`; %s", dir, strings.TrimSpace(err.Error()), without)
+	return fmt.Errorf("cannot mount on %s (%w): you must own it, and a container needs `--cap-add SYS_ADMIN`; `zarrfs run` can do without fusermount3, and %s", dir, err, without)
 }
 
 // keepDeviceFromChildren makes up for go-fuse opening the device without

@@ -84,6 +84,24 @@ func TestRunMountsInANamespaceWithoutFusermount(t *testing.T) {
 	wantText(t, r.stdout, "ccc65534", "0000000000000000")
 }
 
+// unprivilegedHelper puts first on PATH a fusermount3 without the setuid bit, as conda does.
+const unprivilegedHelper = `mkdir /dev/bin; cp "$(command -v fusermount3)" /dev/bin; chmod 755 /dev/bin/*; PATH=/dev/bin:$PATH;`
+
+func TestAFusermountWithoutSetuidIsPassedOver(t *testing.T) {
+	r := onClusterNode(t, usersDevice+unprivilegedHelper, `zarrfs mount "$1" "$2" --log-file /dev/null
+		head -c 3 "$2/a/c/1"; zarrfs unmount "$2"`)
+	wantFailure(t, r, 0)
+	wantText(t, r.stdout, "bbb")
+}
+
+func TestRunMountsInANamespaceWhenFusermountFails(t *testing.T) {
+	// Under no_new_privs the setuid bit has no effect.
+	r := onClusterNode(t, usersDevice, `setpriv --no-new-privs zarrfs mount "$1" "$2" --log-file /dev/null ||
+		setpriv --no-new-privs zarrfs run "$1" "$2" -- head -c 3 "$2/a/c/2"`)
+	wantFailure(t, r, 0, "fusermount3 failed", "Operation not permitted")
+	wantText(t, r.stdout, "ccc")
+}
+
 func TestRunReturnsTheStatusAndLeavesNothing(t *testing.T) {
 	source, dir := sampleStore(t), mountPoint(t)
 	if r := tryZarrfs(t, "run", source, dir, "--view", "store", "--", "sh", "-c", `ls "$0/a/c"; exit 3`, dir); r.status != 3 || r.stdout != "0\n1\n" {

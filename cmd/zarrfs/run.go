@@ -19,7 +19,7 @@ func runCommand() *cli.Command {
 		Usage:     "mount a source for as long as a command runs",
 		ArgsUsage: "SOURCE DIR -- COMMAND...",
 		Description: `Passes signals on to COMMAND, and exits with its status. Where fusermount3 is
-missing, the mount is made in a user namespace that only COMMAND sees.
+missing or fails, the mount is made in a user namespace that only COMMAND sees.
 
 Example:
    zarrfs run --view files climate.zarr mnt -- cdo timmean mnt/dataset.nc mean.nc`,
@@ -44,11 +44,18 @@ Example:
 
 // retryInNamespace runs the whole command line again if that can get past err.
 func retryInNamespace(c *cli.Context, err error) error {
-	if !errors.Is(err, mount.ErrNoHelper) || job.InNamespace() || c.Err() != nil {
+	helperAtFault := errors.Is(err, mount.ErrNoHelper) || errors.Is(err, mount.ErrHelperFailed)
+	if !helperAtFault || job.InNamespace() || c.Err() != nil {
 		return err
 	}
-	status, err := job.RunInNamespace()
-	return cmp.Or[error](err, exitStatus(status))
+	if c.Bool("allow-other") {
+		fmt.Fprintln(c.App.ErrWriter, "zarrfs: fusermount3 cannot mount here, so only the command will see the mount, despite --allow-other")
+	}
+	status, namespaceErr := job.RunInNamespace()
+	if namespaceErr != nil {
+		return errors.Join(err, namespaceErr)
+	}
+	return exitStatus(status)
 }
 
 // runBeside runs a command and then closes the mount.

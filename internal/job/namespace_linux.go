@@ -28,7 +28,7 @@ func RunInNamespace() (status int, err error) {
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN},
 	}
 	if status, err = Run(again); err != nil {
-		return 1, fmt.Errorf("fusermount3 is not installed, and user namespaces are not allowed (%w): ask an administrator for either", err)
+		return 1, fmt.Errorf("user namespaces are not allowed either (%w): ask an administrator for them, or for a fusermount3 that works", err)
 	}
 	return status, nil
 }
