@@ -44,7 +44,7 @@ var layers = []struct{ packages, mayImport string }{
 	{"view/...", arrays + "view/internal/..."},
 	{"internal/mutable internal/readunit internal/routing", "store"},
 	{"internal/journal", "store internal/owner internal/durable"},
-	{"fsnode", "store internal/mutable"},
+	{"fsnode", "store internal/chunkname internal/mutable internal/standin"},
 	{"mount", "store fsnode internal/journal internal/mountpoint internal/mutable internal/owner"},
 	{". internal/... cmd/... test/...", glue},
 	{"examples/...", public},

@@ -107,7 +107,8 @@ type rawFS struct {
 	listings  handles[*listing]
 	idleOpens atomic.Int64
 	counts    struct{ lookups, listings, reads, bytesRead, errors atomic.Int64 }
-	stops     recentStops
+	// pruneByNameOnly lets tests prune as on an old kernel.
+	pruneByNameOnly bool
 }
 
 func (fs *rawFS) String() string { return "zarrfs" }

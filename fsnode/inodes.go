@@ -3,6 +3,7 @@ package fsnode
 import (
 	"encoding/binary"
 	"hash/fnv"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 type inode struct {
 	id     uint64 // the kernel's handle, never reused
 	number uint64 // what stat shows
+	// place is where the inode was first seen.
 	place
 
 	// Guarded by the table's lock.
@@ -23,6 +25,8 @@ type inode struct {
 	checked  time.Time
 	lookups  uint64
 	children int
+	// names are the places that a node of a writable tree has now, after renames and links.
+	names []place
 }
 
 type place struct {
@@ -53,7 +57,7 @@ type inodeTable struct {
 	lastID  uint64
 	byID    map[uint64]*inode
 	byPlace map[place]*inode
-	byNode  map[mutable.Node]*inode // in place of byPlace, for a writable tree
+	byNode  map[mutable.Node]*inode // for a writable tree
 }
 
 func newInodeTable(root store.Dir, limit int) *inodeTable {
@@ -145,8 +149,9 @@ func (t *inodeTable) forget(id, lookups uint64) {
 
 func (t *inodeTable) pruneStep() int { return max(t.limit/8, 1) }
 
-// surplus picks, at random, enough childless inodes to get below the limit.
-func (t *inodeTable) surplus(withDirs bool) []*inode {
+// surplus picks, at random, enough childless inodes to get below the limit. It
+// takes only the directories that mayPick accepts.
+func (t *inodeTable) surplus(mayPick func(dir *inode) bool) []*inode {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	want := len(t.byID) - t.limit + t.pruneStep()
@@ -155,15 +160,24 @@ func (t *inodeTable) surplus(withDirs bool) []*inode {
 		if len(picked) >= want {
 			break
 		}
-		if _, isDir := in.node.(store.Dir); in.parent != nil && in.children == 0 && (withDirs || !isDir) {
+		if _, isDir := in.node.(store.Dir); in.parent != nil && in.children == 0 && (!isDir || mayPick(in)) {
 			picked = append(picked, in)
 		}
 	}
 	return picked
 }
 
+// namesOf returns the places at which the kernel may know in.
+func (t *inodeTable) namesOf(in *inode) []place {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if _, isMutable := in.node.(mutable.Node); isMutable {
+		return slices.Clone(in.names)
+	}
+	return []place{in.place}
+}
+
 // rememberMutable is remember for a node that is one inode whatever its names.
-// The inode's place is then only where it was first seen.
 func (t *inodeTable) rememberMutable(at place, node mutable.Node, isNew bool) (in *inode, crowded bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -175,12 +189,35 @@ func (t *inodeTable) rememberMutable(at place, node mutable.Node, isNew bool) (i
 			in.number = 1<<63 | in.id
 		}
 		t.byID[in.id], t.byNode[node] = in, in
-		at.parent.children++
 		crowded = len(t.byID) > t.limit && t.lastID%uint64(t.pruneStep()) == 0
 	}
+	t.setName(at, in)
 	in.checked = time.Now()
 	in.lookups++
 	return in, crowded
+}
+
+// setName makes at a name of in, or of nothing if in is nil. The table's lock is held.
+func (t *inodeTable) setName(at place, in *inode) {
+	if previous := t.byPlace[at]; previous != nil {
+		previous.names = slices.DeleteFunc(previous.names, func(name place) bool { return name == at })
+		delete(t.byPlace, at)
+		at.parent.children--
+	}
+	if in != nil {
+		in.names = append(in.names, at)
+		t.byPlace[at] = in
+		at.parent.children++
+	}
+}
+
+// renamed notes a rename in a writable tree.
+func (t *inodeTable) renamed(from, to place) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	in := t.byPlace[from]
+	t.setName(from, nil)
+	t.setName(to, in)
 }
 
 // forgetMutable returns the node that is to be told, if any.
@@ -195,7 +232,9 @@ func (t *inodeTable) forgetMutable(id, lookups uint64) mutable.Node {
 	if in.lookups -= lookups; in.lookups == 0 {
 		delete(t.byID, id)
 		delete(t.byNode, node)
-		in.parent.children--
+		for len(in.names) > 0 {
+			t.setName(in.names[0], nil)
+		}
 	}
 	return node
 }

@@ -2,7 +2,6 @@ package fsnode
 
 import (
 	"errors"
-	"slices"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -35,26 +34,6 @@ func (fs *rawFS) Lookup(cancel <-chan struct{}, header *fuse.InHeader, name stri
 }
 
 func (fs *rawFS) Forget(id, lookups uint64) { fs.inodes.forget(id, lookups) }
-
-// prune asks the kernel to forget inodes, which it otherwise does only when
-// the whole machine runs short of memory.
-func (fs *rawFS) prune() {
-	if !fs.server.KernelSettings().SupportsNotify(fuse.NOTIFY_PRUNE) {
-		// Before Linux 6.18 only names can be dropped. That would break getcwd
-		// for a process inside a directory, so it is done to files alone.
-		for _, in := range fs.inodes.surplus(false) {
-			fs.server.EntryNotify(in.parent.id, in.name)
-		}
-		return
-	}
-	for batch := range slices.Chunk(fs.inodes.surplus(true), 4096) {
-		ids := make([]uint64, len(batch))
-		for i, in := range batch {
-			ids[i] = in.id
-		}
-		fs.server.PruneNotify(ids)
-	}
-}
 
 // GetAttr looks the node up again, so that a file that stays open sees its
 // time move. If that fails or finds another version, the inode stays as it is.

@@ -36,10 +36,9 @@ func (fs *rawFS) Flush(<-chan struct{}, *fuse.FlushIn) fuse.Status { return fuse
 
 // Read never answers short of the file's end: the kernel would take that for
 // the end, and show zeros beyond it.
-func (fs *rawFS) Read(cancel <-chan struct{}, input *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
+func (fs *rawFS) Read(_ <-chan struct{}, input *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
 	fs.counts.reads.Add(1)
-	ctx := newRequest(cancel, &input.InHeader)
-	ctx.stops, ctx.readSize = &fs.stops, input.Size
+	ctx := newReadRequest(&input.InHeader)
 	defer ctx.finish()
 	in, node := fs.inodes.get(input.NodeId)
 	offset := int64(input.Offset)

@@ -16,17 +16,15 @@ import (
 
 // A request is the context of one call from the kernel.
 //
-// The kernel interrupts a call for any signal to the client, such as a timer
-// or SIGCHLD, but programs do not expect EINTR from a regular file. So only a
-// signal that asks the client to stop cancels the context. Watching for one
+// The kernel interrupts a call for any signal to the client. But programs do not
+// expect EINTR from a regular file: NumPy takes it for the end of the file, and
+// zarr-python 2 for an absent chunk. So the context is cancelled only by a signal
+// that will kill the client, which then never sees the error. Watching for one
 // starts when something first waits on Done, which most calls never do.
 type request struct {
+	// interrupted is closed once the client may have a signal.
 	interrupted <-chan struct{}
 	pid         uint32
-	// stops is set for reads. They are watched from the start, because the kernel
-	// never interrupts read-ahead, although a client waits for it.
-	stops    *recentStops
-	readSize uint32
 
 	watch     sync.Once
 	done      chan struct{}
@@ -37,6 +35,16 @@ type request struct {
 func newRequest(interrupted <-chan struct{}, header *fuse.InHeader) *request {
 	return &request{interrupted: interrupted, pid: header.Pid}
 }
+
+// newReadRequest watches the client without waiting for an interrupt. The kernel
+// sends none for read-ahead, although a client waits for it.
+func newReadRequest(header *fuse.InHeader) *request { return newRequest(alwaysInterrupted, header) }
+
+var alwaysInterrupted = func() <-chan struct{} {
+	closed := make(chan struct{})
+	close(closed)
+	return closed
+}()
 
 func (r *request) Deadline() (deadline time.Time, ok bool) { return }
 
@@ -52,7 +60,7 @@ func (r *request) Err() error {
 func (r *request) Done() <-chan struct{} {
 	r.watch.Do(func() {
 		r.done, r.finished = make(chan struct{}), make(chan struct{})
-		go r.cancelIfClientStops()
+		go r.cancelIfClientDies()
 	})
 	return r.done
 }
@@ -65,13 +73,11 @@ func (r *request) finish() {
 	}
 }
 
-func (r *request) cancelIfClientStops() {
-	if r.stops == nil {
-		select {
-		case <-r.finished:
-			return
-		case <-r.interrupted:
-		}
+func (r *request) cancelIfClientDies() {
+	select {
+	case <-r.finished:
+		return
+	case <-r.interrupted:
 	}
 	// The kernel reports only the first signal, so later ones are polled for.
 	// A call that is about to succeed gets the first interval to do so.
@@ -83,7 +89,9 @@ func (r *request) cancelIfClientStops() {
 			return
 		case <-poll.C:
 		}
-		if r.clientStops() {
+		// A client that cannot be seen, as in another PID namespace, waits for its answer.
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.pid))
+		if err == nil && hasFatalSignal(string(status)) {
 			r.cancelled.Store(true)
 			close(r.done)
 			return
@@ -91,39 +99,29 @@ func (r *request) cancelIfClientStops() {
 	}
 }
 
-func (r *request) clientStops() bool {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.pid))
-	switch {
-	case err != nil:
-		return r.wasInterrupted() // a client in another PID namespace must not hang
-	case r.stops == nil:
-		return askedToStop(string(status))
-	case askedToStop(string(status)):
-		r.stops.note(r.pid)
-		return true
-	}
-	return r.stops.covers(r.pid, r.readSize)
-}
+// harmlessSignals are those that by default are ignored, or only stop a process.
+const harmlessSignals = 1<<(syscall.SIGCHLD-1) | 1<<(syscall.SIGCONT-1) | 1<<(syscall.SIGURG-1) | 1<<(syscall.SIGWINCH-1) |
+	1<<(syscall.SIGSTOP-1) | 1<<(syscall.SIGTSTP-1) | 1<<(syscall.SIGTTIN-1) | 1<<(syscall.SIGTTOU-1)
 
-func (r *request) wasInterrupted() bool {
-	select {
-	case <-r.interrupted:
-		return true
-	default:
-		return false
-	}
-}
-
-// askedToStop looks for a pending signal in the text of /proc/PID/status. Any
-// signal that is fatal to the process shows there as SIGKILL.
-func askedToStop(status string) bool {
-	const stopping = 1<<(syscall.SIGHUP-1) | 1<<(syscall.SIGINT-1) | 1<<(syscall.SIGQUIT-1) |
-		1<<(syscall.SIGKILL-1) | 1<<(syscall.SIGTERM-1)
-	masks := map[string]uint64{}
+// hasFatalSignal reports whether the text of /proc/PID/status shows a pending
+// signal that will kill the process.
+func hasFatalSignal(status string) bool {
+	var pending, survived uint64
+	traced := false
 	for line := range strings.Lines(status) {
-		if field, mask, _ := strings.Cut(line, ":"); field == "SigPnd" || field == "ShdPnd" || field == "SigBlk" {
-			masks[field], _ = strconv.ParseUint(strings.TrimSpace(mask), 16, 64)
+		field, value, _ := strings.Cut(line, ":")
+		number, _ := strconv.ParseUint(strings.TrimSpace(value), 16, 64)
+		switch field {
+		case "SigPnd", "ShdPnd":
+			pending |= number
+		case "SigBlk", "SigIgn", "SigCgt":
+			survived |= number
+		case "TracerPid":
+			traced = number != 0
 		}
 	}
-	return (masks["SigPnd"]|masks["ShdPnd"])&^masks["SigBlk"]&stopping != 0
+	if traced { // a debugger can discard any other signal
+		pending &= 1 << (syscall.SIGKILL - 1)
+	}
+	return pending&^survived&^harmlessSignals != 0
 }

@@ -110,9 +110,13 @@ func (fs writableFS) Rename(cancel cancel, input *fuse.RenameIn, name, newName s
 	}
 	header := input.InHeader
 	header.NodeId = input.Newdir
-	_, from := fs.inodes.get(input.NodeId)
-	return fs.onName(cancel, &header, "rename", newName, func(ctx context.Context, to mutable.Dir, _ place) error {
-		return from.(mutable.Dir).Rename(ctx, name, to, newName)
+	parent, from := fs.inodes.get(input.NodeId)
+	return fs.onName(cancel, &header, "rename", newName, func(ctx context.Context, to mutable.Dir, at place) error {
+		err := from.(mutable.Dir).Rename(ctx, name, to, newName)
+		if err == nil {
+			fs.inodes.renamed(place{parent, name}, at)
+		}
+		return err
 	})
 }
 

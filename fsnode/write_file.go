@@ -58,9 +58,9 @@ func (fs writableFS) Release(_ cancel, input *fuse.ReleaseIn) {
 	})
 }
 
-func (fs writableFS) Read(cancel cancel, input *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
+func (fs writableFS) Read(_ cancel, input *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
 	fs.counts.reads.Add(1)
-	ctx := newRequest(cancel, &input.InHeader)
+	ctx := newReadRequest(&input.InHeader)
 	defer ctx.finish()
 	in, node := fs.inodes.get(input.NodeId)
 	n, err := node.(store.File).ReadAt(ctx, buffer[:input.Size], int64(input.Offset))
@@ -83,7 +83,7 @@ func (fs writableFS) Flush(cancel cancel, input *fuse.FlushIn) fuse.Status {
 	}
 	status := fs.onFile(cancel, &input.InHeader, "close", func(ctx context.Context, file mutable.File) error { return file.Flush(ctx) })
 	if in, _ := fs.inodes.get(input.NodeId); !status.Ok() {
-		fs.server.EntryNotify(in.parent.id, in.name) // the name still has what it had
+		fs.dropNames(in) // the name still has what it had
 	}
 	return status
 }

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -34,19 +33,49 @@ func blockedReader(t *testing.T, proxy *servers.Proxy, program ...string) (*os.P
 	return reader.Process, ended
 }
 
-func TestCtrlCFreesReadersOfAFrozenServer(t *testing.T) {
-	// Python catches the signal, so the kernel does not simply end it.
-	python := []string{testenv.Python(t, "readers"), "-Sc", "import sys; open(sys.argv[1], 'rb').read()"}
+func TestFatalSignalsFreeReadersOfAFrozenServer(t *testing.T) {
+	// The kernel treats a signal that dumps core, as SIGQUIT does, differently from one that only kills.
 	for view, file := range map[string]string{"chunks": "c/30/0", "store": "c/0/0", "v2": "30.0", "files": "array.npy"} {
-		for _, program := range [][]string{{"cat"}, python} {
-			t.Run(view+" "+filepath.Base(program[0]), func(t *testing.T) {
+		for _, signal := range []os.Signal{syscall.SIGINT, syscall.SIGQUIT} {
+			t.Run(view+" "+signal.String(), func(t *testing.T) {
 				t.Parallel()
 				dir, _, _, proxy := webMount(t, "--view", view, "--timeout", "1h", "--ttl", "1h")
 				stat(t, dir, file)
-				reader, ended := blockedReader(t, proxy, slices.Concat(program, []string{filepath.Join(dir, file)})...)
-				testenv.Check(t, reader.Signal(os.Interrupt))
+				reader, ended := blockedReader(t, proxy, "prlimit", "--core=0", "cat", filepath.Join(dir, file))
+				testenv.Check(t, reader.Signal(signal))
 				eventually(t, "the reader has ended", func() bool { return len(ended) > 0 })
 			})
+		}
+	}
+}
+
+func TestACaughtSignalInterruptsNoRead(t *testing.T) {
+	for view, file := range map[string]string{"chunks": "c/30/0", "files": "array.npy"} {
+		dir, _, _, proxy := webMount(t, "--view", view, "--ttl", "1h")
+		// Unlike Python's own files, the C library does not try again after EINTR.
+		reader := exec.Command(testenv.Python(t, "readers"), "-Sc", `
+import ctypes, os, signal, sys
+signal.signal(signal.SIGTERM, lambda *_: None)
+libc, buffer = ctypes.CDLL(None), ctypes.create_string_buffer(4096)
+print("ready", flush=True)
+sys.stdin.read()
+fd = libc.open(sys.argv[1].encode(), os.O_RDONLY)
+print(fd >= 0 and libc.pread(fd, buffer, 1, ctypes.c_long(os.fstat(fd).st_size - 1)))`, filepath.Join(dir, file))
+		begin, err := reader.StdinPipe()
+		testenv.Check(t, err)
+		output := start(t, reader)
+		readLine(t, output)
+		var signalled atomic.Bool
+		proxy.Inject(func(*http.Request) (none servers.Fault) {
+			if !signalled.Swap(true) {
+				_ = reader.Process.Signal(syscall.SIGTERM)
+				time.Sleep(500 * time.Millisecond) // several times what the mount takes to notice
+			}
+			return none
+		})
+		testenv.Check(t, begin.Close())
+		if got := readLine(t, output); got != "1" || !signalled.Load() {
+			t.Errorf("%s view: the read gave %s; signalled: %t", view, got, signalled.Load())
 		}
 	}
 }
