@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -77,7 +78,7 @@ func parseV3Field(text []byte) (Field, error) {
 	var field Field
 	var dataType json.RawMessage
 	var err error
-	switch parts := children(text); {
+	switch parts := slices.Collect(children(text)); {
 	case text[0] == '{':
 		entry := splitObject(text)
 		err = cmp.Or(entry.Require("name", &field.Name), entry.Require("data_type", &dataType))

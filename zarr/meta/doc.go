@@ -13,6 +13,8 @@ const (
 	MaxDocumentSize = 256 << 20
 	// MaxNesting is how deeply JSON objects and lists may nest.
 	MaxNesting = 128
+	// MaxKeys is how many keys one JSON object may have.
+	MaxKeys = 1 << 20
 	// MaxRank is the largest number of dimensions.
 	MaxRank = 32
 	// MaxElementSize is the size in bytes of the largest fixed-size element.

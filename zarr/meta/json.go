@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"math"
 	"reflect"
 	"slices"
@@ -38,7 +39,7 @@ func unmarshalValid(text []byte, target any) error {
 		}
 	case *[]json.RawMessage:
 		if want = "a list"; text[0] == '[' {
-			*target, want = children(text), ""
+			*target, want = slices.Collect(children(text)), ""
 		}
 	case *float64:
 		want = "a number"
@@ -66,10 +67,9 @@ func goValue(text []byte) any {
 	case '{':
 		return splitObject(text)
 	case '[':
-		items := children(text)
-		list := make([]any, len(items))
-		for i, item := range items {
-			list[i] = goValue(item)
+		list := []any{}
+		for item := range children(text) {
+			list = append(list, goValue(item))
 		}
 		return list
 	case '"':
@@ -80,6 +80,16 @@ func goValue(text []byte) any {
 		return nil
 	}
 	return json.Number(text)
+}
+
+// Items yields the JSON text of each item of a list, or of a value that is no
+// list. Unlike [Unmarshal], it takes no memory for a long list. The text must be
+// valid, as the values of an [Object] are.
+func Items(text json.RawMessage) iter.Seq[json.RawMessage] {
+	if text[0] == '[' {
+		return children(text)
+	}
+	return slices.Values([]json.RawMessage{text})
 }
 
 func unquote(text []byte) string {
@@ -101,7 +111,8 @@ func Marshal(value any) json.RawMessage { return appendJSON(nil, value) }
 func appendJSON(out []byte, value any) []byte {
 	switch value := value.(type) {
 	case Object:
-		out = append(out, '{')
+		// One allocation serves, with a byte to spare for a document's newline.
+		out = append(slices.Grow(out, value.TextSize()+1), '{')
 		for key, text := range value.All() {
 			out = append(append(append(appendJSON(out, key), ':'), text...), ',')
 		}

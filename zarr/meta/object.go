@@ -17,9 +17,43 @@ import (
 // copies share their contents: [Object.Clone] one before changing it.
 type Object struct{ members *members }
 
+// indexFrom is the number of keys from which an object has an index. Most have
+// fewer, and a map each would triple the memory of consolidated metadata.
+const indexFrom = 16
+
 type members struct {
-	keys   []string
-	values map[string]json.RawMessage
+	list  []member
+	index map[string]int // positions in list, or nil
+}
+
+type member struct {
+	key  string
+	text json.RawMessage
+}
+
+// find returns the position of key in the list, or -1.
+func (m *members) find(key string) int {
+	if m == nil {
+		return -1
+	}
+	if m.index == nil {
+		return slices.IndexFunc(m.list, func(other member) bool { return other.key == key })
+	}
+	if at, found := m.index[key]; found {
+		return at
+	}
+	return -1
+}
+
+func (m *members) reindex() {
+	m.index = nil
+	if len(m.list) < indexFrom {
+		return
+	}
+	m.index = make(map[string]int, len(m.list))
+	for at, member := range m.list {
+		m.index[member.key] = at
+	}
 }
 
 // ParseObject parses a JSON object, which may follow a byte order mark. The
@@ -33,8 +67,14 @@ func ParseObject(text []byte) (Object, error) {
 // splitObject takes apart an object that is known to be valid.
 func splitObject(text []byte) Object {
 	var object Object
-	for pair := range slices.Chunk(children(text), 2) {
-		object.setRaw(unquoteKey(pair[0]), pair[1])
+	var key []byte
+	for child := range children(text) {
+		if key == nil {
+			key = child
+			continue
+		}
+		object.setRaw(unquoteKey(key), child)
+		key = nil
 	}
 	return object
 }
@@ -56,16 +96,26 @@ func (o Object) Len() int {
 	if o.members == nil {
 		return 0
 	}
-	return len(o.members.keys)
+	return len(o.members.list)
 }
 
 // Get returns the JSON text of a key's value.
 func (o Object) Get(key string) (json.RawMessage, bool) {
-	if o.members == nil {
+	at := o.members.find(key)
+	if at < 0 {
 		return nil, false
 	}
-	value, found := o.members.values[key]
-	return value, found
+	return o.members.list[at].text, true
+}
+
+// TextSize returns about how many bytes the object takes as JSON, without
+// encoding it.
+func (o Object) TextSize() int {
+	size := len("{}")
+	for key, text := range o.All() {
+		size += len(key) + len(text) + len(`"":,`)
+	}
+	return size
 }
 
 // Has reports whether key is present with a value other than null.
@@ -109,21 +159,28 @@ func (o *Object) Set(key string, value any) { o.setRaw(key, Marshal(value)) }
 
 func (o *Object) setRaw(key string, text json.RawMessage) {
 	if o.members == nil {
-		o.members = &members{values: map[string]json.RawMessage{}}
+		o.members = &members{}
 	}
-	if _, found := o.members.values[key]; !found {
-		o.members.keys = append(o.members.keys, key)
+	m := o.members
+	if at := m.find(key); at >= 0 {
+		m.list[at].text = text
+		return
 	}
-	o.members.values[key] = text
+	m.list = append(m.list, member{key, text})
+	if m.index == nil {
+		m.reindex()
+	} else {
+		m.index[key] = len(m.list) - 1
+	}
 }
 
 // Delete removes key, if it is present.
 func (o *Object) Delete(key string) {
-	if _, found := o.Get(key); found {
-		delete(o.members.values, key)
+	m := o.members
+	if at := m.find(key); at >= 0 {
 		// A new slice, so that a loop over All carries on undisturbed.
-		at := slices.Index(o.members.keys, key)
-		o.members.keys = slices.Concat(o.members.keys[:at], o.members.keys[at+1:])
+		m.list = slices.Concat(m.list[:at], m.list[at+1:])
+		m.reindex()
 	}
 }
 
@@ -133,8 +190,8 @@ func (o Object) All() iter.Seq2[string, json.RawMessage] {
 		if o.members == nil {
 			return
 		}
-		for _, key := range o.members.keys {
-			if value, found := o.members.values[key]; found && !yield(key, value) {
+		for _, member := range o.members.list {
+			if value, found := o.Get(member.key); found && !yield(member.key, value) {
 				return
 			}
 		}
@@ -146,18 +203,26 @@ func (o Object) Clone() Object {
 	if o.members == nil {
 		return Object{}
 	}
-	return Object{&members{slices.Clone(o.members.keys), maps.Clone(o.members.values)}}
+	return Object{&members{slices.Clone(o.members.list), maps.Clone(o.members.index)}}
 }
 
 // Equal reports whether both objects have the same keys in the same order, with
 // values that differ at most in spacing and in escaping non-ASCII characters.
 func (o Object) Equal(other Object) bool {
-	return bytes.Equal(escapeNonASCII(o.JSON()), escapeNonASCII(other.JSON()))
+	return bytes.Equal(escapeNonASCII(compact(Marshal(o))), escapeNonASCII(compact(Marshal(other))))
 }
 
 // JSON returns the object as an indented document that ends in a newline.
-// NaN and the infinities stay bare words.
-func (o Object) JSON() []byte { return indent(Marshal(o)) }
+// NaN and the infinities stay bare words. A document that would be larger than
+// 8 MiB is not indented, since that can multiply its size.
+func (o Object) JSON() []byte {
+	const maxIndented = 8 << 20
+	text := Marshal(o)
+	if indented, fits := indent(text, maxIndented); fits {
+		return indented
+	}
+	return append(text, '\n')
+}
 
 // MarshalJSON returns standard JSON, in which NaN and the infinities have
 // become strings. Use [Object.JSON] to write metadata.

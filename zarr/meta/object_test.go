@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -158,5 +159,43 @@ func BenchmarkConsolidated(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		testenv.Must(meta.ParseV2Consolidated(document))
+	}
+}
+
+func TestLargeObjectKeepsOrderThroughChanges(t *testing.T) {
+	var object meta.Object
+	for i := range 48 {
+		object.Set(strconv.Itoa(i), i)
+	}
+	clone := object.Clone()
+	for key := range object.All() {
+		if i, _ := strconv.Atoi(key); i%12 != 0 {
+			object.Delete(key)
+		}
+	}
+	object.Set("12", "again")
+	if got, want := string(meta.Marshal(object)), `{"0":0,"12":"again","24":24,"36":36}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if got, _ := clone.Get("47"); clone.Len() != 48 || string(got) != "47" {
+		t.Errorf("the clone has %d keys, and %s at the last", clone.Len(), got)
+	}
+}
+
+func TestIndentingCannotMultiplyADocument(t *testing.T) {
+	text := `{"a":` + strings.Repeat("[", 100) + strings.Repeat("1,", 100_000) + "1" + strings.Repeat("]", 100) + "}"
+	object, err := meta.ParseObject([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := object.JSON(); string(got) != text+"\n" {
+		t.Errorf("%d bytes became %d", len(text), len(got))
+	}
+}
+
+func TestTooManyKeysAreRefused(t *testing.T) {
+	_, err := meta.ParseObject([]byte("{" + strings.Repeat(`"":1,`, meta.MaxKeys) + `"":1}`))
+	if err == nil || !strings.Contains(err.Error(), "more keys than the limit") {
+		t.Errorf("got %v", err)
 	}
 }

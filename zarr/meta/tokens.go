@@ -70,9 +70,20 @@ func validate(text []byte) error {
 		return fmt.Errorf("the document is larger than the limit of %d MiB", MaxDocumentSize>>20)
 	}
 	strict, cloned, depth := text, false, 0
+	var keys [MaxNesting + 1]int // of the object that is open at each depth
 	for offset, token := range tokens(text) {
-		if depth += depthChange(token[0]); depth > MaxNesting {
+		depth = max(depth+depthChange(token[0]), 0)
+		if depth > MaxNesting {
 			return fmt.Errorf("the JSON nests deeper than the limit of %d", MaxNesting)
+		}
+		switch token[0] {
+		case '{':
+			keys[depth] = 0
+		case ':':
+			keys[depth]++
+		}
+		if keys[depth] > MaxKeys {
+			return fmt.Errorf("an object has more keys than the limit of %d", MaxKeys)
 		}
 		// encoding/json would replace the bytes, and so could merge two names.
 		if !utf8.Valid(token) {
@@ -97,30 +108,33 @@ func validate(text []byte) error {
 
 func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 
-// children returns the items of a valid list, or the keys and values of a
-// valid object in turn.
-func children(text []byte) []json.RawMessage {
-	var found []json.RawMessage
-	depth, start := 0, 0
-	for offset, token := range tokens(text) {
-		if depth == 1 {
-			start = offset
-		}
-		depth += depthChange(token[0])
-		if end := offset + len(token); depth == 1 && strings.IndexByte("{[,:", token[0]) < 0 {
-			found = append(found, text[start:end:end])
+// children yields the items of a valid list, or the keys and values of a valid
+// object in turn.
+func children(text []byte) iter.Seq[json.RawMessage] {
+	return func(yield func(json.RawMessage) bool) {
+		depth, start := 0, 0
+		for offset, token := range tokens(text) {
+			if depth == 1 {
+				start = offset
+			}
+			depth += depthChange(token[0])
+			end := offset + len(token)
+			if depth == 1 && strings.IndexByte("{[,:", token[0]) < 0 && !yield(text[start:end:end]) {
+				return
+			}
 		}
 	}
-	return found
 }
 
-// indent lays JSON out as Python's json.dumps(indent=2) does.
-func indent(text []byte) []byte {
-	out := make([]byte, 0, len(text)*2)
+// indent lays JSON out as Python's json.dumps(indent=2) does, unless that takes
+// more than limit bytes.
+func indent(text []byte, limit int) (indented []byte, fits bool) {
+	out := make([]byte, 0, min(len(text)*2, limit))
 	depth, previous := 0, byte(0)
 	for _, token := range tokens(text) {
-		change, opened := depthChange(token[0]), depthChange(previous) > 0
-		if closes := change < 0; opened != closes || previous == ',' {
+		change := depthChange(token[0])
+		justOpened, closes := depthChange(previous) > 0, change < 0
+		if justOpened != closes || previous == ',' {
 			out = append(out, '\n')
 			for range depth + min(change, 0) {
 				out = append(out, "  "...)
@@ -128,16 +142,41 @@ func indent(text []byte) []byte {
 		} else if previous == ':' {
 			out = append(out, ' ')
 		}
+		if len(out)+len(token) > limit {
+			return nil, false
+		}
 		out = append(out, token...)
 		depth, previous = depth+change, token[0]
 	}
-	return append(out, '\n')
+	return append(out, '\n'), true
 }
 
-// escapeNonASCII rewrites JSON for zarr-python 2, which reads it as ASCII.
+// compact removes the spaces between the tokens of text, in place.
+func compact(text []byte) []byte {
+	out := text[:0]
+	for _, token := range tokens(text) {
+		out = append(out, token...)
+	}
+	return out
+}
+
+// escapeNonASCII rewrites JSON for zarr-python 2, which reads it as ASCII. It
+// returns text itself if there is nothing to escape.
 func escapeNonASCII(text []byte) []byte {
-	out := make([]byte, 0, len(text))
-	for _, r := range string(text) {
+	const escapeSize = len(`\u0000`)
+	size := 0
+	for r := range runes(text) {
+		if r < utf8.RuneSelf {
+			size++
+		} else {
+			size += escapeSize * utf16.RuneLen(r)
+		}
+	}
+	if size == len(text) {
+		return text
+	}
+	out := make([]byte, 0, size)
+	for r := range runes(text) {
 		if r < utf8.RuneSelf {
 			out = append(out, byte(r))
 			continue
@@ -149,12 +188,26 @@ func escapeNonASCII(text []byte) []byte {
 	return out
 }
 
+// runes is a range over string(text) that does not copy the text.
+func runes(text []byte) iter.Seq[rune] {
+	return func(yield func(rune) bool) {
+		for len(text) > 0 {
+			r, size := utf8.DecodeRune(text)
+			if !yield(r) {
+				return
+			}
+			text = text[size:]
+		}
+	}
+}
+
 // excerpt shortens JSON for an error message.
 func excerpt(text []byte) string {
 	const limit = 80
 	var out []byte
 	for _, token := range tokens(text) {
-		if out = append(out, token...); len(out) > limit {
+		out = append(out, token[:min(len(token), limit+1)]...)
+		if len(out) > limit {
 			return strings.ToValidUTF8(string(out[:limit]), "") + "..."
 		}
 	}

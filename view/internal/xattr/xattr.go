@@ -8,6 +8,10 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
+// maxAttributesText spares the work on attributes that are far too large for the
+// kernel's 64 KiB, even without their indentation.
+const maxAttributesText = 1 << 20
+
 // Of returns the attributes of an array or group, and none for anything else.
 // Lists and objects are JSON.
 func Of(node meta.Node) map[string]string {
@@ -15,9 +19,11 @@ func Of(node meta.Node) map[string]string {
 		return nil
 	}
 	attributes := map[string]string{
-		"zarr.node_type":  "group",
-		"zarr.format":     strconv.Itoa(node.Format()),
-		"zarr.attributes": compact(node.Attributes()),
+		"zarr.node_type": "group",
+		"zarr.format":    strconv.Itoa(node.Format()),
+	}
+	if node.Attributes().TextSize() <= maxAttributesText {
+		attributes["zarr.attributes"] = compact(node.Attributes())
 	}
 	if array := node.Array; array != nil {
 		attributes["zarr.node_type"] = "array"
