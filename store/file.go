@@ -128,3 +128,16 @@ func (f *bytesFile) ReadAt(_ context.Context, p []byte, off int64) (int, error) 
 type Streamer interface {
 	PrefersStreaming() bool
 }
+
+// A Follower is a [File] that is computed from many others, such as all chunks of
+// an array. Its version ends with any of theirs, which is too strict for a
+// program that has it open for hours.
+type Follower interface {
+	// Follow returns a file of the same size and layout, whose reads go on with the
+	// new bytes of the parts that change. It does not keep to its version, so
+	// nothing may cache its bytes by that.
+	Follow() File
+	// LastChange looks briefly for changes to what has been read. It returns the
+	// file's ModTime until it finds one, and a later time for each that it finds.
+	LastChange(ctx context.Context) time.Time
+}

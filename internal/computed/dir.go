@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/directio"
+	"github.com/zarrfs/zarrfs/internal/zarr"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
@@ -120,6 +121,8 @@ type chunk struct {
 	array   *Array
 	box     grid.Box
 	version string // of its values
+	// generation is the one in which they had it.
+	generation zarr.Generation
 	// verified is when that version last held, in Unix nanoseconds.
 	verified atomic.Int64
 }
@@ -130,9 +133,12 @@ func (d *arrayDir) chunk(ctx context.Context, a *Array, index []int64) (_ *chunk
 	if c.version, err = a.Values.Version(ctx, c.box); err != nil {
 		return nil, err
 	}
-	info := store.Info{ModTime: a.ModTime, Version: "computed:" + a.ID + "/" + a.Metadata.Keys.Format(index) + "@" + c.version}
-	if changed := a.Values.Changed(); changed.After(info.ModTime) {
-		info.ModTime = changed
+	c.generation = a.Values.Generation()
+	// A chunk at the edge shows more values once the array has grown.
+	filled := c.box.Intersect(grid.Whole(a.Metadata.Shape)).Shape()
+	info := store.Info{ModTime: a.ModTime, Version: fmt.Sprint("computed:", a.ID, "/", a.Metadata.Keys.Format(index), filled, "@", c.version)}
+	if modified := a.Values.Modified(c.box); modified.After(info.ModTime) {
+		info.ModTime = modified
 	}
 	c.File, err = a.content(ctx, index, info)
 	return c, err
@@ -154,17 +160,17 @@ func (c *chunk) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 // verify fails if what was just read may belong to another version.
 func (c *chunk) verify(ctx context.Context) error {
 	now, verified := time.Now(), time.Unix(0, c.verified.Load())
-	if now.Sub(verified) < c.array.TTL && c.array.Values.Changed().Before(verified) {
+	if now.Sub(verified) < c.array.TTL && !c.array.Values.Disturbed(verified) {
 		return nil
 	}
 	current, err := c.open(ctx)
 	if err != nil {
 		return store.Required(err)
 	}
-	version, err := c.array.Values.Version(ctx, c.box)
+	rewritten, err := c.array.Values.Rewritten(ctx, c.box, c.version, c.generation)
 	if err != nil {
 		return err
-	} else if current == nil || current.ID != c.array.ID || version != c.version {
+	} else if current == nil || current.ID != c.array.ID || rewritten {
 		return fmt.Errorf("the chunk at %v: %w", c.box.Start, store.ErrChanged)
 	}
 	c.verified.Store(now.UnixNano())

@@ -2,16 +2,11 @@ package computed
 
 import (
 	"context"
-	"math"
-	"time"
 
 	"github.com/zarrfs/zarrfs/internal/zarr"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
-
-// Forever is the TTL of values that never change.
-const Forever = time.Duration(math.MaxInt64 / 2)
 
 // A Block is the values of a box, in C order.
 type Block struct {
@@ -37,7 +32,7 @@ func Read(ctx context.Context, array *zarr.Array, box grid.Box) (block Block, er
 // Unchanging returns an array whose chunks fill makes. It is given the chunk's
 // index and its whole block, and need not set what lies outside the array.
 func Unchanging(metadata *meta.Array, options zarr.Options, fill func(ctx context.Context, index []int64, chunk Block) error) (*zarr.Array, error) {
-	options.TTL = Forever
+	options.TTL = zarr.Forever
 	return zarr.New(metadata, unchanging{metadata.Chunks, fill}, options)
 }
 

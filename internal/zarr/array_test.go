@@ -218,24 +218,23 @@ func TestChunksAreRecheckedAfterTheTTL(t *testing.T) {
 	for objects, model := range map[int64]zarrtest.Array{16: plane(), 4: plane(128, 128)} {
 		synctest.Test(t, func(t *testing.T) {
 			f, whole := open(t, model, 64<<20), grid.Whole(model.Shape)
-			time.Sleep(time.Minute) // a file that was just written is not trusted
 			f.expect(t, model, whole)
 			f.store.Requests.Store(0)
 			time.Sleep(ttl + 1)
 			f.expect(t, model, whole)
 			f.expectWork(t, objects, 16)
 
-			next := model
+			generation, next := f.Generation(), model
 			next.Seed, next.Absent = 5, 0.5
 			for key := range model.Files("") {
 				f.store.Write(t, map[string][]byte{key: next.Files("")[key]})
 			}
-			if f.expect(t, model, whole); !f.Changed().IsZero() {
+			if f.expect(t, model, whole); generation.Ended() {
 				t.Error("a change was noticed without a request")
 			}
 			time.Sleep(ttl + 1)
-			if asked := f.Recheck(t.Context(), 2); asked != 2 || f.Changed().IsZero() {
-				t.Errorf("asked about %d objects, change noticed at %v", asked, f.Changed())
+			if asked := generation.Poll(t.Context(), 2); asked != 2 || !generation.Ended() {
+				t.Errorf("asked about %d objects, and found %+v", asked, generation.Rewrites())
 			}
 			f.expect(t, next, whole)
 		})

@@ -24,7 +24,7 @@ func benchmarkVolume(b *testing.B) string {
 	model := zarrtest.Array{Shape: []int64{256, 512, 512}, Chunks: []int64{64, 64, 64}, Shards: []int64{256, 512, 512}, Size: 2, Compressor: "zstd", Mask: 0x0f1f}
 	shard := model.Files("")["c/0/0/0"]
 	model.Shape = []int64{256, 1024, 1024}
-	defer time.Sleep(2 * time.Second) // chunks of a file that was just written are read a second time
+
 	return testenv.WriteFiles(b, b.TempDir(), map[string][]byte{
 		"zarr.json": model.Metadata(), "c/0/0/0": shard, "c/0/0/1": shard, "c/0/1/0": shard, "c/0/1/1": shard,
 	})

@@ -2,7 +2,6 @@ package zarr
 
 import (
 	"sync/atomic"
-	"time"
 
 	"github.com/zarrfs/zarrfs/internal/zarr/codec"
 )
@@ -11,9 +10,6 @@ import (
 type stamp struct {
 	position int64 // in the C order of the source's grid
 	version  string
-	// expires is set if the object was so new that it could still change and
-	// keep its version. The values are read once more after that time.
-	expires time.Time
 }
 
 // A chunk is one decoded chunk. With neither values nor an error it is absent.

@@ -92,7 +92,7 @@ func (s *sharded) loadFromShard(ctx context.Context, chunks []*chunk) error {
 			continue
 		}
 		if c.version = ""; shard.Object != nil {
-			c.setVersion(shard.Object)
+			c.version = shard.Object.Info().Version
 		}
 		var extent shards.Extent
 		var stored bool

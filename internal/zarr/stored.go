@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/zarrfs/zarrfs/internal/parallel"
 	"github.com/zarrfs/zarrfs/internal/zarr/codec"
@@ -100,7 +99,7 @@ func (s *stored) loadOne(ctx context.Context, c *chunk, key string) error {
 	} else if err != nil {
 		return err
 	}
-	c.setVersion(file)
+	c.version = file.Info().Version
 	if err := s.limit.check(file.Info().Size); err != nil {
 		return err
 	}
@@ -140,14 +139,4 @@ func (s *stored) decode(c *chunk, encoded []byte) error {
 		c.allocate()
 		return s.chain.DecodePadded(c.Bytes, encoded)
 	})
-}
-
-// setVersion stamps the chunk with the object that it comes from.
-func (c *chunk) setVersion(object store.File) {
-	const coarsestClock = 2 * time.Second // of the filesystems whose versions are times
-	info := object.Info()
-	c.version = info.Version
-	if time.Since(info.ModTime).Abs() < coarsestClock {
-		c.expires = info.ModTime.Add(coarsestClock)
-	}
 }

@@ -99,14 +99,16 @@ func (t *chunkTable) index(position int64) []int64 { return grid.Unravel(positio
 // for later.
 func (t *chunkTable) huge() bool { return t.chunkBytes > t.Cache.Size()/8 }
 
-func (t *chunkTable) now() int64 { return int64(time.Since(t.epoch)) }
+// now reads the table's clock. Each generation of the watch advances it, so that
+// one instant cannot belong to two of them.
+func (t *chunkTable) now() int64 { return int64(time.Since(t.epoch)) + t.watch.generation.Load() }
 
 // oldest returns the earliest check that a read which starts now may rely on.
 // Once one change has been noticed, everything older is in doubt.
 func (t *chunkTable) oldest() int64 {
 	t.watch.mu.Lock()
 	defer t.watch.mu.Unlock()
-	return max(t.now()-int64(t.TTL), int64(t.watch.changed.Sub(t.epoch)))
+	return max(t.now()-int64(t.TTL), t.watch.began)
 }
 
 // peek returns a reference to a chunk that is cached and needs no check, or nil.
@@ -199,9 +201,10 @@ func (t *chunkTable) load(ctx context.Context, chunks []*chunk) {
 	err := parallel.Safely(func() error { return t.loader.load(ctx, chunks) })
 	for _, c := range chunks {
 		if c.err = store.Required(cmp.Or(err, c.err)); c.err == nil {
-			t.watch.saw(t.loader.object(c.position), c.stamp, c.checked.Load())
+			t.saw(c.stamp, c.checked.Load())
 			continue
 		}
+		t.watch.sawFailure()
 		t.mu.Lock()
 		delete(t.live, c.position) // the next reader tries for itself
 		t.mu.Unlock()

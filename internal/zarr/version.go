@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/parallel"
@@ -13,15 +14,21 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
+// maxVersioned is how many chunks a box may have for each to be asked about.
+const maxVersioned = 1024
+
+func (a *Array) cellsOf(box grid.Box) grid.Box {
+	return box.Shift(a.corner).Intersect(a.bounds()).Chunks(a.chunkShape)
+}
+
 // Version returns a text that differs once a read of box would give other
-// values. It decodes nothing. For a box of very many chunks it relies on
-// [Array.Recheck], and then changes with any part of the array.
+// values. It decodes nothing. For a box of very many chunks it is the array's
+// [Generation], and so also changes without need.
 func (a *Array) Version(ctx context.Context, box grid.Box) (string, error) {
-	const mostChunks = 1024
-	t, cells := a.chunks, box.Shift(a.corner).Intersect(a.bounds()).Chunks(a.chunkShape)
-	if cells.Len() > mostChunks {
-		a.Recheck(ctx, maxRequests)
-		return fmt.Sprint(t.epoch.UnixNano(), a.Changed().UnixNano()), ctx.Err()
+	t, cells := a.chunks, a.cellsOf(box)
+	if cells.Len() > maxVersioned {
+		Recheck(ctx, []Generation{a.Generation()})
+		return a.Generation().String(), ctx.Err()
 	}
 	oldest, stamps, toAsk := t.oldest(), make([]*stamp, 0, cells.Len()), map[int64]*stamp{}
 	for cell := range cells.Points() {
@@ -38,7 +45,7 @@ func (a *Array) Version(ctx context.Context, box grid.Box) (string, error) {
 	err := parallel.Slice(ctx, maxRequests, slices.Collect(maps.Values(toAsk)), func(ctx context.Context, s *stamp) (err error) {
 		now := t.now()
 		if s.version, err = t.loader.version(ctx, s.position); err == nil {
-			t.watch.saw(t.loader.object(s.position), *s, now)
+			t.saw(*s, now)
 		}
 		return err
 	})
@@ -50,6 +57,41 @@ func (a *Array) Version(ctx context.Context, box grid.Box) (string, error) {
 		digest.Write(append([]byte(s.version), 0))
 	}
 	return fmt.Sprintf("%x", digest.Sum(nil)[:16]), nil
+}
+
+// Rewritten reports whether box is known to have changed since it had that
+// version, which it got in that generation.
+func (a *Array) Rewritten(ctx context.Context, box grid.Box, version string, since Generation) (bool, error) {
+	if a.cellsOf(box).Len() > maxVersioned {
+		since.Poll(ctx, maxRequests)
+		return !since.Rewrites().Noticed.IsZero(), ctx.Err()
+	}
+	current, err := a.Version(ctx, box)
+	return current != version, err
+}
+
+// Modified returns a time that moves whenever the result of [Array.Version] for
+// box has, which must have been called first. It is the zero time while that has
+// stayed the same since the array was opened. It does no I/O.
+func (a *Array) Modified(box grid.Box) time.Time {
+	t, cells := a.chunks, a.cellsOf(box)
+	w := &t.watch
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if cells.Len() > maxVersioned {
+		return w.changed
+	}
+	latest := w.forgotten
+	for cell := range cells.Points() {
+		known, found := w.objects[t.loader.object(a.position(cell))]
+		if !found && w.overflowed {
+			return time.Now()
+		}
+		if known.modified != 0 {
+			latest = later(latest, time.Unix(0, known.modified))
+		}
+	}
+	return latest
 }
 
 // residentStamp returns the stamp of the chunk that a read would be served from

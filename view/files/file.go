@@ -11,29 +11,43 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/parallel"
+	"github.com/zarrfs/zarrfs/internal/zarr"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/internal/filemap"
 	"github.com/zarrfs/zarrfs/view/internal/xattr"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// recheckedObjects is how many stored objects one lookup asks about, at most.
-const recheckedObjects = 64
-
-// A file is a built map, which spans many objects of the source. Its version
-// stays while their metadata does, and its time moves when one of them changes.
+// A file is one version of a built map, which spans many objects of the source.
+// The version lasts as long as their metadata, and as the [zarr.Generation] of
+// each array. So it needs no walk: only what was read can have gone out of date.
 type file struct {
 	view    *view
 	path    string
 	content *filemap.Map
 	subject meta.Node // what it stands for
 	inputs  *inputs
-	arrays  []place // of the inputs
+	arrays  []*watchedArray // of the inputs
+	// byMetadata finds an array from any window on it.
+	byMetadata map[*meta.Array]*watchedArray
 
+	// digest covers the inputs and the map. Files with one digest have the same bytes.
+	digest         string
 	version        string
 	built, modTime time.Time
-	verified       atomic.Int64 // when, since the view started, the arrays' metadata last held
-	turn           atomic.Int64 // which array is rechecked first
+	// sharesSecond says that modTime is in the same second as an earlier version's.
+	sharesSecond bool
+	// disturbed says that a value in the header may be old, or may have failed to load.
+	disturbed atomic.Bool
+	verified  atomic.Int64 // when, since the view started, the arrays' metadata last held
+}
+
+// A watchedArray is an array as a file was built from it.
+type watchedArray struct {
+	place
+	node       *node
+	generation zarr.Generation
+	grown      atomic.Bool
 }
 
 // file returns the file that an offer stands for, built anew if an input changed.
@@ -45,13 +59,15 @@ func (v *view) file(ctx context.Context, groupPath string, o offer) (*file, erro
 				return previous, previous.cost(), err
 			}
 		}
-		f := &file{view: v, path: path, built: time.Now(), modTime: v.started}
+		f := &file{view: v, path: path, built: time.Now()}
 		if err := f.build(ctx, groupPath, o); err != nil {
 			return nil, 0, fmt.Errorf("%s: %w", path, store.Required(err))
 		}
-		if previous != nil {
-			f.modTime = f.built
+		if previous != nil && previous.digest == f.digest && !previous.needsLaterTime() {
+			previous.disturbed.Store(f.disturbed.Load())
+			return previous, previous.cost(), nil
 		}
+		f.succeed(previous)
 		return f, f.cost(), nil
 	})
 }
@@ -70,76 +86,79 @@ func (f *file) build(ctx context.Context, groupPath string, o offer) error {
 	for _, note := range f.content.Notes {
 		f.view.logOnce(f.path, note)
 	}
-	f.inputs, f.arrays = g.seen, g.seen.places(func(n *node) bool { return n.array != nil })
+	f.inputs = g.seen
+	f.watchArrays(ctx)
 	digest := sha256.New()
 	f.content.Identify(digest)
 	for _, at := range g.seen.places(func(*node) bool { return true }) {
-		n := g.seen.nodes[at]
-		fmt.Fprintf(digest, "%q%q", at, n.version())
-		if n.read.File != nil && n.read.File.Info().ModTime.Before(f.built) {
-			f.modTime = later(f.modTime, n.read.File.Info().ModTime)
-		}
+		fmt.Fprintf(digest, "%q%q", at, g.seen.nodes[at].version())
 	}
-	f.version = fmt.Sprintf("files:%s:%s:%x", f.view.id, f.path, digest.Sum(nil)[:16])
+	fmt.Fprint(digest, f.generations())
+	f.digest = fmt.Sprintf("%x", digest.Sum(nil)[:16])
 	return nil
 }
 
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
+// watchArrays notes the generation of each array among the inputs.
+func (f *file) watchArrays(ctx context.Context) {
+	f.byMetadata = map[*meta.Array]*watchedArray{}
+	for _, at := range f.inputs.places(func(n *node) bool { return n.array != nil }) {
+		n := f.inputs.nodes[at]
+		watched := &watchedArray{place: at, node: n, generation: n.array.Generation()}
+		f.arrays = append(f.arrays, watched)
+		f.byMetadata[n.array.Metadata()] = watched
 	}
-	return a
+	// What was read through other files must not end this version at its next
+	// lookup, which cp would take for a file that is replaced under it.
+	zarr.Recheck(ctx, f.generations())
+	for _, watched := range f.arrays {
+		watched.generation = watched.node.array.Generation()
+		if watched.node.array.Disturbed(f.built) {
+			f.disturbed.Store(true)
+		}
+	}
 }
 
-func (f *file) cost() int64 { return 1024 + f.content.Cost() + 128*int64(len(f.inputs.nodes)) }
+func (f *file) generations() []zarr.Generation {
+	generations := make([]zarr.Generation, len(f.arrays))
+	for i, array := range f.arrays {
+		generations[i] = array.generation
+	}
+	return generations
+}
 
-// current reports whether building the file again would give the same map. A
-// header may hold values, so a change of any array counts.
+// succeed gives the file its version and time. With no previous file, nothing is
+// known of the values up to now, so now is its time.
+func (f *file) succeed(previous *file) {
+	f.modTime, f.version = f.built, fmt.Sprintf("files:%s:%s:%s", f.view.id, f.path, f.digest)
+	if previous != nil {
+		f.modTime = zarr.NextTime(previous.modTime)
+		f.sharesSecond = f.modTime.Unix() == previous.modTime.Unix()
+		f.version += fmt.Sprint(":", f.modTime.UnixNano())
+	}
+}
+
+// needsLaterTime reports whether the file can at last get a second of its own,
+// without which rsync could take it for an earlier version.
+func (f *file) needsLaterTime() bool {
+	return f.sharesSecond && zarr.NextTime(f.modTime).Unix() > f.modTime.Unix()
+}
+
+func (f *file) cost() int64 { return 1024 + f.content.Cost() + 256*int64(len(f.inputs.nodes)) }
+
+// current reports whether the file still has the bytes that it has served, and
+// whether building it again would give the same map.
 func (f *file) current(ctx context.Context) (bool, error) {
 	if held, err := f.inputs.hold(ctx, f.view); err != nil || !held {
 		return false, err
 	}
-	left := recheckedObjects
-	for i := 0; i < len(f.arrays) && left > 0; i++ {
-		next := f.arrays[f.turn.Add(1)%int64(len(f.arrays))]
-		left -= f.inputs.nodes[next].array.Recheck(ctx, left)
-	}
-	return f.changed().Before(f.built), nil
-}
-
-func (f *file) changed() (latest time.Time) {
-	for _, at := range f.arrays {
-		latest = later(latest, f.inputs.nodes[at].array.Changed())
-	}
-	return latest
+	generations := f.generations()
+	zarr.Recheck(ctx, generations)
+	retry := f.disturbed.Load() && time.Since(f.built) >= f.view.TTL
+	return !slices.ContainsFunc(generations, zarr.Generation.Ended) && !retry && !f.needsLaterTime(), nil
 }
 
 func (f *file) Info() store.Info {
-	return store.Info{Size: f.content.Size(), ModTime: later(f.modTime, f.changed()), Version: f.version}
-}
-
-func (f *file) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
-	if err := f.verify(ctx); err != nil {
-		return 0, err
-	}
-	return f.content.ReadAt(ctx, p, off)
-}
-
-// verify fails once an array was removed or redefined. Reading on would turn
-// its missing chunks into fill, or take new chunks for the old type.
-func (f *file) verify(ctx context.Context) error {
-	now := time.Since(f.view.started)
-	if now-time.Duration(f.verified.Load()) < f.view.metadataTTL() {
-		return nil
-	}
-	same, err := f.view.compare(ctx, f.arrays, func(at place, now *node) bool { return now.sameValues(f.inputs.nodes[at]) })
-	if err != nil {
-		return err
-	} else if !same {
-		return fmt.Errorf("the metadata of %s: %w", f.path, store.ErrChanged)
-	}
-	f.verified.Store(int64(now))
-	return nil
+	return store.Info{Size: f.content.Size(), ModTime: f.modTime, Version: f.version}
 }
 
 // PrefersStreaming implements [store.Streamer].

@@ -181,7 +181,7 @@ func TestListingAndHeadersReadNoChunk(t *testing.T) {
 	}
 }
 
-func TestTimeMovesWithValuesAndVersionWithMetadata(t *testing.T) {
+func TestTimeAndVersionMoveWithValuesAndMetadata(t *testing.T) {
 	for _, budget := range []int64{1, 1 << 20} { // in the first, only the open file remembers anything
 		synctest.Test(t, func(t *testing.T) {
 			model, o := image(), options(t, selection.Flags{}, "raw")
@@ -201,18 +201,18 @@ func TestTimeMovesWithValuesAndVersionWithMetadata(t *testing.T) {
 			source.Write(t, model.Files("a"))
 			time.Sleep(ttl + 1)
 			second := stat(t, view, "a.raw").Info()
-			if second.Version != first.Version || !second.ModTime.After(first.ModTime) || !bytes.Equal(read(t, view, "a.raw"), valuesOf(model)) {
+			if second.Version == first.Version || !second.ModTime.After(first.ModTime) || !bytes.Equal(read(t, view, "a.raw"), valuesOf(model)) {
 				t.Errorf("after new values: %+v, before %+v", second, first)
 			}
 
 			model.Size = 4
 			source.Write(t, model.Files("a"))
 			time.Sleep(ttl + 1)
-			if _, err := open.ReadAt(t.Context(), make([]byte, 2), 0); !errors.Is(err, store.ErrChanged) {
+			if _, err := open.(store.Follower).Follow().ReadAt(t.Context(), make([]byte, 2), 0); !errors.Is(err, store.ErrChanged) {
 				t.Errorf("reading the old file: %v", err)
 			}
 			third := stat(t, view, "a.raw").Info()
-			if third.Version == first.Version || !third.ModTime.After(second.ModTime) || !bytes.Equal(read(t, view, "a.raw"), valuesOf(model)) {
+			if third.Version == second.Version || !third.ModTime.After(second.ModTime) || !bytes.Equal(read(t, view, "a.raw"), valuesOf(model)) {
 				t.Errorf("after a new type: %+v", third)
 			}
 			time.Sleep(ttl)

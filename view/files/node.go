@@ -105,14 +105,32 @@ func (v *view) names(ctx context.Context, parent *node) ([]string, error) {
 	})
 }
 
-// sameValues reports whether chunks mean under n what they did under before.
-func (n *node) sameValues(before *node) bool {
-	if n.array == nil || n.array == before.array {
-		return n.array != nil
+// meaningAttributes say what the stored numbers of an array stand for.
+var meaningAttributes = []string{"units", "calendar", "scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned"}
+
+// continues reports whether every element of an array is still where it was, and
+// of the same kind, and whether the array has grown. now is nil if it is gone.
+func continues(now, then *meta.Array) (same, grown bool) {
+	if now == nil || now == then {
+		return now != nil, false
 	}
-	documents := []meta.Object{n.read.Array.Document.Clone(), before.read.Array.Document.Clone()}
+	documents := []meta.Object{now.Document.Clone(), then.Document.Clone()}
 	for i := range documents {
 		documents[i].Delete("attributes")
+		documents[i].Delete("shape")
 	}
-	return documents[0].Equal(documents[1]) && slices.Equal(n.array.Origin(), before.array.Origin())
+	if !documents[0].Equal(documents[1]) || len(now.Shape) != len(then.Shape) {
+		return false, false
+	}
+	for axis, length := range now.Shape {
+		if length < then.Shape[axis] {
+			return false, false
+		}
+		grown = grown || length > then.Shape[axis]
+	}
+	// A longer array whose numbers mean something else is another array.
+	redefined := grown && slices.ContainsFunc(meaningAttributes, func(name string) bool {
+		return fmt.Sprint(now.Attributes.Value(name)) != fmt.Sprint(then.Attributes.Value(name))
+	})
+	return !redefined, grown
 }

@@ -33,7 +33,7 @@ func (v *view) showArray(n *node) error {
 		shown.Keys.Separator = "/" // as OME-NGFF 0.4 demands
 	}
 	array, err := computed.NewArray(computed.Spec{
-		Metadata: shown, Values: values, ID: v.identify(n.path, values), ModTime: n.modTime, Cache: v.Cache, TTL: v.TTL,
+		Metadata: shown, Values: values, ID: v.identify(n.path, values, shown.Chunks), ModTime: n.modTime, Cache: v.Cache, TTL: v.TTL,
 	})
 	if err == nil {
 		n.shown.Array, n.array = shown, array
@@ -42,11 +42,12 @@ func (v *view) showArray(n *node) error {
 }
 
 // identify stays the same while stored chunks mean the same, whatever becomes of
-// the attributes.
-func (v *view) identify(path string, values *zarr.Array) string {
+// the attributes and the shape.
+func (v *view) identify(path string, values *zarr.Array, chunks []int64) string {
 	document := values.Metadata().Document.Clone()
 	document.Delete("attributes")
-	digest := sha256.Sum256(fmt.Append(document.JSON(), values.Origin(), values.Shape()))
+	document.Delete("shape")
+	digest := sha256.Sum256(fmt.Append(document.JSON(), values.Origin(), chunks))
 	return fmt.Sprintf("%s:%q:%x", v.id, path, digest[:16])
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/computed"
+	"github.com/zarrfs/zarrfs/internal/zarr"
 	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
 	"github.com/zarrfs/zarrfs/internal/zarr/translate"
 	"github.com/zarrfs/zarrfs/store"
@@ -105,9 +106,8 @@ func (v *view) load(ctx context.Context, at string, previous *node) (*node, erro
 		(!v.selection.Sliced() || n.attributes.Equal(previous.attributes)) {
 		return previous, nil
 	}
-	if n.modTime = v.started; previous.read != nil || n.read.File != nil && n.read.File.Info().ModTime.After(v.started) {
-		n.modTime = time.Now()
-	}
+	// Nothing tells what became of the chunks while the node was not watched.
+	n.modTime = zarr.NextTime(previous.modTime)
 	if n.read.Array != nil {
 		n.problem = v.showArray(n)
 		return n, nil

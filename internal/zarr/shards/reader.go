@@ -124,7 +124,7 @@ type Unreached struct{ error }
 func (u Unreached) Unwrap() error { return u.error }
 
 func (r *Reader) refresh(ctx context.Context, key string, previous *Shard) (*Shard, error) {
-	if previous != nil && previous.settled {
+	if previous != nil && previous.Object != nil {
 		object, err := store.Stat(ctx, r.dir, key)
 		if err == nil && object.Info().Version == previous.Object.Info().Version {
 			return previous, nil
@@ -140,9 +140,6 @@ func (r *Reader) refresh(ctx context.Context, key string, previous *Shard) (*Sha
 	} else if err != nil {
 		return nil, Unreached{err}
 	}
-	// Some filesystems stamp files to the nearest two seconds. Until those have
-	// passed, the file can change and keep its version.
-	shard.settled = time.Since(object.Info().ModTime).Abs() > 2*time.Second
 	shard.top, err = r.open(ctx, level, object, encoded)
 	return shard, shard.explain(err)
 }

@@ -18,9 +18,8 @@ type Shard struct {
 	// Object is the file as stored, or nil if there is none.
 	Object store.File
 
-	reader  *Reader
-	top     container
-	settled bool
+	reader *Reader
+	top    container
 }
 
 // An Extent is where the stored bytes of a chunk lie. The chunks of a shard

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"iter"
 	"math"
 	"sort"
 
@@ -34,6 +35,8 @@ type Part struct {
 	read func(ctx context.Context, p []byte, off int64) error // of bytes that all lie in the part
 	data []byte                                               // what a part of fixed bytes holds
 	err  error
+	// array is where its values come from, if from any.
+	array *zarr.Array
 }
 
 // Size returns the part's length in bytes.
@@ -95,8 +98,7 @@ func (m *Map) Identify(digest hash.Hash) {
 // ReadAt implements [store.File]'s. An error means that no byte is to be used.
 func (m *Map) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	p, end := store.Clamp(p, off, m.Size())
-	first := sort.Search(len(m.ends), func(i int) bool { return m.ends[i] > off })
-	for i, rest := first, p; len(rest) > 0; i++ {
+	for i, rest := m.partAt(off), p; len(rest) > 0; i++ {
 		part, n := m.parts[i], min(int64(len(rest)), m.ends[i]-off)
 		if n > 0 {
 			if err := part.read(ctx, rest[:n], off-(m.ends[i]-part.size)); err != nil {
@@ -106,6 +108,21 @@ func (m *Map) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 		rest, off = rest[n:], off+n
 	}
 	return len(p), end
+}
+
+func (m *Map) partAt(off int64) int {
+	return sort.Search(len(m.ends), func(i int) bool { return m.ends[i] > off })
+}
+
+// Arrays yields the arrays that a read of length bytes at off takes values from.
+func (m *Map) Arrays(off, length int64) iter.Seq[*zarr.Array] {
+	return func(yield func(*zarr.Array) bool) {
+		for i := m.partAt(off); i < len(m.parts) && m.ends[i]-m.parts[i].size < off+length; i++ {
+			if array := m.parts[i].array; array != nil && !yield(array) {
+				return
+			}
+		}
+	}
 }
 
 // Bytes is a part that holds data. A format may still fill data in, such as
@@ -156,7 +173,7 @@ func Tiles(array *zarr.Array, tile []int64) Part {
 	if err != nil {
 		return Part{err: err}
 	}
-	return Part{size: reader.Size(), read: reader.ReadFull}
+	return Part{size: reader.Size(), read: reader.ReadFull, array: array}
 }
 
 // Convert returns the part with each element of from bytes turned into one of to
@@ -185,5 +202,5 @@ func (p Part) Convert(from, to int, convert func(dst, src []byte)) Part {
 		copy(dst, whole[off%out:])
 		return nil
 	}
-	return Part{size: grid.Product(p.size/in, out), data: p.data, read: read}
+	return Part{size: grid.Product(p.size/in, out), data: p.data, read: read, array: p.array}
 }

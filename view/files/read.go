@@ -1,0 +1,107 @@
+package files
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/zarrfs/zarrfs/internal/parallel"
+	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+// ReadAt fails for the values of an array once some that this version may have
+// served are known to be rewritten.
+func (f *file) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
+	n, end := f.Follow().ReadAt(ctx, p, off)
+	for array := range f.content.Arrays(off, int64(n)) {
+		watched := f.byMetadata[array.Metadata()]
+		if watched == nil || n == 0 {
+			continue
+		}
+		if err := watched.checkValues(ctx); err != nil {
+			return 0, fmt.Errorf("the values of %s: %w", f.path, err)
+		}
+	}
+	return n, end
+}
+
+// checkValues lets an append pass, which rewrites the objects at the edge but
+// leaves the old elements in them alone.
+func (a *watchedArray) checkValues(ctx context.Context) error {
+	rewrites := a.generation.Rewrites()
+	if rewrites.Inside {
+		return store.ErrChanged
+	}
+	if !rewrites.AtEdge || a.grown.Load() {
+		return nil
+	}
+	// The cached metadata may be older than the change.
+	now, err := hierarchy.Refresh(ctx, a.node.source, a.node.read)
+	if err != nil {
+		return store.Required(err)
+	}
+	if same, grown := continues(now.Array, a.node.read.Array); !same || !grown {
+		return store.ErrChanged
+	}
+	a.grown.Store(true)
+	return nil
+}
+
+// Follow implements [store.Follower].
+func (f *file) Follow() store.File { return following{f} }
+
+// following is a file that goes on with the new values of rewritten chunks.
+type following struct{ file *file }
+
+func (f following) Info() store.Info { return f.file.Info() }
+
+func (f following) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
+	if err := f.file.verify(ctx); err != nil {
+		return 0, err
+	}
+	return f.file.content.ReadAt(ctx, p, off)
+}
+
+// LastChange implements [store.Follower].
+func (f *file) LastChange(ctx context.Context) time.Time {
+	// An open file is asked often, so it asks about a few objects each time.
+	left, latest := 64, f.modTime
+	for _, i := range rand.Perm(len(f.arrays)) {
+		generation := f.arrays[i].generation
+		if left > 0 {
+			left -= generation.Poll(ctx, left)
+		}
+		// Adding to the file's time, which can lie ahead, moves it whatever that is.
+		if noticed := generation.Rewrites().Noticed; !noticed.IsZero() {
+			if moved := f.modTime.Add(noticed.Sub(f.built)); moved.After(latest) {
+				latest = moved
+			}
+		}
+	}
+	return latest
+}
+
+// verify fails once an array was removed, shrunk or redefined. Reading on would
+// turn its missing chunks into fill, or take new chunks for the old type.
+func (f *file) verify(ctx context.Context) error {
+	now := time.Since(f.view.started)
+	if now-time.Duration(f.verified.Load()) < f.view.metadataTTL() {
+		return nil
+	}
+	err := parallel.Slice(ctx, metadataRequests, f.arrays, func(ctx context.Context, array *watchedArray) error {
+		current, err := f.view.nodeAt(ctx, array.place)
+		if err != nil {
+			return err
+		}
+		if same, _ := continues(current.read.Array, array.node.read.Array); !same {
+			return fmt.Errorf("the metadata of %s: %w", f.path, store.ErrChanged)
+		}
+		return nil
+	})
+	if err == nil {
+		f.verified.Store(int64(now))
+	}
+	return err
+}
