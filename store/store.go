@@ -48,6 +48,11 @@ type Info struct {
 	// files with one version hold the same bytes, so it alone can key a cache.
 	// It is never empty and holds no secret.
 	Version string
+	// TrustedFrom is set while Version comes from a timestamp whose clock may not
+	// have ticked since, and says when it will have. Within this process such a
+	// version is as good as any, because the backend watches the file. What
+	// outlives the process may rely only on a version for which this is zero.
+	TrustedFrom time.Time
 }
 
 // A Node is a [Dir] or a [File].

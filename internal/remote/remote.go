@@ -180,7 +180,7 @@ func (o *Opener) WrapLocal(node store.Node, path string) store.Node {
 	if !o.options.CacheLocal || o.disk == nil {
 		return node
 	}
-	return o.blocks.Wrap(o.disk.WrapLocal(node, path))
+	return o.blocks.Wrap(o.disk.Wrap(node, path))
 }
 
 func (o *Opener) cached(node store.Node, name string) store.Node {

@@ -3,6 +3,7 @@ package serve
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -94,9 +95,7 @@ func (h *handler) allowOrigin(header http.Header, r *http.Request) {
 
 // get returns an error only while nothing has been sent.
 func (h *handler) get(w http.ResponseWriter, r *http.Request) error {
-	isSlash := func(r rune) bool { return r == '/' }
-	// Resolve refuses "..", so no path leaves the tree.
-	node, err := store.Resolve(r.Context(), h.root, strings.Join(strings.FieldsFunc(r.URL.Path, isSlash), "/"))
+	node, err := h.resolve(r)
 	if err != nil {
 		return err
 	}
@@ -114,19 +113,52 @@ func (h *handler) get(w http.ResponseWriter, r *http.Request) error {
 	return h.sendFile(w, r, node.(store.File))
 }
 
+// resolve waits for a version that cannot be trusted yet, so that its ETag is the
+// same in the next response, and still true after a restart.
+func (h *handler) resolve(r *http.Request) (store.Node, error) {
+	isSlash := func(r rune) bool { return r == '/' }
+	// Resolve refuses "..", so no path leaves the tree.
+	key := strings.Join(strings.FieldsFunc(r.URL.Path, isSlash), "/")
+	node, err := store.Resolve(r.Context(), h.root, key)
+	if err != nil || node.Info().TrustedFrom.IsZero() {
+		return node, err
+	}
+	time.Sleep(time.Until(node.Info().TrustedFrom)) // two seconds at most
+	return store.Resolve(r.Context(), h.root, key)
+}
+
 func (h *handler) sendFile(w http.ResponseWriter, r *http.Request, file store.File) error {
 	info := file.Info()
-	// The time counts, because a computed file keeps its version while its values change.
-	digest := sha256.Sum256(fmt.Appendf(nil, "%s %d", info.Version, info.ModTime.UnixNano()))
-	w.Header().Set("ETag", fmt.Sprintf(`"%x"`, digest[:16]))
+	w.Header().Set("ETag", etag(info))
 	w.Header().Set("Cache-Control", "no-cache")
 	w.Header().Set("Content-Type", "application/octet-stream")
 	if name := path.Base(r.URL.Path); strings.HasSuffix(name, ".json") || strings.HasPrefix(name, ".z") {
 		w.Header().Set("Content-Type", "application/json")
 	}
 	response := &heldResponse{ResponseWriter: w, status: http.StatusOK}
-	http.ServeContent(response, r, "", info.ModTime, store.NewReader(r.Context(), file))
+	http.ServeContent(response, r, "", lastModified(info), store.NewReader(r.Context(), file))
 	return h.conclude(response, r, response.err)
+}
+
+// processID sets apart the tags of versions that only this process can vouch for.
+var processID = rand.Text()
+
+func etag(info store.Info) string {
+	version := info.Version
+	if !info.TrustedFrom.IsZero() {
+		version += processID
+	}
+	digest := sha256.Sum256([]byte(version))
+	return fmt.Sprintf(`"%x"`, digest[:16])
+}
+
+// lastModified returns the zero time, which sends none, until the file's second
+// is over. The next version could get the same one, and pass for unmodified.
+func lastModified(info store.Info) time.Time {
+	if info.ModTime.Unix() >= time.Now().Unix() {
+		return time.Time{}
+	}
+	return info.ModTime
 }
 
 // conclude ends a response whose content may have failed.

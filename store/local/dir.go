@@ -21,12 +21,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/store/internal/coarse"
 )
 
 // An FS opens local paths. All nodes from one FS share a bounded set of open
 // descriptors. The zero FS is ready for use.
 type FS struct {
 	descriptors descriptors
+	clock       coarse.Clock
 }
 
 // Open returns the directory or regular file at path. If there is none, the
@@ -67,7 +69,7 @@ func (r *root) node(path string, status status) (store.Node, error) {
 	case unix.S_IFDIR:
 		return &dir{root: r, path: path, status: status}, nil
 	case unix.S_IFREG:
-		return &file{fs: r.fs, path: path, status: status}, nil
+		return r.fs.file(path, status)
 	}
 	return nil, fmt.Errorf("%s is neither a regular file nor a directory", path)
 }

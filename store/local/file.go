@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/store/internal/coarse"
 )
 
 // identity tells one version of a file from another. The change time is part
@@ -70,6 +71,29 @@ func (id identity) version() string {
 		text = strconv.AppendUint(append(text, ':'), n, 32)
 	}
 	return string(text)
+}
+
+// stamp returns the change time, with what it shows of the filesystem's clock.
+func (id identity) stamp() coarse.Stamp {
+	// A file server or another node may have set it, by a clock of its own.
+	stamp := coarse.Stamp{Time: time.Unix(0, id.changed), Now: time.Now(), Skew: 2 * time.Second}
+	switch {
+	case id.changed%int64(2*time.Second) == 0:
+		stamp.Tick = 2 * time.Second // FAT has only even seconds
+	case id.changed%int64(time.Second) == 0:
+		stamp.Tick = time.Second // as on Lustre
+	default:
+		// The kernel's clock ticks at least every 10 ms. A write sets the times
+		// before it copies its bytes, so allow a nanosecond for each of those too.
+		stamp.Tick = 10*time.Millisecond + min(time.Duration(id.size), 100*time.Millisecond)
+	}
+	return stamp
+}
+
+// file returns the regular file at path, which has just been found with that status.
+func (f *FS) file(path string, status status) (store.File, error) {
+	// A lookup has no context, and waits for one tick at most.
+	return f.clock.Guard(context.Background(), &file{fs: f, path: path, status: status}, f.clock.TickEnd(status.stamp()))
 }
 
 type file struct {

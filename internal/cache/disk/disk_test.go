@@ -167,3 +167,18 @@ func TestRefusals(t *testing.T) {
 	testenv.Check(t, os.Symlink(filepath.Join(t.TempDir(), "elsewhere"), path))
 	refused("a link", dir, mib)
 }
+
+// A youngFile has a version that its next write could get too.
+type youngFile struct{ store.File }
+
+func (f youngFile) Info() store.Info {
+	return store.Info{Size: f.File.Info().Size, Version: "one tick", TrustedFrom: time.Now().Add(time.Second)}
+}
+
+func TestVersionThatCannotBeTrustedYetIsNotKept(t *testing.T) {
+	c := open(t, t.TempDir(), 8*mib)
+	for seed := range byte(2) {
+		data := testenv.Noise(seed, 1000)
+		read(t, c.Wrap(youngFile{store.Bytes(data, time.Time{})}, ""), data, store.Range{Length: 1000})
+	}
+}

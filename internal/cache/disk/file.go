@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"time"
 
 	"github.com/zarrfs/zarrfs/internal/cache/overlay"
 	"github.com/zarrfs/zarrfs/store"
@@ -13,31 +12,12 @@ import (
 // Wrap returns a file or directory whose reads go through the cache. name
 // should be the same whenever node is the same place; it affects speed alone.
 func (c *Cache) Wrap(node store.Node, name string) store.Node {
-	return overlay.Wrap(wrapper{cache: c}, node, name)
+	return overlay.Wrap(wrapper{c}, node, name)
 }
 
-// WrapLocal is [Cache.Wrap] for files whose version is made of their times. It
-// passes by those modified in the last two seconds: Lustre counts whole seconds,
-// so such a file may yet change and keep its version.
-func (c *Cache) WrapLocal(node store.Node, name string) store.Node {
-	return overlay.Wrap(wrapper{cache: c, minAge: 2 * time.Second}, node, name)
-}
+type wrapper struct{ cache *Cache }
 
-type wrapper struct {
-	cache  *Cache
-	minAge time.Duration
-}
-
-func (w wrapper) tooYoung(f store.File, now time.Time) bool {
-	return w.minAge > 0 && now.Sub(f.Info().ModTime) < w.minAge
-}
-
-func (w wrapper) Found(inner store.File) store.File {
-	if w.tooYoung(inner, time.Now()) {
-		return inner
-	}
-	return &file{inner, w.cache}
-}
+func (w wrapper) Found(inner store.File) store.File { return &file{inner, w.cache} }
 
 // Fetch always asks the store which version is current. If a marker says that
 // the same range has been fetched before, it asks for nothing else.
@@ -59,10 +39,12 @@ func (w wrapper) Fetch(ctx context.Context, dir store.Dir, dirKey, key string, r
 		data, err := store.ReadRange(ctx, current, r)
 		return current, data, err
 	}
-	started := time.Now()
 	inner, data, err := store.Fetch(ctx, dir, key, r)
-	if err != nil || w.tooYoung(inner, started) {
-		return inner, data, err
+	if err != nil {
+		return nil, nil, err
+	}
+	if !inner.Info().TrustedFrom.IsZero() {
+		return w.Found(inner), data, nil
 	}
 	offset, _ := r.Clip(inner.Info().Size)
 	c.keep(inner.Info().Version, data, offset)
@@ -98,6 +80,9 @@ type file struct {
 
 func (f *file) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	info := f.Info()
+	if !info.TrustedFrom.IsZero() {
+		return f.File.ReadAt(ctx, p, off) // the next process would not know if it changed
+	}
 	p, end := store.Clamp(p, off, info.Size)
 	// One read from the first gap to the last is cheaper than one for each.
 	first, last := int64(len(p)), int64(0)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/redact"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/store/internal/coarse"
 )
 
 // maxKnownDirs bounds the directories that a [Bucket] remembers.
@@ -24,6 +25,8 @@ type Bucket struct {
 	scope   string
 	// nonce stands in for a missing tag, so that no cache outlives the process.
 	nonce string
+	// clock watches over tags that are made of a time.
+	clock coarse.Clock
 
 	mu        sync.Mutex
 	knownDirs map[string]time.Time // when each was last seen

@@ -55,7 +55,7 @@ func (b *Bucket) Find(ctx context.Context, key string) (store.Node, error) {
 	}
 	f, _, err := b.fetch(ctx, key, store.Range{})
 	switch {
-	case err == nil && f.info.Size > 0:
+	case err == nil && f.Info().Size > 0:
 		return f, nil
 	case errors.Is(err, ErrDirectory):
 		b.sawDir(key)

@@ -9,8 +9,10 @@ import (
 	"net/http"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/store/internal/coarse"
 )
 
 // file is one version of an object.
@@ -19,12 +21,29 @@ type file struct {
 	key    string
 	tag    string
 	info   store.Info
+	// tickEnd is when the tag can be trusted, if it is made of a recent time.
+	tickEnd time.Time
 	// spooled is set once the object turns out to be available only whole.
 	spooled atomic.Pointer[store.File]
 }
 
 // fetch is [store.Fetch], and may return [ErrDirectory].
-func (b *Bucket) fetch(ctx context.Context, key string, r store.Range) (*file, []byte, error) {
+func (b *Bucket) fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
+	began := time.Now()
+	f, data, err := b.fetchByTag(ctx, key, r)
+	if err != nil {
+		return nil, nil, err
+	}
+	guarded, err := b.clock.Guard(ctx, f, f.tickEnd)
+	if err == nil && began.Before(f.tickEnd) {
+		// The guard has to see all bytes that are served before the tick is over.
+		data, err = store.ReadRange(ctx, guarded, r)
+	}
+	return guarded, data, err
+}
+
+// fetchByTag is fetch for a server whose tags can be taken at their word.
+func (b *Bucket) fetchByTag(ctx context.Context, key string, r store.Range) (*file, []byte, error) {
 	var f *file
 	var data []byte
 	var have int
@@ -100,7 +119,24 @@ func (b *Bucket) newFile(key string, response *Response, size int64) *file {
 		b.session.warnOnce("the server sends neither ETag nor Last-Modified, so a replaced object is noticed only by its size", b.url(key))
 	}
 	info := store.Info{Size: size, ModTime: modTime, Version: b.version(key, response.Tag, size)}
-	return &file{bucket: b, key: key, tag: response.Tag, info: info}
+	f := &file{bucket: b, key: key, tag: response.Tag, info: info}
+	if response.tagIsTime(modTime) {
+		now, err := http.ParseTime(response.Header.Get("Date"))
+		if err != nil {
+			now = time.Now()
+		}
+		// The file may have its time from another machine than the one that answers.
+		// A minute is what RFC 7232 allows for that.
+		f.tickEnd = b.clock.TickEnd(coarse.Stamp{Time: modTime, Now: now, Skew: time.Minute, Tick: time.Second})
+	}
+	return f
+}
+
+// tagIsTime reports whether the tag is made of the object's time in whole
+// seconds: it is Last-Modified itself, or an ETag as nginx makes them.
+func (r *Response) tagIsTime(modTime time.Time) bool {
+	return !modTime.IsZero() &&
+		(r.Tag == r.Header.Get("Last-Modified") || strings.HasPrefix(strong(r.Tag), fmt.Sprintf(`"%x-`, modTime.Unix())))
 }
 
 func (f *file) Info() store.Info { return f.info }
@@ -204,6 +240,10 @@ func (f *file) spool(ctx context.Context) (store.File, error) {
 		return nil, errBadRange
 	}
 	session.warnOnce(errBadRange.Error()+" for some objects, so they are downloaded whole", f.bucket.url(f.key))
+	// The copy is kept under the tag, and is never compared with the server's again.
+	if err := coarse.Wait(ctx, f.tickEnd); err != nil {
+		return nil, err
+	}
 	// The download may outlive this call, so it gets a file that never changes.
 	source := &file{bucket: f.bucket, key: f.key, tag: f.tag, info: f.info}
 	whole, err := session.Spool(ctx, f.info, source.download)
