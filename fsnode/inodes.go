@@ -17,6 +17,9 @@ import (
 type inode struct {
 	id     uint64 // the kernel's handle, never reused
 	number uint64 // what stat shows
+	// modTime is the time that a file had when its version was first seen. It is
+	// kept, or tar would report a change that there was not.
+	modTime time.Time
 	// place is where the inode was first seen.
 	place
 
@@ -43,10 +46,12 @@ func (p place) path() string {
 
 // inodeNumber hashes the path, so that numbers are the same on every mount and
 // cost no memory.
-func (p place) inodeNumber() uint64 {
+func (p place) inodeNumber() uint64 { return hashNumber(p.parent.number, p.name) }
+
+func hashNumber(number uint64, name string) uint64 {
 	hash := fnv.New64a()
-	_, _ = hash.Write(binary.LittleEndian.AppendUint64(make([]byte, 0, 8), p.parent.number))
-	_, _ = hash.Write([]byte(p.name))
+	_, _ = hash.Write(binary.LittleEndian.AppendUint64(make([]byte, 0, 8), number))
+	_, _ = hash.Write([]byte(name))
 	return max(hash.Sum64()>>1, fuse.FUSE_ROOT_ID+1)
 }
 
@@ -57,14 +62,16 @@ type inodeTable struct {
 	lastID  uint64
 	byID    map[uint64]*inode
 	byPlace map[place]*inode
-	byNode  map[mutable.Node]*inode // for a writable tree
+	// superseded has the earlier versions at a place that the kernel still knows.
+	superseded map[place][]*inode
+	byNode     map[mutable.Node]*inode // for a writable tree
 }
 
 func newInodeTable(root store.Dir, limit int) *inodeTable {
 	top := &inode{id: fuse.FUSE_ROOT_ID, number: fuse.FUSE_ROOT_ID, node: root}
 	return &inodeTable{
 		limit: limit, lastID: top.id, byID: map[uint64]*inode{top.id: top},
-		byPlace: map[place]*inode{}, byNode: map[mutable.Node]*inode{},
+		byPlace: map[place]*inode{}, superseded: map[place][]*inode{}, byNode: map[mutable.Node]*inode{},
 	}
 }
 
@@ -88,8 +95,11 @@ func (t *inodeTable) remember(at place, node store.Node) (in *inode, crowded boo
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if in = t.byPlace[at]; in == nil || !sameInode(in.node, node) {
+		if in != nil {
+			t.superseded[at] = append(t.superseded[at], in)
+		}
 		t.lastID++
-		in = &inode{id: t.lastID, number: at.inodeNumber(), place: at}
+		in = &inode{id: t.lastID, number: t.unusedNumber(at), modTime: node.Info().ModTime, place: at}
 		t.byID[in.id], t.byPlace[at] = in, in
 		at.parent.children++
 		crowded = len(t.byID) > t.limit && t.lastID%uint64(t.pruneStep()) == 0
@@ -97,6 +107,27 @@ func (t *inodeTable) remember(at place, node store.Node) (in *inode, crowded boo
 	in.node, in.checked = node, time.Now()
 	in.lookups++
 	return in, crowded
+}
+
+// unusedNumber returns a number that no earlier version at the place has. HDF5
+// tells files apart by it, and would answer a new open from the old one. The
+// table's lock is held.
+func (t *inodeTable) unusedNumber(at place) uint64 {
+	number := at.inodeNumber()
+	for slices.ContainsFunc(t.superseded[at], func(earlier *inode) bool { return earlier.number == number }) {
+		number = hashNumber(number, "")
+	}
+	return number
+}
+
+// numberAt returns the number that stat gives for a place.
+func (t *inodeTable) numberAt(at place) uint64 {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if in := t.byPlace[at]; in != nil {
+		return in.number
+	}
+	return t.unusedNumber(at)
 }
 
 func sameInode(known, found store.Node) bool {
@@ -144,6 +175,11 @@ func (t *inodeTable) forget(id, lookups uint64) {
 	in.parent.children--
 	if t.byPlace[in.place] == in {
 		delete(t.byPlace, in.place)
+		return
+	}
+	t.superseded[in.place] = slices.DeleteFunc(t.superseded[in.place], func(other *inode) bool { return other == in })
+	if len(t.superseded[in.place]) == 0 {
+		delete(t.superseded, in.place)
 	}
 }
 

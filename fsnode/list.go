@@ -49,7 +49,7 @@ func (fs *rawFS) ReadDir(cancel <-chan struct{}, input *fuse.ReadIn, out *fuse.D
 	l.skipTo(input.Offset)
 	position := input.Offset
 	for entry, ok := l.at(position); ok; entry, ok = l.at(position) {
-		if !out.AddDirEntry(dirEntry(in, entry)) {
+		if !out.AddDirEntry(fs.dirEntry(in, entry)) {
 			break
 		}
 		position++
@@ -65,13 +65,13 @@ func (fs *rawFS) ReadDir(cancel <-chan struct{}, input *fuse.ReadIn, out *fuse.D
 	return fs.failure(ctx, "listing", in.place, err)
 }
 
-func dirEntry(dir *inode, entry store.Entry) fuse.DirEntry {
+func (fs *rawFS) dirEntry(dir *inode, entry store.Entry) fuse.DirEntry {
 	out := fuse.DirEntry{Name: entry.Name, Mode: syscall.S_IFREG, Ino: dir.number}
 	if entry.IsDir {
 		out.Mode = syscall.S_IFDIR
 	}
 	if store.ValidName(entry.Name) {
-		out.Ino = place{dir, entry.Name}.inodeNumber()
+		out.Ino = fs.inodes.numberAt(place{dir, entry.Name})
 	} else if entry.Name == ".." && dir.parent != nil {
 		out.Ino = dir.parent.number
 	}

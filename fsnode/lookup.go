@@ -3,6 +3,7 @@ package fsnode
 import (
 	"errors"
 	"syscall"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -29,26 +30,40 @@ func (fs *rawFS) Lookup(cancel <-chan struct{}, header *fuse.InHeader, name stri
 	}
 	out.NodeId = in.id
 	out.SetAttrTimeout(fs.options.TTL)
-	fs.describe(in, child, &out.Attr)
+	fs.describeVersion(in, child, &out.Attr)
 	return fuse.OK
 }
 
 func (fs *rawFS) Forget(id, lookups uint64) { fs.inodes.forget(id, lookups) }
 
-// GetAttr looks the node up again, so that a file that stays open sees its
-// time move. If that fails or finds another version, the inode stays as it is.
+// GetAttr looks a directory up again, and leaves it as it is if that fails. A file
+// is one version and so stays the same, unless it is a [store.Follower]: moving
+// that one's time makes the kernel drop the pages of those who have it open.
 func (fs *rawFS) GetAttr(cancel <-chan struct{}, input *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	ctx := newRequest(cancel, &input.InHeader)
+	defer ctx.finish()
 	in, node := fs.inodes.get(input.NodeId)
-	if parent, due := fs.inodes.due(in, fs.options.TTL); due {
-		ctx := newRequest(cancel, &input.InHeader)
-		defer ctx.finish()
-		if found, err := parent.Lookup(ctx, in.name); err == nil {
-			node = fs.inodes.refresh(in, found)
+	if _, isDir := node.(store.Dir); isDir {
+		if parent, due := fs.inodes.due(in, fs.options.TTL); due {
+			if found, err := parent.Lookup(ctx, in.name); err == nil {
+				node = fs.inodes.refresh(in, found)
+			}
 		}
 	}
 	out.SetTimeout(fs.options.TTL)
-	fs.describe(in, node, &out.Attr)
+	fs.describeVersion(in, node, &out.Attr)
+	if follower, ok := node.(store.Follower); ok {
+		fs.setTimes(&out.Attr, follower.LastChange(ctx))
+	}
 	return fuse.OK
+}
+
+// describeVersion is describe for a read-only tree, where a file's time is its inode's.
+func (fs *rawFS) describeVersion(in *inode, node store.Node, out *fuse.Attr) {
+	fs.describe(in, node, out)
+	if _, isDir := node.(store.Dir); !isDir {
+		fs.setTimes(out, in.modTime)
+	}
 }
 
 func (fs *rawFS) describe(in *inode, node store.Node, out *fuse.Attr) {
@@ -68,8 +83,12 @@ func (fs *rawFS) describe(in *inode, node store.Node, out *fuse.Attr) {
 		// With fewer blocks, cp and tar would take the file for sparse.
 		out.Blocks = (out.Size + sectorSize - 1) / sectorSize
 	}
-	if info.ModTime.IsZero() {
-		info.ModTime = fs.started
+	fs.setTimes(out, info.ModTime)
+}
+
+func (fs *rawFS) setTimes(out *fuse.Attr, modTime time.Time) {
+	if modTime.IsZero() {
+		modTime = fs.started
 	}
-	out.SetTimes(&info.ModTime, &info.ModTime, &info.ModTime)
+	out.SetTimes(&modTime, &modTime, &modTime)
 }

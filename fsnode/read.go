@@ -43,7 +43,12 @@ func (fs *rawFS) Read(_ <-chan struct{}, input *fuse.ReadIn, buffer []byte) (fus
 	in, node := fs.inodes.get(input.NodeId)
 	offset := int64(input.Offset)
 	buffer, _ = store.Clamp(buffer[:input.Size], offset, node.Info().Size)
-	if err := store.ReadFull(ctx, node.(store.File), buffer, offset); err != nil {
+	file := node.(store.File)
+	if follower, ok := file.(store.Follower); ok {
+		// Only those who had the file open before it changed still use this inode.
+		file = follower.Follow()
+	}
+	if err := store.ReadFull(ctx, file, buffer, offset); err != nil {
 		if errors.Is(err, store.ErrChanged) {
 			// So that opening the name again finds the new version at once.
 			fs.server.EntryNotify(in.parent.id, in.name)

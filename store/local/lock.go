@@ -146,7 +146,11 @@ func (r *root) check(path string, c store.Condition) error {
 	if err := uninterrupted(func() error { return unix.Fstat(int(file.Fd()), &st) }); err != nil {
 		return pathError("stat", path, err)
 	}
-	return conflictUnless(c.Holds(statusOf(&st).version()), path)
+	current, err := r.fs.file(path, statusOf(&st))
+	if err != nil {
+		return err
+	}
+	return conflictUnless(c.Holds(current.Info().Version), path)
 }
 
 func conflictUnless(holds bool, path string) error {
