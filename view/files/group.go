@@ -31,12 +31,16 @@ type inputs struct {
 	mu       sync.Mutex
 	nodes    map[place]*node
 	listings map[string][]string
+	// files has the version of each other file by path, or "" if it was absent.
+	files map[string]string
 	// failure is an error of the store that the format met. Whatever it then
 	// says, the file is not known to be absent.
 	failure error
 }
 
-func newInputs() *inputs { return &inputs{nodes: map[place]*node{}, listings: map[string][]string{}} }
+func newInputs() *inputs {
+	return &inputs{nodes: map[place]*node{}, listings: map[string][]string{}, files: map[string]string{}}
+}
 
 func (in *inputs) fail(err error) error {
 	in.mu.Lock()
@@ -144,6 +148,7 @@ func (g *group) member(name string, child *node) filemap.Member {
 	}
 	chosen := g.view.selection
 	array := &filemap.Array{Array: child.array, Name: name, Path: child.path, Parent: g, Selected: chosen.Includes(child.path)}
+	array.Rank = chosen.Rank(child.path)
 	array.Chunks, _ = chosen.Chunks(child.path, child.array.Shape(), child.array.ChunkShape())
 	return filemap.Member{Name: name, Array: array}
 }
@@ -200,6 +205,11 @@ func (g *group) children(ctx context.Context, names []string) []*child {
 
 // hold reports whether the source still is what the inputs saw.
 func (in *inputs) hold(ctx context.Context, v *view) (bool, error) {
+	for path, known := range in.files {
+		if file, err := v.sourceFile(ctx, path); err != nil || versionOf(file) != known {
+			return false, err
+		}
+	}
 	for path, known := range in.listings {
 		g, err := v.group(ctx, path)
 		if err != nil {

@@ -2,10 +2,13 @@ package files
 
 import (
 	"context"
+	"errors"
 	"path"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/zarr"
+	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/internal/filemap"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -68,4 +71,41 @@ func (t tree) list(ctx context.Context, parent *node) ([]string, error) {
 
 func (t tree) Sliced(ctx context.Context, path string, node meta.Node) (meta.Object, error) {
 	return t.view.selection.Attributes(ctx, t, path, node)
+}
+
+func (t tree) File(ctx context.Context, path string) (store.File, error) {
+	file, err := t.view.sourceFile(ctx, path)
+	if err != nil {
+		return nil, t.seen.fail(err)
+	}
+	t.seen.mu.Lock()
+	defer t.seen.mu.Unlock()
+	if _, seen := t.seen.files[path]; !seen {
+		t.seen.files[path] = versionOf(file)
+	}
+	return file, nil
+}
+
+type sourceFileKey struct {
+	view *view
+	path string
+}
+
+// sourceFile returns the file at a path of the source, or nil if there is none.
+func (v *view) sourceFile(ctx context.Context, path string) (store.File, error) {
+	const fileCost = 512
+	return cache.Fresh(ctx, v.Cache, sourceFileKey{v, path}, v.metadataTTL(), func(ctx context.Context, _ store.File) (store.File, int64, error) {
+		file, err := store.Stat(ctx, v.source, path)
+		if errors.Is(err, store.ErrNotFound) {
+			return nil, fileCost, nil
+		}
+		return file, fileCost, err
+	})
+}
+
+func versionOf(file store.File) string {
+	if file == nil {
+		return ""
+	}
+	return file.Info().Version
 }

@@ -70,6 +70,20 @@ func Dimensions(array *meta.Array) []string {
 	return names
 }
 
+// RecordedOrder returns the names of a group's arrays in the order in which they were
+// defined. Only NCZarr records it. The order of consolidated metadata is no record:
+// writers sort it, or leave it to chance.
+func RecordedOrder(group *meta.Group) []string {
+	books := nczarr("group", group.Attributes, group.Document)
+	for _, key := range []string{"arrays", "vars"} {
+		var names []string
+		if books.Decode(key, &names) == nil && names != nil {
+			return names
+		}
+	}
+	return nil
+}
+
 // IsTime reports whether the attributes of a coordinate make it a time axis.
 func IsTime(attributes meta.Object) bool {
 	units, _ := attributes.Value("units").(string)

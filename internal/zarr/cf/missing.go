@@ -20,8 +20,11 @@ const FillValueKey = "_FillValue"
 //
 // In Zarr v2 that is the fill value, unless it is null. In v3 the fill value is
 // only the content of absent chunks, and the _FillValue attribute says what is
-// missing. A value that the type cannot hold marks nothing, and booleans have
+// missing. Without that attribute a fill value of NaN is missing too, as NaN is to
+// every reader. A value that the type cannot hold marks nothing, and booleans have
 // no room for one.
+//
+// Other attributes can mark further elements: see [Meaning].
 func Missing(array *meta.Array) (element []byte, found bool) {
 	switch {
 	case array.Unsupported != nil || array.Type.Kind == meta.Bool:
@@ -29,16 +32,13 @@ func Missing(array *meta.Array) (element []byte, found bool) {
 	case array.Format == 2 && !array.NullFill:
 		return array.Fill, true
 	}
-	return attributeElement(array, FillValueKey)
-}
-
-// NoData is [Missing] for a format that has no missing_value attribute to carry
-// over: without a _FillValue, a single missing_value serves.
-func NoData(array *meta.Array) (element []byte, found bool) {
-	if element, found = Missing(array); found || array.Type.Kind == meta.Bool {
-		return element, found
+	if elements := attributeElements(array, FillValueKey); len(elements) == 1 {
+		return elements[0], true
 	}
-	return attributeElement(array, "missing_value")
+	if !array.NullFill && isNaN(array.Type, array.Fill) {
+		return array.Fill, true
+	}
+	return nil, false
 }
 
 // FillValueAttribute spells an element as xarray expects the _FillValue
@@ -55,24 +55,35 @@ func FillValueAttribute(t meta.DataType, element []byte) (json.RawMessage, bool)
 	return nil, false
 }
 
-// attributeElement reads an attribute as one element of the array's type.
-func attributeElement(array *meta.Array, key string) ([]byte, bool) {
+// attributeElements reads an attribute as elements of the array's type. It leaves
+// out the values that the type cannot hold.
+func attributeElements(array *meta.Array, key string) [][]byte {
 	value := array.Attributes.Value(key)
-	list, _ := value.([]any)
-	switch kind := array.Type.Kind; {
-	case kind == meta.Complex && len(list) == 2:
-		value = []any{unpackFloat(list[0]), unpackFloat(list[1])}
-	case len(list) == 1:
-		value = list[0]
+	values, isList := value.([]any)
+	switch {
+	case array.Type.Kind == meta.Complex && len(values) == 2:
+		values = []any{[]any{unpackFloat(values[0]), unpackFloat(values[1])}}
+	case !isList:
+		values = []any{value}
 	}
-	if value == nil {
-		return nil, false
+	var elements [][]byte
+	for _, value := range values {
+		if value == nil {
+			continue
+		}
+		if array.Type.Kind == meta.Float {
+			value = unpackFloat(value)
+		}
+		element, err := array.Type.ParseScalar(meta.Marshal(value))
+		if err != nil {
+			// Beside _Unsigned, writers spell the same element as -1 or as 255.
+			element, err = effectiveType(array).ParseScalar(meta.Marshal(value))
+		}
+		if err == nil {
+			elements = append(elements, element)
+		}
 	}
-	if array.Type.Kind == meta.Float {
-		value = unpackFloat(value)
-	}
-	element, err := array.Type.ParseScalar(meta.Marshal(value))
-	return element, err == nil
+	return elements
 }
 
 // unpackFloat undoes xarray's spelling of a float, base64 of a little-endian

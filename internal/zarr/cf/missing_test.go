@@ -43,14 +43,21 @@ func TestMissing(t *testing.T) {
 		{3, "|u1", "0", `{"_FillValue":-9999}`, "none", "none"},
 		{3, "<i2", "0", `{"_FillValue":NaN}`, "none", "none"},
 		{3, "<i2", "0", `{"missing_value":7}`, "none", "0700"},
-		{3, "<i2", "0", `{"missing_value":[7,8]}`, "none", "none"},
+		{3, "<i2", "0", `{"missing_value":[7,8]}`, "none", "0700"},
+		{3, "<i2", "0", `{"nodata":-9999}`, "none", "f1d8"},
+		{2, "<i2", "0", `{"nodata":-9999}`, "0000", "f1d8"},
+		{3, "<i2", "0", `{"_FillValue":65535,"_Unsigned":"true"}`, "ffff", "ffff"},
+		{3, "<i2", "0", `{"_FillValue":65535}`, "none", "none"},
+		{3, "<f4", `"NaN"`, `{}`, "0000c07f", "0000c07f"},
+		{3, "<f4", `"NaN"`, `{"_FillValue":1}`, "0000803f", "0000803f"},
+		{2, "<f4", `"NaN"`, `{"missing_value":1}`, "0000c07f", "0000803f"},
 		{3, "<f4", "0", `{"_FillValue":"AAAAAAAA+H8="}`, "0000c07f", "0000c07f"},
 		{3, "<f4", "0", `{"_FillValue":"NaN"}`, "0000c07f", "0000c07f"},
 		{3, "<f4", "0", `{"_FillValue":1e20}`, "ec78ad60", "ec78ad60"},
 		{3, "<c8", "0", `{"_FillValue":["AAAAAAAA8D8=","AAAAAAAAAEA="]}`, "0000803f00000040", "0000803f00000040"},
 	} {
 		array := parse(t, c.format, c.dtype, c.fill, c.attributes, "")
-		if missing, noData := spell(cf.Missing(array)), spell(cf.NoData(array)); missing != c.missing || noData != c.noData {
+		if missing, noData := spell(cf.Missing(array)), spell(cf.Interpret(array).NoData()); missing != c.missing || noData != c.noData {
 			t.Errorf("%+v: got %s and %s", c, missing, noData)
 		}
 	}

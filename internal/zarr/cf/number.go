@@ -2,6 +2,8 @@ package cf
 
 import (
 	"encoding/binary"
+	"strconv"
+	"strings"
 
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -18,4 +20,12 @@ func Float64(t meta.DataType, element []byte) float64 {
 		return float64(int64(high) >> unused)
 	}
 	return float64(high >> unused)
+}
+
+// FormatNumber spells an integer or a float exactly, as C's strtod reads it.
+func FormatNumber(t meta.DataType, element []byte) string {
+	if t.Kind != meta.Float {
+		return string(t.FormatScalar(element, 3))
+	}
+	return strings.TrimPrefix(strings.ToLower(strconv.FormatFloat(floatOf(element), 'g', -1, 64)), "+")
 }

@@ -29,6 +29,9 @@ type Reference struct {
 	X, Y int
 	// Transform is nil if the pixels are not known to lie on a regular grid.
 	Transform *Transform
+	// SouthFirst says that the rows run northwards, and EastFirst that the columns
+	// run westwards. They can be known where the Transform is not.
+	SouthFirst, EastFirst bool
 	// CRS is the zero value if it is not known.
 	CRS CRS
 	// Unit is that of the x coordinate, as the source spells it.

@@ -3,6 +3,7 @@ package geo
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -43,31 +44,39 @@ type samples struct {
 	rounding float64
 }
 
-// spacingOf returns the spacing of a whole axis, in the units of the CRS.
-func (l *locator) spacingOf(ctx context.Context, source Source, window grid.Box, axis int, declared *spacing) (_ spacing, err error) {
-	name := cmp.Or(l.names[axis], strconv.Itoa(axis))
+// samplesOf returns the whole coordinate of an axis, in the units of the CRS.
+func (l *locator) samplesOf(ctx context.Context, source Source, axis int) (_ samples, err error) {
+	name, length := l.nameOf(axis), l.whole.Shape[axis]
 	var coordinate *zarr.Array
 	if path := l.coordinates[axis].path; path != "" {
 		if coordinate, err = source.Open(ctx, path); err != nil {
-			return spacing{}, err
+			return samples{}, err
 		}
 	}
-	usable := coordinate != nil && slices.Equal(coordinate.Metadata().Shape, l.whole.Shape[axis:axis+1]) &&
-		slices.Contains([]meta.Kind{meta.Int, meta.Uint, meta.Float}, coordinate.Type().Kind)
-	length := l.whole.Shape[axis]
-	tooLong := usable && (length > maxCoordinate || grid.CeilDiv(length, coordinate.ChunkShape()[0]) > maxCoordinateChunks)
 	switch {
-	case declared != nil && (!usable || tooLong):
-		return *declared, nil
-	case !usable || length == 0:
-		return spacing{}, unusable(fmt.Sprintf("the dimension %q has no numeric coordinate", name))
-	case tooLong:
-		return spacing{}, unusable(fmt.Sprintf("the coordinate %q exceeds the limit of %d values in %d chunks; give a %s",
+	case coordinate == nil || length == 0 || !slices.Equal(coordinate.Metadata().Shape, []int64{length}) || !cf.Interpret(coordinate.Metadata()).IsReal():
+		return samples{}, unusable(fmt.Sprintf("the dimension %q has no numeric coordinate", name))
+	case length > maxCoordinate || grid.CeilDiv(length, coordinate.ChunkShape()[0]) > maxCoordinateChunks:
+		return samples{}, unusable(fmt.Sprintf("the coordinate %q exceeds the limit of %d values in %d chunks; give a %s",
 			name, maxCoordinate, maxCoordinateChunks, transformKey))
 	}
 	all, err := readSamples(ctx, coordinate.Whole(), l.unitFactor(axis))
 	if err != nil {
-		return spacing{}, fmt.Errorf("coordinate %q: %w", name, err)
+		return samples{}, fmt.Errorf("coordinate %q: %w", name, err)
+	}
+	return all, nil
+}
+
+func (l *locator) nameOf(axis int) string { return cmp.Or(l.names[axis], strconv.Itoa(axis)) }
+
+// spacingOf returns the spacing of a whole axis, in the units of the CRS.
+func (l *locator) spacingOf(ctx context.Context, source Source, window grid.Box, axis int, declared *spacing) (spacing, error) {
+	name := l.nameOf(axis)
+	all, err := l.samplesOf(ctx, source, axis)
+	if declared != nil && errors.As(err, new(unusable)) {
+		return *declared, nil
+	} else if err != nil {
+		return spacing{}, err
 	}
 	if declared != nil && all.confirm(*declared) {
 		return *declared, nil
@@ -86,16 +95,15 @@ func (l *locator) spacingOf(ctx context.Context, source Source, window grid.Box,
 
 // readSamples returns a coordinate's values, unpacked and multiplied by factor.
 func readSamples(ctx context.Context, coordinate *zarr.Array, factor float64) (samples, error) {
-	t, attributes := coordinate.Type(), coordinate.Metadata().Attributes
+	t, meaning := coordinate.Type(), cf.Interpret(coordinate.Metadata())
 	data := make([]byte, coordinate.Shape()[0]*int64(t.Size))
 	if err := coordinate.Read(ctx, data, grid.Whole(coordinate.Shape())); err != nil {
 		return samples{}, err
 	}
-	scale, offset := number(attributes, "scale_factor", 1), number(attributes, "add_offset", 0)
 	s := samples{values: make([]float64, 0, coordinate.Shape()[0])}
 	largest, single := 0.0, true
 	for element := range slices.Chunk(data, t.Size) {
-		value := float64(cf.Float64(t, element)*scale) + offset
+		value := meaning.Unpack(element)
 		// A float64 coordinate is often a float32 one that was widened.
 		largest, single = max(largest, math.Abs(value)), single && float64(float32(value)) == value
 		s.values = append(s.values, value*factor)

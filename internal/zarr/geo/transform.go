@@ -128,7 +128,7 @@ func (l *locator) findTransform(ctx context.Context, source Source, window grid.
 		}
 		if errX != nil || errY != nil {
 			l.explain(errX, errY)
-			return nil
+			return l.findDirections(ctx, source, window)
 		}
 		if t == nil && x == pixelNumbers && y == pixelNumbers && l.CRS == (CRS{}) && l.Unit == "" {
 			return nil // a picture, which is nowhere
@@ -148,6 +148,7 @@ func (l *locator) place(t *Transform, origin []int64) {
 	if t != nil {
 		moved := t.From(float64(origin[l.X]), float64(origin[l.Y]))
 		l.Transform = &moved
+		l.SouthFirst, l.EastFirst = !t.Rotated() && t.E > 0, !t.Rotated() && t.A < 0
 	}
 }
 

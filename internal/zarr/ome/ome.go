@@ -5,6 +5,7 @@
 package ome
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -52,7 +53,6 @@ type Channel struct {
 }
 
 type multiscale struct {
-	Name              any
 	Axes              []axisDocument
 	CoordinateSystems []struct {
 		Name string
@@ -128,7 +128,7 @@ func parseImage(document meta.Object) (Image, error) {
 		return Image{}, errors.New(`it has no "datasets"`)
 	}
 	image := Image{Axes: m.axes()}
-	image.Name, _ = m.Name.(string)
+	image.Name = nameOf(document.Value("name"))
 	for _, dataset := range m.Datasets {
 		steps := dataset.CoordinateTransformations
 		// From 0.6 on, the shared ones lead out of the system that the axes describe.
@@ -140,6 +140,17 @@ func parseImage(document meta.Object) (Image, error) {
 		image.Levels = append(image.Levels, level)
 	}
 	return image, nil
+}
+
+// nameOf returns a name, which writers leave as a number if it is one, such as a wavelength.
+func nameOf(value any) string {
+	switch value := value.(type) {
+	case string:
+		return value
+	case json.Number:
+		return value.String()
+	}
+	return ""
 }
 
 func cleanPath(key string) string { return strings.Trim(path.Clean(key), "/") }
@@ -174,7 +185,7 @@ func parseChannels(root meta.Object) []Channel {
 	var channels []Channel
 	for _, document := range objects(omero, "channels") {
 		var channel Channel
-		channel.Label, _ = document.Value("label").(string)
+		channel.Label = cmp.Or(nameOf(document.Value("label")), nameOf(document.Value("name")))
 		color, _ := document.Value("color").(string)
 		color = strings.TrimPrefix(color, "#")
 		if rgb, err := strconv.ParseUint(color, 16, 24); err == nil && len(color) == 6 {

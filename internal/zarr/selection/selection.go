@@ -29,6 +29,38 @@ func (s *Selection) Includes(path string) bool {
 	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, path) })
 }
 
+// Rank returns the place of the first pattern that chooses the array at path, so that
+// arrays can follow the order in which they were asked for. Those that are not chosen
+// come last.
+func (s *Selection) Rank(path string) int {
+	rank := 0
+	for _, pattern := range s.request.patterns {
+		for _, alternative := range alternatives(pattern) {
+			if matches(alternative, path) {
+				return rank
+			}
+			rank++
+		}
+	}
+	return rank
+}
+
+// alternatives splits a pattern at its first braces, so that "{tas,pr}" ranks tas
+// before pr. The pattern itself comes last, for whatever the others miss.
+func alternatives(pattern string) []string {
+	before, rest, _ := strings.Cut(pattern, "{")
+	list, after, closed := strings.Cut(rest, "}")
+	var patterns []string
+	if closed && !strings.Contains(list, "{") {
+		for choice := range strings.SplitSeq(list, ",") {
+			if choice != "" {
+				patterns = append(patterns, before+choice+after)
+			}
+		}
+	}
+	return append(patterns, pattern)
+}
+
 // Enters reports whether a chosen array could lie below the group at path.
 func (s *Selection) Enters(path string) bool {
 	return path == "" || s.Includes(path) ||

@@ -100,9 +100,7 @@ func missingIntoFill(source, target *meta.Array) {
 		target.Attributes.Delete(cf.FillValueKey)
 		return
 	}
-	// NaN is missing to every reader, whatever the metadata says.
-	isNaN := source.Type.Kind == meta.Float && string(source.Type.FormatScalar(source.Fill, 3)) == `"NaN"`
-	if target.DimensionNames != nil && !isNaN {
+	if target.DimensionNames != nil {
 		target.Fill, target.NullFill = make([]byte, target.Type.Size), true
 	}
 }

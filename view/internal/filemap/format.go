@@ -11,7 +11,10 @@ import (
 	"errors"
 
 	"github.com/zarrfs/zarrfs/internal/zarr"
+	"github.com/zarrfs/zarrfs/internal/zarr/cf"
 	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
+	"github.com/zarrfs/zarrfs/internal/zarr/ome"
+	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -59,6 +62,8 @@ type Array struct {
 	// Selected is false if --array leaves the array out. It can still serve as
 	// a coordinate of another.
 	Selected bool
+	// Rank is lower for an array that --array names earlier.
+	Rank int
 	// Chunks is ChunkShape after the user's --chunks.
 	Chunks []int64
 }
@@ -89,6 +94,8 @@ type Tree interface {
 	hierarchy.Tree
 	// Open returns an array cut to the user's --slice, or nil if it is unusable.
 	Open(ctx context.Context, path string) (*zarr.Array, error)
+	// File returns a file of the source that is no Zarr metadata, or nil if there is none.
+	File(ctx context.Context, path string) (store.File, error)
 	// Sliced returns the attributes of the node at path, moved with the user's --slice.
 	Sliced(ctx context.Context, path string, node meta.Node) (meta.Object, error)
 }
@@ -106,4 +113,19 @@ type Member struct {
 // SlicedAttributes returns the array's attributes, moved with the user's --slice.
 func (a *Array) SlicedAttributes(ctx context.Context) (meta.Object, error) {
 	return a.Parent.Tree().Sliced(ctx, a.Path, meta.Node{Array: a.Metadata()})
+}
+
+// Meaning returns what the array's elements stand for.
+func (a *Array) Meaning(ctx context.Context) (cf.Meaning, error) {
+	// Only the fill value of a v2 array means something else in an image.
+	if metadata := a.Metadata(); metadata.Format == 2 && !metadata.NullFill && len(metadata.Shape) >= 2 {
+		image, err := ome.FindImage(ctx, a.Parent.Tree(), a.Path)
+		if err != nil {
+			return cf.Meaning{}, err
+		}
+		if image != nil && len(image.Axes) == len(metadata.Shape) {
+			return cf.InterpretImage(metadata), nil
+		}
+	}
+	return cf.Interpret(a.Metadata()), nil
 }

@@ -1,6 +1,7 @@
 package plain
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -9,7 +10,9 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/zarrfs/zarrfs/internal/zarr/cf"
 	"github.com/zarrfs/zarrfs/view/internal/filemap"
+	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -18,7 +21,7 @@ func numberType(a *filemap.Array) (string, error) {
 	if slices.Contains(a.Shape(), 0) {
 		return "", filemap.ErrNotApplicable
 	}
-	switch t := a.Type(); t.Kind {
+	switch t := cf.Interpret(a.Metadata()).Type; t.Kind {
 	case meta.Bool:
 		return "uint8", nil
 	case meta.Datetime, meta.Timedelta:
@@ -50,6 +53,43 @@ func enviHeader(a *filemap.Array) (string, error) {
 	}
 	return fmt.Sprintf("ENVI\nsamples = %d\nlines = %d\nbands = %d\nheader offset = 0\nfile type = ENVI Standard\n"+
 		"data type = %d\ninterleave = bsq\nbyte order = 0\n", shape[2], shape[1], shape[0], code), nil
+}
+
+// maxPackedBands is how many bands can have a gain and an offset, which ENVI repeats for each.
+const maxPackedBands = 1 << 16
+
+// buildENVIHeader adds what the values mean to the description of their layout.
+func buildENVIHeader(ctx context.Context, a *filemap.Array) (*filemap.Map, error) {
+	header, err := enviHeader(a)
+	if err != nil {
+		return nil, err
+	}
+	meaning, err := a.Meaning(ctx)
+	if err != nil {
+		return nil, err
+	}
+	notes := meaning.Notes
+	if element, found := meaning.NoData(); found && meaning.IsReal() {
+		text := cf.FormatNumber(meaning.Type, element)
+		header += "data ignore value = " + text + "\n"
+		if len(meaning.Markers()) > 1 {
+			notes = append(notes, fmt.Sprintf("of its missing values it names only %s: ENVI has room for one; its .tif marks all", text))
+		}
+	}
+	bands := grid.Product(a.Shape()[:len(a.Shape())-2]...)
+	if meaning.Packed() && bands > maxPackedBands {
+		notes = append(notes, fmt.Sprintf("its scale and offset are left out: it has more than %d bands", maxPackedBands))
+	} else if meaning.Packed() {
+		header += "data gain values = " + enviList(meaning.Scale, bands) + "\ndata offset values = " + enviList(meaning.Offset, bands) + "\n"
+	}
+	m := filemap.New(filemap.Bytes([]byte(header)))
+	m.Notes = notes
+	return m, nil
+}
+
+// enviList repeats a number, on a line each because GDAL limits the length of a line.
+func enviList(value float64, count int64) string {
+	return "{" + strings.Join(slices.Repeat([]string{fmt.Sprint(value)}, int(count)), ",\n ") + "}"
 }
 
 // fileNumbering is what NRRD takes for a series of data files.

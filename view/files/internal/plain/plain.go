@@ -17,8 +17,8 @@ func Raw() filemap.Format {
 		{Suffix: ".raw", Check: checkFixedSize, Build: func(_ context.Context, a *filemap.Array) (*filemap.Map, error) {
 			return withHeader(nil, filemap.Values(a.Array)), nil
 		}},
-		textFile(".raw.hdr", enviHeader),
-		textFile(".nhdr", nrrdHeader),
+		{Suffix: ".raw.hdr", Check: checkByWriting(enviHeader), Build: buildENVIHeader},
+		{Suffix: ".nhdr", Check: checkByWriting(nrrdHeader), Build: buildNRRDHeader},
 	}}
 }
 
@@ -40,19 +40,17 @@ func withHeader(header []byte, values filemap.Part) *filemap.Map {
 	return m
 }
 
-// textFile is a file that is so quick to write that writing it is its check.
-func textFile(suffix string, write func(*filemap.Array) (string, error)) filemap.ArrayFile {
-	return filemap.ArrayFile{
-		Suffix: suffix,
-		Check: func(a *filemap.Array) error {
-			_, err := write(a)
-			return err
-		},
-		Build: func(_ context.Context, a *filemap.Array) (*filemap.Map, error) {
-			text, err := write(a)
-			return filemap.New(filemap.Bytes([]byte(text))), err
-		},
+// checkByWriting returns the check of a header that is quick to write.
+func checkByWriting(write func(*filemap.Array) (string, error)) func(*filemap.Array) error {
+	return func(a *filemap.Array) error {
+		_, err := write(a)
+		return err
 	}
+}
+
+func buildNRRDHeader(_ context.Context, a *filemap.Array) (*filemap.Map, error) {
+	text, err := nrrdHeader(a)
+	return filemap.New(filemap.Bytes([]byte(text))), err
 }
 
 func buildJSON(ctx context.Context, a *filemap.Array) (*filemap.Map, error) {

@@ -25,7 +25,7 @@ const (
 
 // gdalFields returns GDAL's tags for nodata, scale, offset, unit and descriptions,
 // of which there is one for each band, if only "".
-func gdalFields(a *filemap.Array, descriptions []string, explained *notes) []ifd.Field {
+func gdalFields(a *filemap.Array, r raster, descriptions []string, explained *notes) []ifd.Field {
 	type item struct {
 		Name   string `xml:"name,attr"`
 		Sample int    `xml:"sample,attr"`
@@ -39,7 +39,11 @@ func gdalFields(a *filemap.Array, descriptions []string, explained *notes) []ifd
 	// GDAL unescapes a value once more after parsing.
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;")
 	unit, _ := a.Attributes().Value("units").(string)
-	shared := [][2]string{{"offset", packing(a, "add_offset", explained)}, {"scale", packing(a, "scale_factor", explained)}, {"unittype", unit}}
+	shared := [][2]string{{"unittype", unit}}
+	if r.meaning.Packed() {
+		shared = [][2]string{{"offset", formatFloat(r.meaning.Offset)}, {"scale", formatFloat(r.meaning.Scale)}, shared[0]}
+	}
+	*explained = append(*explained, r.meaning.Notes...)
 	for band, description := range descriptions {
 		for _, pair := range append(shared, [2]string{"description", description}) {
 			if role, value := pair[0], pair[1]; value != "" {
@@ -52,41 +56,23 @@ func gdalFields(a *filemap.Array, descriptions []string, explained *notes) []ifd
 		text, _ := xml.Marshal(document) // fails only for types that it cannot encode
 		fields = append(fields, ifd.Text(ifd.GDALMetadata, string(text)))
 	}
-	if element, found := cf.NoData(a.Metadata()); found && a.Type().Kind == meta.Complex {
+	sample, found := r.noData()
+	switch {
+	case found && r.sample.Kind == meta.Complex:
 		explained.add("its missing value is left out: GDAL's nodata is one real number")
-	} else if found {
-		fields = append(fields, ifd.Text(ifd.GDALNoData, noDataText(a.Type(), element)))
+	case found:
+		text := cf.FormatNumber(r.sample, sample)
+		fields = append(fields, ifd.Text(ifd.GDALNoData, text))
+		if r.unify != nil {
+			explained.add("its %d missing values are all shown as %s: GDAL's nodata is one number", len(r.meaning.Markers()), text)
+		}
 	}
 	return fields
 }
 
 func shorten(text string) string { return fmt.Sprintf("%.*s", maxLabel, text) }
 
-// packing returns scale_factor or add_offset as text, or "".
-func packing(a *filemap.Array, key string, explained *notes) string {
-	value := a.Attributes().Value(key)
-	if list, _ := value.([]any); len(list) == 1 {
-		value = list[0]
-	}
-	if value == nil {
-		return ""
-	}
-	number, err := strconv.ParseFloat(fmt.Sprint(value), 64)
-	if err != nil {
-		explained.add("its %s is left out: it is not one number", key)
-		return ""
-	}
-	return formatFloat(number)
-}
-
 func formatFloat(value float64) string { return strconv.FormatFloat(value, 'g', -1, 64) }
-
-func noDataText(t meta.DataType, element []byte) string {
-	if t.Kind != meta.Float {
-		return string(t.FormatScalar(element, 3))
-	}
-	return strings.TrimPrefix(strings.ToLower(formatFloat(cf.Float64(t, element))), "+")
-}
 
 // describeBands names each band by its coordinates, as in "time=6 hours since 2020-01-01, level=850 hPa".
 func describeBands(ctx context.Context, a *filemap.Array, axes []int) ([]string, error) {
@@ -165,10 +151,11 @@ func readElements(ctx context.Context, array *zarr.Array, box grid.Box) ([][]byt
 
 // label spells one value of a coordinate, with its unit.
 func label(coordinate *zarr.Array, element []byte) (value string, isText bool) {
-	t, attributes := coordinate.Type(), coordinate.Metadata().Attributes
+	meaning := cf.Interpret(coordinate.Metadata())
+	t, attributes := meaning.Type, coordinate.Metadata().Attributes
 	value = string(t.FormatScalar(element, 2))
 	unit, _ := attributes.Value("units").(string)
-	switch scale, offset := 1.0, 0.0; t.Kind {
+	switch t.Kind {
 	case meta.FixedBytes, meta.VarBytes, meta.VarText:
 		return strings.TrimRight(string(element), "\x00"), true
 	case meta.FixedText:
@@ -179,8 +166,8 @@ func label(coordinate *zarr.Array, element []byte) (value string, isText bool) {
 	case meta.Timedelta:
 		unit = t.Unit
 	case meta.Int, meta.Uint, meta.Float:
-		if attributes.Decode("scale_factor", &scale) == nil && attributes.Decode("add_offset", &offset) == nil && (scale != 1 || offset != 0) {
-			value = formatFloat(float64(cf.Float64(t, element)*scale) + offset)
+		if meaning.Packed() {
+			value = formatFloat(meaning.Unpack(element))
 		} else if t.Kind == meta.Float {
 			value = strconv.FormatFloat(cf.Float64(t, element), 'f', -1, max(8*t.Size, 32))
 		}

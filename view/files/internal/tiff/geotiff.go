@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/zarr/cf"
 	"github.com/zarrfs/zarrfs/internal/zarr/geo"
 	"github.com/zarrfs/zarrfs/view/files/internal/tiff/ifd"
 	"github.com/zarrfs/zarrfs/view/internal/filemap"
@@ -41,22 +42,21 @@ func lengthOf(shape []int64, axes []int) int64 {
 	return length
 }
 
-func buildGeoTIFF(ctx context.Context, a *filemap.Array, reference *geo.Reference) (*filemap.Map, error) {
-	explained, array, t := notes(reference.Notes), a.Array, *reference.Transform
-	// Much software, gdalbuildvrt for one, wants north at the top and west at the left.
-	if !t.Rotated() && t.E > 0 {
-		array, t = array.Flip(reference.Y), t.From(0, float64(a.Shape()[reference.Y]))
+func buildGeoTIFF(ctx context.Context, a *filemap.Array, meaning cf.Meaning, reference *geo.Reference) (*filemap.Map, error) {
+	explained, array, t := notes(reference.Notes), northUp(a.Array, reference), *reference.Transform
+	if reference.SouthFirst {
+		t = t.From(0, float64(a.Shape()[reference.Y]))
 		t.E = -t.E
 	}
-	if !t.Rotated() && t.A < 0 {
-		array, t = array.Flip(reference.X), t.From(float64(a.Shape()[reference.X]), 0)
+	if reference.EastFirst {
+		t = t.From(float64(a.Shape()[reference.X]), 0)
 		t.A = -t.A
 	}
 	bands := bandAxes(a, reference)
-	r := newRaster(array, bands, reference.Y, reference.X, nil)
+	r := newRaster(array, meaning, bands, reference.Y, reference.X, nil)
 	// Bands that lie side by side in a chunk stay so in a tile.
 	if count := bandCount(a, reference); max(reference.X, reference.Y) == 1 && count <= maxInterleaved && lengthOf(a.Chunks, bands) >= count {
-		r = newRaster(array, nil, reference.Y, reference.X, bands)
+		r = newRaster(array, meaning, nil, reference.Y, reference.X, bands)
 	}
 	r.banded = true
 	r.tileLike(a.Chunks[reference.Y], a.Chunks[reference.X])
@@ -64,7 +64,7 @@ func buildGeoTIFF(ctx context.Context, a *filemap.Array, reference *geo.Referenc
 	if err != nil {
 		return nil, err
 	}
-	r.fields = slices.Concat(transformFields(t), crsFields(reference.CRS, &explained), gdalFields(a, descriptions, &explained))
+	r.fields = slices.Concat(transformFields(t), crsFields(reference.CRS, &explained), gdalFields(a, r, descriptions, &explained))
 	return assembleSmallest(ifd.File{Pages: 1}, explained, r)
 }
 

@@ -54,7 +54,7 @@ func (p *pyramid) xml() string {
 	const namespace = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 	shape := p.base.Shape()
 	// Pages run through channels, then slices, then frames.
-	pixels := newTag("Pixels", "ID", "Pixels:0", "DimensionOrder", "XYCZT", "Type", pixelType(p.base.Type()), "BigEndian", false,
+	pixels := newTag("Pixels", "ID", "Pixels:0", "DimensionOrder", "XYCZT", "Type", pixelType(p.base.meaning().Type), "BigEndian", false,
 		"SizeX", shape[p.x], "SizeY", shape[p.y],
 		"SizeC", lengthOf(shape, p.channels), "SizeZ", lengthOf(shape, p.slices), "SizeT", lengthOf(shape, p.frames))
 	pixels.Children = append(p.channelTags(), newTag("TiffData", "IFD", 0, "PlaneCount", lengthOf(shape, p.planes())))
@@ -74,22 +74,13 @@ func (p *pyramid) xml() string {
 }
 
 func (p *pyramid) channelTags() []*tag {
-	count, first := lengthOf(p.base.Shape(), p.channels), int64(0)
-	if count > maxChannels {
-		return nil
-	}
-	for _, axis := range p.channels {
-		first = p.base.Origin()[axis]
-	}
-	tags := make([]*tag, count)
-	for i := range tags {
-		tags[i] = newTag("Channel", "ID", "Channel:0:"+strconv.Itoa(i), "SamplesPerPixel", 1)
-		if at := first + int64(i); at < int64(len(p.Channels)) {
-			tags[i].set("Name", p.Channels[at].Label)
-			if rgb := p.Channels[at].Color; rgb != nil {
-				tags[i].set("Color", int32(rgb[0])<<24|int32(rgb[1])<<16|int32(rgb[2])<<8|0xff)
-			}
+	var tags []*tag
+	for i, channel := range shownChannels(p.Channels, p.base.Array, p.channels) {
+		element := newTag("Channel", "ID", "Channel:0:"+strconv.Itoa(i), "SamplesPerPixel", 1, "Name", channel.Label)
+		if rgb := channel.Color; rgb != nil {
+			element.set("Color", int32(rgb[0])<<24|int32(rgb[1])<<16|int32(rgb[2])<<8|0xff)
 		}
+		tags = append(tags, element)
 	}
 	return tags
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/zarrfs/zarrfs/internal/zarr/cf"
 	"github.com/zarrfs/zarrfs/internal/zarr/ome"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/files/internal/tiff/ifd"
@@ -32,6 +33,8 @@ type level struct {
 	ome.Level
 	*filemap.Array
 }
+
+func (l level) meaning() cf.Meaning { return cf.InterpretImage(l.Metadata()) }
 
 func checkPyramid(ctx context.Context, group filemap.Group) error {
 	_, err := openPyramid(ctx, group)
@@ -96,6 +99,9 @@ func buildPyramid(ctx context.Context, group filemap.Group) (*filemap.Map, error
 	if err != nil {
 		return nil, err
 	}
+	if err := completeImage(ctx, group.Tree(), group.Path(), &p.Image, &p.notes); err != nil {
+		return nil, err
+	}
 	rasters := []raster{p.raster(p.base, grid.Whole(p.base.Shape()).Shift(p.base.Origin()))}
 	for _, described := range p.lower {
 		lower, refusal, err := p.openLevel(ctx, group, described)
@@ -118,8 +124,9 @@ func buildPyramid(ctx context.Context, group filemap.Group) (*filemap.Map, error
 
 // raster arranges a box of the whole of a level.
 func (p *pyramid) raster(l level, box grid.Box) raster {
-	r := newRaster(l.Whole().Window(box), p.planes(), p.y, p.x, nil)
-	r.sample = pixelSample(l.Type(), r.sample)
+	r := newRaster(l.Whole().Window(box), l.meaning(), p.planes(), p.y, p.x, nil)
+	r.sample = pixelSample(r.meaning.Type, r.sample)
+	r.unify = nil // OME-TIFF marks nothing as missing
 	r.tileLike(l.Chunks[p.y], l.Chunks[p.x])
 	return r
 }
@@ -135,8 +142,8 @@ func pixelSample(stored, widened meta.DataType) meta.DataType {
 // reduced arranges the part of a lower level that shows what the base does. The
 // indices of --slice are the base's, and mean other places in the other levels.
 func (p *pyramid) reduced(l level, above raster) (raster, error) {
-	if !l.Type().Equal(p.base.Type()) {
-		return raster{}, fmt.Errorf("its type is %s, not %s", l.Type(), p.base.Type())
+	if own, wanted := l.meaning().Type, p.base.meaning().Type; !own.Equal(wanted) {
+		return raster{}, fmt.Errorf("its type is %s, not %s", own, wanted)
 	}
 	full, whole, origin := p.base.Metadata().Shape, l.Metadata().Shape, p.base.Origin()
 	box, factors := grid.Whole(slices.Clone(whole)), make([]float64, len(whole))

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/zarr"
+	"github.com/zarrfs/zarrfs/internal/zarr/cf"
 	"github.com/zarrfs/zarrfs/internal/zarr/half"
 	"github.com/zarrfs/zarrfs/view/files/internal/tiff/ifd"
 	"github.com/zarrfs/zarrfs/view/internal/filemap"
@@ -31,8 +32,11 @@ var errTooMany = fmt.Errorf("a TIFF can have at most %d rows, columns, pages and
 // A raster is an array with its axes in the order of the file: those that count
 // planes, then rows and columns, then those that count the samples of a pixel.
 type raster struct {
-	array *zarr.Array
-	rows  int // the axis; that of the columns follows it
+	array   *zarr.Array
+	rows    int // the axis; that of the columns follows it
+	meaning cf.Meaning
+	// unify, unless nil, leaves the values with one marker of missing data.
+	unify func(dst, src []byte)
 	// sample is the type in the file, which may differ from the array's.
 	sample meta.DataType
 	// tile is a height and a width, or nil for one strip per plane.
@@ -47,8 +51,11 @@ type raster struct {
 }
 
 // newRaster arranges the axes of an array.
-func newRaster(array *zarr.Array, planes []int, y, x int, samples []int) raster {
-	r := raster{array: array.Transpose(slices.Concat(planes, []int{y, x}, samples)), rows: len(planes), sample: array.Type()}
+func newRaster(array *zarr.Array, meaning cf.Meaning, planes []int, y, x int, samples []int) raster {
+	r := raster{
+		array: array.Transpose(slices.Concat(planes, []int{y, x}, samples)), rows: len(planes),
+		meaning: meaning, unify: meaning.Unifier(), sample: meaning.Type,
+	}
 	// Many readers lack float16, and ImageJ and GDAL before 3.7 take int8 as unsigned.
 	switch r.sample.String() {
 	case "bool":
@@ -160,15 +167,46 @@ func (r raster) pixels() filemap.Part {
 	if r.tile != nil {
 		part = filemap.Tiles(r.array, slices.Concat(slices.Repeat([]int64{1}, r.rows), r.tile, r.array.Shape()[r.rows+2:]))
 	}
-	switch stored := r.array.Type(); {
-	case stored.Size == r.sample.Size:
+	convert := r.converter()
+	if convert == nil {
 		return part
-	case isWideReal(stored):
-		return part.Convert(8, 4, roundToFloat32(stored.Kind))
-	case stored.Kind == meta.Int:
-		return part.Convert(1, 2, widenInt8)
 	}
-	return part.Convert(2, 4, half.Widen)
+	return part.Convert(r.meaning.Type.Size, r.sample.Size, convert)
+}
+
+// converter returns what makes samples of stored elements, or nil if they are the same.
+func (r raster) converter() func(dst, src []byte) {
+	var resize func(dst, src []byte)
+	switch stored := r.meaning.Type; {
+	case stored.Size == r.sample.Size:
+		return r.unify
+	case isWideReal(stored):
+		resize = roundToFloat32(stored.Kind)
+	case stored.Kind == meta.Int:
+		resize = widenInt8
+	default:
+		resize = half.Widen
+	}
+	if r.unify == nil {
+		return resize
+	}
+	return func(dst, src []byte) {
+		unified := make([]byte, len(src))
+		r.unify(unified, src)
+		resize(dst, unified)
+	}
+}
+
+// noData returns the sample that marks missing data, if there is one.
+func (r raster) noData() (sample []byte, found bool) {
+	element, found := r.meaning.NoData()
+	convert := r.converter()
+	if !found || convert == nil {
+		return element, found
+	}
+	sample = make([]byte, r.sample.Size)
+	convert(sample, element)
+	return sample, true
 }
 
 func widenInt8(dst, src []byte) {

@@ -33,7 +33,7 @@ func buildRounded(ctx context.Context, a *filemap.Array) (*filemap.Map, error) {
 		return nil, err
 	}
 	s.rounded = true
-	return s.build()
+	return s.build(ctx)
 }
 
 // roundToFloat32 returns the conversion of 64-bit numbers of that kind.

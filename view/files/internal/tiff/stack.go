@@ -2,6 +2,7 @@ package tiff
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"github.com/zarrfs/zarrfs/internal/zarr"
+	"github.com/zarrfs/zarrfs/internal/zarr/cf"
 	"github.com/zarrfs/zarrfs/internal/zarr/geo"
 	"github.com/zarrfs/zarrfs/internal/zarr/ome"
 	"github.com/zarrfs/zarrfs/view/files/internal/tiff/ifd"
@@ -23,7 +26,13 @@ const maxComposite = 7
 // and takes the planes to be contiguous.
 type stack struct {
 	*filemap.Array
-	axes []ome.Axis
+	// values are those of Array, flipped if it is a map.
+	values  *zarr.Array
+	meaning cf.Meaning
+	// image is nil unless the array is a level of an OME image.
+	image    *ome.Found
+	axes     []ome.Axis
+	channels []ome.Channel
 	// level gives the pixel size and position, if it has a Scale.
 	level ome.Level
 	// microscopic is set for a picture whose x and y are no place on a map.
@@ -50,35 +59,43 @@ func (s *stack) follow(reference *geo.Reference) {
 		centre := t.From(0.5, 0.5)
 		s.level.Scale[reference.X], s.level.Translation[reference.X] = t.A, centre.C
 		s.level.Scale[reference.Y], s.level.Translation[reference.Y] = t.E, centre.F
+		return
 	}
+	s.values = northUp(s.values, reference)
 }
 
 // isRGB reports whether the last axis holds the red, green and blue of 8-bit pixels.
 func (s *stack) isRGB() bool {
 	shape, last := s.Shape(), len(s.axes)-1
-	if last < 2 || shape[last] != 3 || s.Metadata().Shape[last] != 3 || s.Type().String() != "uint8" {
+	if last < 2 || shape[last] != 3 || s.Metadata().Shape[last] != 3 || s.meaning.Type.String() != "uint8" {
 		return false
 	}
 	unnamed := s.axes[last] == ome.Axis{} && min(s.Metadata().Shape[last-1], s.Metadata().Shape[last-2]) > 4
 	return unnamed || roleOf(s.axes[last]) == 'c'
 }
 
-func (s *stack) build() (*filemap.Map, error) {
+func (s *stack) build(ctx context.Context) (_ *filemap.Map, err error) {
 	var samples []int
 	if last := len(s.axes) - 1; s.isRGB() {
 		s.axes, samples = s.axes[:last], []int{last}
 	}
 	h := arrange(s.axes)
-	r := newRaster(s.Array.Array, h.planes(), h.y, h.x, samples)
+	r := newRaster(s.values, s.meaning, h.planes(), h.y, h.x, samples)
 	r.rgb = samples != nil
 	if s.rounded {
 		r.sample = meta.DataType{Kind: meta.Float, Size: 4}
 	}
-	r.fields = append(s.resolution(h), gdalFields(s.Array, make([]string, r.samples()), &s.notes)...)
+	r.fields = append(s.resolution(h), gdalFields(s.Array, r, make([]string, r.samples()), &s.notes)...)
 	if len(h.frames) > 1 {
 		s.notes.add("its axes %v are folded into frames, in C order", h.frames)
 	}
-	file := ifd.File{Pages: r.planes(), First: []ifd.Field{ifd.Text(ifd.ImageDescription, s.description(h, r))}}
+	if !r.rgb {
+		if s.channels, err = s.findChannels(ctx, h); err != nil {
+			return nil, err
+		}
+	}
+	first := append(channelFields(s.channels, r.planes(), &s.notes), ifd.Text(ifd.ImageDescription, s.description(h, r)))
+	file := ifd.File{Pages: r.planes(), First: first}
 	if r.blockSize() > maxCount {
 		s.notes.add("ImageJ cannot open planes of 2 GiB or more, so it is tiled for other readers; choose a part with --slice")
 		r.tileLike(s.Chunks[h.y], s.Chunks[h.x])
@@ -141,6 +158,8 @@ func (s *stack) description(h hyperstack, r raster) string {
 	set("hyperstack", r.planes() > 1)
 	if channels > 1 && channels <= maxComposite && !r.rgb {
 		set("mode", "composite")
+	} else if channels > maxComposite && slices.ContainsFunc(s.channels, hasColor) {
+		set("mode", "color") // one channel at a time, each in its colour
 	}
 	if s.level.Scale == nil {
 		return text.String()

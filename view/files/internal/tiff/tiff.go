@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zarrfs/zarrfs/internal/zarr"
 	"github.com/zarrfs/zarrfs/internal/zarr/geo"
 	"github.com/zarrfs/zarrfs/internal/zarr/ome"
 	"github.com/zarrfs/zarrfs/view/files/internal/tiff/ifd"
@@ -46,16 +47,34 @@ func newStack(ctx context.Context, a *filemap.Array) (*stack, *geo.Reference, er
 	if err != nil {
 		return nil, nil, err
 	}
-	axes, level, err := ome.Find(ctx, a.Parent.Tree(), a.Path)
+	image, err := ome.FindImage(ctx, a.Parent.Tree(), a.Path)
 	if err != nil {
 		return nil, nil, err
 	}
-	s := &stack{Array: a, axes: axes, level: level.From(a.Origin()), microscopic: true}
-	if len(axes) != len(a.Shape()) {
-		s = &stack{Array: a, axes: make([]ome.Axis, len(a.Shape()))}
+	meaning, err := a.Meaning(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	s := &stack{Array: a, meaning: meaning, values: a.Array}
+	if image != nil && len(image.Axes) == len(a.Shape()) {
+		s.image, s.axes, s.level, s.microscopic = image, image.Axes, image.Level.From(a.Origin()), true
+	} else {
+		s.axes = make([]ome.Axis, len(a.Shape()))
 		s.follow(reference)
 	}
 	return s, reference, nil
+}
+
+// northUp flips a map so that north is at the top and west at the left, as viewers
+// expect and gdalbuildvrt demands.
+func northUp(array *zarr.Array, reference *geo.Reference) *zarr.Array {
+	if reference.SouthFirst {
+		array = array.Flip(reference.Y)
+	}
+	if reference.EastFirst {
+		array = array.Flip(reference.X)
+	}
+	return array
 }
 
 func buildArray(ctx context.Context, a *filemap.Array) (*filemap.Map, error) {
@@ -64,13 +83,13 @@ func buildArray(ctx context.Context, a *filemap.Array) (*filemap.Map, error) {
 		return nil, err
 	}
 	if reference.Transform == nil || reference.CRS == (geo.CRS{}) && s.microscopic {
-		return s.build()
+		return s.build(ctx)
 	}
 	if bands := bandCount(a, reference); bands > maxBands {
 		s.notes.add("it is not georeferenced: %d bands are more than a GeoTIFF's limit of %d; choose fewer with --slice", bands, maxBands)
-		return s.build()
+		return s.build(ctx)
 	}
-	return buildGeoTIFF(ctx, a, reference)
+	return buildGeoTIFF(ctx, a, s.meaning, reference)
 }
 
 // notes become [filemap.Map.Notes].

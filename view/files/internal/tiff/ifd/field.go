@@ -9,7 +9,7 @@ import (
 // A Tag names a field.
 type Tag uint16
 
-// The tags of TIFF 6, GeoTIFF and GDAL that zarrfs writes.
+// The tags of TIFF 6, GeoTIFF, GDAL and ImageJ that zarrfs writes.
 const (
 	NewSubfileType      Tag = 254
 	ImageWidth          Tag = 256
@@ -26,6 +26,7 @@ const (
 	YResolution         Tag = 283
 	PlanarConfiguration Tag = 284
 	ResolutionUnit      Tag = 296
+	ColorMap            Tag = 320
 	TileWidth           Tag = 322
 	TileLength          Tag = 323
 	tileOffsets         Tag = 324
@@ -40,10 +41,13 @@ const (
 	GeoASCIIParams      Tag = 34737
 	GDALMetadata        Tag = 42112
 	GDALNoData          Tag = 42113
+	ImageJByteCounts    Tag = 50838
+	ImageJMetadata      Tag = 50839
 )
 
 // The types of a field's values.
 const (
+	typeByte     = 1
 	typeASCII    = 2
 	typeShort    = 3
 	typeLong     = 4
@@ -67,6 +71,12 @@ func Shorts(tag Tag, values ...uint16) Field { return numbers(tag, typeShort, va
 
 // Long returns a field of one number, which must fit in 32 bits.
 func Long(tag Tag, value int64) Field { return numbers(tag, typeLong, []uint32{uint32(value)}) }
+
+// Longs returns a field of 32-bit numbers.
+func Longs(tag Tag, values ...uint32) Field { return numbers(tag, typeLong, values) }
+
+// Bytes returns a field of bytes.
+func Bytes(tag Tag, data []byte) Field { return Field{tag, typeByte, int64(len(data)), data} }
 
 // Doubles returns a field of floats.
 func Doubles(tag Tag, values ...float64) Field { return numbers(tag, typeDouble, values) }
