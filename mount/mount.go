@@ -57,6 +57,7 @@ type Mount struct {
 	dir      string // empty if someone else mounted it and passed a descriptor
 	fs       *fsnode.FS
 	writable mutable.Root // nil for a read-only mount
+	busy     busyGuard
 	done     chan struct{}
 }
 
@@ -79,7 +80,7 @@ func New(dir string, root store.Dir, options Options) (*Mount, error) {
 	}
 	nodeOptions := m.nodeOptions(options)
 	if m.writable != nil {
-		addWriteControls(nodeOptions.Controls, m.writable)
+		m.addWriteControls(nodeOptions.Controls)
 	}
 	m.fs = fsnode.New(root, nodeOptions)
 	server, err := newServer(m.fs.Raw(), dir, m.fuseOptions(options))
@@ -97,6 +98,10 @@ func New(dir string, root store.Dir, options Options) (*Mount, error) {
 	}()
 	if err := awaitMount(server, m.dir); err != nil && !errors.Is(err, os.ErrPermission) {
 		return nil, errors.Join(fmt.Errorf("the mount at %s does not work: %w", dir, err), m.Close())
+	}
+	if stager, ok := root.(mutable.Stager); ok && m.dir != "" {
+		m.busy.start(m.dir, m.done)
+		stager.WatchStaged(m.busy.setStaged)
 	}
 	return m, nil
 }
@@ -177,6 +182,7 @@ func (m *Mount) Wait(ctx context.Context) error {
 // and its users are served until they finish or this process ends. A
 // writable mount then stores what is staged, and fails if it cannot.
 func (m *Mount) Close() error {
+	m.busy.suspend()
 	err := m.detach()
 	if m.writable != nil {
 		err = errors.Join(err, m.writable.Close())

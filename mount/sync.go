@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -18,7 +20,13 @@ import (
 const (
 	journalControl = "journal"
 	syncControl    = "sync."
+	// Between these two, staged changes do not keep the mount busy.
+	beginUnmountControl = "unmount.begin"
+	endUnmountControl   = "unmount.end"
 )
+
+// unmountWindow is when an unmount ends by itself, in case its process was killed.
+const unmountWindow = 30 * time.Second
 
 // An outcome is the answer to syncControl.
 type outcome struct {
@@ -26,7 +34,21 @@ type outcome struct {
 	OnlyConflicts bool
 }
 
-func addWriteControls(controls map[string]func(context.Context) (string, error), root mutable.Root) {
+func (m *Mount) addWriteControls(controls map[string]func(context.Context) (string, error)) {
+	root := m.writable
+	var endUnmount atomic.Pointer[func()]
+	controls[beginUnmountControl] = func(context.Context) (string, error) {
+		resume := sync.OnceFunc(m.busy.suspend())
+		endUnmount.Store(&resume)
+		time.AfterFunc(unmountWindow, resume)
+		return "", nil
+	}
+	controls[endUnmountControl] = func(context.Context) (string, error) {
+		if resume := endUnmount.Swap(nil); resume != nil {
+			(*resume)()
+		}
+		return "", nil
+	}
 	controls[journalControl] = constant(root.Journal())
 	for _, resolution := range []mutable.Resolution{mutable.Unresolved, mutable.KeepStore, mutable.KeepStaged} {
 		controls[syncControl+string(resolution)] = func(ctx context.Context) (string, error) {
@@ -76,7 +98,11 @@ func unmountWritable(ctx context.Context, dir, journalDir string, pid int, force
 	case answer.Error != "" && !answer.OnlyConflicts && !force:
 		return fmt.Errorf("%s\n%s stays mounted: mend the cause and try again, or use --force and leave the journal to the next writable mount", answer.Error, dir)
 	}
+	// What is still staged has been accepted, or is awaited below. A mount that does
+	// not know these controls does not keep itself busy either.
+	_, _ = ask(ctx, dir, beginUnmountControl)
 	if err := end(dir, pid, true, force); err != nil {
+		_, _ = ask(ctx, dir, endUnmountControl)
 		return err
 	}
 	if !awaitJournal(ctx, journalDir, pid) {
@@ -94,8 +120,8 @@ func awaitJournal(ctx context.Context, dir string, pid int) bool {
 			awaitExit(pid, time.Minute) // it has yet to clear its folders away, which is slow on a busy disk
 			return true
 		// The mount may live on in another namespace.
-		case found.State == owner.Dead || found.Err != nil || found.Changes == 0 && time.Since(began) > patience:
-			return found.Changes == 0 && found.Err == nil
+		case found.State == owner.Dead || found.Err != nil || len(found.Keys) == 0 && time.Since(began) > patience:
+			return len(found.Keys) == 0 && found.Err == nil
 		}
 	}
 	return false

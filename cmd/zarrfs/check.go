@@ -18,7 +18,7 @@ func checkCommand() *cli.Command {
 		Usage:       "decode every chunk, name damaged and stray keys, and print a digest of each array",
 		ArgsUsage:   "SOURCE",
 		Description: "Example:\n   zarrfs check climate.zarr",
-		Flags:       slices.Concat([]cli.Flag{jsonFlag(), arrayFlag("check", "")}, sourceFlags()),
+		Flags:       slices.Concat([]cli.Flag{jsonFlag(), arrayFlag("check", ""), stageDirFlag()}, sourceFlags()),
 		Action:      runCheck,
 	}
 }
@@ -38,6 +38,13 @@ func runCheck(c *cli.Context) error {
 	bar := progress.New(os.Stderr, "checking")
 	report, err := check.Run(c.Context, t.Source.Root, check.Options{Cache: t.Cache, Arrays: c.StringSlice("array"), Progress: bar})
 	bar.Close()
+	if err == nil {
+		waiting, searchErr := t.WaitingJournals(c.Context)
+		if searchErr != nil {
+			waiting = append(waiting, searchErr.Error())
+		}
+		report.AddProblems(waiting)
+	}
 	switch {
 	case err != nil:
 	case c.Bool("json"):

@@ -67,7 +67,11 @@ func printInfo(c *cli.Context, t *tree.Tree) error {
 	if err == nil && t.Options.View == tree.FilesView {
 		err = report.ExplainFiles(c.Context, t.Root)
 	}
-	report.Warnings = append(report.Warnings, t.WaitingJournals()...)
+	waiting, searchErr := t.WaitingJournals(c.Context)
+	if searchErr != nil {
+		waiting = append(waiting, searchErr.Error())
+	}
+	report.Warnings = append(report.Warnings, waiting...)
 	for _, warning := range report.Warnings {
 		fmt.Fprintf(c.App.ErrWriter, "zarrfs: warning: %s\n", warning)
 	}

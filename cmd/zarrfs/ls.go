@@ -47,8 +47,8 @@ func withNode(c *cli.Context, use func(key string, node store.Node) error) error
 	}
 	defer t.Close()
 	warnIfUnfinished(c, t)
-	t.WarnOfJournals()
 	key := strings.TrimPrefix(path.Clean("/"+c.Args().Get(1)), "/")
+	t.WarnOfJournalsNear(c.Context, key)
 	node, err := store.Resolve(c.Context, t.Root, key)
 	if errors.Is(err, store.ErrNotFound) {
 		return fmt.Errorf("the %s view of %s has no %s; `zarrfs ls` shows what it has, and --view chooses another", t.Options.View, t.Name(), key)

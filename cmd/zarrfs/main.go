@@ -26,7 +26,7 @@ func main() {
 
 func commands() []*cli.Command {
 	return []*cli.Command{
-		mountCommand(), unmountCommand(), statusCommand(), syncCommand(), runCommand(),
+		mountCommand(), unmountCommand(), statusCommand(), syncCommand(), runCommand(), replayCommand(), discardCommand(),
 		lsCommand(), catCommand(), infoCommand(), checkCommand(), serveCommand(),
 		copyCommand(), convertCommand(), rowsCommand(), writeCommand(), demoCommand(), manualCommand(),
 	}

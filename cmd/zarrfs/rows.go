@@ -52,7 +52,7 @@ func runRows(c *cli.Context) error {
 		return err
 	}
 	defer t.Close()
-	t.WarnOfJournals()
+	t.WarnOfJournalsNear(c.Context, c.StringSlice("array")...)
 	table, err := open(t)
 	if err != nil {
 		return err

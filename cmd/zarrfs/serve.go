@@ -38,7 +38,7 @@ Example:
 			}
 			defer t.Close()
 			warnIfUnfinished(c, t)
-			t.WarnOfJournals()
+			t.WarnOfJournalsNear(c.Context)
 			report := status.Reporter(t, "")
 			if err := startMetrics(c, t, func() status.Report { return report(fsnode.Stats{}) }); err != nil {
 				return err

@@ -82,7 +82,7 @@ func runWrite(c *cli.Context) error {
 	}
 	options.Cache, options.ScratchSize, options.Progress = t.Cache, settings.Cache.DirSize, progress.New(os.Stderr, "writing")
 	options.CheckConditions = sync.OnceValue(func() error { return dest.CheckConditions(c.Context, at, t.Remote) })
-	options.CheckArray = func(path string) error { return tree.CheckNoJournalAt(at.Join(path), settings.StageDir) }
+	options.CheckArray = func(path string) error { return t.CheckNoJournalAt(c.Context, at.Join(path)) }
 	rows.WidenPipe(os.Stdin)
 	report, err := ingest.Run(c.Context, root, os.Stdin, options)
 	if options.Progress.Close(); err != nil || !c.Bool("json") {

@@ -46,6 +46,14 @@ func (r *Report) finish() {
 	slices.Sort(r.Stray)
 }
 
+// AddProblems adds problems of the source as a whole.
+func (r *Report) AddProblems(reasons []string) {
+	for _, why := range reasons {
+		r.Problems = append(r.Problems, Problem{Why: why})
+	}
+	r.finish()
+}
+
 // Print writes the report for people.
 func (r *Report) Print(w io.Writer) error {
 	var text strings.Builder

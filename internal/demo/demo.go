@@ -11,8 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/shell"
 	"github.com/zarrfs/zarrfs/internal/tree"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -61,20 +61,18 @@ In another terminal, try:
   %[2]s status .
 
 Press Ctrl-C to unmount and clean up.
-`, quote(d.MountPoint), program())
+`, shell.Quote(d.MountPoint), program())
 }
 
 // program returns how a shell can call zarrfs, which under "go run" is not installed.
 func program() string {
 	if _, err := exec.LookPath("zarrfs"); err != nil {
 		if self, err := os.Executable(); err == nil {
-			return quote(self)
+			return shell.Quote(self)
 		}
 	}
 	return "zarrfs"
 }
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 // AllViews returns a directory that holds t in each view, under the view's name.
 func AllViews(ctx context.Context, t *tree.Tree) (store.Dir, error) {

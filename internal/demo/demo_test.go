@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/zarrfs/zarrfs/internal/demo"
+	"github.com/zarrfs/zarrfs/internal/shell"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 )
 
@@ -13,7 +14,7 @@ func TestTheGuideNamesAProgramThatIsNotInstalledByItsPath(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	self, err := os.Executable()
 	testenv.Check(t, err)
-	if guide := new(demo.Demo).Guide(); !strings.Contains(guide, "'"+self+"' status .") {
+	if guide := new(demo.Demo).Guide(); !strings.Contains(guide, shell.Quote(self)+" status .") {
 		t.Errorf("the guide is:\n%s", guide)
 	}
 }

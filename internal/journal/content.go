@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -105,8 +106,45 @@ func (c *Content) after(position int64) int {
 }
 
 // ReadAt implements [store.File].
-func (c *Content) ReadAt(_ context.Context, p []byte, off int64) (int, error) {
+//
+// When the kernel fails to write a page, it may later read the old one back. So
+// a read of the whole content is checked, and after a failed fsync every read is.
+func (c *Content) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	p, end := store.Clamp(p, off, c.size)
+	if err := c.read(p, off); err != nil {
+		return 0, err
+	}
+	intact := true
+	if int64(len(p)) == c.size {
+		intact = Checksum(0, p[:c.summed]) == c.crc
+	} else if c.journal.failed() != nil {
+		var err error
+		if intact, err = c.verify(ctx); err != nil {
+			return 0, err
+		}
+	}
+	if !intact {
+		return 0, fmt.Errorf("the disk of the journal %s has lost bytes of this file; write it again", c.journal.dir)
+	}
+	return len(p), end
+}
+
+// verify reports whether the bytes that the checksum covers still match it.
+func (c *Content) verify(ctx context.Context) (bool, error) {
+	buffer := make([]byte, min(c.summed, 1<<20))
+	var crc uint32
+	for at := int64(0); at < c.summed; at += int64(len(buffer)) {
+		piece := buffer[:min(int64(len(buffer)), c.summed-at)]
+		if err := cmp.Or(ctx.Err(), c.read(piece, at)); err != nil {
+			return false, err
+		}
+		crc = Checksum(crc, piece)
+	}
+	return crc == c.crc, nil
+}
+
+// read fills p, which must not reach beyond the content's end.
+func (c *Content) read(p []byte, off int64) error {
 	c.journal.moving.RLock()
 	defer c.journal.moving.RUnlock()
 	done, stop := int64(0), off+int64(len(p))
@@ -117,11 +155,11 @@ func (c *Content) ReadAt(_ context.Context, p []byte, off int64) (int, error) {
 		clear(p[done : e.At-off])
 		done = e.end() - off
 		if _, err := e.segment.file.ReadAt(p[e.At-off:done], e.Offset); err != nil {
-			return 0, fmt.Errorf("reading the journal: %s", err) //nolint:errorlint // io.EOF must not pass for the content's end
+			return fmt.Errorf("reading the journal: %s", err) //nolint:errorlint // io.EOF must not pass for the content's end
 		}
 	}
 	clear(p[done:])
-	return len(p), end
+	return nil
 }
 
 // WriteAt implements [io.WriterAt].

@@ -3,28 +3,38 @@
 // A journal is a directory that one process owns. Bytes are appended to a few
 // data files, and a log says which key they belong to. Nothing is overwritten:
 // space comes back when a data file is deleted, or the log is replaced.
+//
+// Once an fsync has failed, the kernel may have dropped data and will not say so
+// again. From then on every Sync fails, and nothing more is deleted.
 package journal
 
 import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/zarrfs/zarrfs/internal/durable"
 	"github.com/zarrfs/zarrfs/internal/owner"
 )
 
 const dirPrefix = "journal-"
 
+// A Place says where the journals of a source are kept, and what tells them from
+// those of other sources there.
+type Place struct {
+	Dir string
+	// Source names the store. Server is the endpoint of its buckets, if it has any.
+	Source, Server string
+}
+
 // A Journal is safe for concurrent use.
 type Journal struct {
-	dir, source string
+	disk        disk
+	dir         string
+	place       Place
 	segmentSize int64
 
 	syncing sync.Mutex
@@ -32,7 +42,7 @@ type Journal struct {
 	moving sync.RWMutex
 
 	mu       sync.Mutex
-	log      *os.File
+	log      file
 	logSize  int64
 	records  int
 	unsynced bool
@@ -41,6 +51,8 @@ type Journal struct {
 	// failure is that of an fsync, after which the kernel may have dropped data.
 	failure  error
 	changes  map[ID]*Change
+	notices  Notices
+	watcher  func(hasChanges bool)
 	contents map[*Content]struct{}
 	segments []*segment // bytes are appended to the last
 	numbered int
@@ -49,7 +61,7 @@ type Journal struct {
 
 // A segment is a data file.
 type segment struct {
-	file   *os.File
+	file   file
 	number int
 	size   int64
 	dirty  atomic.Bool
@@ -61,23 +73,25 @@ func segmentPath(dir string, number int) string {
 	return filepath.Join(dir, "data-"+strconv.Itoa(number))
 }
 
-// Create starts a journal below parent, for changes to source that will take
-// about limit bytes at most.
-func Create(parent, source string, limit int64, mode fs.FileMode) (_ *Journal, err error) {
+// Create starts a journal for changes that will take about limit bytes at most.
+// Only its owner can read it.
+func Create(place Place, limit int64) (*Journal, error) { return create(systemDisk{}, place, limit) }
+
+func create(d disk, place Place, limit int64) (_ *Journal, err error) {
 	j := &Journal{
-		dir: filepath.Join(parent, dirPrefix+owner.NewName()), source: source, segmentSize: max(limit/8, 1),
-		changes: map[ID]*Change{}, contents: map[*Content]struct{}{},
+		disk: d, dir: filepath.Join(place.Dir, dirPrefix+owner.NewName()), place: place, segmentSize: max(limit/8, 1),
+		changes: map[ID]*Change{}, notices: Notices{}, contents: map[*Content]struct{}{},
 	}
 	for range 5 { // another process may be removing the empty parent
-		if err = os.MkdirAll(j.dir, mode); !errors.Is(err, fs.ErrNotExist) {
+		if err = makeDir(d, j.dir); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
 	if err == nil {
-		err = errors.Join(j.replaceLog(), durable.Sync(parent), durable.Sync(filepath.Dir(parent)))
+		err = j.replaceLog()
 	}
 	if err != nil {
-		_ = os.RemoveAll(j.dir)
+		_ = d.Remove(j.dir)
 		return nil, err
 	}
 	return j, nil
@@ -85,6 +99,16 @@ func Create(parent, source string, limit int64, mode fs.FileMode) (_ *Journal, e
 
 // Dir returns the journal's directory.
 func (j *Journal) Dir() string { return j.dir }
+
+// Watch calls watcher now, and whenever the journal gets its first change or
+// loses its last. The call comes before Set or Done returns, and must not use
+// the journal.
+func (j *Journal) Watch(watcher func(hasChanges bool)) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.watcher = watcher
+	watcher(len(j.changes) > 0)
+}
 
 // Size returns how many bytes the data files take.
 func (j *Journal) Size() int64 { return j.size.Load() }
@@ -103,6 +127,9 @@ func (j *Journal) Set(change Change) error {
 	if previous := j.changes[change.ID]; previous != nil {
 		previous.Content.Release()
 	}
+	if len(j.changes) == 0 && j.watcher != nil {
+		j.watcher(true)
+	}
 	j.changes[change.ID] = &change
 	return nil
 }
@@ -116,6 +143,9 @@ func (j *Journal) Done(id ID) {
 		delete(j.changes, id)
 		if j.appendRecord(record{Done: &id}) != nil {
 			j.stale = true
+		}
+		if len(j.changes) == 0 && j.watcher != nil {
+			j.watcher(false)
 		}
 	}
 }
@@ -151,7 +181,7 @@ func (j *Journal) reserve(length int64) (s *segment, offset int64, err error) {
 	} else {
 		j.numbered++
 		s = &segment{number: j.numbered}
-		if s.file, err = os.OpenFile(segmentPath(j.dir, s.number), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+		if s.file, err = j.disk.Create(segmentPath(j.dir, s.number)); err != nil {
 			return nil, 0, err
 		}
 		j.segments = append(j.segments, s)
@@ -168,7 +198,7 @@ func (j *Journal) Sync() error {
 	if err := j.sync(); err != nil {
 		return err
 	}
-	if _, err := os.Stat(j.dir); err != nil {
+	if _, err := j.disk.Stat(j.dir); err != nil {
 		return fmt.Errorf("the journal was deleted, or taken over by a mount that thought this one dead: %s", err) //nolint:errorlint // it must not become ENOENT
 	}
 	return nil
@@ -187,13 +217,27 @@ func (j *Journal) sync() error {
 	if err = j.syncData(segments); err == nil {
 		err = j.log.Sync()
 	}
+	if err != nil {
+		return j.fail(err)
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.failure = err; err == nil {
-		j.markSynced(logSize)
-	}
-	return err
+	j.markSynced(logSize)
+	return nil
 }
+
+// fail remembers the failure of an fsync, if err is one, and returns the first
+// that there has been.
+func (j *Journal) fail(err error) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.failure == nil {
+		j.failure = err
+	}
+	return j.failure
+}
+
+func (j *Journal) failed() error { return j.fail(nil) }
 
 // markSynced need not last: it only tells damage from an interrupted write.
 func (j *Journal) markSynced(logSize int64) {
@@ -213,27 +257,31 @@ func (j *Journal) syncData(segments []*segment) error {
 		}
 	}
 	if added {
-		return durable.Sync(j.dir)
+		return j.disk.SyncDir(j.dir)
 	}
 	return nil
 }
 
 // Beat shows other machines that the owner lives. It is due every [BeatInterval].
-func (j *Journal) Beat() { _ = os.Chtimes(j.dir, time.Time{}, time.Now()) }
+func (j *Journal) Beat() { _ = j.disk.Touch(j.dir) }
 
-// Close deletes the journal if it holds no change, and makes it durable if it does.
+// Close deletes the journal if it has neither changes nor notices, and otherwise
+// makes it durable.
 func (j *Journal) Close() (err error) {
 	j.mu.Lock()
-	empty := len(j.changes) == 0
+	empty := len(j.changes) == 0 && len(j.notices) == 0
 	j.mu.Unlock()
 	if !empty {
 		err = errors.Join(j.Reclaim(), j.Sync())
 	}
 	j.Abandon()
 	if empty {
-		return remove(j.dir)
+		return remove(j.disk, j.dir)
 	}
-	_ = os.WriteFile(filepath.Join(j.dir, closedName), nil, 0o666) // or else it waits for the owner's death
+	// Without this file, a replay waits for the owner's death.
+	if closed, createErr := j.disk.Create(filepath.Join(j.dir, closedName)); createErr == nil {
+		_ = closed.Close()
+	}
 	return err
 }
 
@@ -241,17 +289,10 @@ func (j *Journal) Close() (err error) {
 func (j *Journal) Abandon() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	_ = j.log.Close()
+	if j.log != nil {
+		_ = j.log.Close()
+	}
 	for _, s := range j.segments {
 		_ = s.file.Close()
 	}
-}
-
-// remove deletes the log first, so that what a crash leaves is an empty journal.
-func remove(dir string) error {
-	if err := os.Remove(filepath.Join(dir, logName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	_ = durable.Sync(dir)
-	return os.RemoveAll(dir)
 }

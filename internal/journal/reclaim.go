@@ -3,11 +3,9 @@ package journal
 import (
 	"bufio"
 	"errors"
-	"os"
+	"io"
 	"path/filepath"
 	"slices"
-
-	"github.com/zarrfs/zarrfs/internal/durable"
 )
 
 const (
@@ -23,6 +21,9 @@ func (j *Journal) Reclaim() error {
 	defer j.syncing.Unlock()
 	j.moving.Lock()
 	defer j.moving.Unlock()
+	if err := j.failed(); err != nil {
+		return err // what replaced a synced change may be lost, so that change must stay
+	}
 	used := j.usage()
 	// Deleting comes first, since on a full disk it makes room for the rest.
 	if err := j.deleteUnused(used); err != nil {
@@ -38,7 +39,7 @@ func (j *Journal) Reclaim() error {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.stale || j.records > 4*len(j.changes)+slack {
+	if j.stale || j.records > 4*(len(j.changes)+len(j.notices))+slack {
 		return j.replaceLog()
 	}
 	return nil
@@ -81,18 +82,12 @@ func (j *Journal) deleteUnused(used map[*segment]int64) error {
 		if used[s] > 0 {
 			return false
 		}
-		_, _ = s.file.Close(), os.Remove(s.file.Name()) // at worst it goes with the directory
+		_ = s.file.Close()
+		_ = j.disk.Remove(segmentPath(j.dir, s.number)) // at worst it goes with the directory
 		j.size.Add(-s.size)
 		return true
 	})
 	return nil
-}
-
-func (j *Journal) fail(err error) error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.failure = err
-	return err
 }
 
 // evacuate copies forward the little that keeps a data file from being deleted.
@@ -155,30 +150,34 @@ func (j *Journal) replaceLog() error {
 		return j.failure
 	}
 	path := filepath.Join(j.dir, logName)
-	log, err := os.Create(path + ".new")
+	temporary := path + ".new"
+	log, err := j.disk.Create(temporary)
 	if err != nil {
 		return err
 	}
-	out, size := bufio.NewWriter(log), int64(0)
+	out, size := bufio.NewWriter(io.NewOffsetWriter(log, 0)), int64(0)
 	write := func(r record) {
 		n, _ := out.Write(r.appendTo(out.AvailableBuffer())) // Flush reports errors
 		size += int64(n)
 	}
-	write(record{Version: Version, Source: Key(j.source)})
+	write(record{Version: Version, Source: Key(j.place.Source), Server: j.place.Server})
+	for dir, state := range j.notices {
+		write(record{Notice: &noticeRecord{Key(dir), state}})
+	}
 	for _, change := range j.changes {
 		write(setRecord(change))
 	}
 	write(record{Synced: size})
 	if err = errors.Join(out.Flush(), log.Sync()); err == nil {
-		err = os.Rename(log.Name(), path)
+		err = j.disk.Rename(temporary, path)
 	}
 	if err != nil {
-		return errors.Join(err, log.Close(), os.Remove(log.Name()))
+		return errors.Join(err, log.Close(), j.disk.Remove(temporary))
 	}
 	if j.log != nil {
 		_ = j.log.Close()
 	}
 	j.log, j.logSize, j.records, j.stale, j.unsynced = log, size, len(j.changes), false, false
-	j.failure = durable.Sync(j.dir)
+	j.failure = j.disk.SyncDir(j.dir)
 	return j.failure
 }

@@ -9,8 +9,8 @@ import (
 	"net/url"
 )
 
-// Version is that of the format, which docs/writing.md describes.
-const Version = 1
+// Version is that of the format, which docs/recovery.md describes.
+const Version = 2
 
 const (
 	logName = "log"
@@ -60,13 +60,20 @@ type Change struct {
 
 // A record is one line of the log. Exactly one of its first fields is set.
 type record struct {
-	Version int     `json:"zarrfs_journal,omitempty"`
-	Set     *Change `json:"set,omitempty"`
-	Done    *ID     `json:"done,omitempty"`
-	Synced  int64   `json:"synced,omitempty"`
+	Version int           `json:"zarrfs_journal,omitempty"`
+	Set     *Change       `json:"set,omitempty"`
+	Done    *ID           `json:"done,omitempty"`
+	Synced  int64         `json:"synced,omitempty"`
+	Notice  *noticeRecord `json:"notice,omitempty"`
 
-	Source Key   `json:"source,omitempty"`
-	Data   *data `json:"data,omitempty"`
+	Source Key    `json:"source,omitempty"`
+	Server string `json:"server,omitempty"`
+	Data   *data  `json:"data,omitempty"`
+}
+
+type noticeRecord struct {
+	Dir   Key         `json:"dir"`
+	State NoticeState `json:"state,omitempty"`
 }
 
 type data struct {

@@ -1,230 +1,111 @@
 package journal
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
+	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/owner"
 	"github.com/zarrfs/zarrfs/store"
 )
 
-const (
-	// BeatInterval is how often an owner calls [Journal.Beat].
-	BeatInterval = 5 * time.Second
-	// lease is the silence after which an owner that cannot be seen counts as dead.
-	lease = 2 * time.Minute
+// ErrObsolete is how a [Replayer] turns down a change that was made for data
+// which has since been replaced.
+var ErrObsolete = errors.New("the store has been replaced")
 
-	damagedPrefix = "damaged-"
-)
-
-// A Found is a journal on disk.
-type Found struct {
-	Dir, Source string
-	Owner       owner.ID
-	State       owner.State
-	// Changes counts those that are not in the store.
-	Changes int
-	// Err says why it cannot be replayed.
-	Err error
-	// Damaged says that it has been replayed as far as it can be, and put aside.
-	Damaged bool
-
-	beat time.Time
-	keys []string
-}
-
-// ChangesBelow counts the changes to the keys in one directory.
-func (f Found) ChangesBelow(dir string) (count int) {
-	for _, key := range f.keys {
-		if strings.HasPrefix(key, dir+"/") {
-			count++
-		}
-	}
-	return count
-}
-
-// Find returns the journals below parent, the oldest first.
-func Find(parent string) ([]Found, error) {
-	entries, err := os.ReadDir(parent)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return nil, nil
-	}
-	var all []Found
-	for _, entry := range entries {
-		dir := filepath.Join(parent, entry.Name())
-		if strings.HasPrefix(entry.Name(), damagedPrefix) {
-			all = append(all, Found{Dir: dir, Damaged: true})
-		} else if strings.HasPrefix(entry.Name(), dirPrefix) {
-			if found, exists := Inspect(dir); exists {
-				all = append(all, found)
-			}
-		}
-	}
-	slices.SortFunc(all, func(a, b Found) int { return a.beat.Compare(b.beat) })
-	return all, err
-}
-
-// Inspect describes the journal at dir.
-func Inspect(dir string) (_ Found, exists bool) {
-	info, err := os.Stat(dir)
-	if err != nil {
-		return Found{Dir: dir, Err: err}, !errors.Is(err, fs.ErrNotExist)
-	}
-	found := Found{Dir: dir, Owner: owner.Of(strings.TrimPrefix(info.Name(), dirPrefix)), beat: info.ModTime()}
-	found.State = found.Owner.State()
-	if _, err := os.Stat(filepath.Join(dir, closedName)); err == nil || found.State == owner.Unknown && time.Since(found.beat) > lease {
-		found.State = owner.Dead
-	}
-	log, err := readLog(dir)
-	found.Source, found.Changes, found.Err = log.source, len(log.histories), err
-	for id := range log.histories {
-		found.keys = append(found.keys, string(id.Key))
-	}
-	return found, true
-}
-
-// A line is a record, and where in the log it starts.
-type line struct {
-	record
-	offset int64
-}
-
-type parsedLog struct {
-	source string
-	// histories have, for each ID, the last record that is known to be durable
-	// and those after it.
-	histories map[ID][]line
-	synced    int64
-	firstBad  int64 // the offset of the first unreadable line, or 0
-}
-
-func readLog(dir string) (parsedLog, error) {
-	log := parsedLog{histories: map[ID][]line{}}
-	file, err := os.Open(filepath.Join(dir, logName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return log, nil
-	} else if err != nil {
-		return log, err
-	}
-	defer file.Close()
-	in := bufio.NewReader(file)
-	for offset := int64(0); ; {
-		text, err := in.ReadBytes('\n')
-		if errors.Is(err, io.EOF) && offset > 0 {
-			return log, nil
-		} else if err != nil && !errors.Is(err, io.EOF) {
-			return log, err
-		}
-		r, err := parseRecord(text)
-		switch {
-		case offset == 0 && r.Version > Version:
-			return log, fmt.Errorf("it has version %d, and this zarrfs reads up to %d; use a newer one", r.Version, Version)
-		case offset == 0 && (err != nil || r.Version < 1):
-			return log, errors.New("the first line of its log is damaged")
-		case offset == 0:
-			log.source = string(r.Source)
-		case err != nil:
-			log.firstBad = cmp.Or(log.firstBad, offset)
-		case r.Set != nil:
-			log.add(r.Set.ID, line{r, offset})
-		case r.Done != nil:
-			log.add(*r.Done, line{r, offset})
-		default:
-			log.synced = max(log.synced, r.Synced)
-		}
-		offset += int64(len(text))
-	}
-}
-
-func (l *parsedLog) add(id ID, next line) {
-	history := l.histories[id]
-	for len(history) > 1 && history[1].offset < l.synced {
-		history = history[1:]
-	}
-	if next.Done != nil {
-		delete(l.histories, id)
-	} else {
-		l.histories[id] = append(history, next)
-	}
+// A Replayer receives the changes of a journal that is being adopted.
+type Replayer interface {
+	// Take calls [Journal.Set] if it wants the change.
+	Take(ctx context.Context, change Change) error
+	// Finish is called once the changes that were taken are durable, and before
+	// the old journal goes.
+	Finish(ctx context.Context, recovery Recovery) error
 }
 
 // A Recovery is what came of adopting a journal.
 type Recovery struct {
-	// Damage names what was durable once, but cannot be read. Kept is then where
-	// the journal has been put aside.
+	// Damage names what was durable once, but cannot be read.
 	Damage []string
-	Kept   string
+	// Obsolete has the keys of the changes that were turned down.
+	Obsolete []string
+	// Kept is where the journal has been put aside, if there is either.
+	Kept string
 }
 
-// Adopt takes over the journal of a dead owner. It copies each change that is
-// whole into j and passes it to take, which calls [Journal.Set] if it wants it.
-// It does nothing if another process was quicker.
-func (j *Journal) Adopt(ctx context.Context, found Found, take func(Change) error) (Recovery, error) {
-	parent, name := filepath.Dir(found.Dir), owner.NewName()
-	old := &Journal{dir: filepath.Join(parent, dirPrefix+name)}
-	_ = os.Remove(filepath.Join(found.Dir, closedName))
-	if err := os.Rename(found.Dir, old.dir); errors.Is(err, fs.ErrNotExist) {
-		return Recovery{}, nil
-	} else if err != nil {
-		return Recovery{}, err
+// Adopt takes over the journal of a dead owner, and copies each change that is
+// whole into j. It does nothing if another process was quicker.
+func (j *Journal) Adopt(ctx context.Context, found Found, replayer Replayer) (Recovery, error) {
+	// The new name claims the journal, and keeps the tag by which notices know it.
+	renamed := func(prefix string) string {
+		return filepath.Join(filepath.Dir(found.Dir), prefix+string(owner.Self())+"-"+Tag(found.Dir))
+	}
+	old := &Journal{disk: j.disk, dir: renamed(dirPrefix)}
+	_ = j.disk.Remove(filepath.Join(found.Dir, closedName))
+	giveBack := func() error { return nil }
+	if old.dir != found.Dir {
+		if err := j.disk.Rename(found.Dir, old.dir); errors.Is(err, fs.ErrNotExist) {
+			return Recovery{}, nil
+		} else if err != nil {
+			return Recovery{}, err
+		}
+		giveBack = func() error { return j.disk.Rename(old.dir, found.Dir) }
 	}
 	old.Beat()
-	damage, err := j.copyFrom(ctx, old, take)
+	recovery, err := j.copyFrom(ctx, old, replayer)
 	old.Abandon()
 	if err == nil {
 		err = j.Sync()
 	}
+	if err == nil {
+		err = replayer.Finish(ctx, recovery)
+	}
 	switch {
 	case err != nil:
-		return Recovery{}, errors.Join(err, os.Rename(old.dir, found.Dir))
-	case len(damage) > 0:
-		kept := filepath.Join(parent, damagedPrefix+name)
-		return Recovery{damage, kept}, os.Rename(old.dir, kept)
+		return Recovery{}, errors.Join(err, giveBack())
+	case len(recovery.Damage) > 0:
+		recovery.Kept = renamed(damagedPrefix)
+	case len(recovery.Obsolete) > 0:
+		recovery.Kept = renamed(obsoletePrefix)
+	default:
+		return recovery, remove(j.disk, old.dir)
 	}
-	return Recovery{}, remove(old.dir)
+	if err := j.disk.Rename(old.dir, recovery.Kept); err != nil {
+		return Recovery{}, err
+	}
+	return recovery, j.disk.SyncDir(filepath.Dir(recovery.Kept))
 }
 
-func (j *Journal) copyFrom(ctx context.Context, old *Journal, take func(Change) error) (damage []string, err error) {
-	log, err := readLog(old.dir)
+func (j *Journal) copyFrom(ctx context.Context, old *Journal, replayer Replayer) (recovery Recovery, _ error) {
+	log, err := readLog(j.disk, old.dir)
 	if err != nil {
-		return nil, err
+		return recovery, err
 	}
 	if log.firstBad > 0 && log.firstBad < log.synced {
-		damage = append(damage, fmt.Sprintf("the record at byte %d of the log", log.firstBad))
+		recovery.Damage = append(recovery.Damage, fmt.Sprintf("the record at byte %d of the log", log.firstBad))
 	}
+	// In the order of the log, the data files are read from start to end.
+	histories := slices.SortedFunc(maps.Values(log.histories), func(a, b []line) int { return cmp.Compare(a[0].offset, b[0].offset) })
 	beat := time.Now()
-	for id, history := range log.histories {
-		for _, line := range slices.Backward(history) {
-			change := *line.Set
-			whole := store.ValidKey(string(id.Key))
-			if whole && line.Data != nil {
-				if change.Content, err = j.copyContent(ctx, old, line.Data); err != nil {
-					return nil, err
-				}
-				whole = change.Content != nil
-			}
-			if whole {
-				err = take(change)
-				if change.Content.Release(); err != nil {
-					return nil, err
-				}
-				break
-			}
-			if line.offset < log.synced {
-				damage = append(damage, string(id.Key))
-				break
-			}
+	for _, history := range histories {
+		key := string(history[0].Set.Key)
+		change, damaged, err := j.latestWhole(ctx, old, history, log.synced)
+		if change != nil {
+			err = replayer.Take(ctx, *change)
+			change.Content.Release()
+		}
+		switch {
+		case damaged:
+			recovery.Damage = append(recovery.Damage, key)
+		case errors.Is(err, ErrObsolete):
+			recovery.Obsolete = append(recovery.Obsolete, key)
+		case err != nil:
+			return recovery, err
 		}
 		if time.Since(beat) > BeatInterval {
 			beat = time.Now()
@@ -232,7 +113,30 @@ func (j *Journal) copyFrom(ctx context.Context, old *Journal, take func(Change) 
 			j.Beat()
 		}
 	}
-	return damage, nil
+	return recovery, nil
+}
+
+// latestWhole copies the last change of a history that was not interrupted, and
+// returns nil if there is none. One that is incomplete although it lies in the
+// synced part of the log is damaged.
+func (j *Journal) latestWhole(ctx context.Context, old *Journal, history []line, synced int64) (_ *Change, damaged bool, err error) {
+	for _, line := range slices.Backward(history) {
+		change := *line.Set
+		whole := store.ValidKey(string(change.Key))
+		if whole && line.Data != nil {
+			if change.Content, err = j.copyContent(ctx, old, line.Data); err != nil {
+				return nil, false, err
+			}
+			whole = change.Content != nil
+		}
+		if whole {
+			return &change, false, nil
+		}
+		if line.offset < synced {
+			return nil, true, nil
+		}
+	}
+	return nil, false, nil
 }
 
 // copyContent returns nil if the bytes are missing or not those recorded.
@@ -262,12 +166,16 @@ func (j *Journal) openSegment(number int) (*segment, error) {
 	if at := slices.IndexFunc(j.segments, func(s *segment) bool { return s.number == number }); at >= 0 {
 		return j.segments[at], nil
 	}
-	file, err := os.Open(segmentPath(j.dir, number))
+	path := segmentPath(j.dir, number)
+	info, err := j.disk.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	s := &segment{file: file, number: number}
+	file, err := j.disk.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &segment{file: file, number: number, size: info.Size()}
 	j.segments = append(j.segments, s)
-	s.size, err = file.Seek(0, io.SeekEnd)
-	return s, err
+	return s, nil
 }

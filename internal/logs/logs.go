@@ -31,6 +31,8 @@ type Error struct {
 // A Log is a logger with a memory.
 type Log struct {
 	*slog.Logger
+	// text is the output of a log in the text format, and is otherwise nil.
+	text io.Writer
 
 	mu      sync.Mutex
 	since   time.Time
@@ -40,11 +42,12 @@ type Log struct {
 
 // New returns a log in the format "text" or "json".
 func New(w io.Writer, format string) *Log {
-	var output slog.Handler = slog.NewTextHandler(w, nil)
 	if format == "json" {
-		output = slog.NewJSONHandler(w, nil)
+		return Over(slog.NewJSONHandler(w, nil))
 	}
-	return Over(output)
+	l := Over(slog.NewTextHandler(w, nil))
+	l.text = w
+	return l
 }
 
 // Over returns a log that writes to output.
@@ -52,6 +55,16 @@ func Over(output slog.Handler) *Log {
 	l := &Log{}
 	l.Logger = slog.New(handler{output, l})
 	return l
+}
+
+// WarnVerbatim logs a warning that holds a command to be copied, and so must not
+// get the backslashes that the text format adds.
+func (l *Log) WarnVerbatim(message string) {
+	if l.text == nil {
+		l.Warn(message)
+		return
+	}
+	fmt.Fprintf(l.text, "zarrfs: warning: %s\n", message)
 }
 
 // Recent returns the latest errors, oldest first.

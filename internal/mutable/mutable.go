@@ -63,6 +63,13 @@ type Root interface {
 	Journal() string
 }
 
+// A Stager is a [Root] that keeps changes for a while before it stores them.
+type Stager interface {
+	// WatchStaged calls watcher now, and whenever the first change is staged or the
+	// last one has been stored. The call comes before the writer gets its answer.
+	WatchStaged(watcher func(staged bool))
+}
+
 // A Resolution says what becomes of staged changes to keys that someone else
 // has changed in the store.
 type Resolution string

@@ -13,7 +13,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"sync"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/journal"
+	"github.com/zarrfs/zarrfs/internal/journal/notice"
 	"github.com/zarrfs/zarrfs/internal/mutable"
 	"github.com/zarrfs/zarrfs/internal/standin"
 	"github.com/zarrfs/zarrfs/internal/zarr/shards"
@@ -37,6 +37,10 @@ type Options struct {
 	// View shows Source, and is the store view or the chunks view.
 	Source, View store.Dir
 	Place        Place
+	// Origin is what the store's notices tell others to open for a replay.
+	Origin notice.Origin
+	// Inherited are journals of this source that are not at Place.
+	Inherited []string
 	// Size is how many bytes may be staged before writers wait for packing.
 	Size int64
 	// ShardShape chooses the shards of a new array, or returns nil for none.
@@ -61,6 +65,7 @@ type Tree struct {
 	chunks  chunksView // nil in the store view
 	journal *journal.Journal
 	v2      *standin.Memory
+	notices notices
 
 	// structure is held for writing while an array's metadata or path changes.
 	structure sync.RWMutex
@@ -77,7 +82,8 @@ type Tree struct {
 	names     names           // of pending and made
 	turns     map[objectKey]chan struct{}
 	// exact has the arrays in which an empty directory of chunks must be made to exist.
-	exact map[string]bool
+	exact      map[string]bool
+	recoveries []journal.Recovery
 
 	relief    sync.Mutex
 	allowance atomic.Int64 // above Size, for what packing cannot free
@@ -100,15 +106,15 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 		exact: map[string]bool{}, v2: standin.NewMemory(options.Cache),
 	}
 	t.Dir = &Dir{tree: t, modTime: options.View.Info().ModTime}
+	t.notices.announced = map[string]bool{}
 	t.closeOnce = sync.OnceValue(t.close)
 	t.chunks, _ = options.View.(chunksView)
-	mode := fs.FileMode(0o700)
-	if t.Place.inStore() { // whoever may write the store may replay it
-		mode = 0o777
-	}
 	var err error
-	if t.journal, err = journal.Create(t.Place.Dir, t.Place.Source, t.Size, mode); err != nil {
+	if t.journal, err = journal.Create(t.Place, t.Size); err != nil {
 		return nil, fmt.Errorf("cannot stage writes in %s; choose another place with --stage-dir: %w", t.Place.Dir, err)
+	}
+	if t.journalIsInStore() {
+		notice.ShareFolder(t.Place.Dir)
 	}
 	t.stop = every(journal.BeatInterval, nil, func(context.Context) { t.journal.Beat() })
 	undecided, err := t.replay(ctx)
@@ -117,7 +123,12 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 		return nil, errors.Join(err, t.closeJournal())
 	}
 	stopBeating, stopTending := t.stop, every(time.Second, t.wake, t.tender(undecided))
-	t.stop = func() { stopTending(); stopBeating() }
+	stopUpkeep := every(noticeInterval, nil, t.noticeUpkeep())
+	t.stop = func() {
+		stopUpkeep()
+		stopTending()
+		stopBeating()
+	}
 	return t, nil
 }
 
@@ -144,6 +155,9 @@ func every(interval time.Duration, wake <-chan struct{}, do func(context.Context
 // Journal implements [mutable.Root].
 func (t *Tree) Journal() string { return t.journal.Dir() }
 
+// WatchStaged implements [mutable.Stager].
+func (t *Tree) WatchStaged(watcher func(staged bool)) { t.journal.Watch(watcher) }
+
 // Close implements [mutable.Root].
 func (t *Tree) Close() error { return t.closeOnce() }
 
@@ -159,9 +173,14 @@ func (t *Tree) close() error {
 	return errors.Join(err, t.closeJournal())
 }
 
+// closeJournal leaves notices in the store for the changes that stay, and no others.
 func (t *Tree) closeJournal() error {
+	ctx := context.Background()
+	if err := errors.Join(t.withdrawNotices(ctx), t.announceAll(ctx)); err != nil {
+		t.Log.Error("updating the notices in the store failed", "error", err)
+	}
 	err := t.journal.Close()
-	if t.Place.inStore() {
+	if t.journalIsInStore() {
 		_ = os.Remove(t.Place.Dir) // unless others are using it
 	}
 	return err

@@ -12,7 +12,6 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/journal"
 	"github.com/zarrfs/zarrfs/internal/mutable"
-	"github.com/zarrfs/zarrfs/internal/stage"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -44,10 +43,10 @@ func TestVersion1IsReplayed(t *testing.T) {
 
 func TestANewerJournalIsRefused(t *testing.T) {
 	r := plant(t, func(string, []byte) []byte {
-		const header = `{"zarrfs_journal":2}`
+		const header = `{"zarrfs_journal":3}`
 		return fmt.Appendf(nil, "%08x %s\n", journal.Checksum(0, []byte(header)), header)
 	})
-	if _, err := r.tryOpen(); err == nil || !strings.Contains(err.Error(), "version 2") {
+	if _, err := r.tryOpen(); err == nil || !strings.Contains(err.Error(), "version 3") {
 		t.Errorf("opening: %v", err)
 	}
 }
@@ -59,8 +58,8 @@ func TestDamageIsKeptAndNotStored(t *testing.T) {
 	if r.stored("a/c/0/0") != "" || r.stored("a/c/3/2") == "" || len(kept) != 1 {
 		t.Errorf("stored %q and %q, kept %q", r.stored("a/c/0/0"), r.stored("a/c/3/2"), kept)
 	}
-	if len(stage.Waiting(r.Place)) != 1 {
-		t.Errorf("warnings: %q", stage.Waiting(r.Place))
+	if recoveries := r.Recoveries(); len(recoveries) != 1 || len(recoveries[0].Damage) != 1 {
+		t.Errorf("recoveries: %q", recoveries)
 	}
 }
 
@@ -170,19 +169,5 @@ func TestDeletingAShardSparesAnotherMountsChunk(t *testing.T) {
 	testenv.Check(t, errors.Join(dir.Remove(t.Context(), name), first.Close(), <-published))
 	if old, added := first.stored("a/c/0/0"), first.stored("a/c/0/1"); old != "" || added != "new" {
 		t.Errorf("the shard holds %q and %q", old, added)
-	}
-}
-
-func TestJournalsOfOverlappingSourcesAreFound(t *testing.T) {
-	r := newRig(t, 0)
-	r.Kill()
-	place := stage.Place{Dir: t.TempDir(), Source: "s3://b/store"}
-	var err error
-	r.Tree, err = stage.Open(t.Context(), stage.Options{Source: r.source, View: r.view(), Place: place, Cache: r.Cache, Log: r.Options.Log})
-	testenv.Check(t, errors.Join(err, r.write("a/c/0/0", "new")))
-	for source, want := range map[string]int{"s3://b": 1, "s3://b/store": 1, "s3://b/store/a": 1, "s3://b/store/b": 0, "s3://b/st": 0, "s3://b/store2": 0} {
-		if got := stage.Waiting(stage.Place{Dir: place.Dir, Source: source}); len(got) != want {
-			t.Errorf("%s: %q", source, got)
-		}
 	}
 }

@@ -22,7 +22,7 @@ func (t *Tree) Mount(ctx context.Context, dir string, options mount.Options) (*m
 	if t.Options.Writing != nil {
 		return t.mountWritable(ctx, dir, options)
 	}
-	t.WarnOfJournals()
+	t.WarnOfJournalsNear(ctx)
 	if Decodes(t.Options.View) {
 		addThreadsForRequests()
 		return mount.New(dir, t.Root, options)
@@ -42,7 +42,7 @@ func (t *Tree) complete(options *mount.Options) {
 }
 
 func (t *Tree) mountWritable(ctx context.Context, dir string, options mount.Options) (*mount.Mount, error) {
-	if err := t.startStage(ctx); err != nil {
+	if err := t.startStageForMount(ctx); err != nil {
 		return nil, err
 	}
 	m, err := mount.New(dir, t.Root, options)

@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/background"
 	"github.com/zarrfs/zarrfs/internal/layout"
 	"github.com/zarrfs/zarrfs/internal/stage"
 	"github.com/zarrfs/zarrfs/internal/zarr/selection"
@@ -62,8 +59,8 @@ func isBucket(at layout.Location) bool {
 	return at.IsURL() && !strings.HasPrefix(strings.ToLower(string(at)), "http") && !at.IsArchive() && !at.IsLayout()
 }
 
-// startStage makes Root writable.
-func (t *Tree) startStage(ctx context.Context) error {
+// startStage makes Root writable, and replays those known journals that it can.
+func (t *Tree) startStage(ctx context.Context, known []*knownJournal) error {
 	if !slices.ContainsFunc(t.Source.Locations, isBucket) && t.localStore() == "" && len(t.Source.Beside) == 0 {
 		return fmt.Errorf("--rw: %s cannot be written; only directories, S3 and GCS can", t.Name())
 	}
@@ -78,7 +75,12 @@ func (t *Tree) startStage(ctx context.Context) error {
 	if slices.ContainsFunc(t.Source.Locations, isBucket) {
 		grace = deleteGrace
 	}
+	var inherited []string
+	for _, k := range t.inherited(known) {
+		inherited = append(inherited, k.Dir)
+	}
 	t.Stage, err = stage.Open(ctx, stage.Options{
+		Origin: t.origin(""), Inherited: inherited,
 		Source: t.Source.Root, View: t.Root, Place: place, Size: t.Options.Writing.StageSize, DeleteGrace: grace,
 		ShardShape: t.Options.Writing.shardShape, Cache: t.Cache, Log: t.Options.Log.Logger,
 	})
@@ -105,54 +107,4 @@ func (t *Tree) checkConditions(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// localStore returns the local directory that keeps the journals, if any: the
-// source or its base, or else its first part.
-func (t *Tree) localStore() string {
-	roots := t.Source.LocalRoots
-	for l := t.Source.Layout; l != nil && l.Base != nil; l = l.Base.Inline {
-		if base := string(l.Base.Location); slices.Contains(roots, base) {
-			roots = append([]string{base}, roots...)
-		}
-	}
-	for _, root := range roots {
-		if info, err := os.Stat(root); err == nil && info.IsDir() {
-			return root
-		}
-	}
-	return ""
-}
-
-// stagePlace returns where journals are with that --stage-dir, which may be empty.
-func (t *Tree) stagePlace(dir string) (place stage.Place, err error) {
-	home := t.localStore()
-	switch {
-	case dir != "":
-		place.Dir = dir
-	case home != "":
-		place.Dir = filepath.Join(home, stage.Folder)
-	default:
-		if place.Dir, err = background.StateDir(); err != nil {
-			return place, fmt.Errorf("there is no place to stage writes; give --stage-dir: %w", err)
-		}
-	}
-	// A journal in a store names the source from there, so that both can move.
-	name := func(written string) string {
-		at, _ := layout.Locate(written) // it has been opened
-		path, err := filepath.EvalSymlinks(string(at))
-		if at.IsURL() || err != nil {
-			return strings.TrimRight(at.String(), "/")
-		}
-		if from, err := filepath.EvalSymlinks(home); err == nil && place.Dir == filepath.Join(home, stage.Folder) {
-			path, _ = filepath.Rel(from, path)
-		}
-		return path
-	}
-	place.Source = name(t.Options.Source)
-	for _, attached := range slices.Sorted(slices.Values(t.Options.Attach)) {
-		path, source, _ := strings.Cut(attached, "=")
-		place.Source += " " + path + "=" + name(source)
-	}
-	return place, nil
 }

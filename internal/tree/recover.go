@@ -1,0 +1,190 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zarrfs/zarrfs/internal/journal"
+	"github.com/zarrfs/zarrfs/internal/journal/notice"
+	"github.com/zarrfs/zarrfs/internal/layout"
+	"github.com/zarrfs/zarrfs/internal/mutable"
+	"github.com/zarrfs/zarrfs/internal/owner"
+)
+
+// inherited returns the journals that were made for this very source, wherever
+// they are kept.
+func (t *Tree) inherited(known []*knownJournal) (journals []*knownJournal) {
+	origin := t.origin("")
+	for _, k := range known {
+		if k.reachable && k.Err == nil && k.origin.SameStore(origin) {
+			journals = append(journals, k)
+		}
+	}
+	return journals
+}
+
+// othersWaiting returns the journals that are waiting, apart from the stage's own.
+func (t *Tree) othersWaiting(ctx context.Context, within reach) []*knownJournal {
+	known, _ := t.findJournals(ctx, within) // a store that fails says so when it is written
+	return slices.DeleteFunc(known, func(k *knownJournal) bool { return !k.isWaiting() || k.tag == journal.Tag(t.Stage.Journal()) })
+}
+
+// startStageForMount is [Tree.startStage], but refuses a source that still lacks
+// the changes of a dead mount: its users would take it for replayed, and their
+// writes would turn those changes into conflicts.
+func (t *Tree) startStageForMount(ctx context.Context) error {
+	known, _ := t.findJournals(ctx, forWriters)
+	if err := t.startStage(ctx, known); err != nil || len(known) == 0 {
+		return err
+	}
+	var abandoned []string
+	for _, k := range t.othersWaiting(ctx, forWriters) {
+		if k.State == owner.Dead || k.Owner == "" {
+			abandoned = append(abandoned, t.describe(k))
+		} else {
+			t.Options.Log.WarnVerbatim(t.describe(k))
+		}
+	}
+	if len(abandoned) == 0 {
+		return nil
+	}
+	refusal := fmt.Errorf("--rw: the source is not up to date, and this mount cannot make it so: %s", strings.Join(abandoned, "\n"))
+	return errors.Join(refusal, t.Stage.Close())
+}
+
+// Replay stores the changes that dead mounts of the source have left, as a
+// writable mount would. The tree was opened for writing.
+func (t *Tree) Replay(ctx context.Context, conflicts mutable.Resolution) error {
+	known, err := t.findJournals(ctx, everywhere)
+	if err != nil {
+		return err
+	}
+	for _, k := range t.inherited(known) {
+		if err := t.awaitLease(ctx, k); err != nil {
+			return err
+		}
+	}
+	if err := t.startStage(ctx, known); err != nil {
+		return err
+	}
+	err = t.Stage.Publish(ctx, conflicts)
+	if errors.As(err, new(mutable.Conflicts)) {
+		err = fmt.Errorf("%w\nOr run this command again with --keep store or --keep staged", err)
+	}
+	if closeErr := t.Stage.Close(); err == nil {
+		err = closeErr
+	}
+	if err != nil {
+		return err
+	}
+	return t.checkReplayed(ctx)
+}
+
+// checkReplayed fails if a replay left changes out, or could do nothing about
+// the journals that are waiting.
+func (t *Tree) checkReplayed(ctx context.Context) error {
+	recoveries, others := t.Stage.Recoveries(), t.othersWaiting(ctx, everywhere)
+	for _, recovery := range recoveries {
+		if len(recovery.Obsolete) > 0 {
+			return fmt.Errorf("%d changes were not replayed, because their data has been replaced or they were discarded; they are kept in %s",
+				len(recovery.Obsolete), recovery.Kept)
+		}
+	}
+	waiting := t.describeWaiting(others)
+	damaged := slices.ContainsFunc(others, func(k *knownJournal) bool { return k.Damaged })
+	if damaged || len(waiting) > 0 && len(recoveries) == 0 {
+		return fmt.Errorf("the source is still not up to date: %s", strings.Join(waiting, "\n"))
+	}
+	for _, warning := range waiting {
+		t.Options.Log.WarnVerbatim(warning)
+	}
+	return nil
+}
+
+// awaitLease waits until it is clear whether an owner that cannot be seen has died.
+func (t *Tree) awaitLease(ctx context.Context, k *knownJournal) error {
+	if k.State == owner.Unknown {
+		t.Options.Log.Info("waiting for a sign of life from the journal's owner", "path", k.Dir, "limit", journal.Lease)
+	}
+	for found := k.Found; found.State == owner.Unknown && found.LastBeat.Equal(k.LastBeat); found, _ = journal.Inspect(k.Dir) {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Second):
+		}
+	}
+	return nil
+}
+
+// Discard gives up the changes of the journal with that tag: it removes the
+// journal's notices, after which it is never replayed.
+func (t *Tree) Discard(ctx context.Context, tag string) error {
+	known, err := t.findJournals(ctx, everywhere)
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(known, func(k *knownJournal) bool { return k.tag == tag })
+	if at < 0 {
+		return fmt.Errorf("%s knows of no journal %q; `zarrfs check` names those that are waiting", t.Name(), tag)
+	}
+	k := known[at]
+	if k.State == owner.Alive {
+		return fmt.Errorf("the mount that writes the journal %s is running; sync or unmount it instead", k.Dir)
+	}
+	notices, err := t.allNotices(ctx, k)
+	if err != nil {
+		return err
+	}
+	// The top goes last, so that an interrupted command can be run again.
+	for _, posted := range slices.Backward(notices) {
+		if err := posted.board.Remove(ctx, tag); err != nil {
+			return fmt.Errorf("cannot remove the notice in %s: %w", posted.dir, err)
+		}
+	}
+	// A copy of a store has the notices of the original, which may still want the journal.
+	isOurs := len(k.notices) == 0 || k.Damaged || k.origin.SameStore(t.origin(""))
+	if !k.reachable || !isOurs || errors.Is(k.Err, fs.ErrPermission) {
+		return nil
+	}
+	return k.Discard()
+}
+
+// allNotices adds to a journal's notices those in the stores around the source.
+func (t *Tree) allNotices(ctx context.Context, k *knownJournal) ([]postedAt, error) {
+	s := &journalSearch{tree: t, byTag: map[string]*knownJournal{k.tag: {}}}
+	inSource := map[layout.Location]bool{}
+	for _, posted := range k.notices {
+		inSource[posted.dir] = true
+	}
+	for _, posted := range k.notices {
+		top := posted.dir
+		for parent := top.Join(".."); parent != top && !inSource[parent] && t.hasNotice(ctx, parent, k.tag); parent = top.Join("..") {
+			top = parent
+		}
+		if top == posted.dir {
+			continue
+		}
+		if err := s.searchBelow(ctx, top, 0); err != nil {
+			return nil, err
+		}
+	}
+	return slices.Concat(k.notices, s.byTag[k.tag].notices), nil
+}
+
+func (t *Tree) hasNotice(ctx context.Context, at layout.Location, tag string) bool {
+	dir := t.openForNotices(at)
+	if dir == nil {
+		return false
+	}
+	board, err := notice.BoardOf(ctx, dir, "")
+	if err != nil {
+		return false
+	}
+	present, _ := board.Has(ctx, tag) // what cannot be read cannot be removed either
+	return present
+}
