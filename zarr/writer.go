@@ -49,9 +49,9 @@ func (w *Writer) Metadata() *meta.Array { return w.metadata }
 
 // Write stores values as the elements in box, and keeps those around it.
 //
-// Each shard, or chunk of an unsharded array, is replaced atomically. If another
-// writer gets to one first, the error is [store.ErrConflict] or [store.ErrChanged].
-// Others may have been stored by then, and the call can be repeated.
+// Each shard, or chunk of an unsharded array, is replaced atomically. What other
+// writers have stored in it survives, also beyond the shape that this one knows.
+// After an error some may have been replaced, and the call can be repeated.
 func (w *Writer) Write(ctx context.Context, values []byte, box grid.Box) error {
 	return w.engine.Update(ctx, box, engine.Values{Bytes: values})
 }

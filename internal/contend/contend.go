@@ -29,3 +29,20 @@ func Retry(ctx context.Context, attempts int, do func() error) error {
 		}
 	}
 }
+
+// Current returns the version of key that a change starts from, or nil if there is none.
+func Current(ctx context.Context, dir store.Dir, key string) (store.File, error) {
+	file, err := store.Stat(ctx, dir, key)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	return file, err
+}
+
+// Unchanged is the condition that a key still holds that version, or nil for none.
+func Unchanged(stored store.File) store.Condition {
+	if stored == nil {
+		return store.Condition{Absent: true}
+	}
+	return store.Condition{Version: stored.Info().Version}
+}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/contend"
+	"github.com/zarrfs/zarrfs/internal/zarr"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -20,7 +21,7 @@ const consolidatedField = "consolidated_metadata"
 // metadata of the group at path if it has any. Readers trust that over the tree.
 func addConsolidated(ctx context.Context, root store.Dir, path string, format int, nodes map[string]meta.Node) error {
 	key := store.Join(path, map[int]string{2: meta.V2ConsolidatedKey, 3: meta.V3Key}[format])
-	return contend.Retry(ctx, attempts, func() error {
+	return contend.Retry(ctx, zarr.Attempts, func() error {
 		file, text, err := store.ReadFile(ctx, root, key, meta.MaxDocumentSize)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil

@@ -16,9 +16,6 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
-// attempts is how often a merge is tried. Each failure is another writer's success.
-const attempts = 1000
-
 type objectKey struct {
 	target   *target
 	position int64
@@ -57,7 +54,7 @@ func (o *object) add(box grid.Box, values zarr.Values, keep func(*fragment) erro
 	t, inside := o.target, box.Intersect(o.box)
 	for index := range inside.Chunks(t.writer.ChunkShape()).Points() {
 		f := &fragment{box: inside.Intersect(grid.Cell(index, t.writer.ChunkShape()))}
-		part := t.allocate(f.box)
+		part := t.writer.Allocate(f.box)
 		part.Copy(f.box, values, box, f.box, t.meta.Type)
 		if f.data = part.Bytes; t.meta.Type.Variable() {
 			f.data = rows.AppendElements(nil, part.Elements)
@@ -77,21 +74,20 @@ func (o *object) store(ctx context.Context, checkConditions func() error) error 
 			return err
 		}
 	}
+	var written grid.Box
 	if o.covered() {
-		whole := o.target.writer.Begin(ctx, o.cell)
-		return o.commit(ctx, whole, nil)
-	}
-	if checkConditions != nil {
+		written = o.box
+	} else if checkConditions != nil {
 		if err := checkConditions(); err != nil {
 			return err
 		}
 	}
-	return contend.Retry(ctx, attempts, func() error {
-		revision, err := o.target.writer.Revise(ctx, o.cell)
+	return contend.Retry(ctx, zarr.Attempts, func() error {
+		revision, err := o.target.writer.Revise(ctx, o.cell, written)
 		if err != nil {
 			return err
 		}
-		return o.commit(ctx, revision, revision.Read)
+		return o.commit(ctx, revision)
 	})
 }
 
@@ -103,16 +99,9 @@ func await(ctx context.Context, done <-chan struct{}) error {
 	return ctx.Err()
 }
 
-// A draft is a [zarr.Object] or a [zarr.Revision].
-type draft interface {
-	Write(grid.Box, zarr.Values) error
-	Commit() error
-	Abort()
-}
-
-// commit writes each chunk that has fragments. Stored gives what they do not cover.
-func (o *object) commit(ctx context.Context, d draft, stored func(index []int64) (zarr.Values, error)) error {
-	defer d.Abort()
+// commit writes each chunk that has fragments.
+func (o *object) commit(ctx context.Context, revision *zarr.Revision) error {
+	defer revision.Abort()
 	t := o.target
 	err := parallel.Slice(ctx, parallel.Cores(), slices.Sorted(maps.Keys(o.chunks)), func(_ context.Context, position int64) (err error) {
 		index, fragments := grid.Unravel(position, t.chunkCounts), o.chunks[position]
@@ -122,11 +111,11 @@ func (o *object) commit(ctx context.Context, d draft, stored func(index []int64)
 		case last.box.Len() == box.Len():
 			values, err = t.valuesOf(last)
 			fragments = nil
-		case stored == nil || covers(fragments, box):
-			values = t.allocate(box)
+		case covers(fragments, box):
+			values = t.writer.Allocate(box)
 		default:
 			box = grid.Cell(index, t.writer.ChunkShape())
-			values, err = stored(index)
+			values, err = revision.Read(index)
 		}
 		if err != nil {
 			return err
@@ -138,12 +127,12 @@ func (o *object) commit(ctx context.Context, d draft, stored func(index []int64)
 			}
 			values.Copy(box, part, f.box, f.box, t.meta.Type)
 		}
-		return d.Write(box, values)
+		return revision.Write(box, values)
 	})
 	if err != nil {
 		return err
 	}
-	return d.Commit()
+	return revision.Commit()
 }
 
 func (o *object) chunkBox(position int64) grid.Box {

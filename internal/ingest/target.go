@@ -103,10 +103,3 @@ func (t *target) valuesOf(f *fragment) (zarr.Values, error) {
 	}
 	return t.parse(data, f.box)
 }
-
-func (t *target) allocate(box grid.Box) zarr.Values {
-	if t.meta.Type.Variable() {
-		return zarr.Values{Elements: make([][]byte, box.Len())}
-	}
-	return zarr.Values{Bytes: make([]byte, box.Len()*int64(t.meta.Type.Size))}
-}

@@ -88,7 +88,7 @@ func (t *Tree) reconsolidateIn(ctx context.Context, group, name string, stored *
 	consolidated.Set(entriesKey, entries)
 	document.Set(consolidatedKey, consolidated)
 	defer t.chunks.Changed(group)
-	return store.PutBytes(ctx, t.Source, key, unchanged(file), document.JSON())
+	return store.PutBytes(ctx, t.Source, key, contend.Unchanged(file), document.JSON())
 }
 
 func differInShardsAlone(a, b *meta.Array) bool {

@@ -56,18 +56,11 @@ func (t *Tree) overtaken(ctx context.Context, e *entry, stored store.File) (bool
 	return !slices.Contains(expected, sum), err
 }
 
-func unchanged(stored store.File) store.Condition {
-	if stored == nil {
-		return store.Condition{Absent: true}
-	}
-	return store.Condition{Version: stored.Info().Version}
-}
-
 func (t *Tree) putFile(ctx context.Context, e *entry, conflicts map[*entry]string) error {
 	key, condition := string(e.Key), store.Condition{Absent: e.exclusive}
 	if e.replayed {
-		stored, err := store.Stat(ctx, t.Source, key)
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
+		stored, err := contend.Current(ctx, t.Source, key)
+		if err != nil {
 			return err
 		}
 		if overtaken, err := t.overtaken(ctx, e, stored); overtaken || err != nil {
@@ -100,10 +93,9 @@ func (t *Tree) pack(ctx context.Context, shardKey string, batch []*entry, confli
 		return err
 	}
 	layout, _ := shards.LayoutOf(node.Array) // without one, each entry is a conflict
-	var reader *shards.Reader
 	var encoding string
 	if layout != nil {
-		reader, encoding = shards.NewReader(dir, node.Array, layout, t.Cache, 0), encodingOf(node.Array, layout)
+		encoding = encodingOf(node.Array, layout)
 	}
 	staged := map[int64]*entry{} // by place in the shard
 	var position []int64
@@ -111,32 +103,40 @@ func (t *Tree) pack(ctx context.Context, shardKey string, batch []*entry, confli
 		if layout == nil || e.Encoding != encoding {
 			conflicts[e] = whyMetadata
 		} else if index, ok := node.Array.Keys.Parse(relative(string(e.Key), arrayPath), len(node.Array.Shape)); !ok ||
-			e.Content != nil && !grid.Within(index, reader.ChunkCounts()) {
+			e.Content != nil && !grid.Within(index, grid.Count(node.Array.Shape, layout.ChunkShape)) {
 			conflicts[e] = whyMetadata
 		} else {
-			staged[placeInShard(index, layout.ChunksPerShard())], position = e, reader.Position(index)
+			staged[placeInShard(index, layout.ChunksPerShard())] = e
+			position = grid.Cell(index, slices.Repeat([]int64{1}, len(index))).Chunks(layout.ChunksPerShard()).Start
 		}
 	}
 	if len(staged) == 0 {
 		return nil
 	}
-	defer reader.Forget(position)
-	shard, err := t.settledShard(ctx, reader, position)
+	updater := shards.Updater{
+		Dir: dir, Array: node.Array, Packer: shards.Packer{Layout: layout, Cache: t.Cache},
+		ExactDeletes: t.DeleteGrace == 0, DeleteGrace: t.DeleteGrace,
+	}
+	update, err := updater.Begin(ctx, position)
 	if err != nil {
 		return err
 	}
-	packing, changed, err := t.merge(ctx, reader, shard, position, staged, conflicts)
-	if err != nil || !changed {
-		return err
-	}
-	if packing.Empty() {
-		if err = t.deleteShard(ctx, shardKey, layout, shard.Object); err == nil {
-			t.pruneAbove(ctx, shardKey, arrayPath)
+	defer t.forgetShard(context.WithoutCancel(ctx), arrayPath, position)
+	perShard := layout.ChunksPerShard()
+	removed, err := update.Commit(ctx, func(index []int64) (shards.Extent, bool, error) {
+		e := staged[placeInShard(index, perShard)]
+		if e == nil {
+			return shards.Extent{}, false, nil
 		}
-	} else {
-		err = store.Put(ctx, t.Source, shardKey, unchanged(shard.Object), func(w io.Writer) error { return packing.Write(ctx, w) })
+		if overtaken, err := t.chunkOvertaken(ctx, e, update.Shard, index); overtaken || err != nil {
+			conflicts[e] = whyData
+			return shards.Extent{}, false, err
+		}
+		return shards.Extent{File: e.Content, Length: e.size()}, true, nil
+	})
+	if removed {
+		t.pruneAbove(ctx, shardKey, arrayPath)
 	}
-	t.forgetShard(context.WithoutCancel(ctx), arrayPath, position)
 	return err
 }
 
@@ -147,37 +147,20 @@ func placeInShard(index, perShard []int64) (place int64) {
 	return place
 }
 
-// merge finds each chunk of the new shard. It covers the whole shard and not
-// just the array's present shape, which another writer may be extending.
-func (t *Tree) merge(ctx context.Context, reader *shards.Reader, shard *shards.Shard, position []int64,
-	staged map[int64]*entry, conflicts map[*entry]string,
-) (_ *shards.Packing, changed bool, _ error) {
-	perShard := reader.Layout().ChunksPerShard()
-	packer := shards.Packer{Layout: reader.Layout(), Cache: t.Cache}
-	inArray := reader.ChunkCounts()
-	packing, err := packer.Gather(grid.Cell(position, perShard), func(index []int64) (shards.Extent, bool, error) {
-		e := staged[placeInShard(index, perShard)]
-		if e == nil && shard.Damage() != nil && !grid.Within(index, inArray) {
-			return shards.Extent{}, false, nil // so that writing every chunk mends a shard
-		}
-		if e == nil || e.replayed {
-			extent, stored, err := shard.Find(ctx, index)
-			if e == nil || err != nil {
-				return extent, stored, err
-			}
-			var file store.File
-			if stored {
-				file = store.Section(extent.File, extent.Offset, extent.Length)
-			}
-			if overtaken, err := t.overtaken(ctx, e, file); overtaken || err != nil {
-				conflicts[e] = whyData
-				return extent, stored, err
-			}
-		}
-		changed = true
-		return shards.Extent{File: e.Content, Length: e.size()}, e.size() > 0, nil
-	})
-	return packing, changed, err
+// chunkOvertaken is [Tree.overtaken] for a chunk. Only a replayed one can be.
+func (t *Tree) chunkOvertaken(ctx context.Context, e *entry, shard *shards.Shard, index []int64) (bool, error) {
+	if !e.replayed {
+		return false, nil
+	}
+	extent, stored, err := shard.Find(ctx, index)
+	if err != nil {
+		return false, err
+	}
+	var file store.File
+	if stored {
+		file = store.Section(extent.File, extent.Offset, extent.Length)
+	}
+	return t.overtaken(ctx, e, file)
 }
 
 // forgetShard makes the view read a shard again.

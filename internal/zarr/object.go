@@ -25,8 +25,16 @@ type Object struct {
 	writer *Writer
 	key    string
 	chunks grid.Box
+
+	// A [Revision] changes the fields of this group.
 	// condition is what the stored object must be for this one to replace it.
 	condition store.Condition
+	// encode returns the stored bytes of a chunk, or nil if it is not to be stored.
+	encode func(index []int64, box grid.Box, values Values) ([]byte, error)
+	// remove is what committing does if there is no chunk to store.
+	remove func() error
+	// queueAll keeps every chunk in the queue, and sends none to the store.
+	queueAll bool
 
 	mu    sync.Mutex
 	err   error            // the first failure, after which nothing is stored
@@ -43,10 +51,12 @@ type Object struct {
 	shard    *shardcodec.Writer
 }
 
-// Begin starts the object at a cell of the metadata's chunk grid. End it with
+// Begin starts the object at a cell of the metadata's chunk grid. It is for the
+// only writer of an array: others use [Writer.Revise]. End it with
 // [Object.Commit] or [Object.Abort].
 func (w *Writer) Begin(ctx context.Context, cell []int64) *Object {
 	o := &Object{ctx: ctx, writer: w, key: w.meta.Keys.Format(cell), given: map[int64]uint64{}, queue: queue{writer: w}}
+	o.encode, o.remove = w.encodePadded, o.delete
 	if len(cell) != len(w.perObject) || !grid.Within(cell, grid.Count(w.meta.Shape, w.meta.Chunks)) {
 		o.err = fmt.Errorf("an array of shape %v has no object %v", w.meta.Shape, cell)
 		return o
@@ -70,7 +80,7 @@ func (o *Object) Write(box grid.Box, values Values) error {
 	}
 	chunks := slices.Collect(inside.Chunks(w.chunkShape).Intersect(o.chunks).Cloned())
 	return o.fail(parallel.Slice(o.ctx, parallel.Cores(), chunks, func(_ context.Context, index []int64) error {
-		encoded, err := w.encode(index, box, values)
+		encoded, err := o.encode(index, box, values)
 		if err != nil {
 			return fmt.Errorf("chunk %v: %w", index, err)
 		}
@@ -106,13 +116,15 @@ func (o *Object) add(index []int64, encoded []byte) error {
 	var err error
 	switch {
 	case encoded == nil:
+	case o.queueAll:
+		err = o.queue.put(position, encoded)
 	case o.nextTurn == nil || slices.Equal(index, o.turn):
 		err = o.emit(index, encoded)
 		o.writer.encodedBuffers.put(encoded)
 	default:
 		err = o.queue.put(position, encoded)
 	}
-	if err != nil {
+	if err != nil || o.queueAll {
 		return err
 	}
 	return o.advance(false)
@@ -172,13 +184,20 @@ func (o *Object) Commit() error {
 	if o.err == nil && o.shard != nil {
 		o.err = cmp.Or(o.shard.Finish(), o.buffered.Flush())
 	}
-	if o.err == nil && o.endPut == nil && !o.writer.options.Fresh {
-		o.err = store.Delete(o.ctx, o.writer.dir, o.key, store.Condition{})
+	if o.err == nil && o.endPut == nil {
+		o.err = o.remove()
 	}
 	if err := o.end(); err != nil {
 		return fmt.Errorf("writing %s: %w", o.key, err)
 	}
 	return nil
+}
+
+func (o *Object) delete() error {
+	if o.writer.options.Fresh {
+		return nil
+	}
+	return store.Delete(o.ctx, o.writer.dir, o.key, store.Condition{})
 }
 
 // Abort leaves the stored object as it was. After Commit it does nothing.

@@ -1,6 +1,12 @@
 package zarr
 
-import "github.com/zarrfs/zarrfs/cache"
+import (
+	"context"
+
+	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/zarr/shards"
+	"github.com/zarrfs/zarrfs/store"
+)
 
 // A queue keeps the encoded chunks of an [Object] that came before their turn:
 // in memory while there is room, and otherwise in a scratch file.
@@ -61,6 +67,41 @@ func (q *queue) take(position int64, use func([]byte) error) error {
 	}
 	defer q.writer.encodedBuffers.put(entry.data)
 	return use(entry.data)
+}
+
+// extent returns where the chunk at position lies until the queue changes. It has
+// no bytes if there is no such chunk.
+func (q *queue) extent(position int64) shards.Extent {
+	entry, found := q.entries[position]
+	if !found {
+		return shards.Extent{}
+	}
+	if entry.data != nil {
+		entry.length = int64(len(entry.data))
+	}
+	return shards.Extent{File: &queuedFile{entry, q.scratch}, Length: entry.length}
+}
+
+// A queuedFile is a queued chunk as a [store.File].
+type queuedFile struct {
+	queued
+	scratch *cache.Scratch
+}
+
+func (f *queuedFile) Info() store.Info { return store.Info{Size: f.length} }
+
+func (f *queuedFile) ReadAt(_ context.Context, p []byte, off int64) (int, error) {
+	p, end := store.Clamp(p, off, f.length)
+	if len(p) == 0 {
+		return 0, end
+	}
+	if f.data != nil {
+		return copy(p, f.data[off:]), end
+	}
+	if n, err := f.scratch.ReadAt(p, f.offset+off); err != nil {
+		return n, err
+	}
+	return len(p), end
 }
 
 func (q *queue) close() {

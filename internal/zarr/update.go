@@ -4,13 +4,17 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/zarrfs/zarrfs/internal/contend"
 	"github.com/zarrfs/zarrfs/internal/parallel"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
+// Attempts is how often a [Revision] is tried. Each failure is another writer's success.
+const Attempts = 1000
+
 // Update stores the elements in any box inside the array, given in its C order,
-// and keeps those around it. Each object that it touches is a [Revision], so it
-// may fail as one does, with some objects stored, and can then be called again.
+// and keeps those around it. Each object that it touches is a [Revision], which is
+// made again if another writer comes first. After a failure some may be stored.
 func (w *Writer) Update(ctx context.Context, box grid.Box, values Values) error {
 	if !liesIn(box, w.meta.Shape) || !values.fits(box, w.meta.Type) {
 		return fmt.Errorf("the values do not fit the region %v of an array of shape %v", box, w.meta.Shape)
@@ -18,20 +22,24 @@ func (w *Writer) Update(ctx context.Context, box grid.Box, values Values) error 
 		return nil
 	}
 	return parallel.Each(ctx, parallel.Cores(), box.Chunks(w.meta.Chunks).Cloned(), func(ctx context.Context, cell []int64) error {
-		revision, err := w.Revise(ctx, cell)
-		if err != nil {
-			return err
-		}
-		defer revision.Abort()
-		chunks := box.Intersect(grid.Cell(cell, w.meta.Chunks)).Chunks(w.chunkShape)
-		err = parallel.Each(ctx, parallel.Cores(), chunks.Cloned(), func(_ context.Context, index []int64) error {
-			return revision.update(index, box, values)
-		})
-		if err != nil {
-			return err
-		}
-		return revision.Commit()
+		return contend.Retry(ctx, Attempts, func() error { return w.updateObject(ctx, cell, box, values) })
 	})
+}
+
+func (w *Writer) updateObject(ctx context.Context, cell []int64, box grid.Box, values Values) error {
+	revision, err := w.Revise(ctx, cell, box)
+	if err != nil {
+		return err
+	}
+	defer revision.Abort()
+	chunks := box.Intersect(grid.Cell(cell, w.meta.Chunks)).Chunks(w.chunkShape)
+	err = parallel.Each(ctx, parallel.Cores(), chunks.Cloned(), func(_ context.Context, index []int64) error {
+		return revision.writeChunk(index, box, values)
+	})
+	if err != nil {
+		return err
+	}
+	return revision.Commit()
 }
 
 func liesIn(box grid.Box, shape []int64) bool {
@@ -46,17 +54,28 @@ func liesIn(box grid.Box, shape []int64) bool {
 	return true
 }
 
-// update writes the chunk at index with what the values in box have of it.
-func (r *Revision) update(index []int64, box grid.Box, values Values) (err error) {
+// writeChunk writes the chunk at index with what the values in box have of it.
+func (r *Revision) writeChunk(index []int64, box grid.Box, values Values) error {
 	w := r.object.writer
 	cell := grid.Cell(index, w.chunkShape)
 	part := cell.Intersect(box)
-	var chunk Values
 	if part.Len() == cell.Intersect(grid.Whole(w.meta.Shape)).Len() {
-		chunk = w.fill()
-	} else if chunk, err = r.Read(index); err != nil {
+		covered := w.Allocate(part)
+		covered.Copy(part, values, box, part, w.meta.Type)
+		return r.Write(part, covered)
+	}
+	chunk, err := r.Read(index)
+	if err != nil {
 		return err
 	}
 	chunk.Copy(cell, values, box, part, w.meta.Type)
 	return r.Write(cell, chunk)
+}
+
+// Allocate returns room for the array's values in box.
+func (w *Writer) Allocate(box grid.Box) Values {
+	if w.meta.Type.Variable() {
+		return Values{Elements: make([][]byte, box.Len())}
+	}
+	return Values{Bytes: make([]byte, box.Len()*int64(w.meta.Type.Size))}
 }

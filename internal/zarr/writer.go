@@ -139,13 +139,18 @@ func (w *Writer) check(box grid.Box, values Values, cell []int64) (grid.Box, err
 	return box.Intersect(grid.Whole(w.meta.Shape)), nil
 }
 
-// encode returns the stored bytes of the chunk at index, which lies in box, or
-// nil if it is not to be stored. They belong in encodedBuffers afterwards.
-func (w *Writer) encode(index []int64, box grid.Box, values Values) ([]byte, error) {
+// encodePadded encodes the chunk at index with fill beyond the array's edge.
+func (w *Writer) encodePadded(index []int64, box grid.Box, values Values) ([]byte, error) {
+	return w.encode(index, grid.Cell(index, w.chunkShape).Intersect(grid.Whole(w.meta.Shape)), box, values)
+}
+
+// encode returns the stored bytes of the chunk at index, or nil if it is not to
+// be stored. They belong in encodedBuffers afterwards. The part inside comes from
+// values, which hold box, and the rest is fill.
+func (w *Writer) encode(index []int64, inside, box grid.Box, values Values) ([]byte, error) {
 	w.encoders.enter()
 	defer w.encoders.leave()
 	cell := grid.Cell(index, w.chunkShape)
-	inside := cell.Intersect(grid.Whole(w.meta.Shape))
 	if w.meta.Type.Variable() {
 		return w.encodeElements(cell, inside, strided.Dense(nil, box, 1), values.Elements)
 	}
