@@ -53,6 +53,7 @@ func (o Options) forTree(source string) tree.Options {
 		Source: source, View: view, Cache: o.Cache, TTL: o.TTL, Embedded: true,
 		Remote: remote.Options{
 			Anonymous: o.Anonymous, Headers: o.Headers, Timeout: o.Timeout, AbsentStatus: o.AbsentStatus, CacheLocal: o.CacheLocal,
+			StrictConditions: true,
 		},
 		Log: logs.Over(cmp.Or(o.Log, slog.Default()).Handler()),
 	}

@@ -52,6 +52,7 @@ func ReadRange(ctx context.Context, file File, r Range) ([]byte, error) {
 // Copy writes the bytes of file that r selects to w, in large reads.
 func Copy(ctx context.Context, w io.Writer, file File, r Range) error {
 	offset, length := r.Clip(file.Info().Size)
+	ExpectSize(w, length)
 	buffer := make([]byte, min(length, 1<<20))
 	for end := offset + length; offset < end; offset += int64(len(buffer)) {
 		buffer = buffer[:min(int64(len(buffer)), end-offset)]

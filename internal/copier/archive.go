@@ -20,6 +20,9 @@ import (
 // batchSize is how many files are looked up together.
 const batchSize = 256
 
+// entryOverhead is a generous guess at the headers of one file in a zip.
+const entryOverhead = 1 << 10
+
 // isLitter recognises what macOS leaves about, which readers of archives hide.
 func isLitter(key string) bool {
 	name := path.Base(key)
@@ -58,6 +61,7 @@ func (c *Copy) writeArchive(ctx context.Context, d *dest.Dest, p *piece) error {
 	}
 	defer spool.Close()
 	return d.PutResumable(ctx, p.key, c.keep, func(w io.Writer) (err error) {
+		store.ExpectSize(w, size+p.size.files.Load()*entryOverhead)
 		a := &archiver{Copy: c, buffer: buffer}
 		if a.zip, err = zipwrite.New(w, spool); err != nil {
 			return err

@@ -88,6 +88,7 @@ func (c *Copy) writeFile(ctx context.Context, d *dest.Dest, key string, file sto
 		if local, ok := w.(*os.File); ok && size > holeSize {
 			return c.writeSparse(ctx, key, file, local, buffer)
 		}
+		store.ExpectSize(w, size)
 		return c.stream(ctx, key, file, 0, buffer, writeTo(w))
 	}
 	if isComputed(file) && size > holeSize {

@@ -10,6 +10,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/layout"
 	"github.com/zarrfs/zarrfs/internal/parallel"
 	"github.com/zarrfs/zarrfs/internal/remote"
+	"github.com/zarrfs/zarrfs/internal/routing"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -42,10 +43,14 @@ func (p prefix) Delete(ctx context.Context, key string, c store.Condition) error
 }
 
 func (p prefix) removeAll(ctx context.Context, entry store.Entry, parent string) error {
-	if key := store.Join(parent, entry.Name); !entry.IsDir {
+	key := store.Join(parent, entry.Name)
+	if !entry.IsDir {
 		return p.Delete(ctx, key, store.Condition{})
 	}
-	return removeEntries(ctx, p, store.Join(parent, entry.Name))
+	if err := removeEntries(ctx, p, key); err != nil {
+		return err
+	}
+	return routing.RemoveMarkers(ctx, p.Dir, key)
 }
 
 // removeEntries empties the directory at key, but for the names to keep.

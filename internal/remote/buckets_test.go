@@ -162,6 +162,10 @@ func checkLostAnswers(t *testing.T, b bucket) {
 		testenv.Check(t, err)
 		return store.Condition{Version: file.Info().Version}
 	}
+	// Each kind of request is probed now, so that no probe takes a write's fault.
+	testenv.Check(t, store.PutBytes(ctx, b.dir, "first", store.Condition{Absent: true}, make([]byte, 8<<20+1)))
+	testenv.Check(t, store.PutBytes(ctx, b.dir, "first", current("first"), nil))
+	testenv.Check(t, store.Delete(ctx, b.dir, "first", current("first")))
 	for _, size := range []int{0, 10, 8<<20 + 1} {
 		key := fmt.Sprint(size)
 		loseNext()

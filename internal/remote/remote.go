@@ -39,6 +39,10 @@ type Options struct {
 	// Headers are of the form "Name: value".
 	Headers      []string
 	AbsentStatus []int
+	// StrictConditions refuses a conditional put to a server that would ignore the
+	// condition. Commands leave it unset, and ask [Opener.EnforcesConditions]
+	// where data depends on the answer.
+	StrictConditions bool
 	// CacheDir, unless empty, holds a disk cache of CacheDirSize bytes.
 	CacheDir     string
 	CacheDirSize int64
@@ -82,6 +86,8 @@ func New(options Options) (*Opener, error) {
 	common := request.Options{
 		Timeout: options.Timeout, AbsentStatus: options.AbsentStatus, TTL: options.TTL,
 		Spool: options.Cache.Inflated, Counters: &o.counters, Log: options.Log,
+		NewTempFile:               func() (request.TempFile, error) { return options.Cache.NewScratch(0) },
+		AllowUnenforcedConditions: !options.StrictConditions,
 	}
 	o.s3 = sync.OnceValues(func() (backend, error) {
 		return s3.New(context.Background(), s3.Options{Options: common, Anonymous: options.Anonymous})

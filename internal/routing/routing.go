@@ -33,13 +33,37 @@ type Router interface {
 // DirWriterFor follows routers to the store that owns key. It returns nil if
 // that keeps no directory there.
 func DirWriterFor(ctx context.Context, dir store.Dir, key string) (_ DirWriter, inner string, err error) {
-	for router, ok := dir.(Router); ok && err == nil; router, ok = dir.(Router) {
-		dir, key, err = router.Route(ctx, key)
-	}
+	dir, key, err = owner(ctx, dir, key)
 	if writer, ok := dir.(DirWriter); ok && err == nil {
 		return writer, key, nil
 	}
 	return nil, "", err
+}
+
+// A MarkerRemover is a bucket, in which other tools may have marked a directory
+// with an object of its own.
+type MarkerRemover interface {
+	// RemoveMarkers deletes the markers of the directory at key, if there are any.
+	RemoveMarkers(ctx context.Context, key string) error
+}
+
+// RemoveMarkers does [MarkerRemover.RemoveMarkers] in the store that owns key, if
+// that is a bucket. Whoever has emptied a directory calls it to remove that too.
+func RemoveMarkers(ctx context.Context, dir store.Dir, key string) error {
+	dir, key, err := owner(ctx, dir, key)
+	// The top of a store stays, as it does on a filesystem.
+	if remover, ok := dir.(MarkerRemover); ok && err == nil && key != "" {
+		return remover.RemoveMarkers(ctx, key)
+	}
+	return err
+}
+
+// owner follows routers to the store that owns key.
+func owner(ctx context.Context, dir store.Dir, key string) (_ store.Dir, inner string, err error) {
+	for router, ok := dir.(Router); ok && err == nil; router, ok = dir.(Router) {
+		dir, key, err = router.Route(ctx, key)
+	}
+	return dir, key, err
 }
 
 // CheckWritable returns [store.ErrReadOnly] if the store that owns key takes no

@@ -75,6 +75,15 @@ func Program(t testing.TB, name string) string {
 	return ""
 }
 
+// Unpacked returns the folder of a set of Debian packages that scripts/setup unpacked.
+func Unpacked(t testing.TB, name string) string {
+	t.Helper()
+	if _, err := os.Stat(filepath.Join(environment(name), ".specs")); err != nil {
+		Lacking(t, "the unpacked packages of "+name)
+	}
+	return environment(name)
+}
+
 // PythonPath returns where the interpreter of an environment is, if it is
 // installed: "readers" (zarr-python 3, xarray, netCDF4, h5py, tifffile),
 // "tensorstore", "engines" (Ray, Spark) or "zarr2" (Debian's).

@@ -1,7 +1,6 @@
 package gcs
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,13 +25,16 @@ type service struct {
 }
 
 // do sends a request, and makes an error of any status from 400 up.
-func (s *service) do(ctx context.Context, method, target string, header http.Header, body []byte) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
+func (s *service) do(ctx context.Context, method, target string, header http.Header, body *io.SectionReader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, target, nil)
 	if err != nil {
 		return nil, errors.New("the storage endpoint is not a valid URL; check STORAGE_EMULATOR_HOST")
 	}
 	if header != nil {
 		request.Header = header
+	}
+	if body != nil {
+		request.Body, request.ContentLength = io.NopCloser(body), body.Size()
 	}
 	reused := s.tokens != nil && s.tokens.current.Load().Valid()
 	if s.tokens != nil {
@@ -47,6 +49,15 @@ func (s *service) do(ctx context.Context, method, target string, header http.Hea
 		return response, err
 	}
 	status := objects.NewStatusError(response, message(objects.Discard(response)))
+	switch status.Status {
+	case http.StatusServiceUnavailable:
+		status.Throttled = true // while it scales up for a busy bucket
+	case http.StatusUnauthorized, http.StatusForbidden:
+		// A refusal that may hide an absent object names a permission on objects.
+		// Others are about credentials, billing or quotas.
+		status.Denied = status.Detail != "" && !strings.Contains(status.Detail, "storage.objects.") ||
+			status.Status == http.StatusUnauthorized && s.tokens != nil
+	}
 	if status.Status == http.StatusUnauthorized && s.tokens != nil {
 		if s.tokens.current.Store(nil); reused {
 			return nil, objects.Transient(status) // a token can end before its time

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"mime/multipart"
 	"net/http"
 	"net/textproto"
@@ -35,8 +36,21 @@ func describe(w objects.Write, checksum string) ([]byte, error) {
 	return json.Marshal(resource{Name: w.Key, CRC32C: checksum, Metadata: map[string]string{objects.WriteIDName: w.ID}})
 }
 
-func extendCRC(sum uint32, data []byte) uint32 {
-	return crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), data)
+// extendCRC adds body to a checksum without moving its position.
+func extendCRC(sum uint32, body *io.SectionReader) (uint32, error) {
+	block := make([]byte, min(body.Size(), 64<<10))
+	for offset := int64(0); offset < body.Size(); offset += int64(len(block)) {
+		n, err := body.ReadAt(block, offset)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return 0, err
+		}
+		sum = crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), block[:n])
+	}
+	return sum, nil
+}
+
+func inMemory(data []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
 }
 
 func formatCRC(sum uint32) string {
@@ -66,28 +80,36 @@ func (b *bucket) Stamp(ctx context.Context, key string) (objects.Stamp, error) {
 	return objects.Stamp{Tag: stored.Generation, WriteID: stored.Metadata[objects.WriteIDName]}, err
 }
 
-func (b *bucket) Put(ctx context.Context, w objects.Write, data []byte) error {
-	checksum := formatCRC(extendCRC(0, data))
+// Limits bounds a put, which is built in memory. Parts may be of any number.
+func (*bucket) Limits() objects.Limits { return objects.Limits{RequestSize: 64 << 20} }
+
+func (b *bucket) Put(ctx context.Context, w objects.Write, data *io.SectionReader) error {
+	sum, err := extendCRC(0, data)
+	if err != nil {
+		return err
+	}
+	checksum := formatCRC(sum)
 	description, err := describe(w, checksum)
 	if err != nil {
 		return err
 	}
 	var body bytes.Buffer
-	body.Grow(len(data) + len(description) + 512)
+	body.Grow(int(data.Size()) + len(description) + 512)
 	form := multipart.NewWriter(&body)
 	for _, part := range []struct {
 		kind    string
-		content []byte
-	}{{"application/json", description}, {"application/octet-stream", data}} {
-		// Writing to a buffer cannot fail.
-		field, _ := form.CreatePart(textproto.MIMEHeader{"Content-Type": {part.kind}})
-		_, _ = field.Write(part.content)
+		content io.Reader
+	}{{"application/json", bytes.NewReader(description)}, {"application/octet-stream", data}} {
+		field, _ := form.CreatePart(textproto.MIMEHeader{"Content-Type": {part.kind}}) // writing to a buffer cannot fail
+		if _, err := io.Copy(field, part.content); err != nil {
+			return err
+		}
 	}
 	_ = form.Close()
 	query := conditions(w)
 	query.Set("uploadType", "multipart")
 	header := http.Header{"Content-Type": {"multipart/related; boundary=" + form.Boundary()}}
-	response, err := b.do(ctx, http.MethodPost, b.url("/upload", "", query), header, body.Bytes()) //nolint:bodyclose // confirm does
+	response, err := b.do(ctx, http.MethodPost, b.url("/upload", "", query), header, inMemory(body.Bytes())) //nolint:bodyclose // confirm does
 	if err != nil {
 		return err
 	}
@@ -111,7 +133,7 @@ func (b *bucket) Begin(ctx context.Context, w objects.Write) (objects.Upload, er
 	query := conditions(w)
 	query.Set("uploadType", "resumable")
 	header := http.Header{"Content-Type": {"application/json"}}
-	response, err := b.do(ctx, http.MethodPost, b.url("/upload", "", query), header, description) //nolint:bodyclose // Discard does
+	response, err := b.do(ctx, http.MethodPost, b.url("/upload", "", query), header, inMemory(description)) //nolint:bodyclose // Discard does
 	if err != nil {
 		return nil, err
 	}
@@ -135,28 +157,36 @@ type resumable struct {
 func (*resumable) Width() int { return 1 }
 
 func (r *resumable) put(ctx context.Context, part objects.Part, total string, header http.Header) (*http.Response, error) {
-	header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%s", part.Offset, part.Offset+int64(len(part.Data))-1, total))
-	return r.do(ctx, http.MethodPut, r.session, header, part.Data)
+	header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%s", part.Offset, part.Offset+part.Body.Size()-1, total))
+	return r.do(ctx, http.MethodPut, r.session, header, part.Body)
 }
 
 var errPartial = errors.New("the server kept only some of a part")
 
 func (r *resumable) Send(ctx context.Context, part objects.Part) error {
+	sum, err := extendCRC(r.crc, part.Body)
+	if err != nil {
+		return err
+	}
 	response, err := r.put(ctx, part, "*", http.Header{}) //nolint:bodyclose // Discard does
 	if err != nil {
 		return err
 	}
 	objects.Discard(response)
-	if !strings.HasSuffix(response.Header.Get("Range"), fmt.Sprintf("=0-%d", part.Offset+int64(len(part.Data))-1)) {
+	if !strings.HasSuffix(response.Header.Get("Range"), fmt.Sprintf("=0-%d", part.Offset+part.Body.Size()-1)) {
 		return objects.Transient(errPartial)
 	}
-	r.crc = extendCRC(r.crc, part.Data)
+	r.crc = sum
 	return nil
 }
 
 func (r *resumable) Finish(ctx context.Context, last objects.Part) error {
-	checksum := formatCRC(extendCRC(r.crc, last.Data))
-	total := fmt.Sprint(last.Offset + int64(len(last.Data)))
+	sum, err := extendCRC(r.crc, last.Body)
+	if err != nil {
+		return err
+	}
+	checksum := formatCRC(sum)
+	total := fmt.Sprint(last.Offset + last.Body.Size())
 	response, err := r.put(ctx, last, total, http.Header{"X-Goog-Hash": {"crc32c=" + checksum}}) //nolint:bodyclose // both ways do
 	if err != nil {
 		return err

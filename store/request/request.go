@@ -28,9 +28,24 @@ type Options struct {
 	// Spool keeps an object that the server only sends whole, as the cache's
 	// Inflated method does. Without it, reading far into such an object fails.
 	Spool func(ctx context.Context, info store.Info, open func(context.Context) (io.ReadCloser, error)) (store.File, error)
+	// NewTempFile makes a file for a request too large to keep in memory. If it
+	// is nil, such files go to the system's temporary directory.
+	NewTempFile func() (TempFile, error)
+	// AllowUnenforcedConditions lets a put with a [store.Condition] go to a server
+	// that ignores conditions. The condition is then checked just before the put,
+	// which misses a writer in between. By default such a put fails with
+	// [errors.ErrUnsupported].
+	AllowUnenforcedConditions bool
 	// Counters and Log may be nil.
 	Counters *Counters
 	Log      *slog.Logger
+}
+
+// A TempFile is a file that is deleted when it is closed.
+type TempFile interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
 }
 
 // Counters count traffic. Several backends may share them.

@@ -21,8 +21,12 @@ import (
 
 // bucket is an [objects.WriteClient].
 type bucket struct {
-	api  *awss3.Client
-	name *string
+	api         *awss3.Client
+	credentials *credentials // nil if anonymous
+	name        *string
+	// saysMissing is set once the server has said that a key does not exist. It
+	// then has no reason to hide an absent key behind a refusal.
+	saysMissing atomic.Bool
 	// region is set once the server has said where the bucket is.
 	region atomic.Pointer[string]
 }
@@ -30,16 +34,24 @@ type bucket struct {
 // call makes a request in the bucket's region, and translates its error.
 func call[In, Out any](ctx context.Context, b *bucket, operation func(context.Context, *In, ...func(*awss3.Options)) (*Out, error), input *In) (*Out, error) {
 	var used string
+	var signedBy *signer
 	output, err := operation(ctx, input, func(o *awss3.Options) {
 		if region := b.region.Load(); region != nil {
 			o.Region = *region
 		}
 		used = o.Region
+		if b.credentials != nil {
+			signedBy = b.credentials.current.Load()
+			o.Credentials = signedBy
+		}
 	})
 	if err == nil {
 		return output, nil
 	}
 	if missing, ok := errors.AsType[*credentialsError](err); ok {
+		if b.credentials.renew(ctx, signedBy) {
+			return nil, objects.Transient(missing)
+		}
 		return nil, missing
 	}
 	if objects.IsTransient(err) {
@@ -54,10 +66,19 @@ func call[In, Out any](ctx context.Context, b *bucket, operation func(context.Co
 		b.region.Store(&region)
 		return nil, objects.Transient(errors.New("the bucket is in the region " + region))
 	}
-	return nil, translate(response, err)
+	status, code := b.translate(response, err)
+	if response.StatusCode == http.StatusOK && !status.Throttled {
+		// The body was garbled, or told of an error after the status had gone out.
+		return nil, objects.Transient(err)
+	}
+	if signedBy != nil && b.credentials.renewAfter(ctx, signedBy, code) {
+		status.Retryable = true
+	}
+	return nil, status
 }
 
-func translate(response *http.Response, err error) error {
+// translate returns what an error of the SDK means, and S3's code for it, if any.
+func (b *bucket) translate(response *http.Response, err error) (*objects.StatusError, string) {
 	var code, detail string
 	if described, ok := errors.AsType[smithy.APIError](err); ok {
 		code, detail = described.ErrorCode(), described.ErrorMessage()
@@ -69,24 +90,30 @@ func translate(response *http.Response, err error) error {
 	}
 	status := objects.NewStatusError(response, detail)
 	// Not all throttling is a 503: that of KMS, for an encrypted object, is a 400.
-	if _, throttled := retry.DefaultThrottleErrorCodes[strings.TrimPrefix(code, "KMS.")]; throttled && !objects.IsTransient(status) {
-		return objects.Transient(status)
+	if _, throttled := retry.DefaultThrottleErrorCodes[strings.TrimPrefix(code, "KMS.")]; throttled || strings.HasPrefix(code, "SlowDown") {
+		status.Throttled = true
 	}
 	switch code {
 	case "NoSuchKey":
 		// A bare 404 is not enough: it may come from a proxy or a wrong endpoint.
 		status.Missing = true
-	case "RequestTimeout", "BadDigest", "IncompleteBody", "ConditionalRequestConflict", "OperationAborted":
-		return objects.Transient(status)
-	case "", "AccessDenied", "InvalidRange", "InvalidArgument":
+		b.saysMissing.Store(true)
+	case "RequestTimeout", "BadDigest", "IncompleteBody", "ConditionalRequestConflict", "OperationAborted", "ConcurrentModification":
+		status.Retryable = true
+	case "AccessDenied":
+		status.Denied = b.saysMissing.Load() || namesOtherCause(detail)
+	case "", "InvalidRange", "InvalidArgument":
 	default:
 		status.Unrelated = true
 	}
-	if response.StatusCode == http.StatusOK {
-		// The body was garbled, or told of an error after the status had gone out.
-		return objects.Transient(err)
-	}
-	return status
+	return status, code
+}
+
+// namesOtherCause reports whether the message of an AccessDenied rules out an
+// absent key, for which AWS names s3:ListBucket or gives no reason.
+func namesOtherCause(message string) bool {
+	return strings.Contains(message, "not authorized to perform") && !strings.Contains(message, "s3:ListBucket") ||
+		strings.Contains(message, "expired")
 }
 
 // optional returns nil for the empty string.

@@ -1,13 +1,16 @@
 // Package s3 shows buckets of Amazon S3, and of servers that speak its
 // protocol, as stores. It finds credentials, region and endpoint as AWS's own
 // tools do. Its directories are each a [store.Fetcher] and a [store.Writer].
+//
+// The first write with a [store.Condition] finds out what the server makes of
+// conditions, by writing and deleting a small object beside its key. A put whose
+// condition would be ignored is refused; see [request.Options].
 package s3
 
 import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -58,13 +61,18 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		o.ContinueHeaderThresholdBytes = -1
-		if !options.Anonymous {
-			o.Credentials = credentials{shared.Credentials, session.Timeout}
-		}
 	})
+	var keys *credentials
+	if !options.Anonymous {
+		keys = &credentials{timeout: session.Timeout, load: func(ctx context.Context) (aws.CredentialsProvider, error) {
+			reloaded, err := config.LoadDefaultConfig(ctx, settings...)
+			return reloaded.Credentials, err
+		}}
+		keys.current.Store(&signer{provider: shared.Credentials, timeout: session.Timeout})
+	}
 	endpoint := redact.URL(cmp.Or(aws.ToString(api.Options().BaseEndpoint), "aws"))
 	return &Client{objects.Buckets{New: func(name string) *objects.Bucket {
-		return session.NewBucket(&bucket{api: api, name: &name}, "s3://"+name, endpoint)
+		return session.NewBucket(&bucket{api: api, credentials: keys, name: &name}, "s3://"+name, endpoint)
 	}}}, nil
 }
 
@@ -82,33 +90,4 @@ func (c *Client) Dir(url string) (store.Dir, error) {
 		return nil, err
 	}
 	return dir, nil
-}
-
-// credentials explains a failure to find any.
-type credentials struct {
-	aws.CredentialsProvider
-	timeout time.Duration
-}
-
-type credentialsError struct{ cause string }
-
-func (e *credentialsError) Error() string {
-	return "no AWS credentials: set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, " +
-		"or pass --anonymous for a public bucket (" + e.cause + ")"
-}
-
-func (c credentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
-	// The providers retry by themselves, and a credential process may be slow.
-	ctx, cancel := context.WithTimeout(ctx, 3*max(c.timeout, request.DefaultTimeout))
-	defer cancel()
-	found, err := c.CredentialsProvider.Retrieve(ctx)
-	if err != nil {
-		// A credential process that prints bad JSON has its output quoted.
-		cause, _, quoted := strings.Cut(err.Error(), "parse failed")
-		if quoted {
-			cause += "its output is not valid JSON"
-		}
-		return found, &credentialsError{cause}
-	}
-	return found, nil
 }

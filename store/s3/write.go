@@ -1,11 +1,11 @@
 package s3
 
 import (
-	"bytes"
 	"context"
 	"crypto/md5"
 	"encoding/base64"
 	"errors"
+	"io"
 	"net/http"
 	"sync"
 
@@ -22,10 +22,17 @@ func ifNoneMatch(w objects.Write) *string {
 	return nil
 }
 
-func contentMD5(data []byte) *string {
-	sum := md5.Sum(data)
-	return new(base64.StdEncoding.EncodeToString(sum[:]))
+// contentMD5 returns the checksum of body without moving its position.
+func contentMD5(body *io.SectionReader) (*string, error) {
+	sum := md5.New()
+	if _, err := io.Copy(sum, io.NewSectionReader(body, 0, body.Size())); err != nil {
+		return nil, err
+	}
+	return new(base64.StdEncoding.EncodeToString(sum.Sum(nil))), nil
 }
+
+// Limits returns those of AWS, which are also Ceph's defaults.
+func (*bucket) Limits() objects.Limits { return objects.Limits{RequestSize: 5 << 30, Parts: 10_000} }
 
 // Stamp asks for a byte, because the answer to HEAD does not say what is missing.
 func (b *bucket) Stamp(ctx context.Context, key string) (objects.Stamp, error) {
@@ -40,11 +47,15 @@ func (b *bucket) Stamp(ctx context.Context, key string) (objects.Stamp, error) {
 	return objects.Stamp{Tag: response.Tag, WriteID: response.Header.Get("X-Amz-Meta-" + objects.WriteIDName)}, nil
 }
 
-func (b *bucket) Put(ctx context.Context, w objects.Write, data []byte) error {
-	_, err := call(ctx, b, b.api.PutObject, &awss3.PutObjectInput{
+func (b *bucket) Put(ctx context.Context, w objects.Write, body *io.SectionReader) error {
+	sum, err := contentMD5(body)
+	if err != nil {
+		return err
+	}
+	_, err = call(ctx, b, b.api.PutObject, &awss3.PutObjectInput{
 		Bucket: b.name, Key: &w.Key, IfMatch: optional(w.Tag), IfNoneMatch: ifNoneMatch(w),
 		Metadata: map[string]string{objects.WriteIDName: w.ID},
-		Body:     bytes.NewReader(data), ContentMD5: contentMD5(data),
+		Body:     body, ContentMD5: sum,
 	})
 	return err
 }
@@ -76,10 +87,14 @@ type multipart struct {
 func (*multipart) Width() int { return 3 }
 
 func (m *multipart) Send(ctx context.Context, part objects.Part) error {
+	sum, err := contentMD5(part.Body)
+	if err != nil {
+		return err
+	}
 	number := new(int32(part.Number))
 	output, err := call(ctx, m.bucket, m.api.UploadPart, &awss3.UploadPartInput{
 		Bucket: m.name, Key: &m.write.Key, UploadId: m.id, PartNumber: number,
-		Body: bytes.NewReader(part.Data), ContentMD5: contentMD5(part.Data),
+		Body: part.Body, ContentMD5: sum,
 	})
 	if err != nil {
 		return err

@@ -11,18 +11,21 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"strconv"
 	"time"
 )
 
 // Bucket is the bucket that each server starts with.
 const Bucket = "bucket"
 
-// The credentials that MinIO accepts.
+// The credentials that MinIO and Ceph accept.
 const (
 	AccessKey = "zarrfs-test"
 	SecretKey = "zarrfs-test-secret-key"
 )
+
+// startTime bounds the wait for a server, on a busy machine.
+const startTime = 3 * time.Minute
 
 // A Server is a running object store.
 type Server struct {
@@ -75,16 +78,20 @@ func StartFakeGCS(program, dir string) (*Server, error) {
 	})
 }
 
-func start(scheme, health string, build func(port string) *exec.Cmd) (*Server, error) {
+func freePort() (string, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), listener.Close()
+}
+
+func start(scheme, health string, build func(port string) *exec.Cmd) (*Server, error) {
+	port, err := freePort()
 	if err != nil {
 		return nil, err
 	}
-	address := listener.Addr().String()
-	if err := listener.Close(); err != nil {
-		return nil, err
-	}
-	command := build(address[strings.LastIndex(address, ":")+1:])
+	command := build(port)
 	var output bytes.Buffer
 	command.Stdout, command.Stderr = &output, &output
 	command.SysProcAttr = endWithParent()
@@ -96,11 +103,11 @@ func start(scheme, health string, build func(port string) *exec.Cmd) (*Server, e
 		_ = command.Wait() // it only ever ends by being killed, or with output that says why
 		ended()
 	}()
-	server := &Server{URL: "http://" + address, Root: scheme + "://" + Bucket, stop: func() {
+	server := &Server{URL: "http://127.0.0.1:" + port, Root: scheme + "://" + Bucket, stop: func() {
 		_ = command.Process.Kill() // it may have ended already
 		<-running.Done()
 	}}
-	for deadline := time.Now().Add(time.Minute); running.Err() == nil && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(startTime); running.Err() == nil && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if response, err := http.Get(server.URL + health); err == nil {
 			if response.Body.Close() == nil && response.StatusCode == http.StatusOK {
 				return server, nil

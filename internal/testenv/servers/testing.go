@@ -10,14 +10,19 @@ import (
 )
 
 // MinIO runs MinIO until the test ends.
-func MinIO(t testing.TB) *Server { return run(t, StartMinIO, "minio") }
+func MinIO(t testing.TB) *Server { return run(t, StartMinIO, testenv.Program(t, "minio")) }
 
 // FakeGCS runs fake-gcs-server until the test ends.
-func FakeGCS(t testing.TB) *Server { return run(t, StartFakeGCS, "fake-gcs-server") }
+func FakeGCS(t testing.TB) *Server {
+	return run(t, StartFakeGCS, testenv.Program(t, "fake-gcs-server"))
+}
 
-func run(t testing.TB, start func(program, dir string) (*Server, error), name string) *Server {
+// Ceph runs Ceph until the test ends. It is slow to start, so give it many subtests.
+func Ceph(t testing.TB) *Server { return run(t, StartCeph, testenv.Unpacked(t, "ceph")) }
+
+func run(t testing.TB, start func(program, dir string) (*Server, error), program string) *Server {
 	t.Helper()
-	server, err := start(testenv.Program(t, name), t.TempDir())
+	server, err := start(program, t.TempDir())
 	testenv.Check(t, err)
 	t.Cleanup(server.Stop)
 	return server

@@ -28,6 +28,9 @@ type Bucket struct {
 	// clock watches over tags that are made of a time.
 	clock coarse.Clock
 
+	probes *probes
+	access access
+
 	mu        sync.Mutex
 	knownDirs map[string]time.Time // when each was last seen
 }
@@ -35,7 +38,7 @@ type Bucket struct {
 // NewBucket returns the keys of client. name is its URL in messages, and scope
 // tells it from others of that name. Neither may hold a secret.
 func (s *Session) NewBucket(client Client, name, scope string) *Bucket {
-	return &Bucket{session: s, client: client, name: name, scope: scope, nonce: rand.Text()}
+	return &Bucket{session: s, client: client, name: name, scope: scope, nonce: rand.Text(), probes: newProbes()}
 }
 
 // Dir returns the directory at key without looking for it.
@@ -117,7 +120,8 @@ func (s *Buckets) Dir(url string) (*Dir, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
 	name, key, _ := strings.Cut(rest, "/")
 	key = strings.Trim(key, "/")
-	if name == "" || strings.ContainsAny(name, ":@?#% ") || key != "" && !store.ValidKey(key) {
+	// A colon is allowed, for Ceph's "tenant:bucket".
+	if name == "" || strings.ContainsAny(name, "@?#% ") || key != "" && !store.ValidKey(key) {
 		return nil, fmt.Errorf(`%s: want %s://BUCKET/KEY, with no credentials in it and no empty, "." or ".." element`, redact.URL(url), scheme)
 	}
 	bucket, ok := s.known.Load(name)

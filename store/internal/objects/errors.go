@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/zarrfs/zarrfs/store"
 )
 
 // ErrDirectory is how [Client.Get] says that the key names a directory.
@@ -24,7 +21,14 @@ type StatusError struct {
 	Missing bool
 	// Unrelated is set if it is certainly not about the key, but for instance
 	// about the bucket or the credentials.
-	Unrelated  bool
+	Unrelated bool
+	// Denied is set if it is a refusal that certainly does not stand for absence.
+	Denied bool
+	// Retryable is set if another try may succeed, although the status is not
+	// one that says so.
+	Retryable bool
+	// Throttled is set if the server asks for fewer requests.
+	Throttled  bool
 	RetryAfter time.Duration
 }
 
@@ -37,6 +41,7 @@ func NewStatusError(response *http.Response, detail string) *StatusError {
 	} else if when, err := http.ParseTime(after); err == nil {
 		e.RetryAfter = time.Until(when)
 	}
+	e.Throttled = e.Status == http.StatusTooManyRequests || e.Status == http.StatusServiceUnavailable && after != ""
 	return e
 }
 
@@ -83,20 +88,7 @@ func IsTransient(err error) bool {
 	if _, ok := errors.AsType[*transientError](err); ok {
 		return true
 	}
-	status := StatusOf(err).Status
-	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
-		status >= 500 && status != http.StatusNotImplemented
-}
-
-// classify turns the error of asking for whatever version of key there is into
-// [store.ErrNotFound] if that is what the server means.
-func (b *Bucket) classify(key string, err error) error {
-	switch status := StatusOf(err); {
-	case status.Unrelated:
-	case status.Missing, slices.Contains(b.session.AbsentStatus, status.Status):
-		return store.NotFound(b.url(key))
-	case status.Status == http.StatusForbidden:
-		return fmt.Errorf("%w (check the credentials; if this is how the server reports absent keys, pass --absent-status 403)", err)
-	}
-	return err
+	status := StatusOf(err)
+	return status.Retryable || status.Throttled || status.Status == http.StatusRequestTimeout ||
+		status.Status == http.StatusTooManyRequests || status.Status >= 500 && status.Status != http.StatusNotImplemented
 }

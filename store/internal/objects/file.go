@@ -50,8 +50,9 @@ func (b *Bucket) fetchByTag(ctx context.Context, key string, r store.Range) (*fi
 	err := b.retry(ctx, key, func() error {
 		response, e, err := b.open(ctx, key, r)
 		if err != nil {
-			return b.classify(key, err)
+			return b.classify(ctx, key, err)
 		}
+		b.access.noteRead(key)
 		defer response.Body.Close()
 		f = b.newFile(key, response, e.size)
 		if e.size < 0 {

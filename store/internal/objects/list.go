@@ -37,6 +37,9 @@ func (b *Bucket) pages(ctx context.Context, key string, limit int) iter.Seq2[Pag
 			if errors.Is(err, fs.ErrPermission) && !StatusOf(err).Unrelated && token == "" {
 				err = fmt.Errorf("%w: %w", store.ErrUnlistable, err)
 			}
+			if err == nil {
+				b.access.listed.Store(true)
+			}
 			if !yield(page, b.count(ctx, err)) || err != nil || page.Next == "" {
 				return
 			}
@@ -48,19 +51,28 @@ func (b *Bucket) pages(ctx context.Context, key string, limit int) iter.Seq2[Pag
 // List implements [store.Dir]. It leaves out keys that cannot be file names.
 func (d *Dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
+		// A server may go back in its order after entries have been given out. The
+		// first names are remembered, so that these still come only once.
+		const remembered = 1 << 16
+		emitted := map[string]bool{}
 		names := uniqueNames{emit: func(entry store.Entry) bool {
+			if emitted[entry.Name] {
+				return true
+			}
+			if len(emitted) < remembered {
+				emitted[entry.Name] = true
+			}
 			if entry.IsDir {
 				d.bucket.sawDir(store.Join(d.key, entry.Name))
 			}
 			return yield(entry, nil)
 		}}
-		for page, err := range d.bucket.pages(ctx, d.key, 0) {
+		for items, err := range sortedItems(d.bucket.pages(ctx, d.key, 0)) {
 			if err != nil {
 				yield(store.Entry{}, err)
 				return
 			}
-			slices.SortFunc(page.Items, func(a, b Item) int { return strings.Compare(a.Key, b.Key) })
-			for _, item := range slices.Compact(page.Items) {
+			for _, item := range items {
 				var below bool
 				item.Key, below = strings.CutPrefix(item.Key, prefixOf(d.key))
 				if below && store.ValidName(strings.TrimSuffix(item.Key, "/")) && !names.add(item) {
@@ -70,6 +82,54 @@ func (d *Dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 		}
 		names.settle("")
 	}
+}
+
+// sortedItems returns the items of pages in the order of their keys. They are
+// streamed while the server keeps that order. Once it is seen not to, as in
+// Amazon's directory buckets, all the rest is read and then sorted.
+func sortedItems(pages iter.Seq2[Page, error]) iter.Seq2[[]Item, error] {
+	// A server's order is not judged by fewer items than a usual page has.
+	const minBatch = 1000
+	return func(yield func([]Item, error) bool) {
+		var batch []Item
+		inOrder, highest := true, ""
+		for page, err := range pages {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			inOrder = inOrder && follows(page.Items, highest)
+			for _, item := range page.Items {
+				highest = max(highest, item.Key)
+			}
+			batch = append(batch, page.Items...)
+			if page.Next != "" && (!inOrder || len(batch) < minBatch) {
+				continue
+			}
+			slices.SortFunc(batch, func(a, b Item) int { return strings.Compare(a.Key, b.Key) })
+			if !yield(slices.Compact(batch), nil) {
+				return
+			}
+			batch = nil
+		}
+	}
+}
+
+// follows reports whether the objects of a page, and its prefixes, which servers
+// list apart, each rise from key.
+func follows(items []Item, key string) bool {
+	object, prefix := key, key
+	for _, item := range items {
+		previous := &object
+		if strings.HasSuffix(item.Key, "/") {
+			previous = &prefix
+		}
+		if item.Key < *previous {
+			return false
+		}
+		*previous = item.Key
+	}
+	return true
 }
 
 // uniqueNames lets through one entry where an object "a" and a prefix "a/" both

@@ -2,28 +2,26 @@ package objects
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"net/http"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zarrfs/zarrfs/internal/parallel"
+	"github.com/zarrfs/zarrfs/store"
 )
 
-const (
-	// firstPartSize is a multiple of Google's 256 KiB and above S3's 5 MiB.
-	firstPartSize = 8 << 20
-	// partsPerSize parts have one size, which then doubles: that fits several
-	// terabytes into S3's 10,000 parts.
-	partsPerSize = 1000
-	// abortTime bounds the wait of a caller who has already failed or given up.
-	abortTime = 3 * time.Second
-)
+// abortTime bounds the wait of a caller who has already failed or given up.
+const abortTime = 3 * time.Second
 
 // A Part is a piece of an object. Numbers start at 1.
 type Part struct {
 	Number int
 	Offset int64
-	Data   []byte
+	Body   *io.SectionReader
 }
 
 // An Upload is an object on its way. Each call may be repeated.
@@ -37,7 +35,8 @@ type Upload interface {
 }
 
 // A stream cuts what is written to it into parts, and sends each while the
-// next one fills. An object of one part takes a single request.
+// next one fills. An object of one part takes a single put. So does an object
+// of any size whose condition the server would ignore in an upload of parts.
 type stream struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -45,59 +44,121 @@ type stream struct {
 	client WriteClient
 	write  Write
 
-	filling Part
+	expected int64 // the size of the object, or zero if it is unknown
+	onePut   bool  // the first part takes the whole object
+
+	// These describe the part that is filling.
+	number  int
+	offset  int64
+	filling *buffer
+
 	upload  Upload // nil before the second part and after success
 	sending errgroup.Group
 }
 
 func newStream(ctx context.Context, bucket *Bucket, client WriteClient, w Write) *stream {
-	s := &stream{bucket: bucket, client: client, write: w, filling: Part{Number: 1}}
+	s := &stream{bucket: bucket, client: client, write: w, number: 1, filling: &buffer{newFile: bucket.session.newTempFile}}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	return s
 }
 
-func (s *stream) partSize() int { return firstPartSize << ((s.filling.Number - 1) / partsPerSize) }
+// ExpectSize implements [store.SizeExpecter].
+func (s *stream) ExpectSize(size int64) {
+	if s.number == 1 && s.filling.size == 0 {
+		s.expected = max(s.expected, size)
+	}
+}
+
+func (s *stream) partSize() int64 {
+	limits := s.client.Limits()
+	if s.onePut {
+		return limits.RequestSize
+	}
+	return limits.partSize(s.number, s.expected)
+}
 
 func (s *stream) Write(p []byte) (int, error) {
 	written := 0
 	for written < len(p) && s.ctx.Err() == nil {
-		room := s.partSize() - len(s.filling.Data)
-		if room == 0 {
-			s.flush()
-			continue
+		var err error
+		if n := int(min(s.partSize()-s.filling.size, int64(len(p)-written))); n == 0 {
+			err = s.makeRoom()
+		} else if err = s.filling.append(p[written : written+n]); err == nil {
+			written += n
+		} else {
+			err = fmt.Errorf("%s: keeping the upload in a temporary file: %w", s.bucket.url(s.write.Key), err)
 		}
-		n := min(room, len(p)-written)
-		s.filling.Data = append(s.filling.Data, p[written:written+n]...)
-		written += n
+		if err != nil {
+			s.cancel(s.bucket.count(s.ctx, err))
+		}
 	}
 	return written, context.Cause(s.ctx)
 }
 
-// flush starts sending the full part. A failure cancels the stream.
-func (s *stream) flush() {
-	if s.upload == nil {
-		err := s.bucket.retry(s.ctx, s.write.Key, func() (err error) {
-			s.upload, err = s.client.Begin(s.ctx, s.write)
-			return asConflict(s.write, err)
-		})
-		if err != nil {
-			s.cancel(s.bucket.count(s.ctx, err))
-			return
-		}
-		s.sending.SetLimit(s.upload.Width())
+// makeRoom is called when a part is full and more is to be written.
+func (s *stream) makeRoom() error {
+	limits, url := s.client.Limits(), s.bucket.url(s.write.Key)
+	if s.number == limits.Parts {
+		return fmt.Errorf("%s is %w for the %d parts that an object may have", url, store.ErrTooLarge, limits.Parts)
 	}
-	part := s.filling
+	if s.upload == nil && !s.onePut {
+		if err := s.begin(); err != nil {
+			return err
+		}
+	}
+	if !s.onePut {
+		s.sendPart()
+	} else if s.filling.size == limits.RequestSize || s.expected > limits.RequestSize {
+		return fmt.Errorf("%s is %w: this server checks a condition only on an object that is sent in one request, of at most %s; use smaller shards",
+			url, store.ErrTooLarge, humanize.IBytes(uint64(limits.RequestSize)))
+	}
+	return nil
+}
+
+// begin starts an upload of parts, or decides on one put instead.
+func (s *stream) begin() (err error) {
+	b := s.bucket
+	if s.write.conditional() {
+		uploads, err := b.supportFor(s.ctx, uploadRequest, s.write.Key)
+		if err != nil {
+			return err
+		}
+		if !uploads.enforced {
+			puts, err := b.supportFor(s.ctx, putRequest, s.write.Key)
+			if err != nil {
+				return err
+			}
+			if puts.enforced {
+				s.onePut = true
+				return nil
+			}
+		}
+	}
+	if s.upload, err = b.beginUpload(s.ctx, s.write, b.knownSupport(uploadRequest)); err != nil {
+		return err
+	}
+	s.sending.SetLimit(s.upload.Width())
+	return nil
+}
+
+// sendPart starts sending the full part. A failure cancels the stream.
+func (s *stream) sendPart() {
+	number, offset, full := s.number, s.offset, s.filling
 	s.sending.Go(func() error {
+		defer full.close()
 		err := parallel.Safely(func() error {
-			return s.bucket.retry(s.ctx, s.write.Key, func() error { return asConflict(s.write, s.upload.Send(s.ctx, part)) })
+			return s.bucket.retry(s.ctx, s.write.Key, func() error {
+				return asConflict(s.write, s.upload.Send(s.ctx, Part{number, offset, full.body()}))
+			})
 		})
 		if err != nil {
 			s.cancel(s.bucket.count(s.ctx, err))
 		}
 		return nil
 	})
-	s.filling = Part{Number: part.Number + 1, Offset: part.Offset + int64(len(part.Data))}
-	s.filling.Data = make([]byte, 0, s.partSize())
+	s.number++
+	s.offset += full.size
+	s.filling = &buffer{newFile: full.newFile, memory: make([]byte, 0, minPartSize)}
 }
 
 func (s *stream) finish() error {
@@ -105,11 +166,15 @@ func (s *stream) finish() error {
 	if err := context.Cause(s.ctx); err != nil {
 		return err
 	}
-	err := s.bucket.commit(s.ctx, s.write, func() error {
-		if s.upload == nil {
-			return s.client.Put(s.ctx, s.write, s.filling.Data)
-		}
-		return s.upload.Finish(s.ctx, s.filling)
+	b := s.bucket
+	if s.upload == nil {
+		puts := b.knownSupport(putRequest)
+		return b.commit(s.ctx, s.write, puts.needsCheck(s.write), func() error {
+			return s.client.Put(s.ctx, puts.adapt(s.write), s.filling.body())
+		})
+	}
+	err := b.commit(s.ctx, s.write, b.knownSupport(uploadRequest).needsCheck(s.write), func() error {
+		return finishUpload(s.ctx, s.upload, Part{s.number, s.offset, s.filling.body()})
 	})
 	if err == nil {
 		s.upload = nil
@@ -117,17 +182,42 @@ func (s *stream) finish() error {
 	return err
 }
 
-// abandon frees the parts of an unfinished upload, which would be billed for.
-func (s *stream) abandon() {
+// close frees what the stream holds, here and on the server.
+func (s *stream) close() {
 	s.cancel(nil)
 	_ = s.sending.Wait() // failures are the cause of s.ctx
-	if s.upload == nil {
-		return
+	s.filling.close()
+	if s.upload != nil {
+		s.bucket.abortUpload(s.ctx, s.write.Key, s.upload)
 	}
-	session := s.bucket.session
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), min(session.Timeout, abortTime))
+}
+
+func (b *Bucket) beginUpload(ctx context.Context, w Write, uploads support) (upload Upload, err error) {
+	err = b.retry(ctx, w.Key, func() (err error) {
+		upload, err = b.client.(WriteClient).Begin(ctx, uploads.adapt(w))
+		return asConflict(w, err)
+	})
+	return upload, err
+}
+
+// errUploadRaced is a 409 on completing an upload. Another request for the key
+// came in between, and only a new upload can succeed. The parts are gone from
+// here by then, so it is for the caller to write again, as after any conflict.
+var errUploadRaced = fmt.Errorf("%w while it was being uploaded", store.ErrConflict)
+
+func finishUpload(ctx context.Context, upload Upload, last Part) error {
+	err := upload.Finish(ctx, last)
+	if StatusOf(err).Status == http.StatusConflict {
+		return errUploadRaced
+	}
+	return err
+}
+
+// abortUpload frees the parts of an unfinished upload, which would be billed for.
+func (b *Bucket) abortUpload(ctx context.Context, key string, upload Upload) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(b.session.Timeout, abortTime))
 	defer cancel()
-	if err := s.bucket.retry(ctx, s.write.Key, func() error { return s.upload.Abort(ctx) }); err != nil {
-		session.Log.Warn("an unfinished upload is left on the server", "url", s.bucket.url(s.write.Key), "error", err)
+	if err := b.retry(ctx, key, func() error { return upload.Abort(ctx) }); err != nil {
+		b.session.Log.Warn("an unfinished upload is left on the server", "url", b.url(key), "error", err)
 	}
 }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
+	"slices"
 
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -24,13 +26,24 @@ type Write struct {
 	ID string
 }
 
+func (w Write) conditional() bool { return w.Absent || w.Tag != "" }
+
+// holds reports whether the condition is met by an object, which is nil if absent.
+func (w Write) holds(current *Stamp) bool {
+	if current == nil {
+		return w.Tag == ""
+	}
+	return !w.Absent && (w.Tag == "" || strong(current.Tag) == w.Tag)
+}
+
 // A Stamp says which version an object is in, and which [Write] made it.
 type Stamp struct{ Tag, WriteID string }
 
 // A WriteClient is a [Client] that can change keys.
 type WriteClient interface {
+	Limits() Limits
 	Stamp(ctx context.Context, key string) (Stamp, error)
-	Put(ctx context.Context, w Write, data []byte) error
+	Put(ctx context.Context, w Write, body *io.SectionReader) error
 	Begin(ctx context.Context, w Write) (Upload, error)
 	Delete(ctx context.Context, w Write) error
 }
@@ -56,12 +69,30 @@ func (d *Dir) Put(ctx context.Context, key string, c store.Condition, write func
 	if err != nil {
 		return err
 	}
+	if err := d.bucket.checkEnforced(ctx, w); err != nil {
+		return d.bucket.count(ctx, err)
+	}
 	s := newStream(ctx, d.bucket, client, w)
-	defer s.abandon()
+	defer s.close()
 	if err := write(s); err != nil {
 		return err
 	}
 	return d.bucket.count(ctx, s.finish())
+}
+
+// checkEnforced refuses a put whose condition the server would ignore, unless
+// that is allowed. Even then a tag needs the probe, to learn how to send it.
+func (b *Bucket) checkEnforced(ctx context.Context, w Write) error {
+	allowed := b.session.AllowUnenforcedConditions
+	if !w.conditional() || allowed && w.Tag == "" {
+		return nil
+	}
+	puts, err := b.supportFor(ctx, putRequest, w.Key)
+	if err != nil || puts.enforced || allowed {
+		return err
+	}
+	return fmt.Errorf("%s: %w: the server ignores conditional writes, so this one could undo another writer's; write without a condition",
+		b.url(w.Key), errors.ErrUnsupported)
 }
 
 // peek returns the stamp of the object at key, or nil if there is none.
@@ -70,26 +101,34 @@ func (b *Bucket) peek(ctx context.Context, key string) (*Stamp, error) {
 	if err == nil {
 		return &stamp, nil
 	}
-	if err = b.classify(key, err); errors.Is(err, store.ErrNotFound) {
+	if err = b.classify(ctx, key, err); errors.Is(err, store.ErrNotFound) {
 		return nil, nil
 	}
 	return nil, err
 }
 
-// commit retries send, the request that makes a write visible. An attempt that
-// seemed to fail may have landed, even after the next one began, and its
-// successor then fails on the condition. So the object is asked who wrote it.
-func (b *Bucket) commit(ctx context.Context, w Write, send func() error) error {
+// errRightTagRefused is no conflict, since writing again would never end.
+var errRightTagRefused = errors.New("the server refuses a conditional write although the object is unchanged")
+
+// commit retries send, the request that makes a write visible. With check, the
+// condition is checked here before each attempt.
+//
+// An attempt that seemed to fail may have landed, even after the next one began,
+// and its successor then fails on the condition. So the object is asked who
+// wrote it.
+func (b *Bucket) commit(ctx context.Context, w Write, check bool, send func() error) error {
 	inDoubt := false
 	return b.retry(ctx, w.Key, func() error {
-		// MinIO lets If-Match pass on a missing key, so a tag is checked here too.
-		if inDoubt || w.Tag != "" {
-			switch current, err := b.peek(ctx, w.Key); {
+		var before *Stamp
+		if inDoubt || check {
+			var err error
+			// Credentials that may not read can still create an object.
+			switch before, err = b.peek(ctx, w.Key); {
 			case err != nil && (w.Tag != "" || IsTransient(err)):
 				return err
-			case current != nil && current.WriteID == w.ID:
+			case before != nil && before.WriteID == w.ID:
 				return nil
-			case w.Tag != "" && (current == nil || strong(current.Tag) != w.Tag):
+			case check && !w.holds(before):
 				return store.ErrConflict
 			}
 		}
@@ -98,11 +137,17 @@ func (b *Bucket) commit(ctx context.Context, w Write, send func() error) error {
 			inDoubt = true
 			return err
 		}
-		if inDoubt {
-			current, peekErr := b.peek(ctx, w.Key)
-			if IsTransient(peekErr) || current != nil && current.WriteID == w.ID {
-				return peekErr
-			}
+		tagRefused := check && w.Tag != "" && StatusOf(err).Status == http.StatusPreconditionFailed
+		if !inDoubt && !tagRefused {
+			return asConflict(w, err)
+		}
+		switch after, peekErr := b.peek(ctx, w.Key); {
+		case inDoubt && IsTransient(peekErr):
+			return peekErr
+		case after != nil && after.WriteID == w.ID:
+			return nil
+		case after != nil && tagRefused && *after == *before:
+			return errRightTagRefused
 		}
 		return asConflict(w, err)
 	})
@@ -115,27 +160,34 @@ func asConflict(w Write, err error) error {
 	return err
 }
 
-// Delete implements [store.Writer].
+// Delete implements [store.Writer]. Many servers ignore the condition of a
+// delete, so it is also checked just before.
 func (d *Dir) Delete(ctx context.Context, key string, c store.Condition) error {
 	client, w, err := d.prepare(key, c)
 	if err != nil {
 		return err
 	}
-	b, inDoubt := d.bucket, false
+	b := d.bucket
+	var deletes support
+	if w.Tag != "" {
+		if deletes, err = b.supportFor(ctx, deleteRequest, w.Key); err != nil {
+			return b.count(ctx, err)
+		}
+	}
 	defer b.forgetDirs()
+	inDoubt := false
 	return b.count(ctx, b.retry(ctx, w.Key, func() error {
-		// Many servers ignore the condition of a delete.
-		if w.Absent || w.Tag != "" {
+		if w.conditional() {
 			switch current, err := b.peek(ctx, w.Key); {
 			case err != nil:
 				return err
 			case current == nil && (w.Absent || inDoubt):
 				return nil
-			case current == nil || w.Absent || strong(current.Tag) != w.Tag:
+			case !w.holds(current):
 				return store.ErrConflict
 			}
 		}
-		err := client.Delete(ctx, w)
+		err := client.Delete(ctx, deletes.adapt(w))
 		if StatusOf(err).Missing && (w.Tag == "" || inDoubt) {
 			return nil
 		}
@@ -144,32 +196,36 @@ func (d *Dir) Delete(ctx context.Context, key string, c store.Condition) error {
 	}))
 }
 
-// EnforcesConditions reports whether the server itself refuses a write whose
-// condition fails. It finds out by writing and deleting a small object in d.
-func (d *Dir) EnforcesConditions(ctx context.Context) (enforced bool, err error) {
-	name := ".zarrfs-probe-" + rand.Text()
-	if err := store.PutBytes(ctx, d, name, store.Condition{}, []byte("first")); err != nil {
-		return false, err
+// RemoveMarkers deletes the objects by which other tools mark the directory at
+// key: "key/", as the AWS console, Hadoop and s3fs make, and an empty "key".
+// Either would keep the directory's name in listings after its last file is gone.
+func (d *Dir) RemoveMarkers(ctx context.Context, key string) error {
+	b := d.bucket
+	key = store.Join(d.key, key)
+	if key == "" {
+		return nil
 	}
-	defer func() { err = errors.Join(err, d.Delete(context.WithoutCancel(ctx), name, store.Condition{})) }()
-	first, err := store.Stat(ctx, d, name)
-	if err != nil {
-		return false, store.Required(err)
-	}
-	if err := store.PutBytes(ctx, d, name, store.Condition{}, []byte("second")); err != nil {
-		return false, err
-	}
-	for _, broken := range []store.Condition{{Absent: true}, {Version: first.Info().Version}} {
-		client, w, err := d.prepare(name, broken)
+	top := b.Dir("")
+	// The marker is looked for first, since a delete leaves a trace in a bucket
+	// with versions, and needs a permission that may be lacking.
+	for page, err := range b.pages(ctx, key, 2) {
 		if err != nil {
-			return false, err
+			return err
 		}
-		err = d.bucket.retry(ctx, w.Key, func() error { return client.Put(ctx, w, []byte("third")) })
-		if status := StatusOf(err).Status; err == nil || status == http.StatusNotImplemented {
-			return false, nil
-		} else if status != http.StatusPreconditionFailed {
-			return false, err
+		if slices.ContainsFunc(page.Items, func(item Item) bool { return item.Key == prefixOf(key) }) {
+			if err := top.Delete(ctx, prefixOf(key), store.Condition{}); err != nil {
+				return err
+			}
+			break
 		}
 	}
-	return true, nil
+	b.forgetDirs()
+	twin, _, err := b.fetch(ctx, key, store.Range{})
+	if err == nil && twin.Info().Size == 0 {
+		return top.Delete(ctx, key, store.Condition{})
+	}
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, fs.ErrPermission) {
+		return nil // credentials for what is below key need not cover key itself
+	}
+	return b.count(ctx, err)
 }
