@@ -31,14 +31,14 @@ const (
 // layers says what of ours a package may import. The first row that matches it counts.
 var layers = []struct{ packages, mayImport string }{
 	{"store zarr/grid internal/zarr/half internal/parallel internal/owner internal/chunkname internal/durable internal/hugepage internal/directio internal/redact internal/mountpoint", ""},
-	{"store/zipfs", "store cache"},
+	{"store/zipfs", "store store/zipfs/internal/... cache"},
 	{"store/...", "store store/request store/internal/... internal/parallel internal/owner internal/chunkname internal/durable internal/redact"},
 	{"cache", "store internal/parallel"},
 	{"internal/cache/...", "store cache internal/cache/... internal/parallel internal/hugepage"},
 	{"zarr/meta shardcodec internal/zarr/transpose internal/zarr/strided", leaves},
 	{"internal/zarr/codec/...", leaves + "shardcodec internal/zarr/codec/..."},
-	{"internal/zarr/hierarchy internal/zarr/shards", leaves + "store cache shardcodec internal/zarr/codec internal/parallel"},
-	{"internal/zarr", leaves + "store cache shardcodec internal/zarr/codec internal/zarr/hierarchy internal/zarr/shards internal/parallel internal/hugepage internal/readunit"},
+	{"internal/zarr/hierarchy internal/zarr/shards", leaves + "store cache shardcodec internal/zarr/codec internal/contend internal/parallel"},
+	{"internal/zarr", leaves + "store cache shardcodec internal/zarr/codec internal/zarr/hierarchy internal/zarr/shards internal/contend internal/parallel internal/hugepage internal/readunit"},
 	{"zarr/... internal/zarr/... internal/computed internal/overlay", arrays},
 	{"view/files/...", arrays + "view/internal/... view/files/internal/..."},
 	{"view/...", arrays + "view/internal/..."},

@@ -45,21 +45,27 @@ const (
 )
 
 const (
-	methodStored   = 0
-	methodDeflated = 8
+	methodStored    = 0
+	methodDeflated  = 8
+	methodDeflate64 = 9
 )
+
+func (h *header) isDeflated() bool { return h.method == methodDeflated || h.method == methodDeflate64 }
 
 // unreadable says why the entry's content cannot be had, or returns "".
 func (h *header) unreadable() string {
-	const bestDeflateRatio = 1032
+	bestRatio := int64(1032) // 258 bytes in two bits
+	if h.method == methodDeflate64 {
+		bestRatio = 29128 // 65,538 bytes in 18 bits
+	}
 	switch {
 	case h.flags&isEncrypted != 0:
 		return "it is encrypted"
 	case h.flags&isLink != 0:
 		return "it is a symbolic link"
-	case h.method != methodStored && h.method != methodDeflated:
-		return fmt.Sprintf("it is compressed by method %d, and only stored and deflated entries are supported", h.method)
-	case h.method == methodStored && h.size != h.compressed, h.size/bestDeflateRatio > h.compressed:
+	case h.method != methodStored && !h.isDeflated():
+		return fmt.Sprintf("it is compressed by method %d, and only stored, deflated and Deflate64 entries are supported", h.method)
+	case h.method == methodStored && h.size != h.compressed, h.size/bestRatio > h.compressed:
 		return fmt.Sprintf("its size of %d bytes does not go with the %d that it takes up", h.size, h.compressed)
 	}
 	return ""

@@ -43,7 +43,7 @@ func (s snapshot) open(ctx context.Context, n id, key string) (store.File, error
 		version:      s.version + "!" + strconv.Itoa(int(n)),
 		likelyHeader: int64(localSize + len(key) + wrapperAndExtra),
 	}
-	if e.method == methodDeflated && e.check() == nil {
+	if e.isDeflated() && e.check() == nil {
 		return e.archive.fs.Cache.Inflated(ctx, e.Info(), e.inflate)
 	}
 	return e, nil

@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/flate"
+
+	"github.com/zarrfs/zarrfs/store/zipfs/internal/deflate64"
 )
 
 // An inflater is a deflated entry's content, checked at its end.
@@ -20,6 +22,9 @@ type inflater struct {
 func (e *entry) inflate(ctx context.Context) (io.ReadCloser, error) {
 	const window = 4 << 20
 	source := bufio.NewReaderSize(&raw{ctx: ctx, entry: e}, int(min(e.compressed, window)))
+	if e.method == methodDeflate64 {
+		return &inflater{ReadCloser: io.NopCloser(deflate64.NewReader(source)), entry: e}, nil
+	}
 	if used, ok := e.archive.fs.inflaters.Get().(io.ReadCloser); ok {
 		return &inflater{ReadCloser: used, entry: e}, used.(flate.Resetter).Reset(source, nil)
 	}
@@ -39,6 +44,8 @@ func (i *inflater) Read(p []byte) (int, error) {
 }
 
 func (i *inflater) Close() error {
-	i.entry.archive.fs.inflaters.Put(i.ReadCloser)
+	if i.entry.method == methodDeflated {
+		i.entry.archive.fs.inflaters.Put(i.ReadCloser)
+	}
 	return nil
 }

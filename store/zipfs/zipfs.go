@@ -1,8 +1,8 @@
 // Package zipfs shows zip archives as stores, read in place.
 //
-// Stored and deflated entries are supported, with ZIP64, data descriptors and
-// data before the archive. The last of several entries with one name wins, and
-// a folder that wraps everything else is stepped into.
+// Stored, deflated and Deflate64 entries are supported, with ZIP64, data
+// descriptors and data before the archive. The last of several entries with one
+// name wins, and a folder that wraps everything else is stepped into.
 package zipfs
 
 import (
