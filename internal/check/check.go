@@ -116,6 +116,9 @@ func (c *checker) noteFile(path, key string) {
 	if slices.Contains([]string{meta.V3Key, meta.V2ArrayKey, meta.V2GroupKey, meta.V2AttributesKey, meta.V2ConsolidatedKey}, key) {
 		return
 	}
+	if strings.HasSuffix("/"+store.Join(path, key), "/OME/METADATA.ome.xml") { // as bioformats2raw writes it
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.report.Stray = append(c.report.Stray, store.Join(path, key))

@@ -1,177 +1,199 @@
 package remote
 
+// A directory is listed from up to two witnesses: the server and the metadata.
+//
+// A bucket's listing is complete, and is passed on as it comes. A web server's
+// index page is believed only if it looks whole and no request for a name that
+// it leaves out proves it wrong. In every other case the metadata decides: an
+// array has the chunks of its grid, and a group has the members that metadata
+// names. What neither can vouch for ends with [store.ErrUnlistable].
+
 import (
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/zarrfs/zarrfs/internal/parallel"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/zarr/grid"
-	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-const (
-	// maxProbes is the most chunks of one directory that a listing asks for.
-	// Beyond it, the whole grid is listed, stored or not.
-	maxProbes  = 4096
-	probeWidth = 32
-)
+// probeWidth is how many names are asked for at once.
+const probeWidth = 32
 
-// A chunkDir is an array's directory, or one on the way to its chunks.
-type chunkDir struct {
-	keys grid.Keys
-	// counts are those of the axes that the path so far leaves open.
-	counts []int64
+type yielder = func(store.Entry, error) bool
+
+// A serverListing is what the server said when asked for a directory.
+type serverListing struct {
+	entries []store.Entry
+	names   map[string]bool
+	// incomplete is nil, or an [store.ErrUnlistable] that says why there may be more.
+	incomplete error
 }
 
-func newChunkDir(array *meta.Array) *chunkDir {
-	return &chunkDir{array.Keys, grid.Count(array.Shape, array.Chunks)}
-}
-
-func (c *chunkDir) holdsDirs() bool {
-	return c.keys.Separator == "/" && (len(c.counts) > 1 || c.keys.Prefixed && len(c.counts) > 0)
-}
-
-// child returns the directory of that name, or nil if the keys allow none. Any
-// index will do, because the array may have grown since it was read.
-func (c *chunkDir) child(name string) *chunkDir {
-	plain := grid.Keys{Separator: "/"}
-	if !c.holdsDirs() {
-		return nil
-	}
-	if c.keys.Prefixed {
-		if name == "c" {
-			return &chunkDir{plain, c.counts}
+func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
+	return func(yield yielder) {
+		var err error
+		if d.tree.usesPages {
+			err = d.listSite(ctx, yield)
+		} else {
+			err = d.listBucket(ctx, yield)
 		}
-	} else if _, ok := grid.ParseIndex(name); ok {
-		return &chunkDir{plain, c.counts[1:]}
+		if err != nil {
+			yield(store.Entry{}, err)
+		}
+	}
+}
+
+func (d *dir) listBucket(ctx context.Context, yield yielder) error {
+	begun := false
+	for entry, err := range d.backendDir.List(ctx) {
+		if errors.Is(err, store.ErrUnlistable) && !begun {
+			d.tree.blind.Store(true)
+			return d.listWithMetadata(ctx, &serverListing{incomplete: err}, yield)
+		}
+		if err != nil || !yield(entry, nil) {
+			return err
+		}
+		begun = true
 	}
 	return nil
 }
 
-// names yields every name that the grid allows here.
-func (c *chunkDir) names() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		counts := c.counts
-		switch {
-		case grid.Product(counts...) == 0:
-			return
-		case c.holdsDirs() && c.keys.Prefixed:
-			yield("c")
-			return
-		case c.holdsDirs():
-			counts = counts[:1]
-		}
-		for index := range grid.Whole(counts).Points() {
-			if !yield(c.keys.Format(index)) {
-				return
-			}
-		}
-	}
-}
-
-type yielder = func(store.Entry, error) bool
-
-// listKnown lists what the metadata knows, or ends with cause.
-func (d *dir) listKnown(ctx context.Context, cause error, yield yielder) {
-	o, err := d.outline(ctx)
-	var dirs []string
-	if err == nil {
-		dirs, err = d.childGroups(ctx, o)
-	}
-	if err == nil && o.chunks == nil && !o.consolidated && len(dirs) == 0 {
-		err = fmt.Errorf("%w; known paths still open, and consolidated metadata would give a listing", cause)
-	}
+func (d *dir) listSite(ctx context.Context, yield yielder) error {
+	listing, err := d.askServer(ctx)
 	if err != nil {
-		yield(store.Entry{}, err)
-		return
+		return err
 	}
-	if !yieldAll(slices.Values(o.documents), false, yield) || !yieldAll(slices.Values(dirs), true, yield) || o.chunks == nil {
-		return
+	if listing.incomplete != nil && len(listing.entries) == 0 {
+		d.tree.blind.Store(true)
 	}
-	if c := o.chunks; c.holdsDirs() || grid.Product(c.counts...) > maxProbes {
-		yieldAll(c.names(), c.holdsDirs(), yield)
-	} else {
-		d.listExisting(ctx, slices.Collect(c.names()), yield)
+	return d.listWithMetadata(ctx, listing, yield)
+}
+
+func (d *dir) askServer(ctx context.Context) (*serverListing, error) {
+	listing := &serverListing{names: map[string]bool{}}
+	for entry, err := range d.backendDir.List(ctx) {
+		switch {
+		case errors.Is(err, store.ErrUnlistable):
+			listing.incomplete = err
+		case err != nil:
+			return nil, err
+		default:
+			listing.entries = append(listing.entries, entry)
+			listing.names[entry.Name] = true
+		}
+	}
+	return listing, nil
+}
+
+func (d *dir) listWithMetadata(ctx context.Context, listing *serverListing, yield yielder) error {
+	o, err := d.outline(ctx)
+	if err != nil {
+		return err
+	}
+	if o.chunks != nil {
+		return d.listChunks(ctx, o, listing, yield)
+	}
+	members, err := d.findMembers(ctx, o, listing)
+	if err != nil {
+		return err
+	}
+	d.warn(members.note)
+	yieldAll(members.entries, yield)
+	return nil
+}
+
+// omits records that the page has left out something that exists.
+func (l *serverListing) omits(name string) {
+	if l.incomplete == nil {
+		l.incomplete = fmt.Errorf("its index page leaves out %q: %w", name, store.ErrUnlistable)
 	}
 }
 
-func (d *dir) childGroups(ctx context.Context, o *outline) ([]string, error) {
-	names := slices.DeleteFunc(slices.Clone(o.below), func(key string) bool { return strings.Contains(key, "/") })
-	for candidates := slices.Clone(o.optional); len(candidates) > 0; candidates = candidates[1:] {
-		name := candidates[0]
-		child, err := d.child(name).outline(ctx)
+// confirmedEntries returns the server's entries and the metadata files that it
+// has left out, as most index pages do with .zarray. The links of a page that is
+// no whole index may be dead, so they are tried.
+func (d *dir) confirmedEntries(ctx context.Context, o *outline, listing *serverListing) ([]store.Entry, error) {
+	entries := slices.Clone(listing.entries)
+	if listing.incomplete != nil {
+		var err error
+		entries, err = filter(entries, func(entry store.Entry) (bool, error) {
+			if o.chunks != nil && o.chunks.allows(entry) {
+				return true, nil
+			}
+			return d.leadsSomewhere(ctx, entry)
+		})
 		if err != nil {
 			return nil, err
 		}
-		if len(child.documents) == 0 {
-			continue
-		}
-		if !o.hasDir(name) {
-			names = append(names, name)
-		}
-		// bioformats2raw numbers its images from 0, with no gap.
-		if index, ok := grid.ParseIndex(name); ok && index < maxProbes {
-			candidates = append(candidates, strconv.FormatInt(index+1, 10))
+	}
+	for _, name := range o.documents {
+		if !listing.names[name] {
+			entries = append(entries, store.Entry{Name: name})
 		}
 	}
-	return names, nil
+	return entries, nil
 }
 
-func yieldAll(names iter.Seq[string], areDirs bool, yield yielder) bool {
-	for name := range names {
-		if !yield(store.Entry{Name: name, IsDir: areDirs}, nil) {
+func (d *dir) leadsSomewhere(ctx context.Context, link store.Entry) (bool, error) {
+	if !link.IsDir {
+		return isPresent(store.Stat(ctx, d.backendDir, link.Name))
+	}
+	child := d.child(link.Name)
+	if found, err := child.exists(ctx); found || err != nil {
+		return found, err
+	}
+	listing, err := child.askServer(ctx)
+	return err == nil && listing.incomplete == nil, err
+}
+
+func isPresent(_ store.Node, err error) (bool, error) {
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func yieldAll(entries []store.Entry, yield yielder) bool {
+	for _, entry := range entries {
+		if !yield(entry, nil) {
 			return false
 		}
 	}
 	return true
 }
 
-// listExisting yields those of names that are files.
-func (d *dir) listExisting(ctx context.Context, names []string, yield yielder) {
-	for batch := range slices.Chunk(names, probeWidth) {
-		failures := inParallel(batch, func(_ int, name string) error {
-			_, err := store.Stat(ctx, d.backendDir, name)
+// filter returns the items that keep accepts, in order. It asks about many at once.
+func filter[T any](items []T, keep func(T) (bool, error)) ([]T, error) {
+	var kept []T
+	for batch := range slices.Chunk(items, probeWidth) {
+		accepted := make([]bool, len(batch))
+		failures := inParallel(batch, func(i int, item T) (err error) {
+			accepted[i], err = keep(item)
 			return err
 		})
 		for i, err := range failures {
-			if errors.Is(err, store.ErrNotFound) {
-				continue
-			}
 			if err != nil {
-				yield(store.Entry{}, err)
-				return
+				return nil, err
 			}
-			if !yield(store.Entry{Name: batch[i]}, nil) {
-				return
+			if accepted[i] {
+				kept = append(kept, batch[i])
 			}
 		}
 	}
+	return kept, nil
 }
 
-// listHidden yields the metadata files that an index page has left out.
-func (d *dir) listHidden(ctx context.Context, yield yielder) {
-	o, err := d.outline(ctx)
-	if err != nil {
-		yield(store.Entry{}, err)
-		return
-	}
-	yieldAll(slices.Values(o.documents), false, yield)
-}
-
-// inParallel calls do for all names at once, and returns what each call did.
-func inParallel(names []string, do func(i int, name string) error) []error {
-	failures := make([]error, len(names))
+// inParallel calls do for all items at once, and returns what each call did.
+func inParallel[T any](items []T, do func(i int, item T) error) []error {
+	failures := make([]error, len(items))
 	var running sync.WaitGroup
-	for i, name := range names {
+	for i, item := range items {
 		running.Go(func() {
-			failures[i] = parallel.Safely(func() error { return do(i, name) })
+			failures[i] = parallel.Safely(func() error { return do(i, item) })
 		})
 	}
 	running.Wait()

@@ -20,15 +20,21 @@ var documentNames = [...]string{meta.V3Key, meta.V2ArrayKey, meta.V2GroupKey, me
 // An outline is what metadata says about one directory.
 type outline struct {
 	// documents are the metadata files that are there, and versions theirs.
-	documents []string
-	versions  [len(documentNames)]string
-	isGroup   bool
-	// below holds the keys of the nodes known to lie below, sorted, and
-	// consolidated says that there are no others.
-	below        []string
+	documents, versions []string
+	isGroup             bool
+	// below holds the keys of the nodes that metadata names below, sorted.
+	below []string
+	// consolidated is set if consolidated metadata covers the directory.
 	consolidated bool
-	// optional are the names of children that a convention allows.
-	optional []string
+	// arrays are the grids in its own consolidated metadata, by key.
+	arrays map[string]*chunkDir
+	// convention is what the group's attributes say of its children.
+	convention convention
+	// described is set if metadata is meant to name what is here, so that the
+	// directory can be listed even if none of that exists.
+	described bool
+	// inAnnex is set at and below one of the [annexes].
+	inAnnex bool
 	// chunks is set in an array's directory and in those of its chunks.
 	chunks *chunkDir
 	// refusal is how the server refused a document that may or may not exist.
@@ -49,6 +55,11 @@ func (o *outline) within(name string) []string {
 	return keys
 }
 
+// namedChildren returns those of the keys below that lie directly in the directory.
+func (o *outline) namedChildren() []string {
+	return slices.DeleteFunc(slices.Clone(o.below), func(key string) bool { return strings.Contains(key, "/") })
+}
+
 func (o *outline) hasDir(name string) bool {
 	if o.chunks != nil {
 		return o.chunks.child(name) != nil
@@ -59,14 +70,13 @@ func (o *outline) hasDir(name string) bool {
 
 // outline joins what the directory's own metadata says to what its ancestors' does.
 func (d *dir) outline(ctx context.Context) (*outline, error) {
-	if d.parent == nil {
-		return d.ownOutline(ctx)
+	above, name := &outline{}, path.Base(d.key)
+	if d.parent != nil {
+		var err error
+		if above, err = d.parent.outline(ctx); err != nil {
+			return nil, err
+		}
 	}
-	above, err := d.parent.outline(ctx)
-	if err != nil {
-		return nil, err
-	}
-	name := path.Base(d.key)
 	if above.chunks != nil {
 		return &outline{chunks: above.chunks.child(name)}, nil
 	}
@@ -74,10 +84,61 @@ func (d *dir) outline(ctx context.Context) (*outline, error) {
 	if err != nil || own.chunks != nil {
 		return own, err
 	}
+	inherited := above.within(name)
+	if own.convention.numbersImages {
+		ome, err := d.child(omeFolder).ownOutline(ctx)
+		if err != nil {
+			return nil, err
+		}
+		inherited = append(inherited, withAncestors(ome.convention.series)...)
+	}
 	joined := *own
-	joined.below = slices.Compact(slices.Sorted(slices.Values(slices.Concat(own.below, above.within(name)))))
+	if len(inherited) > 0 {
+		joined.below = slices.Compact(slices.Sorted(slices.Values(slices.Concat(own.below, inherited))))
+	}
 	joined.consolidated = own.consolidated || above.consolidated && above.hasDir(name)
-	return &joined, nil
+	joined.inAnnex = above.inAnnex || above.hasAnnexes() && slices.Contains(annexes, name)
+	joined.described = own.convention.isOME || joined.consolidated || joined.inAnnex || len(inherited) > 0
+	if joined.consolidated && len(own.documents) == 0 {
+		joined.chunks, err = d.consolidatedGrid(ctx)
+	}
+	return &joined, err
+}
+
+// hasAnnexes reports whether the group is one in which [annexes] are looked for.
+func (o *outline) hasAnnexes() bool { return o.convention.isOME || o.arrays != nil }
+
+// consolidatedGrid returns the grid of an array that only the consolidated
+// metadata of a group above describes, or nil.
+func (d *dir) consolidatedGrid(ctx context.Context) (*chunkDir, error) {
+	for group := d.parent; group != nil; group = group.parent {
+		o, err := group.ownOutline(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if chunks := o.arrays[strings.TrimPrefix(d.key[len(group.key):], "/")]; chunks != nil {
+			return chunks, nil
+		}
+	}
+	return nil, nil
+}
+
+// exists reports whether the directory has metadata, or leads to some. A refusal
+// counts, so that whoever goes on to read it gets the error.
+func (d *dir) exists(ctx context.Context) (bool, error) {
+	o, err := d.outline(ctx)
+	if err != nil {
+		return false, err
+	}
+	if len(o.documents) > 0 || o.refusal != nil {
+		return true, nil
+	}
+	for _, name := range o.namedChildren() {
+		if found, err := d.child(name).exists(ctx); found || err != nil {
+			return found, err
+		}
+	}
+	return false, nil
 }
 
 type outlineKey struct {
@@ -91,7 +152,7 @@ func (d *dir) ownOutline(ctx context.Context) (*outline, error) {
 		if err != nil {
 			return nil, 0, err
 		}
-		size := int64(1024)
+		size := int64(1024 + 160*len(o.arrays))
 		for _, key := range o.below {
 			size += int64(len(key)) + 16
 		}
@@ -102,14 +163,14 @@ func (d *dir) ownOutline(ctx context.Context) (*outline, error) {
 func (d *dir) readOutline(ctx context.Context, previous *outline) (*outline, error) {
 	if previous != nil {
 		// Consolidated metadata may be large, so it is read again only if it changed.
-		current, _, err := d.probe(func(name string) (store.File, []byte, error) {
+		current, _, err := d.probe(ctx, func(name string) (store.File, []byte, error) {
 			return store.Fetch(ctx, d.backendDir, name, store.Range{})
 		})
-		if err != nil || current.versions == previous.versions && current.refusal == nil && previous.refusal == nil {
+		if err != nil || slices.Equal(current.versions, previous.versions) && current.refusal == nil && previous.refusal == nil {
 			return previous, err
 		}
 	}
-	o, documents, err := d.probe(func(name string) (store.File, []byte, error) {
+	o, documents, err := d.probe(ctx, func(name string) (store.File, []byte, error) {
 		return store.ReadFile(ctx, d.backendDir, name, meta.MaxDocumentSize)
 	})
 	if err == nil {
@@ -119,18 +180,27 @@ func (d *dir) readOutline(ctx context.Context, previous *outline) (*outline, err
 }
 
 // probe asks for every kind of document at once.
-func (d *dir) probe(fetch func(name string) (store.File, []byte, error)) (*outline, map[string][]byte, error) {
-	var files [len(documentNames)]store.File
-	var texts [len(documentNames)][]byte
-	failures := inParallel(documentNames[:], func(i int, name string) (err error) {
-		files[i], texts[i], err = fetch(name)
+func (d *dir) probe(ctx context.Context, fetch func(name string) (store.File, []byte, error)) (*outline, map[string][]byte, error) {
+	names := documentNames[:]
+	if path.Base(d.key) == omeFolder {
+		names = append(slices.Clone(names), omeXML)
+	}
+	files, texts := make([]store.File, len(names)), make([][]byte, len(names))
+	failures := inParallel(names, func(i int, name string) (err error) {
+		if name == omeXML {
+			files[i], err = store.Stat(ctx, d.backendDir, name)
+		} else {
+			files[i], texts[i], err = fetch(name)
+		}
 		return err
 	})
 	o, documents := &outline{}, map[string][]byte{}
-	for i, name := range documentNames {
+	for i, name := range names {
 		switch err := failures[i]; {
 		case err == nil:
-			o.documents, o.versions[i], documents[name] = append(o.documents, name), files[i].Info().Version, texts[i]
+			o.documents = append(o.documents, name)
+			o.versions = append(o.versions, files[i].Info().Version)
+			documents[name] = texts[i]
 		case errors.Is(err, fs.ErrPermission):
 			o.refusal = cmp.Or(o.refusal, err)
 		case !errors.Is(err, store.ErrNotFound):
@@ -159,45 +229,29 @@ func (o *outline) learn(documents map[string][]byte) {
 		o.chunks = newChunkDir(node.Array)
 		return
 	}
-	keys := slices.Collect(maps.Keys(listed))
-	if o.isGroup = node.Group != nil; o.isGroup {
-		named, optional := omeChildren(node.Group.Attributes)
-		keys, o.optional = append(keys, named...), optional
+	if node.Group != nil {
+		o.isGroup, o.convention = true, conventionOf(node.Group.Attributes)
 	}
-	for _, key := range keys {
-		for key = strings.Trim(key, "/"); store.ValidKey(key); key = key[:max(strings.LastIndex(key, "/"), 0)] {
-			o.below = append(o.below, key)
+	o.below = withAncestors(slices.AppendSeq(slices.Clone(o.convention.named), maps.Keys(listed)))
+	if listed == nil {
+		return
+	}
+	o.consolidated, o.arrays = true, map[string]*chunkDir{}
+	for key, entry := range listed {
+		if entry.Array != nil {
+			o.arrays[key] = newChunkDir(entry.Array)
 		}
 	}
-	slices.Sort(o.below)
-	o.below = slices.Compact(o.below)
-	o.consolidated = listed != nil
 }
 
-// omeChildren returns the nodes that OME-Zarr attributes name, and those that
-// the specification allows beside them without naming.
-func omeChildren(attributes meta.Object) (named, optional []string) {
-	var inner meta.Object
-	if attributes.Decode("ome", &inner) == nil && inner.Len() > 0 {
-		attributes = inner // since OME-Zarr 0.5
+// withAncestors returns the valid keys and the directories on the way to them, sorted.
+func withAncestors(keys []string) []string {
+	var all []string
+	for _, key := range keys {
+		for key = strings.Trim(key, "/"); store.ValidKey(key); key = key[:max(strings.LastIndex(key, "/"), 0)] {
+			all = append(all, key)
+		}
 	}
-	type paths []struct{ Path string }
-	var multiscales []struct{ Datasets paths }
-	var plate struct{ Wells paths }
-	var well struct{ Images paths }
-	var labels []string
-	for key, target := range map[string]any{"multiscales": &multiscales, "plate": &plate, "well": &well, "labels": &labels} {
-		_ = attributes.Decode(key, target) // another convention may use the same name
-	}
-	all := slices.Concat(plate.Wells, well.Images)
-	for _, scale := range multiscales {
-		all, optional = append(all, scale.Datasets...), []string{"labels"}
-	}
-	for _, item := range all {
-		named = append(named, item.Path)
-	}
-	if attributes.Has("bioformats2raw.layout") {
-		optional = append(optional, "OME", "0")
-	}
-	return append(named, labels...), optional
+	slices.Sort(all)
+	return slices.Compact(all)
 }

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"iter"
+	"log/slog"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,17 +32,24 @@ type tree struct {
 	top   backendDir
 	cache *cache.Cache
 	ttl   time.Duration
+	log   *slog.Logger
+	name  string // the URL, without secrets
 	// usesPages is set where listings are index pages. Most leave out .zarray,
 	// and a site may have them for only some of its directories.
 	usesPages bool
 	// blind is set once the server has failed to list.
 	blind atomic.Bool
+	// warned holds the notes on incomplete listings that have been logged.
+	warned sync.Map
 }
 
 func (o *Opener) newTree(top store.Dir, url string) *tree {
 	// One operation consults an outline several times, whatever the TTL.
 	ttl := max(o.options.TTL, time.Second)
-	return &tree{top: top.(backendDir), cache: o.options.Cache, ttl: ttl, usesPages: webOrigin(url) != ""}
+	return &tree{
+		top: top.(backendDir), cache: o.options.Cache, ttl: ttl, usesPages: webOrigin(url) != "",
+		log: o.options.Log, name: strings.TrimRight(redact.URL(url), "/"),
+	}
 }
 
 func (t *tree) root() *dir { return &dir{backendDir: t.top, tree: t} }
@@ -134,7 +142,9 @@ func (d *dir) lookupKnown(ctx context.Context, name string) (store.Node, error) 
 		if err != nil {
 			return nil, err
 		}
-		if known.hasDir(name) {
+		if found, err := d.hasNamedDir(ctx, known, name); err != nil {
+			return nil, err
+		} else if found {
 			return d.child(name), nil
 		}
 		if known.chunks == nil {
@@ -144,13 +154,29 @@ func (d *dir) lookupKnown(ctx context.Context, name string) (store.Node, error) 
 	return store.Stat(ctx, d.backendDir, name)
 }
 
+// hasNamedDir reports whether the metadata names a directory that is there. A grid
+// and consolidated metadata are taken at their word, but a plate often names wells
+// that were never written.
+func (d *dir) hasNamedDir(ctx context.Context, here *outline, name string) (bool, error) {
+	if !here.hasDir(name) {
+		return false, nil
+	}
+	if here.chunks != nil || here.consolidated && !here.convention.names(name) {
+		return true, nil
+	}
+	return d.child(name).exists(ctx)
+}
+
 // lookupPageless decides whether name, which has no index page, is a directory.
 func (d *dir) lookupPageless(ctx context.Context, name string) (store.Node, error) {
 	child := d.child(name)
 	here, err := d.outline(ctx)
 	if err != nil {
 		return nil, err
-	} else if here.hasDir(name) {
+	}
+	if found, err := d.hasNamedDir(ctx, here, name); err != nil {
+		return nil, err
+	} else if found {
 		return child, nil
 	}
 	if here.chunks == nil && looksLikeAFolder(name) {
@@ -181,7 +207,7 @@ func (d *dir) lookupUnknown(ctx context.Context, name string, cause error) (stor
 		return nil, err
 	}
 	// Outside any group, a known path must open although nothing proves it.
-	if !here.isGroup && looksLikeAFolder(name) {
+	if !here.isGroup && !here.described && looksLikeAFolder(name) {
 		return child, nil
 	}
 	return nil, store.NotFound(store.Join(d.key, name))
@@ -192,25 +218,4 @@ func looksLikeAFolder(name string) bool {
 	extension := path.Ext(name)
 	isNumbers := func(text string) bool { return strings.Trim(text, ".0123456789") == "" }
 	return extension == "" || extension == ".zarr" || isNumbers(extension) && !isNumbers(strings.TrimPrefix(name, "c."))
-}
-
-func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
-	return func(yield func(store.Entry, error) bool) {
-		listed, sawDocument := 0, false
-		for entry, err := range d.backendDir.List(ctx) {
-			if errors.Is(err, store.ErrUnlistable) && listed == 0 {
-				d.tree.blind.Store(true)
-				d.listKnown(ctx, err, yield)
-				return
-			}
-			if !yield(entry, err) || err != nil {
-				return
-			}
-			listed++
-			sawDocument = sawDocument || slices.Contains(documentNames[:], entry.Name)
-		}
-		if d.tree.usesPages && !sawDocument {
-			d.listHidden(ctx, yield)
-		}
-	}
 }

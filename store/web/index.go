@@ -9,10 +9,9 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"path"
 	"regexp"
 	"strings"
-
-	"golang.org/x/net/html"
 
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/internal/objects"
@@ -21,7 +20,24 @@ import (
 // maxIndexSize bounds an index page, at some hundred thousand entries.
 const maxIndexSize = 64 << 20
 
-var indexTitle = regexp.MustCompile(`(?i)^\s*(index of|directory listing|listing of)`)
+// ErrStaticIndex is how a listing ends whose index page is a stored file, which
+// knows nothing of what was added after it. It matches [store.ErrUnlistable].
+var ErrStaticIndex = fmt.Errorf("its index page is a stored file, which may be out of date: %w", store.ErrUnlistable)
+
+// The ways in which a page can fall short of a listing.
+const (
+	landingPage  = "landing"
+	partialIndex = "partial"
+	staticIndex  = "static"
+)
+
+var incompletePages = map[string]error{
+	landingPage:  fmt.Errorf("its web page is not an index of the directory: %w", store.ErrUnlistable),
+	partialIndex: fmt.Errorf("its index page shows only some of the entries: %w", store.ErrUnlistable),
+	staticIndex:  ErrStaticIndex,
+}
+
+var pagingHeader = regexp.MustCompile(`(?i)\brel="?(next|prev)`)
 
 func claimsHTML(response *http.Response) bool {
 	return strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/html")
@@ -29,7 +45,7 @@ func claimsHTML(response *http.Response) bool {
 
 // refusePage returns an error if target is a web page and not data that is
 // merely labelled as one. A login or error page must never pass for a chunk.
-func (s *site) refusePage(ctx context.Context, target *url.URL) error {
+func (s *site) refusePage(ctx context.Context, target *url.URL, key string) error {
 	response, err := s.get(ctx, target, nil) //nolint:bodyclose // Discard does
 	if err != nil {
 		return err
@@ -39,14 +55,19 @@ func (s *site) refusePage(ctx context.Context, target *url.URL) error {
 		objects.Encoding(response) == "" && (len(start) > 0 || response.ContentLength == 0) {
 		return nil
 	}
-	if page, _ := parseIndex(bytes.NewReader(start), target); page.titled { // reading memory cannot fail
+	if found, _ := parsePage(bytes.NewReader(start), target); found.titled && endsWithKey(response.Request.URL, key) { // reading memory cannot fail
 		return objects.ErrDirectory
 	}
 	return objects.NewStatusError(response, "the server sent a web page in place of data "+
 		"(check the URL and credentials; if this is how it reports absent keys, pass --absent-status 200)")
 }
 
-func (s *site) List(ctx context.Context, prefix, _ string, limit int) (objects.Page, error) {
+// List returns the links of the directory's page. If those may not be all of its
+// children, a second page follows whose token says why, and which is an error.
+func (s *site) List(ctx context.Context, prefix, token string, limit int) (objects.Page, error) {
+	if token != "" {
+		return objects.Page{}, incompletePages[token]
+	}
 	response, err := s.get(ctx, s.locate("/"+prefix), nil)
 	switch status := objects.StatusOf(err); {
 	case status.Missing && s.hasDirs.Load():
@@ -57,74 +78,56 @@ func (s *site) List(ctx context.Context, prefix, _ string, limit int) (objects.P
 		return objects.Page{}, err
 	}
 	defer response.Body.Close()
-	if !claimsHTML(response) {
+	at := response.Request.URL
+	isDirectory := strings.HasSuffix(at.Path, "/") || at.Path+"/" == s.locate("/"+prefix).Path
+	if !claimsHTML(response) || !isDirectory || !endsWithKey(at, prefix) { // a redirect may have led to any page
 		return objects.Page{}, store.ErrUnlistable
 	}
 	body := &io.LimitedReader{R: response.Body, N: maxIndexSize}
-	page, err := parseIndex(body, response.Request.URL)
+	found, err := parsePage(body, at)
 	switch {
 	case err != nil:
 		return objects.Page{}, err
 	case body.N == 0 && limit == 0:
 		return objects.Page{}, fmt.Errorf("its index page is above the limit of 64 MiB: %w", store.ErrUnlistable)
-	case !page.titled && !page.plainLinks:
+	case !found.isIndex() && !found.plainLinks:
 		return objects.Page{}, store.ErrUnlistable
 	}
-	s.hasDirs.Store(true)
-	items := []objects.Item{{Key: prefix}} // an empty directory exists too
-	for _, name := range page.names {
-		items = append(items, objects.Item{Key: prefix + name})
+	listing := objects.Page{Items: []objects.Item{{Key: prefix}}} // an empty directory exists too
+	for _, name := range found.names {
+		listing.Items = append(listing.Items, objects.Item{Key: prefix + name})
 	}
-	return objects.Page{Items: items}, nil
+	if found.isIndex() {
+		s.hasDirs.Store(true)
+	}
+	if limit == 0 {
+		listing.Next, err = s.whyIncomplete(ctx, prefix, found, response)
+	}
+	return listing, err
 }
 
-// An index is what a page says about the directory that it stands for.
-type index struct {
-	names []string // those of directories end in "/"
-	// Either of these tells an index from any other page: its title, or a link
-	// whose text is the name that it leads to.
-	titled, plainLinks bool
-}
-
-func parseIndex(page io.Reader, at *url.URL) (index, error) {
-	var found index
-	var inside, linked string // the latest start tag, and the child that it links to
-	for tokens := html.NewTokenizer(page); ; {
-		switch kind := tokens.Next(); kind {
-		case html.ErrorToken:
-			if errors.Is(tokens.Err(), io.EOF) {
-				return found, nil
-			}
-			return found, tokens.Err()
-		case html.StartTagToken:
-			tag := tokens.Token()
-			if inside = tag.Data; inside == "a" {
-				if linked = childOf(at, tag); linked != "" {
-					found.names = append(found.names, linked)
-				}
-			}
-		case html.TextToken:
-			text := strings.TrimSpace(string(tokens.Text()))
-			found.titled = found.titled || (inside == "title" || inside == "h1") && indexTitle.MatchString(text)
-			found.plainLinks = found.plainLinks || linked != "" && strings.Trim(text, "/") == strings.Trim(linked, "/")
-		}
+// whyIncomplete returns a key of incompletePages, or "" for a whole index.
+func (s *site) whyIncomplete(ctx context.Context, prefix string, found *page, response *http.Response) (string, error) {
+	// Nothing but the page itself shows whether such a body was cut short.
+	endsWithConnection := response.ProtoMajor == 1 && response.ContentLength < 0 && len(response.TransferEncoding) == 0
+	switch {
+	case !found.isIndex():
+		return landingPage, nil
+	case found.paged, pagingHeader.MatchString(strings.Join(response.Header.Values("Link"), ",")), endsWithConnection && !found.hasEnd():
+		return partialIndex, nil
+	case !found.titled, response.Header.Get("ETag") == "" && response.Header.Get("Last-Modified") == "":
+		return "", nil // a server sends a stored file with one of these headers
 	}
-}
-
-// childOf returns the name of the child of dir that a link leads to, if any.
-func childOf(dir *url.URL, link html.Token) string {
-	for _, attribute := range link.Attr {
-		if attribute.Key != "href" {
-			continue
+	stored, err := s.get(ctx, s.locate("/"+prefix+"index.html"), nil) //nolint:bodyclose // Discard does
+	if err != nil {
+		if objects.StatusOf(err).Status != 0 && !objects.IsTransient(err) || errors.Is(err, objects.ErrDirectory) {
+			return "", nil
 		}
-		target, err := dir.Parse(attribute.Val)
-		if err != nil || target.Host != dir.Host {
-			return ""
-		}
-		name, below := strings.CutPrefix(target.Path, strings.TrimSuffix(dir.Path, "/")+"/")
-		if below && store.ValidName(strings.TrimSuffix(name, "/")) {
-			return name
-		}
+		return "", err
 	}
-	return ""
+	objects.Discard(stored)
+	if path.Base(stored.Request.URL.Path) != "index.html" {
+		return "", nil // some servers redirect that name to the directory, whether or not it exists
+	}
+	return staticIndex, nil
 }

@@ -44,6 +44,7 @@ func (s *site) trusts(target *url.URL) bool {
 // get follows redirects by itself, because net/http would hand the user's
 // headers, and the query as the Referer, to whichever host it is sent to.
 func (s *site) get(ctx context.Context, target *url.URL, header http.Header) (*http.Response, error) {
+	key := s.keyOf(target)
 	for range maxRedirects {
 		response, err := s.transport.Do(s.newRequest(ctx, target, header))
 		if err != nil || response.StatusCode == http.StatusOK || response.StatusCode == http.StatusPartialContent {
@@ -51,15 +52,13 @@ func (s *site) get(ctx context.Context, target *url.URL, header http.Header) (*h
 		}
 		objects.Discard(response)
 		redirected := response.StatusCode/100 == 3
-		if redirected && addsSlash(response, target) {
+		if redirected && addsSlash(response, target) && endsWithKey(target, key) {
 			s.hasDirs.Store(true)
 			return nil, objects.ErrDirectory
 		}
 		next, err := response.Location()
 		if !redirected || err != nil {
-			status := objects.NewStatusError(response, "")
-			status.Missing = status.Status == http.StatusNotFound
-			return nil, status
+			return nil, statusError(response, target, key)
 		}
 		if s.trusts(next) {
 			next.RawQuery = cmp.Or(next.RawQuery, s.base.RawQuery)
@@ -69,6 +68,38 @@ func (s *site) get(ctx context.Context, target *url.URL, header http.Header) (*h
 		target = next
 	}
 	return nil, errors.New("too many redirects")
+}
+
+// keyOf returns the part of target's path that a redirect has to keep. The top
+// of a store may move to any name. An archive counts as a key, because an absent
+// one reads as fill values where it is a part of a larger store.
+func (s *site) keyOf(target *url.URL) string {
+	key := strings.TrimPrefix(target.Path, strings.TrimRight(s.base.Path, "/"))
+	if extension := strings.ToLower(path.Ext(target.Path)); key == "" && (extension == ".zip" || extension == ".ozx") {
+		return path.Base(target.Path)
+	}
+	return key
+}
+
+// statusError describes the answer from target, where the request for key ended.
+// Only an answer about the key can say that it is absent: that of a login or
+// error page to which the request was redirected cannot.
+func statusError(response *http.Response, target *url.URL, key string) error {
+	if !endsWithKey(target, key) && !endsWithKey(target, strings.TrimSuffix(key, "/")+"/index.html") {
+		status := objects.NewStatusError(response, "the request was redirected to another page, which gave this answer (check the URL and credentials)")
+		// The user may still say that this is how the server reports absent keys.
+		status.Unrelated = status.Status != http.StatusNotFound
+		return status
+	}
+	status := objects.NewStatusError(response, "")
+	status.Missing = status.Status == http.StatusNotFound
+	return status
+}
+
+// endsWithKey reports whether target is the key, here or at a mirror.
+func endsWithKey(target *url.URL, key string) bool {
+	key = strings.Trim(key, "/")
+	return key == "" || strings.HasSuffix(strings.TrimSuffix(target.Path, "/"), "/"+key)
 }
 
 // addsSlash reports whether a redirect says that target is a directory. Some
@@ -111,7 +142,7 @@ func (s *site) Get(ctx context.Context, key, byteRange, tag string) (*objects.Re
 		return nil, err
 	}
 	if tag == "" && claimsHTML(response) && !strings.Contains(strings.ToLower(path.Ext(target.Path)), "htm") {
-		if err := s.refusePage(ctx, target); err != nil {
+		if err := s.refusePage(ctx, target, key); err != nil {
 			return nil, errors.Join(err, response.Body.Close())
 		}
 	}

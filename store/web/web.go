@@ -1,7 +1,8 @@
 // Package web shows what an HTTP server offers under a URL as a read-only
 // store. Directories are listed from the server's index pages. Where it has
 // none, listings end with [store.ErrUnlistable], and so does looking up a name
-// that is no file; [store.Fetch] still reaches every key.
+// that is no file; [store.Fetch] still reaches every key. A page that is not a
+// whole index gives the names that it links to, and then the same error.
 package web
 
 import (
@@ -69,7 +70,7 @@ func (c *Client) parentOmits(ctx context.Context, target *url.URL) bool {
 	}
 	parent.Path, parent.RawPath = dir, ""
 	page, err := (&site{Client: c, base: &parent}).List(ctx, "", "", 0)
-	return err == nil && !slices.ContainsFunc(page.Items, func(item objects.Item) bool { return strings.TrimSuffix(item.Key, "/") == name })
+	return err == nil && page.Next == "" && !slices.ContainsFunc(page.Items, func(item objects.Item) bool { return strings.TrimSuffix(item.Key, "/") == name })
 }
 
 // Dir returns the directory at location without looking for it.

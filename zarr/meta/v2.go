@@ -42,6 +42,7 @@ func ParseV2Array(zarray, zattrs []byte) (*Array, error) {
 		a.Type, a.Unsupported = a.objectType()
 	}
 	a.parseFill(a.Type)
+	a.adoptNetCDFSpellings()
 	if err := a.finish(); err != nil {
 		return nil, err
 	}

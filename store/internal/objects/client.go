@@ -31,19 +31,24 @@ type Response struct {
 	*http.Response
 	// Tag tells this version of the object from others, if the server can.
 	Tag string
-	// Encoding is the content coding that has to be undone, if any.
+	// Encoding lists the content codings that have to be undone, as [Encoding] does.
 	Encoding string
 }
 
-// Encoding returns the content coding of response, or "" for none.
+// Encoding returns the content codings of response in the order in which they
+// were applied, joined by commas, or "" for none. Like other clients it ignores
+// what is no coding, such as "identity", "utf-8" and S3's "aws-chunked".
 func Encoding(response *http.Response) string {
-	switch coding := strings.ToLower(response.Header.Get("Content-Encoding")); coding {
-	case "gzip", "x-gzip":
-		return "gzip"
-	case "br", "zstd", "deflate", "compress":
-		return coding
+	var codings []string
+	for coding := range strings.SplitSeq(strings.Join(response.Header.Values("Content-Encoding"), ","), ",") {
+		switch coding = strings.ToLower(strings.TrimSpace(coding)); coding {
+		case "gzip", "x-gzip":
+			codings = append(codings, "gzip")
+		case "br", "zstd", "deflate", "compress", "x-compress":
+			codings = append(codings, coding)
+		}
 	}
-	return "" // clients ignore what is no coding, such as "identity" or "utf-8"
+	return strings.Join(codings, ",")
 }
 
 // A Page is part of a listing. Pages follow each other in the order of keys.
