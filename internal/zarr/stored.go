@@ -7,6 +7,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/parallel"
 	"github.com/zarrfs/zarrfs/internal/zarr/codec"
+	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
 	"github.com/zarrfs/zarrfs/internal/zarr/shards"
 	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/store"
@@ -44,7 +45,7 @@ func Open(dir store.Dir, metadata *meta.Array, options Options) (*Array, error) 
 	if err != nil {
 		return nil, err
 	}
-	base := &stored{table: table, dir: dir, chain: chain, limit: limitOf(chain, metadata.Type, table.elements), pace: newPace()}
+	base := &stored{table: table, dir: hierarchy.ChunkDir(dir, metadata), chain: chain, limit: limitOf(chain, metadata.Type, table.elements), pace: newPace()}
 	if table.loader = base; layout != nil {
 		table.loader = &sharded{stored: base, shards: shards.NewReader(dir, metadata, layout, options.Cache, options.TTL)}
 	}

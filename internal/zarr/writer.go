@@ -12,6 +12,7 @@ import (
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/parallel"
 	"github.com/zarrfs/zarrfs/internal/zarr/codec"
+	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
 	"github.com/zarrfs/zarrfs/internal/zarr/shards"
 	"github.com/zarrfs/zarrfs/internal/zarr/strided"
 	"github.com/zarrfs/zarrfs/shardcodec"
@@ -87,7 +88,7 @@ func NewWriter(dir store.Dir, metadata *meta.Array, options WriteOptions) (*Writ
 		return nil, err
 	}
 	w := &Writer{
-		dir: dir, meta: metadata, options: options, encoders: make(semaphore, parallel.Cores()),
+		dir: hierarchy.ChunkDir(dir, metadata), meta: metadata, options: options, encoders: make(semaphore, parallel.Cores()),
 		packer: shards.Packer{Layout: layout, Order: options.Order, Cache: options.Cache},
 	}
 	spec := codec.Spec{Format: metadata.Format, Codecs: metadata.Codecs, Type: metadata.Type, Shape: metadata.Chunks, Fill: metadata.Fill}

@@ -6,6 +6,7 @@ package chunks
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"log/slog"
@@ -105,6 +106,12 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 		return d.lookupKey(ctx, s.sharded, name)
 	}
 	node, err := d.source.Lookup(ctx, name)
+	if array := s.node.Array; errors.Is(err, store.ErrNotFound) && array != nil {
+		// Readers ask for "0.1", as the metadata tells them to, where "0/1" is stored.
+		if nested, ok := hierarchy.NestedKey(array, name); ok {
+			return store.Stat(ctx, d.source, nested)
+		}
+	}
 	if child, ok := node.(store.Dir); ok && s.node.Array == nil {
 		return &dir{options: d.options, path: store.Join(d.path, name), source: child}, err
 	}

@@ -54,6 +54,7 @@ func NewChain(spec Spec) (*Chain, error) {
 	slices.Reverse(b.stages)
 	chain := &Chain{stages: b.stages, dtype: spec.Type, count: int(grid.Product(spec.Shape...)), encoded: b.extent}
 	chain.direct = firstDirect(b.stages)
+	chain.narrow = narrowChain(spec)
 	return chain, nil
 }
 

@@ -51,8 +51,14 @@ func (b *builder) addShuffle(config meta.Object) error {
 	if b.format == 3 {
 		size = b.dtype.Size
 	}
-	if err := config.Decode("elementsize", &size); err != nil || size <= 1 {
+	if err := config.Decode("elementsize", &size); err != nil {
 		return err
+	}
+	if size == 0 { // netCDF-C's way to say "the size of the type"
+		size = b.dtype.Size
+	}
+	if size <= 1 {
+		return nil
 	}
 	run := func(move func(dst, src []byte, size int), dst, src []byte) []byte {
 		out := extend(dst, len(src))

@@ -44,6 +44,8 @@ type Chain struct {
 	dtype   meta.DataType
 	count   int
 	encoded extent
+	// narrow, unless nil, decodes chunks that have a byte for each character.
+	narrow *Chain
 }
 
 // A stage is one codec, ready to run.
@@ -101,6 +103,9 @@ func (c *Chain) DecodePadded(dst, src []byte) error {
 	data, err := c.run(dst[:0:min(cap(dst), len(dst)+Padding)], src, work)
 	if err == nil && &data[0] != &dst[0] {
 		copy(dst, data)
+	}
+	if err != nil && c.narrow != nil && c.decodeNarrow(dst, src) == nil {
+		return nil
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -109,7 +110,17 @@ func checkRefusesWrongLengths(t *testing.T, spec codec.Spec, stored []byte) {
 			refuses(fmt.Sprint("cut to ", length), stored[:length])
 		}
 	}
-	for _, extra := range []string{"\x00", "\x01\x02\x03", "and some more bytes"} {
+	extras := []string{"\x00", "\x01\x02\x03", "and some more bytes"}
+	if last := len(spec.Codecs) - 1; last >= 0 && strings.HasSuffix(spec.Codecs[last].Name, "blosc") {
+		extras[0] = "\x00\x01" // zeros alone are padding
+		padded := append(bytes.Clone(stored), make([]byte, 16)...)
+		got, err := decodeElements(chain, spec.Type, padded)
+		want, _ := decodeElements(chain, spec.Type, stored)
+		if err != nil || !reflect.DeepEqual(got, want) || chain.Inspect(padded) != nil {
+			t.Errorf("%s: a chunk padded with zeros gives other values, or %v", meta.Marshal(spec.Codecs), err)
+		}
+	}
+	for _, extra := range extras {
 		refuses(fmt.Sprintf("followed by %q", extra), append(slices.Clip(stored), extra...))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
+	"github.com/zarrfs/zarrfs/internal/zarr/codec/blosc"
 	"github.com/zarrfs/zarrfs/internal/zarr/codec/compress"
 )
 
@@ -56,6 +57,7 @@ func gzipFramed(src []byte, decoded extent) bool {
 // A Blosc header has the size of the content, and its own.
 func bloscFramed(src []byte, decoded extent) bool {
 	const header = 16
+	src = blosc.TrimPadding(src)
 	return len(src) >= header && int(binary.LittleEndian.Uint32(src[12:])) == len(src) &&
 		decoded.admits(int64(binary.LittleEndian.Uint32(src[4:])))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/zarr"
 	"github.com/zarrfs/zarrfs/internal/zarr/codec"
 	"github.com/zarrfs/zarrfs/internal/zarr/compressor"
+	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
 	"github.com/zarrfs/zarrfs/internal/zarr/selection"
 	"github.com/zarrfs/zarrfs/internal/zarr/shards"
 	"github.com/zarrfs/zarrfs/internal/zarr/translate"
@@ -71,7 +72,7 @@ func (p *planner) planArray(path string, dir store.Dir, source *meta.Array) (a *
 	if err != nil {
 		return nil, err
 	}
-	a = &array{path: path, dir: dir, source: source, window: p.selection.Window(source), sourceChunks: values.ChunkShape()}
+	a = &array{path: path, dir: hierarchy.ChunkDir(dir, source), source: source, window: p.selection.Window(source), sourceChunks: values.ChunkShape()}
 	if a.target, err = translate.Array(source, p.format); err != nil {
 		return nil, err
 	}
@@ -118,7 +119,10 @@ func (p *planner) chooseCodecs(a *array) {
 		own = encodingOf(a.source, a.sourceLayout.Codecs)
 	}
 	wanted, _ := compressor.Parse(p.Codec) // checked before
-	if kept := *a.target; whole == nil && a.aligned() && (p.Codec == "" || own.uses(wanted)) && own.keep(&kept, a.source.NoCompressor) {
+	// Other readers can decode neither narrow characters, which only the chunks would
+	// show, nor a shuffle with bytes left over.
+	movable := whole == nil && a.aligned() && !codec.MayBeNarrow(a.source.Format, a.source.Type) && own.raggedShuffle() < 0
+	if kept := *a.target; movable && (p.Codec == "" || own.uses(wanted)) && own.keep(&kept, a.source.NoCompressor) {
 		chain, err := codec.NewChain(codec.Spec{Format: kept.Format, Codecs: kept.Codecs, Type: kept.Type, Shape: a.chunks, Fill: kept.Fill})
 		if err == nil && (a.sameFill || canFill(chain, a)) {
 			a.target, a.moved = &kept, chain

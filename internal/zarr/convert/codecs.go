@@ -41,6 +41,19 @@ func isCompressor(c meta.Codec) bool {
 	return slices.Contains([]string{"zstd", "gzip", "blosc", "zlib", "lz4", "bz2", "lzma"}, compressor.BareName(c))
 }
 
+// raggedShuffle returns the place in onBytes of a shuffle whose input is not whole
+// elements, or -1. netCDF-C shuffles doubles together with their 4-byte checksum.
+func (e encoding) raggedShuffle() int {
+	const checksumSize = 4
+	for i, c := range e.onBytes {
+		var size int
+		if i > 0 && compressor.BareName(c) == "shuffle" && c.Config.Decode("elementsize", &size) == nil && size > 0 && checksumSize%size != 0 {
+			return i
+		}
+	}
+	return -1
+}
+
 // uses reports whether chunks are compressed with c and nothing more is done to
 // them than moving their bytes about.
 func (e encoding) uses(c compressor.Setting) bool {
@@ -142,9 +155,9 @@ func (e encoding) rewritten(target *meta.Array) (codecs []meta.Codec, dropped st
 			names = append(names, filter.Name)
 		}
 	}
-	for _, own := range e.onBytes {
+	for i, own := range e.onBytes {
 		c, ok := e.respell(own, target.Format)
-		if ok && canEncode(target, c) {
+		if ok && i != e.raggedShuffle() && canEncode(target, c) {
 			codecs = append(codecs, c)
 			continue
 		}

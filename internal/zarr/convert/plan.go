@@ -139,6 +139,16 @@ func (p *planner) findFiles(ctx context.Context, found map[string]hierarchy.Foun
 				return fmt.Errorf("%s: %w", cmp.Or(at, "the root"), err)
 			case entry.Name == omeXML && !entry.IsDir && len(p.Slices) == 0:
 				p.plan.files = append(p.plan.files, key)
+			case entry.Name == "OME" && entry.IsDir && !isNode && len(p.Slices) == 0:
+				// Older releases of bioformats2raw put the XML in a folder that is no group.
+				_, err := store.Stat(ctx, p.plan.source, store.Join(key, omeXML))
+				if errors.Is(err, store.ErrNotFound) {
+					left = append(left, key)
+				} else if err != nil {
+					return err
+				} else {
+					p.plan.files = append(p.plan.files, store.Join(key, omeXML))
+				}
 			case !isNode && !strings.HasPrefix(entry.Name, ".") && entry.Name != meta.V3Key:
 				left = append(left, key)
 			}

@@ -24,7 +24,11 @@ func StoredKeys(ctx context.Context, dir store.Dir, array *meta.Array) iter.Seq2
 	return func(yield func(Stored, error) bool) {
 		for key, err := range store.Walk(ctx, dir) {
 			stored := Stored{Key: key}
-			if index, ok := array.Keys.Parse(key, len(counts)); err == nil && ok && grid.Within(index, counts) {
+			index, ok := array.Keys.Parse(key, len(counts))
+			if err == nil && !ok && array.MayBeNested() {
+				index, ok, err = nestedIndex(ctx, dir, array, key)
+			}
+			if err == nil && ok && grid.Within(index, counts) {
 				stored.Index = index
 			}
 			if !yield(stored, err) {

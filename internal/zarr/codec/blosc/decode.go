@@ -6,6 +6,7 @@
 package blosc
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -64,6 +65,19 @@ func (h header) bitShuffled() bool  { return h.flags&flagBitshuffle != 0 && !h.b
 
 func uint32At(data []byte, offset int) int { return int(binary.LittleEndian.Uint32(data[offset:])) }
 
+// TrimPadding drops the zeros that z5py writes after the end of a chunk. Any
+// other bytes there stay, and make the chunk a damaged one.
+func TrimPadding(src []byte) []byte {
+	if len(src) < headerSize {
+		return src
+	}
+	end := uint32At(src, 12)
+	if end < headerSize || end > len(src) || len(bytes.TrimLeft(src[end:], "\x00")) > 0 {
+		return src
+	}
+	return src[:end]
+}
+
 func parseHeader(src []byte) (header, error) {
 	if len(src) < headerSize {
 		return header{}, errors.New("the data is shorter than a header")
@@ -107,6 +121,7 @@ var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // Decode is the [compress.Decoder] of Blosc. Only the chunk's own header counts.
 func Decode(dst, src []byte, limit int) ([]byte, error) {
+	src = TrimPadding(src)
 	h, err := parseHeader(src)
 	switch {
 	case err != nil:
