@@ -1,7 +1,8 @@
 // Package local shows directories of this machine as stores.
 //
 // Symbolic links are followed. A link that leads nowhere is a failure, not an
-// absent key: it usually stands for data that is offline.
+// absent key: it usually stands for data that is offline. So is a link that
+// loops back to a directory above it.
 //
 // Directories are [store.Writer]s. The names .zarrfs, .zarrfs-tmp-* and
 // .zarrfs-lock-* belong to writers, and are neither listed nor looked up.
@@ -27,6 +28,10 @@ import (
 // An FS opens local paths. All nodes from one FS share a bounded set of open
 // descriptors. The zero FS is ready for use.
 type FS struct {
+	// Observe, unless nil, hears of each directory and file that is found, with
+	// the path that was opened to reach it. Any goroutine may call it.
+	Observe func(root, path string, access store.Access)
+
 	descriptors descriptors
 	clock       coarse.Clock
 }
@@ -65,8 +70,14 @@ type root struct {
 }
 
 func (r *root) node(path string, status status) (store.Node, error) {
+	if r.fs.Observe != nil {
+		r.fs.Observe(r.path, path, status.access)
+	}
 	switch status.kind {
 	case unix.S_IFDIR:
+		if err := r.checkNoLoop(path); err != nil {
+			return nil, err
+		}
 		return &dir{root: r, path: path, status: status}, nil
 	case unix.S_IFREG:
 		return r.fs.file(path, status)
