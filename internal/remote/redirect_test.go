@@ -40,7 +40,7 @@ func TestOnlyA404ForTheKeyMeansAbsent(t *testing.T) {
 }
 
 func TestContentEncodingIsAList(t *testing.T) {
-	for _, lines := range [][]string{{"gzip,aws-chunked"}, {"aws-chunked, GZIP"}, {"identity", "x-gzip"}, {"aws-chunked"}, {"gzip, br"}} {
+	for _, lines := range [][]string{{"gzip,aws-chunked"}, {"aws-chunked, GZIP"}, {"identity", "x-gzip"}, {"gzip, gzip"}, {"aws-chunked"}, {"gzip, br"}} {
 		body, codings := []byte("chunk"), strings.ToLower(strings.Join(lines, ","))
 		for range strings.Count(codings, "gzip") {
 			var packed bytes.Buffer

@@ -262,14 +262,16 @@ func (f *file) download(ctx context.Context) (io.ReadCloser, error) {
 	if response.Encoding == "" {
 		return response.Body, nil
 	}
-	var plain io.Reader
-	if response.Encoding == "gzip" {
-		plain, err = gzip.NewReader(response.Body)
-	} else {
-		err = errors.New("only gzip is supported")
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("undoing Content-Encoding %q: %w", response.Encoding, err), response.Body.Close())
+	var plain io.Reader = response.Body
+	for coding := range strings.SplitSeq(response.Encoding, ",") {
+		if coding == "gzip" {
+			plain, err = gzip.NewReader(plain)
+		} else {
+			err = errors.New("only gzip is supported")
+		}
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("undoing Content-Encoding %q: %w", response.Encoding, err), response.Body.Close())
+		}
 	}
 	return struct {
 		io.Reader
