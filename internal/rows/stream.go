@@ -9,7 +9,6 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/parallel"
 	"github.com/zarrfs/zarrfs/internal/progress"
-	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
 const (
@@ -78,20 +77,13 @@ func (t *Table) batchBytes() int64 { return min(batchBytes, t.cache.Size()/16) }
 // reserve takes up to a quarter of the budget, and says how many batches fit.
 func (t *Table) reserve(ctx context.Context, remote bool) (batches int, release func(), err error) {
 	size, room, wanted := t.batchBytes(), t.cache.Size()/4, parallel.Cores()+1
-	hugeChunks := false
 	for _, s := range t.sections {
 		size = max(size, s.largestRow())
-	}
-	for _, c := range t.columns() {
-		hugeChunks = hugeChunks || grid.Product(c.values.ChunkShape()...) > room/2/c.elementSize()
 	}
 	if remote {
 		wanted += distantBatches
 	}
 	batches = int(max(min(int64(wanted), room/size), 1))
-	if hugeChunks { // the engine may wait to have the whole budget for one
-		return batches, func() {}, nil
-	}
 	release, err = t.cache.Reserve(ctx, min(int64(batches)*size, room))
 	return batches, release, err
 }

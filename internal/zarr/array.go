@@ -25,6 +25,10 @@ import (
 type Options struct {
 	// Cache is the memory budget. It is required.
 	Cache *cache.Cache
+	// Account is where the reads of a stored array reserve their memory. Arrays
+	// that share one stay within the budget together, and none of them may be read
+	// to load another. Nil means an account of the array's own.
+	Account *cache.Account
 	// TTL is how long a chunk is served before its version is checked again.
 	TTL time.Duration
 	// Log hears of trouble that fails no read. Nil means [slog.Default].
@@ -41,6 +45,8 @@ type Options struct {
 // flipping, in which the array's element 0 is at corner.
 type Array struct {
 	chunks *chunkTable
+	// reserves is false for an array that [Array.Unreserved] has returned.
+	reserves bool
 
 	shape, chunkShape, corner []int64
 	axes                      []int  // which axis of the source each axis is
@@ -51,7 +57,7 @@ type Array struct {
 func newArray(chunks *chunkTable) *Array {
 	rank := len(chunks.shape)
 	a := &Array{
-		chunks: chunks, shape: chunks.meta.Shape, chunkShape: chunks.shape, corner: make([]int64, rank),
+		chunks: chunks, reserves: true, shape: chunks.meta.Shape, chunkShape: chunks.shape, corner: make([]int64, rank),
 		axes: make([]int, rank), flipped: make([]bool, rank), chunkStrides: strided.Strides(chunks.shape, chunks.stride()),
 	}
 	for axis := range a.axes {
@@ -103,6 +109,14 @@ func (a *Array) cellSpace(axis int) int64 {
 // flip. They share their decoded chunks.
 func (a *Array) Whole() *Array { return newArray(a.chunks) }
 
+// Unreserved returns the array for a caller who accounts for the memory of its
+// reads. They never wait for the budget, and work in [Array.ReadOnceRoom] bytes.
+func (a *Array) Unreserved() *Array {
+	unreserved := *a
+	unreserved.reserves = false
+	return &unreserved
+}
+
 // Window returns the part of the array that lies in box, as an array. They
 // share their decoded chunks.
 func (a *Array) Window(box grid.Box) *Array {
@@ -119,7 +133,7 @@ func (a *Array) Transpose(order []int) *Array {
 		panic(fmt.Sprintf("zarr: %v is not an order of %d axes", order, len(a.axes)))
 	}
 	return &Array{
-		chunks: a.chunks, shape: permuted(a.shape, order), chunkShape: permuted(a.chunkShape, order),
+		chunks: a.chunks, reserves: a.reserves, shape: permuted(a.shape, order), chunkShape: permuted(a.chunkShape, order),
 		corner: permuted(a.corner, order), axes: permuted(a.axes, order), flipped: permuted(a.flipped, order),
 		chunkStrides: permuted(a.chunkStrides, order),
 	}

@@ -92,7 +92,7 @@ func (r *Reader) loaderFor(b *block, asked bool) func() error {
 	} else if !r.plan.spills && (asked || t.chunkBytes > t.Cache.Size()/4) {
 		return nil // the cache keeps a huge chunk, but has no room to decode the next beside it
 	}
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(t.Cache.Context())
 	b.stop, b.forDisk = cancel, r.plan.spills || !t.huge()
 	return func() error {
 		if b.forDisk {
@@ -102,7 +102,7 @@ func (r *Reader) loaderFor(b *block, asked bool) func() error {
 		if ctx.Err() != nil {
 			return nil
 		}
-		chunks, release, err := t.borrow(ctx, r.positions(b), t.oldest())
+		chunks, release, err := r.array.borrow(ctx, r.positions(b), t.oldest())
 		if err != nil {
 			return nil //nolint:nilerr // the block was abandoned
 		}
@@ -117,11 +117,11 @@ func (r *Reader) loaderFor(b *block, asked bool) func() error {
 // pin returns a loader that keeps b in memory, or nil if there is no room.
 func (r *Reader) pin(b *block) func() error {
 	t := r.array.chunks
-	releaseStored, ok := t.Cache.TryReserve(b.decoded / 2)
+	releaseStored, ok := t.Account.TryReserve(b.decoded / 2)
 	if !ok {
 		return nil
 	}
-	if b.stop, ok = t.Cache.TryReserve(b.decoded); !ok {
+	if b.stop, ok = t.Account.TryReserve(b.decoded); !ok {
 		releaseStored()
 		return nil
 	}

@@ -22,7 +22,7 @@ func (a *Array) ReadOnce(ctx context.Context, dst Values, box grid.Box) error {
 			for i, cell := range cells {
 				positions[i] = a.position(cell)
 			}
-			chunks, release, err := t.borrow(context.WithValue(ctx, nested{}, true), positions, t.oldest())
+			chunks, release, err := a.Unreserved().borrow(ctx, positions, t.oldest())
 			if err != nil {
 				return err
 			}
@@ -31,7 +31,8 @@ func (a *Array) ReadOnce(ctx context.Context, dst Values, box grid.Box) error {
 					a.place(p, chunks[i], cells[i], part)
 				}
 			}
-			if release(false); err != nil {
+			release(false)
+			if err != nil {
 				return err
 			}
 		}

@@ -134,7 +134,11 @@ func (a *Array) gather(ctx context.Context, pieces []piece, keep bool) error {
 		}
 	}
 	batches := slices.Collect(slices.Chunk(wants, a.chunks.perBatch))
-	return parallel.Slice(ctx, maxRequests, batches, func(ctx context.Context, batch []want) error {
+	atOnce := maxRequests
+	if !a.reserves {
+		atOnce = 1 // nothing else would bound their memory
+	}
+	return parallel.Slice(ctx, atOnce, batches, func(ctx context.Context, batch []want) error {
 		return a.gatherBatch(ctx, batch, oldest, keep)
 	})
 }
@@ -144,7 +148,7 @@ func (a *Array) gatherBatch(ctx context.Context, batch []want, oldest int64, kee
 	for i, w := range batch {
 		positions[i] = a.position(w.cell)
 	}
-	chunks, release, err := a.chunks.borrow(ctx, positions, oldest)
+	chunks, release, err := a.borrow(ctx, positions, oldest)
 	if err != nil {
 		return err
 	}
@@ -163,9 +167,9 @@ func (a *Array) gatherBatch(ctx context.Context, batch []want, oldest int64, kee
 
 // borrow is [chunkTable.hold] within the budget, for a caller who may give up.
 // It returns the chunks and a function that releases them.
-func (t *chunkTable) borrow(ctx context.Context, positions []int64, oldest int64) ([]*chunk, func(keep bool), error) {
-	leave := func() {}
-	if t.huge() && ctx.Value(nested{}) == nil {
+func (a *Array) borrow(ctx context.Context, positions []int64, oldest int64) ([]*chunk, func(keep bool), error) {
+	t, leave := a.chunks, func() {}
+	if t.huge() && a.reserves {
 		turn := t.hugeTurns[positions[0]%int64(len(t.hugeTurns))] // a huge chunk is a batch of its own
 		select {
 		case turn <- struct{}{}:
@@ -178,7 +182,7 @@ func (t *chunkTable) borrow(ctx context.Context, positions []int64, oldest int64
 			return []*chunk{c}, func(bool) { c.unreference() }, nil
 		}
 	}
-	unreserve, err := t.reserve(ctx, len(positions))
+	unreserve, err := a.reserve(ctx, len(positions))
 	if err != nil {
 		leave()
 		return nil, nil, err
@@ -207,9 +211,9 @@ func (t *chunkTable) borrow(ctx context.Context, positions []int64, oldest int64
 }
 
 // reserve takes room for count chunks and, at a guess, their stored bytes.
-func (t *chunkTable) reserve(ctx context.Context, count int) (release func(), err error) {
-	if ctx.Value(nested{}) != nil {
+func (a *Array) reserve(ctx context.Context, count int) (release func(), err error) {
+	if !a.reserves {
 		return func() {}, nil
 	}
-	return t.Cache.Reserve(ctx, 2*int64(count)*t.chunkBytes)
+	return a.chunks.Account.Reserve(ctx, 2*int64(count)*a.chunks.chunkBytes)
 }

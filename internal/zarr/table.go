@@ -66,6 +66,9 @@ func newChunkTable(metadata *meta.Array, chunkShape []int64, options Options) (*
 		return nil, err
 	}
 	options.Log = cmp.Or(options.Log, slog.Default())
+	if options.Account == nil {
+		options.Account = options.Cache.NewAccount()
+	}
 	t := &chunkTable{
 		Options: options, meta: metadata, shape: chunkShape, counts: grid.Count(metadata.Shape, chunkShape),
 		elements: grid.Product(chunkShape...), epoch: time.Now(), live: map[int64]*chunk{},
@@ -120,17 +123,13 @@ func (t *chunkTable) peek(position, oldest int64) *chunk {
 	return nil
 }
 
-// nested marks the context of a load. What a [Source] reads under it is covered
-// by the load's reservation: waiting for a second one could deadlock.
-type nested struct{}
-
 // hold takes the chunks at positions at once, so that the cache cannot drop them.
 // The caller must call wait, which returns them loaded or failed, and then release
-// them. That cannot be cancelled, because others may be waiting for its loads.
+// them. Others may be waiting for its loads, so only closing the cache ends them.
 func (t *chunkTable) hold(positions []int64, oldest int64) (wait func() []*chunk) {
 	load := t.join(positions)
 	return func() []*chunk {
-		ctx := context.WithValue(context.Background(), nested{}, true)
+		ctx := t.Cache.Context()
 		return t.renew(ctx, load(ctx), oldest)
 	}
 }

@@ -30,7 +30,7 @@ func (a *Array) VisitObject(ctx context.Context, cell []int64, visit Visitor) er
 	}
 	batches := slices.Collect(slices.Chunk(positions, t.perBatch))
 	return parallel.Slice(ctx, maxRequests, batches, func(ctx context.Context, batch []int64) error {
-		chunks, release, err := t.borrow(ctx, batch, oldest)
+		chunks, release, err := a.borrow(ctx, batch, oldest)
 		if err != nil {
 			return err
 		}

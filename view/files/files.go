@@ -67,6 +67,7 @@ type view struct {
 	Options
 	source     store.Dir
 	selection  *selection.Selection
+	account    *cache.Account // of all its arrays
 	arrayFiles []filemap.ArrayFile
 	groupFiles []filemap.GroupFile
 	// id sets the view's versions apart. Those of its metadata cannot, because
@@ -85,7 +86,7 @@ func newView(ctx context.Context, source store.Dir, options Options, formats []f
 		return nil, err
 	}
 	options.Log = cmp.Or(options.Log, slog.Default())
-	v := &view{Options: options, source: source, selection: chosen, id: rand.Text(), started: time.Now()}
+	v := &view{Options: options, source: source, selection: chosen, account: options.Cache.NewAccount(), id: rand.Text(), started: time.Now()}
 	for _, format := range formats {
 		v.arrayFiles = append(v.arrayFiles, format.Arrays...)
 		v.groupFiles = append(v.groupFiles, format.Groups...)

@@ -14,7 +14,7 @@ import (
 
 // showArray returns why the node's array cannot be shown, if it cannot.
 func (v *view) showArray(n *node) error {
-	values, err := zarr.Open(n.source, n.read.Array, zarr.Options{Cache: v.Cache, TTL: v.TTL, Log: v.Log})
+	values, err := zarr.Open(n.source, n.read.Array, zarr.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
 	if err != nil {
 		return err
 	}

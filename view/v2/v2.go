@@ -35,13 +35,14 @@ func New(ctx context.Context, source store.Dir, options Options) (store.Dir, err
 		return nil, err
 	}
 	options.Log = cmp.Or(options.Log, slog.Default())
-	return &dir{view: &view{Options: options, source: source, selection: chosen, id: rand.Text(), started: time.Now()}}, nil
+	return &dir{view: &view{Options: options, source: source, selection: chosen, account: options.Cache.NewAccount(), id: rand.Text(), started: time.Now()}}, nil
 }
 
 type view struct {
 	Options
 	source    store.Dir
 	selection *selection.Selection
+	account   *cache.Account // of all its arrays
 	// id sets the versions of the view's chunks apart from those of other views.
 	id      string
 	started time.Time

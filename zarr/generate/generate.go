@@ -174,11 +174,14 @@ func (s *Store) SetAttributes(ctx context.Context, path string, attributes map[s
 }
 
 // Open returns the values of the stored or generated array at path, from which a
-// function can derive another. It should read them with the context that it gets.
+// function can derive another. If it reads them with the context that it gets, the
+// read ends when the array is closed.
 func (s *Store) Open(ctx context.Context, path string) (zarr.Array, error) {
 	if open := s.overlay.Opener(keyOf(path)); open != nil {
 		array, _ := open(ctx) // that of Add, which cannot fail
-		return array.Values, nil
+		// A function may read its own array, and must not wait for the memory that
+		// its own chunk holds.
+		return array.Values.Unreserved(), nil
 	}
 	return zarr.Open(ctx, s.root, keyOf(path), zarr.Options{Cache: s.options.Cache, TTL: s.options.TTL})
 }

@@ -112,7 +112,11 @@ func Refresh(ctx context.Context, dir store.Dir, previous *Node) (*Node, error) 
 
 // Cost estimates the memory that the node holds, for a cache's budget.
 func (n *Node) Cost() int64 {
+	const perAttribute = 128
 	cost := int64(1024)
+	if n.Array != nil || n.Group != nil {
+		cost += perAttribute * int64(n.Attributes().Len())
+	}
 	for _, known := range n.seen {
 		if known.file != nil && n.Invalid == nil {
 			cost += known.file.Info().Size * 3 / 2
