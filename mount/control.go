@@ -59,13 +59,16 @@ func Unmount(ctx context.Context, dir string, force bool) error {
 			return unmountWritable(ctx, dir, journal, pid, force)
 		}
 	}
-	return end(dir, pid, askErr == nil, force)
+	// A writable mount that is slow, stopped or another user's is busy if it has
+	// staged changes, and must then stay. Only a killed one is past storing them.
+	alive := askErr == nil || IsWritable(dir) && !errors.As(askErr, new(killedError))
+	return end(dir, pid, alive, force)
 }
 
 // end unmounts, and gives the mount's process some time to exit.
-func end(dir string, pid int, answers, force bool) error {
+func end(dir string, pid int, alive, force bool) error {
 	// A mount that does not answer is of no use to anyone who still holds it.
-	err := unmount(dir, !answers)
+	err := unmount(dir, !alive)
 	if errors.Is(err, syscall.EBUSY) && force {
 		if err = unmount(dir, true); err == nil && isZarrfs(pid) {
 			err = syscall.Kill(pid, syscall.SIGTERM)
@@ -104,6 +107,13 @@ func findMount(given string) (string, error) {
 	return "", fmt.Errorf("%s is not a zarrfs mount; `findmnt -t %s` lists them", dir, filesystemType)
 }
 
+// A killedError says that the process of a mount has ended.
+type killedError struct{ dir string }
+
+func (e killedError) Error() string {
+	return fmt.Sprintf("the zarrfs at %s was killed; unmount it or mount again", e.dir)
+}
+
 // ask reads one of the mount's control attributes.
 func ask(ctx context.Context, dir, control string) (string, error) {
 	var answer string
@@ -118,8 +128,8 @@ func ask(ctx context.Context, dir, control string) (string, error) {
 	case <-ctx.Done():
 		return "", fmt.Errorf("the mount at %s does not answer: %w", dir, ctx.Err())
 	case err := <-failed:
-		if errors.Is(err, syscall.ENOTCONN) {
-			return "", fmt.Errorf("the zarrfs at %s was killed; unmount it or mount again", dir)
+		if errors.Is(err, syscall.ENOTCONN) || errors.Is(err, syscall.ECONNABORTED) {
+			return "", killedError{dir}
 		} else if err != nil {
 			return "", fmt.Errorf("the mount at %s: %w", dir, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/moby/sys/mountinfo"
@@ -15,10 +16,29 @@ import (
 
 const filesystemType = "fuse.zarrfs"
 
-// isMounted reports whether the topmost mount at a resolved dir is zarrfs.
-func isMounted(dir string) (bool, error) {
+// mountAt returns the topmost mount at a resolved dir, or nil if that is not zarrfs.
+func mountAt(dir string) (*mountinfo.Info, error) {
 	mounts, err := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) { return m.Mountpoint != dir, false })
-	return len(mounts) > 0 && mounts[len(mounts)-1].FSType == filesystemType, err
+	if len(mounts) == 0 || mounts[len(mounts)-1].FSType != filesystemType {
+		return nil, err
+	}
+	return mounts[len(mounts)-1], err
+}
+
+func isMounted(dir string) (bool, error) {
+	info, err := mountAt(dir)
+	return info != nil, err
+}
+
+// IsWritable reports whether dir is a writable zarrfs mount. It asks the mount
+// table, so it answers even if the mount does not.
+func IsWritable(dir string) bool {
+	dir, err := mountpoint.Resolve(dir)
+	if err != nil {
+		return false
+	}
+	info, _ := mountAt(dir)
+	return info != nil && strings.HasPrefix(info.VFSOptions, "rw")
 }
 
 // isDead asks with statfs, the one call that the kernel never answers itself.

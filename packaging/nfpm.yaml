@@ -10,6 +10,7 @@ recommends: [fuse3, ca-certificates]
 contents:
   - {src: "${BINARY}", dst: /usr/bin/zarrfs, expand: true, file_info: {mode: 0755}}
   - {src: ../bin/zarrfs, dst: /usr/sbin/mount.fuse.zarrfs, type: symlink}
+  - {src: ../bin/zarrfs, dst: /usr/sbin/umount.fuse.zarrfs, type: symlink}
   - {src: packaging/zarrfs@.service, dst: /usr/lib/systemd/system/zarrfs@.service}
   - {src: packaging/zarrfs@.service, dst: /usr/lib/systemd/user/zarrfs@.service}
   - {src: "${MANUALS}/man.gz", dst: /usr/share/man/man1/zarrfs.1.gz, expand: true}

@@ -85,11 +85,14 @@ func testDeb(t *testing.T, deb string) {
 		zarrfs --version
 		mount -t fuse.zarrfs -o view=chunks "$1" "$2"; trap 'umount "$2"' EXIT
 		head -c 3 "$2/a/c/0"; echo
+		mkdir "$3/store" "$3/mnt"; zarrfs mount --rw --shards 4 "$3/store" "$3/mnt"
+		mkdir "$3/mnt/a"; echo "$4" > "$3/mnt/a/zarr.json"; mkdir -p "$3/mnt/a/c"; echo staged > "$3/mnt/a/c/1"
+		umount "$3/mnt" || { zarrfs unmount "$3/mnt"; false; }; grep -q staged "$3/store/a/c/0"
 		MANWIDTH=200 man zarrfs | grep -e 'zarrfs convert' -e --view
 		zsh -n /usr/share/zsh/vendor-completions/_zarrfs
 		. /usr/share/bash-completion/completions/zarrfs
 		COMP_WORDS=(zarrfs mount --vi) COMP_CWORD=2; _zarrfs zarrfs --vi; echo "completes to ${COMPREPLY[*]}."
-		cat /usr/lib/systemd/system/zarrfs@.service`, deb, sampleStore(t), mountPoint(t), t.TempDir())
+		cat /usr/lib/systemd/system/zarrfs@.service`, deb, sampleStore(t), mountPoint(t), t.TempDir(), plainArray(8))
 	command.Dir, command.Env = "/", append(os.Environ(), "PATH=/usr/sbin:/usr/bin:/sbin:/bin")
 	command.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 	r := finish(t, command)

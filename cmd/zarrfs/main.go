@@ -58,6 +58,10 @@ func newApp() *cli.App {
 }
 
 func run(ctx context.Context, args []string) int {
+	if calledByUmount(args) {
+		fmt.Fprintf(os.Stderr, "zarrfs: cannot run umount: %v\n", helpUmount(ctx, args[1:]))
+		return 1
+	}
 	app := newApp()
 	args, err := withHiddenArgs(args)
 	if err == nil {

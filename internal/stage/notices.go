@@ -252,6 +252,14 @@ func (t *Tree) withdrawNotices(ctx context.Context) error {
 	})
 }
 
+// tidyNotices is [Tree.withdrawNotices] for callers whose own work has succeeded.
+// The background tries again.
+func (t *Tree) tidyNotices(ctx context.Context) {
+	if err := t.withdrawNotices(ctx); err != nil {
+		t.Log.Error("updating the notices in the store failed", "error", err)
+	}
+}
+
 // clearNotices removes the notices of other journals from a directory that is
 // being deleted, so that their changes never reach what takes its place.
 func (t *Tree) clearNotices(ctx context.Context, dir string) error {
