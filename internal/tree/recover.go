@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -151,7 +153,13 @@ func (t *Tree) Discard(ctx context.Context, tag string) error {
 	if !k.reachable || !isOurs || errors.Is(k.Err, fs.ErrPermission) {
 		return nil
 	}
-	return k.Discard()
+	if err := k.Discard(); err != nil {
+		return err
+	}
+	if parent := filepath.Dir(k.Dir); filepath.Base(parent) == notice.Folder {
+		_ = os.Remove(parent) // unless it holds more
+	}
+	return nil
 }
 
 // allNotices adds to a journal's notices those in the stores around the source.
