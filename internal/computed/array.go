@@ -61,6 +61,11 @@ func NewArray(spec Spec) (*Array, error) {
 	if err != nil {
 		return nil, err
 	}
+	if arrangement := spec.Values.Arrangement(); arrangement != "" {
+		for name, file := range documents {
+			documents[name] = arrangedDocument{file, arrangement}
+		}
+	}
 	elements := grid.Product(m.Chunks...)
 	a := &Array{Spec: spec, documents: documents, counts: grid.Count(m.Shape, m.Chunks), chunkBytes: elements * int64(m.Type.Size)}
 	switch {

@@ -85,6 +85,9 @@ func (g *generated) refresh(ctx context.Context) error {
 	if next.modTime.Before(g.modTime) {
 		next.modTime = g.modTime
 	}
+	if earliest := zarr.NextTime(latest.modTime); latest.shown != nil && next.modTime.Before(earliest) {
+		next.modTime = earliest
+	}
 	metadata, err := g.describe(next.values)
 	if err != nil {
 		return err

@@ -19,6 +19,29 @@ type Source interface {
 	Version(ctx context.Context, index []int64) (string, error)
 }
 
+// Arranged is a [Source] that is put together from pieces, or the metadata file of
+// such an array. Unlike a stored array, it can move its elements when it grows.
+type Arranged interface {
+	// Arrangement returns a text that differs once elements have moved.
+	Arrangement() string
+}
+
+// ArrangementOf returns the arrangement of what is [Arranged], and otherwise "".
+func ArrangementOf(v any) string {
+	if arranged, ok := v.(Arranged); ok {
+		return arranged.Arrangement()
+	}
+	return ""
+}
+
+// Arrangement returns that of the array's [Source], if it has one.
+func (a *Array) Arrangement() string {
+	if loader, ok := a.chunks.loader.(computed); ok {
+		return ArrangementOf(loader.source)
+	}
+	return ""
+}
+
 // New returns an array whose chunks, of shape metadata.Chunks, come from source.
 // The metadata's codecs and keys play no part.
 func New(metadata *meta.Array, source Source, options Options) (*Array, error) {

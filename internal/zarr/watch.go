@@ -29,6 +29,8 @@ type watch struct {
 	mu      sync.Mutex
 	objects map[int64]sighting
 	began   int64 // the moment at which this generation did
+	// unreadAskedAt is when the objects that were not read were last asked about.
+	unreadAskedAt int64
 	// overflowed says that an object was read for which there was no room, first at overflowedAt.
 	overflowed   bool
 	overflowedAt int64

@@ -174,3 +174,20 @@ func TestHeaderIsBuiltAgainAfterItsValuesFailedToLoad(t *testing.T) {
 		}
 	})
 }
+
+func TestTimeOfASmallArrayMovesThoughNothingWasRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := zarrtest.NewStore(map[string][]byte{"a/zarr.json": row(6, ""), "a/c/0": []byte("ab")})
+		view := show(t, source, options(t, selection.Flags{}, "raw"))
+		before := stat(t, view, "a.raw").Info()
+		if time.Sleep(ttl + 1); stat(t, view, "a.raw").Info() != before {
+			t.Error("the file changed by itself")
+		}
+		source.Write(t, map[string][]byte{"a/c/2": []byte("ef")})
+		time.Sleep(ttl + 1)
+		after := stat(t, view, "a.raw").Info()
+		if time.Sleep(ttl + 1); !after.ModTime.After(before.ModTime) || stat(t, view, "a.raw").Info() != after {
+			t.Errorf("%+v became %+v, or changed again", before, after)
+		}
+	})
+}

@@ -153,6 +153,7 @@ func (f *file) current(ctx context.Context) (bool, error) {
 	}
 	generations := f.generations()
 	zarr.Recheck(ctx, generations)
+	zarr.RecheckUnread(ctx, generations)
 	retry := f.disturbed.Load() && time.Since(f.built) >= f.view.TTL
 	return !slices.ContainsFunc(generations, zarr.Generation.Ended) && !retry && !f.needsLaterTime(), nil
 }

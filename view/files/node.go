@@ -109,10 +109,14 @@ func (v *view) names(ctx context.Context, parent *node) ([]string, error) {
 var meaningAttributes = []string{"units", "calendar", "scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned"}
 
 // continues reports whether every element of an array is still where it was, and
-// of the same kind, and whether the array has grown. now is nil if it is gone.
-func continues(now, then *meta.Array) (same, grown bool) {
+// of the same kind, and whether the array has grown.
+func continues(current, before *hierarchy.Node) (same, grown bool) {
+	now, then := current.Array, before.Array
 	if now == nil || now == then {
 		return now != nil, false
+	}
+	if zarr.ArrangementOf(current.File) != zarr.ArrangementOf(before.File) {
+		return false, false
 	}
 	documents := []meta.Object{now.Document.Clone(), then.Document.Clone()}
 	for i := range documents {

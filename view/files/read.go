@@ -42,7 +42,7 @@ func (a *watchedArray) checkValues(ctx context.Context) error {
 	if err != nil {
 		return store.Required(err)
 	}
-	if same, grown := continues(now.Array, a.node.read.Array); !same || !grown {
+	if same, grown := continues(now, a.node.read); !same || !grown {
 		return store.ErrChanged
 	}
 	a.grown.Store(true)
@@ -95,7 +95,7 @@ func (f *file) verify(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if same, _ := continues(current.read.Array, array.node.read.Array); !same {
+		if same, _ := continues(current.read, array.node.read); !same {
 			return fmt.Errorf("the metadata of %s: %w", f.path, store.ErrChanged)
 		}
 		return nil
