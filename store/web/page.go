@@ -135,8 +135,9 @@ func (p *page) addTitle(text string) {
 		endsInName := path.Base(rest) == path.Base(dir)
 		p.titled = p.titled || rest == "" || strings.HasPrefix(rest, "/") || endsInName
 	}
-	// Caddy's title is the path alone, and that of IIS is "host - path".
-	if text == dir+"/" || text == p.at.Hostname()+" - "+dir+"/" {
+	// The title of Caddy and rclone is the path alone, and that of IIS is "host - path".
+	shown := strings.TrimPrefix(text, p.at.Hostname()+" - ")
+	if strings.HasPrefix(shown, "/") && strings.HasSuffix(dir, strings.TrimSuffix(shown, "/")) {
 		p.titled = true
 	}
 	p.paged = p.paged || pagingRemark.MatchString(strings.Replace(text, dir, "", 1))
