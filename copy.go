@@ -30,7 +30,8 @@ type CopyOptions struct {
 
 // Copy writes root to a DEST as `zarrfs copy` does: a directory, an s3 or gs URL,
 // an archive named *.zip or *.ozx, or the parts of a layout file. The metadata
-// comes last, so no reader takes an unfinished copy for a store.
+// comes last, so no reader takes an unfinished copy for a store. A local DEST is
+// no more readable than the [store.Access] of any node in root.
 //
 // A tree does not say where its files are, so Copy never replaces a store, which
 // could be the one that it reads. It refuses a local DEST inside what root shows,
@@ -45,7 +46,7 @@ func Copy(ctx context.Context, root store.Dir, to string, options CopyOptions) e
 	defer t.Close()
 	t.Root, t.Source = root, &source.Source{Root: root}
 	plan, err := copier.Plan(ctx, t, to, copier.Options{
-		Dest:   dest.Options{Source: t.Source, Remote: t.Remote, Job: dest.Job{Command: "copy"}},
+		Dest:   dest.Options{Source: t.Source, Remote: t.Remote, Job: dest.Job{Command: "copy"}, Privacy: new(dest.Privacy)},
 		Verify: options.Verify,
 	})
 	if err == nil {

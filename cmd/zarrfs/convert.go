@@ -14,7 +14,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/zarrfs/zarrfs/internal/conversion"
+	"github.com/zarrfs/zarrfs/internal/dest"
 	"github.com/zarrfs/zarrfs/internal/progress"
+	"github.com/zarrfs/zarrfs/internal/tree"
 	"github.com/zarrfs/zarrfs/internal/zarr/convert"
 	"github.com/zarrfs/zarrfs/internal/zarr/selection"
 	"github.com/zarrfs/zarrfs/shardcodec"
@@ -56,12 +58,18 @@ func runConvert(c *cli.Context) error {
 	if err != nil {
 		return usageError{err}
 	}
-	t, err := openSource(c)
+	sourceOptions, err := optionsWithoutView(c)
+	if err != nil {
+		return err
+	}
+	privacy := new(dest.Privacy)
+	sourceOptions.Observe = privacy.Observe
+	t, err := tree.Open(c.Context, sourceOptions)
 	if err != nil {
 		return err
 	}
 	defer t.Close()
-	options.Dest = destOptions(c, t, "attach", "array", "slice", "chunks", "shards", "shard-size", "no-shards", "codec", "format", "index-location", "chunk-order")
+	options.Dest = destOptions(c, t, privacy, "attach", "array", "slice", "chunks", "shards", "shard-size", "no-shards", "codec", "format", "index-location", "chunk-order")
 	job, err := conversion.Prepare(c.Context, t, c.Args().Get(1), options)
 	if err != nil {
 		return err

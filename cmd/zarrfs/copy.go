@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/zarrfs/zarrfs/internal/copier"
+	"github.com/zarrfs/zarrfs/internal/dest"
 	"github.com/zarrfs/zarrfs/internal/progress"
 	"github.com/zarrfs/zarrfs/internal/tree"
 	"github.com/zarrfs/zarrfs/store"
@@ -50,13 +51,14 @@ func runCopy(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	options.Buffers = true
+	privacy := new(dest.Privacy)
+	options.Buffers, options.Observe = true, privacy.Observe
 	t, err := tree.Open(c.Context, options)
 	if err != nil {
 		return err
 	}
 	defer t.Close()
-	job := destOptions(c, t, "attach", "formats", "array", "slice", "chunks", "split", "split-array", "zip-parts")
+	job := destOptions(c, t, privacy, "attach", "formats", "array", "slice", "chunks", "split", "split-array", "zip-parts")
 	job.Job.Options["view"] = options.View
 	plan, err := copier.Plan(c.Context, t, c.Args().Get(1), copier.Options{
 		Dest: job, Parts: parts, Narrow: c.IsSet("slice") || c.IsSet("array"), Verify: c.Bool("verify"),

@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/zarrfs/zarrfs/internal/dest"
+	"github.com/zarrfs/zarrfs/internal/redact"
 	"github.com/zarrfs/zarrfs/internal/tree"
 )
 
@@ -23,7 +24,7 @@ func destFlags() []cli.Flag {
 
 // destOptions describes the writing of t. Deciding names the flags that a
 // resumed run must repeat.
-func destOptions(c *cli.Context, t *tree.Tree, deciding ...string) dest.Options {
+func destOptions(c *cli.Context, t *tree.Tree, privacy *dest.Privacy, deciding ...string) dest.Options {
 	job := dest.Job{Command: c.Command.Name, Options: map[string]string{}}
 	for _, name := range deciding {
 		if !c.IsSet(name) {
@@ -32,9 +33,10 @@ func destOptions(c *cli.Context, t *tree.Tree, deciding ...string) dest.Options 
 		if job.Options[name] = strings.Join(c.StringSlice(name), " "); job.Options[name] == "" {
 			job.Options[name] = fmt.Sprint(c.Generic(name))
 		}
+		job.Options[name] = redact.Text(job.Options[name]) // they are stored in DEST
 	}
 	return dest.Options{
-		Source: t.Source, CheckCurrent: t.CheckNoJournal, Remote: t.Remote, Job: job,
+		Source: t.Source, CheckCurrent: t.CheckNoJournal, Remote: t.Remote, Job: job, Privacy: privacy,
 		Overwrite: c.Bool("overwrite"), Resume: c.Bool("resume"),
 	}
 }

@@ -32,12 +32,17 @@ func openTree(c *cli.Context, defaultView string) (*tree.Tree, error) {
 
 // openSource opens SOURCE for a command that applies the selection itself.
 func openSource(c *cli.Context) (*tree.Tree, error) {
-	options, err := treeOptions(c, tree.FilesView)
+	options, err := optionsWithoutView(c)
 	if err != nil {
 		return nil, err
 	}
-	options.View = tree.ChunksView // which reads nothing until it is used
 	return tree.Open(c.Context, options)
+}
+
+func optionsWithoutView(c *cli.Context) (tree.Options, error) {
+	options, err := treeOptions(c, tree.FilesView)
+	options.View = tree.ChunksView // which reads nothing until it is used
+	return options, err
 }
 
 // openTreeToMount is [openTree] for a command with [writeFlags].

@@ -48,19 +48,25 @@ type Conversion struct {
 	Arrays []convert.Estimate
 
 	Options
-	plan *convert.Plan
-	dest *dest.Dest
-	run  convert.Run
+	source   *tree.Tree
+	plan     *convert.Plan
+	snapshot *convert.Snapshot
+	dest     *dest.Dest
+	run      convert.Run
 }
 
 // Prepare plans the conversion of t to location. Close the result.
 func Prepare(ctx context.Context, t *tree.Tree, location string, options Options) (*Conversion, error) {
-	c := &Conversion{Options: options}
+	c := &Conversion{Options: options, source: t}
+	c.Dest.Mapping = dest.SameArrays
 	open := c.create
 	if c.Step == Part || c.Step == Finish {
 		open = c.join
 	}
 	err := open(ctx, t, location)
+	if err == nil {
+		err = c.takeSnapshot(ctx)
+	}
 	if err == nil {
 		c.run = convert.Run{Dest: c.dest.Dir, Cache: t.Cache, ScratchSize: t.Options.Cache.DirSize, Part: c.Share.Part, Parts: c.Share.Parts}
 		c.Arrays, err = c.plan.Estimate(c.run)
@@ -147,10 +153,10 @@ func (c *Conversion) Run(ctx context.Context) error {
 		return c.confirm(ctx)
 	}
 	for _, stage := range map[Step][]func(context.Context) error{
-		Whole:  {c.begin, c.write, c.verify, c.finish},
+		Whole:  {c.begin, c.write, c.verify, c.checkSource, c.finish},
 		Start:  {c.begin},
-		Part:   {c.write, c.verify, c.recordPart},
-		Finish: {c.checkParts, c.verify, c.finish},
+		Part:   {c.write, c.verify, c.checkSource, c.recordPart},
+		Finish: {c.checkParts, c.verify, c.checkSource, c.finish},
 	}[c.Step] {
 		if err := stage(ctx); err != nil {
 			return err
@@ -165,6 +171,9 @@ func (c *Conversion) confirm(ctx context.Context) error {
 	if err == nil {
 		err = c.watch(ctx, "verifying", c.run, c.plan.Verify)
 	}
+	if err == nil {
+		err = c.compareSource(ctx)
+	}
 	if err != nil {
 		return fmt.Errorf("%s holds neither an interrupted run nor this one's result (%w); replace it with --overwrite", c.dest.Location, err)
 	}
@@ -173,6 +182,9 @@ func (c *Conversion) confirm(ctx context.Context) error {
 
 func (c *Conversion) begin(ctx context.Context) error {
 	if err := c.dest.Begin(ctx); err != nil {
+		return err
+	}
+	if err := c.saveSnapshot(ctx); err != nil {
 		return err
 	}
 	return c.savePlan(ctx)

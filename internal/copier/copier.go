@@ -31,6 +31,9 @@ const (
 	piecesAtOnce      = 16
 )
 
+// mappings has the views whose files are each made from a known part of the source.
+var mappings = map[string]dest.Mapping{tree.StoreView: dest.SameKeys, tree.ChunksView: dest.SameArrays, tree.V2View: dest.SameArrays}
+
 // Options describe a copy.
 type Options struct {
 	// Narrow says that the view may be a tiny share of what is stored.
@@ -111,6 +114,9 @@ func Plan(ctx context.Context, source *tree.Tree, location string, options Optio
 	}
 	c.files = semaphore.NewWeighted(int64(c.width()))
 	options.Dest.Keep, options.Dest.Survey = c.layouts, c.survey
+	if !at.IsLayout() && options.Parts.IsZero() {
+		options.Dest.Mapping = mappings[source.Options.View]
+	}
 	opened, err := dest.OpenAll(ctx, targets, options.Dest)
 	if err != nil {
 		return nil, err

@@ -76,6 +76,10 @@ func (c *Copy) measure(ctx context.Context, p *piece, state *dest.Digest) error 
 		} else if p.archive && isLitter(l.key) {
 			return nil
 		}
+		if privacy := c.options.Dest.Privacy; privacy != nil && len(c.source.Source.Locations) == 0 {
+			// Such a tree cannot be watched, so only what its nodes say is known.
+			privacy.Restrict(file.Info().Access.Intersect(l.dir.Info().Access).Intersect(c.source.Root.Info().Access))
+		}
 		p.size.add(file)
 		c.bar.Add(file.Info().Size)
 		if key := p.key + "\x00" + l.key; c.source.Options.View == tree.StoreView {

@@ -7,9 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -25,10 +23,9 @@ const (
 // down, a file that was not flushed may have its name and not its bytes, so
 // those that are newer than the last checkpoint are written again.
 type checkpoints struct {
-	dirty   atomic.Bool
-	growing atomic.Int64 // how many resumable files are being written
-	cancel  context.CancelFunc
-	running sync.WaitGroup
+	unflushed unflushed
+	cancel    context.CancelFunc
+	running   sync.WaitGroup
 
 	mu sync.Mutex
 	// failure lasts, because the kernel reports a failed write only once.
@@ -50,12 +47,20 @@ func (d *directory) sync() error {
 	c := &d.checkpoints
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.failure == nil && (c.dirty.Swap(false) || c.growing.Load() > 0) {
-		if c.failure = syncFilesystem(d.path); c.failure != nil {
+	if paths := c.unflushed.take(); c.failure == nil && len(paths) > 0 {
+		if c.failure = flush(d.path, paths); c.failure != nil {
 			_ = os.Remove(filepath.Join(d.path, d.target.own(checkpointName))) // so that a resumed run trusts nothing
 		}
 	}
 	return c.failure
+}
+
+// changed notes a change that the next sync must make durable.
+func (d *directory) changed(path string) error {
+	if full := d.checkpoints.unflushed.add(path); full {
+		return d.sync()
+	}
+	return nil
 }
 
 // bootID is empty where the system does not tell.
@@ -65,7 +70,7 @@ func bootID() string {
 }
 
 func (d *directory) checkpoint() error {
-	staged := filepath.Join(d.staging(), d.runID)
+	staged := filepath.Join(d.lease.path, d.runID)
 	_ = os.Remove(staged) // left if the last one failed
 	if err := writeFile(staged, os.O_EXCL, false, func(w io.Writer) error { _, err := io.WriteString(w, bootID()); return err }); err != nil {
 		return err
@@ -73,15 +78,12 @@ func (d *directory) checkpoint() error {
 	if err := d.sync(); err != nil {
 		return err
 	}
-	return moveTo(staged, filepath.Join(d.path, d.target.own(checkpointName)))
+	return d.moveTo(staged, d.target.own(checkpointName))
 }
 
 func (d *directory) start(ctx context.Context, m marker, resumed bool) error {
 	if d.durable {
 		return os.MkdirAll(d.stagingFor(m), 0o777)
-	}
-	if err := removeEntries(ctx, d, d.target.own(stagingName)); err != nil {
-		return err
 	}
 	if resumed {
 		if err := d.recover(ctx); err != nil {
@@ -105,28 +107,34 @@ func (d *directory) start(ctx context.Context, m marker, resumed bool) error {
 	return nil
 }
 
+// recover deals with the files that are newer than the last checkpoint.
 func (d *directory) recover(ctx context.Context) error {
-	d.checkpoints.dirty.Store(true) // with the files of the run that was killed
 	path := filepath.Join(d.path, d.target.own(checkpointName))
-	if boot, _ := os.ReadFile(path); len(boot) > 0 && string(boot) == bootID() {
-		return nil
-	}
 	var flushed time.Time
 	if info, err := os.Stat(path); err == nil {
 		flushed = info.ModTime()
 	}
+	handle := func(file string) error {
+		if file == path {
+			return nil
+		}
+		return errors.Join(os.Remove(file), d.changed(file))
+	}
+	if boot, _ := os.ReadFile(path); len(boot) > 0 && string(boot) == bootID() {
+		handle = d.changed // the kernel still has them, or knows that it failed to write them
+	}
 	for entry, err := range d.target.entries(ctx, d) {
 		if err == nil {
-			err = removeSince(ctx, filepath.Join(d.path, entry.Name), flushed)
+			err = filesSince(ctx, filepath.Join(d.path, entry.Name), flushed, handle)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return removeSince(ctx, filepath.Dir(path), flushed)
+	return filesSince(ctx, filepath.Dir(path), flushed, handle)
 }
 
-func removeSince(ctx context.Context, top string, since time.Time) error {
+func filesSince(ctx context.Context, top string, since time.Time, visit func(path string) error) error {
 	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
@@ -134,9 +142,9 @@ func removeSince(ctx context.Context, top string, since time.Time) error {
 			return errors.Join(err, ctx.Err())
 		}
 		info, err := entry.Info()
-		if err != nil || info.ModTime().Before(since) || strings.HasSuffix(path, "/"+checkpointName) {
+		if err != nil || info.ModTime().Before(since) {
 			return err
 		}
-		return os.Remove(path)
+		return visit(path)
 	})
 }

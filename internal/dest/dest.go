@@ -45,6 +45,10 @@ type Options struct {
 	Source *source.Source
 	// CheckCurrent, unless nil, refuses a Source that has a write journal waiting.
 	CheckCurrent func(context.Context) error
+	// Privacy, unless nil, watches Source, and keeps a local DEST as private as that.
+	// Mapping lets a private array leave its neighbours public.
+	Privacy *Privacy
+	Mapping Mapping
 	// Keep names what else DEST may not overlap.
 	Keep []layout.Location
 	// Remote is needed for a URL.
@@ -100,6 +104,9 @@ func (d *Dest) Begin(ctx context.Context) error {
 		return err
 	}
 	if d.Resumed {
+		if err := d.CheckSameRun(ctx); err != nil { // planning can take long
+			return err
+		}
 		return d.place.start(ctx, d.marker, true)
 	}
 	if d.replace {
@@ -124,6 +131,9 @@ func (d *Dest) Begin(ctx context.Context) error {
 // write the metadata that makes DEST a store, and then removes the marker.
 func (d *Dest) Finish(ctx context.Context, last func(context.Context) error) error {
 	if err := d.place.sync(); err != nil {
+		return err
+	}
+	if err := d.CheckSameRun(ctx); err != nil {
 		return err
 	}
 	if last != nil {

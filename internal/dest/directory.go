@@ -17,6 +17,7 @@ import (
 	"syscall"
 
 	"github.com/zarrfs/zarrfs/internal/durable"
+	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/local"
 )
@@ -33,6 +34,7 @@ type directory struct {
 	target  Target
 	path    string
 	durable bool
+	access  accessRule
 
 	// joined, in a process that has joined a run, is where that run's files are
 	// staged. It goes when DEST is replaced, after which a straggler stores nothing.
@@ -42,13 +44,14 @@ type directory struct {
 	staged      atomic.Int64
 	conditional sync.Mutex
 	lock        *os.File
+	lease       *lease // nil in a process that has joined a run
 	checkpoints checkpoints
 }
 
-func openDirectory(target Target, durable bool) (place, error) {
+func openDirectory(target Target, options Options) (place, error) {
 	path := string(target.folder())
 	dir, err := openLocal(path)
-	return &directory{Dir: dir, target: target, path: path, durable: durable, runID: rand.Text()}, err
+	return &directory{Dir: dir, target: target, path: path, durable: options.Shared, access: accessRuleFor(target, options), runID: rand.Text()}, err
 }
 
 // openLocal returns the directory at path, which need not exist.
@@ -78,18 +81,24 @@ func (d *directory) stagingFor(m marker) string {
 	return filepath.Join(d.path, d.target.own(workName), fmt.Sprintf("%s-%x", stagingName, m.Run))
 }
 
-func (d *directory) claim(context.Context) (err error) {
-	if err := os.MkdirAll(d.staging(), 0o777); err != nil {
+func (d *directory) claim(ctx context.Context) (err error) {
+	if err := d.makeDirectory(d.target.own(stagingName)); err != nil {
 		return err
 	}
 	if d.lock, err = os.Open(d.staging()); err != nil {
 		return err
 	}
-	return tryLock(d.lock, string(d.target.Location))
+	if err := tryLock(d.lock, string(d.target.Location)); err != nil {
+		return err
+	}
+	if d.lease, err = takeLease(ctx, d.staging()); errors.Is(err, errLeaseHeld) {
+		return errBusy(string(d.target.Location))
+	}
+	return err
 }
 
-// tryLock takes a lock that ends with the process. Many cluster filesystems
-// have none, which is no reason not to write there.
+// tryLock takes a lock that ends with the process. Where it works, it settles at
+// once which of two runs goes on. Elsewhere that is left to the [lease].
 func tryLock(file *os.File, location string) error {
 	if errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
 		return errBusy(location)
@@ -102,14 +111,20 @@ func (d *directory) release(unfinished bool) {
 	if d.checkpoints.stop() && unfinished && d.sync() == nil {
 		_ = d.checkpoint() // without it more is written again
 	}
+	if d.lease != nil {
+		d.lease.release()
+	}
 	if d.lock != nil {
 		_ = d.lock.Close() // read-only
 	}
 }
 
 func (d *directory) removeAll(_ context.Context, entry store.Entry, parent string) error {
-	d.checkpoints.dirty.Store(true)
-	return os.RemoveAll(filepath.Join(d.path, parent, entry.Name))
+	path := filepath.Join(d.path, parent, entry.Name)
+	if err := os.RemoveAll(path); err != nil {
+		return err
+	}
+	return d.changed(path)
 }
 
 // Lookup also finds [Folder], which a store hides.
@@ -130,35 +145,90 @@ func (d *directory) Fetch(ctx context.Context, key string, r store.Range) (store
 
 // Put gives write an [*os.File], in which it may leave holes.
 func (d *directory) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
-	staged := filepath.Join(cmp.Or(d.joined, d.staging()), d.runID+strconv.FormatInt(d.staged.Add(1), 36))
+	folder, err := d.privateStaging()
+	if err != nil {
+		return d.explain(err)
+	}
+	staged := filepath.Join(folder, d.runID+strconv.FormatInt(d.staged.Add(1), 36))
 	durable := d.durable || key == d.target.own(markerName)
-	err := writeFile(staged, syscall.O_EXCL, durable, write)
+	err = writeFile(staged, syscall.O_EXCL, durable, d.restricting(staged, key, write))
 	if err == nil {
-		err = d.change(ctx, key, c, durable, func(path string) error { return moveTo(staged, path) })
+		err = d.change(ctx, key, c, durable, func(string) error { return d.moveTo(staged, key) })
 	}
 	if err != nil {
 		_ = os.Remove(staged) // or else Finish does
-		if _, gone := os.Stat(filepath.Dir(staged)); d.joined != "" && errors.Is(gone, fs.ErrNotExist) {
-			return errSuperseded(d.target.Location)
-		}
+		return d.explain(err)
 	}
-	return err
+	return nil
 }
 
+// restricting returns a write that ends by giving the file at path the mode of key.
+func (d *directory) restricting(path, key string, write func(io.Writer) error) func(io.Writer) error {
+	return func(w io.Writer) error {
+		if err := write(w); err != nil {
+			return err
+		}
+		return restrict(path, d.access(key, false))
+	}
+}
+
+// privateStaging returns where files are, closed to other users, until they are whole.
+func (d *directory) privateStaging() (string, error) {
+	switch {
+	case d.joined != "":
+		return makePrivate(d.joined)
+	case d.lease == nil:
+		return "", fmt.Errorf("%s: %w", d.target.Location, store.ErrReadOnly)
+	}
+	return d.lease.path, nil
+}
+
+// makePrivate returns this user's own directory in parent.
+func makePrivate(parent string) (string, error) {
+	path := filepath.Join(parent, "user-"+strconv.Itoa(os.Geteuid()))
+	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return path, nil
+}
+
+// checkOwned returns an error if another run has taken DEST from this one.
+func (d *directory) checkOwned() error {
+	if d.joined != "" {
+		if _, err := os.Stat(d.joined); errors.Is(err, fs.ErrNotExist) {
+			return errSuperseded(d.target.Location)
+		}
+	} else if d.lease != nil {
+		if _, err := os.Stat(d.lease.path); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("another zarrfs has taken over %s, or it was deleted, while this one was writing it", d.target.Location)
+		}
+	}
+	return nil
+}
+
+// explain replaces the error of a write with its cause, if that is another run.
+func (d *directory) explain(err error) error { return cmp.Or(d.checkOwned(), err) }
+
 func (d *directory) putResumable(ctx context.Context, key string, keep bool, write func(io.Writer) error) error {
-	partial := filepath.Join(d.path, d.target.own(workName), fmt.Sprintf("%x", sha256.Sum256([]byte(key))))
+	work := filepath.Join(d.path, d.target.own(workName))
+	folder, err := makePrivate(work)
+	if err != nil {
+		return d.explain(err)
+	}
+	name := fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
+	partial := filepath.Join(folder, name)
 	flags := syscall.O_TRUNC
 	if keep {
 		flags = 0
+		_ = os.Rename(filepath.Join(work, name), partial) // where an earlier release left it, if at all
 	}
-	d.checkpoints.growing.Add(1)
-	err := writeFile(partial, flags, d.durable, write)
-	d.checkpoints.dirty.Store(true)
-	d.checkpoints.growing.Add(-1)
-	if err != nil {
+	done := d.checkpoints.unflushed.grow(partial)
+	err = writeFile(partial, flags, d.durable, d.restricting(partial, key, write))
+	done()
+	if err = d.explain(err); err != nil {
 		return err
 	}
-	return d.change(ctx, key, store.Condition{}, d.durable, func(path string) error { return moveTo(partial, path) })
+	return d.change(ctx, key, store.Condition{}, d.durable, func(string) error { return d.moveTo(partial, key) })
 }
 
 func (d *directory) Delete(ctx context.Context, key string, c store.Condition) error {
@@ -186,8 +256,8 @@ func (d *directory) change(ctx context.Context, key string, c store.Condition, a
 	}
 	path := filepath.Join(d.path, key)
 	err := apply(path)
-	if !atOnce {
-		d.checkpoints.dirty.Store(true)
+	if err == nil && !atOnce {
+		return d.changed(path)
 	}
 	for err == nil && atOnce && path != d.path {
 		path = filepath.Dir(path)
@@ -211,10 +281,11 @@ func writeFile(path string, flags int, atOnce bool, write func(io.Writer) error)
 	return errors.Join(err, file.Close())
 }
 
-func moveTo(from, to string) error {
+func (d *directory) moveTo(from, key string) error {
+	to := filepath.Join(d.path, key)
 	err := syscall.Rename(from, to) // os.Rename adds a stat
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(to), 0o777); err == nil {
+		if err = d.makeDirectory(hierarchy.Parent(key)); err == nil {
 			err = syscall.Rename(from, to)
 		}
 	}
@@ -222,4 +293,28 @@ func moveTo(from, to string) error {
 		return &fs.PathError{Op: "write", Path: to, Err: err}
 	}
 	return nil
+}
+
+// makeDirectory makes the directory at key and those above it, each no more open
+// than its source.
+func (d *directory) makeDirectory(key string) error {
+	path, access := filepath.Join(d.path, key), d.access(key, true)
+	mode := access.Limit(0o777, access.Group)
+	err := os.Mkdir(path, mode)
+	if errors.Is(err, fs.ErrNotExist) {
+		if key == "" {
+			err = os.MkdirAll(filepath.Dir(path), 0o777)
+		} else {
+			err = d.makeDirectory(hierarchy.Parent(key))
+		}
+		if err == nil {
+			err = os.Mkdir(path, mode)
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return restrict(path, access) // its group may not be the source's
 }

@@ -17,8 +17,12 @@ func (d *Dest) Doubt(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return cause
 	}
-	err := store.PutBytes(ctx, d.Dir, d.target.own(doubtName), store.Condition{}, nil)
-	return errors.Join(fmt.Errorf("verification failed, so %s stays unfinished: %w", d.Location, cause), err)
+	return errors.Join(fmt.Errorf("verification failed, so %s stays unfinished: %w", d.Location, cause), d.RequireVerification(ctx))
+}
+
+// RequireVerification records that DEST may hold wrong files.
+func (d *Dest) RequireVerification(ctx context.Context) error {
+	return store.PutBytes(ctx, d.Dir, d.target.own(doubtName), store.Condition{}, nil)
 }
 
 // Doubted reports whether DEST must be verified before it is finished, asked or not.

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/layout"
+	"github.com/zarrfs/zarrfs/internal/redact"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -121,7 +122,7 @@ func (m marker) checkSame(now marker, at layout.Location) error {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(m.Job.Options)), maps.Keys(now.Job.Options))
 	slices.Sort(names)
 	for _, name := range names {
-		if was, is := m.Job.Options[name], now.Job.Options[name]; was != is {
+		if was, is := redact.Text(m.Job.Options[name]), redact.Text(now.Job.Options[name]); was != is {
 			return refuse("--%s was %q and is now %q", name, was, is)
 		}
 	}
@@ -148,9 +149,14 @@ func (d *Dest) CheckSource() error {
 	return nil
 }
 
-// CheckSameRun returns an error if what a joined process has written may have
-// been deleted since.
+// CheckSameRun returns an error if what this process has written may have been
+// deleted since, or DEST is another run's.
 func (d *Dest) CheckSameRun(ctx context.Context) error {
+	if local, ok := d.place.(*directory); ok {
+		if err := local.checkOwned(); err != nil {
+			return err
+		}
+	}
 	found, err := d.readMarker(ctx)
 	if err == nil && (found == nil || found.Run != d.marker.Run) {
 		err = errSuperseded(d.Location)
@@ -159,5 +165,5 @@ func (d *Dest) CheckSameRun(ctx context.Context) error {
 }
 
 func errSuperseded(at layout.Location) error {
-	return fmt.Errorf("%s has been finished, or started again, since this part began", at)
+	return fmt.Errorf("%s has been finished, or started again, since this process began", at)
 }

@@ -105,7 +105,7 @@ func newDest(target Target, m marker, options Options) (d *Dest, err error) {
 	if target.Location.IsURL() {
 		d.place, err = openPrefix(target.folder(), options.Remote)
 	} else {
-		d.place, err = openDirectory(target, options.Shared)
+		d.place, err = openDirectory(target, options)
 	}
 	d.Dir = d.place
 	return d, err

@@ -2,17 +2,10 @@
 
 package dest
 
-import (
-	"golang.org/x/sys/unix"
+import "github.com/zarrfs/zarrfs/internal/durable"
 
-	"github.com/zarrfs/zarrfs/internal/durable"
-)
+func syncFilesystem(string) (complete bool, err error) { return false, nil }
 
-func syncFilesystem(path string) error {
-	if err := unix.Sync(); err != nil {
-		return err
-	}
-	return durable.Sync(path)
-}
+func checkWriteback(path string) error { return durable.Sync(path) }
 
 func startFlush(int) {}

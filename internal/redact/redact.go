@@ -3,6 +3,8 @@ package redact
 
 import (
 	"net/url"
+	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -25,4 +27,35 @@ func URL(location string) string {
 		rest = rest[:end]
 	}
 	return scheme + "://" + rest
+}
+
+var (
+	urlInText = regexp.MustCompile(`[a-zA-Z][a-zA-Z0-9+]*://[^\s"]*`)
+	urlStart  = regexp.MustCompile(`[a-zA-Z][a-zA-Z0-9+]*://`)
+	// headerStart finds --header=, or header= among the options of mount's -o.
+	headerStart = regexp.MustCompile(`(^-*|^-o=?|,)"?header[= ]`)
+)
+
+// Text applies [URL] to each URL in text.
+func Text(text string) string { return urlInText.ReplaceAllStringFunc(text, URL) }
+
+// Arguments returns a command line without its headers and the secrets of its
+// URLs. No argument becomes longer.
+func Arguments(args []string) []string {
+	shown := make([]string, len(args))
+	for i, arg := range args {
+		if i > 0 && (args[i-1] == "--header" || args[i-1] == "-header") {
+			shown[i] = "..."[:min(3, len(arg))]
+			continue
+		}
+		if found := headerStart.FindStringIndex(arg); found != nil {
+			arg = arg[:found[1]]
+		}
+		// An argument may hold several URLs, and they may hold spaces.
+		for _, found := range slices.Backward(urlStart.FindAllStringIndex(arg, -1)) {
+			arg = arg[:found[0]] + URL(arg[found[0]:])
+		}
+		shown[i] = arg
+	}
+	return shown
 }

@@ -30,6 +30,8 @@ type Options struct {
 	Remote func(ctx context.Context, url string) (store.Node, error)
 	// WrapLocal, unless nil, replaces the directory or file at each local path.
 	WrapLocal func(node store.Node, path string) store.Node
+	// Observe is [local.FS.Observe] for all local parts.
+	Observe func(root, path string, access store.Access)
 	// Create, unless nil, says that the source is opened for writing, and returns
 	// the directory at a URL where nothing is yet. An array with shard stores may
 	// then be yet to come, and so may their folder.
@@ -76,6 +78,7 @@ func Load(ctx context.Context, location string, options Options) (*Source, error
 	// What is known of an array is read from an archive, so two ages add up.
 	options.TTL /= 2
 	o := &opener{Options: options, zips: &zipfs.FS{Cache: options.Cache, TTL: options.TTL, Log: options.Log}}
+	o.files.Observe = options.Observe
 	v := newVisit(nil)
 	v.strict = true
 	top, err := o.openTop(ctx, at, v)

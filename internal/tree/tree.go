@@ -5,6 +5,7 @@ package tree
 import (
 	"cmp"
 	"context"
+	"io"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -45,6 +46,8 @@ type Options struct {
 	// TTL is how stale an answer may be. Nil means a default that suits the source.
 	TTL *time.Duration
 	Log *logs.Log
+	// Observe is that of [source.Options].
+	Observe func(root, path string, access store.Access)
 	// Embedded leaves the garbage collector alone, in a process that is not ours.
 	Embedded bool
 }
@@ -140,7 +143,7 @@ func (t *Tree) openSource(ctx context.Context) (err error) {
 func (t *Tree) load(ctx context.Context) (err error) {
 	options := source.Options{
 		Cache: t.Cache, TTL: t.LayerTTL(), Attach: t.Options.Attach, Remote: t.Remote.Open, WrapLocal: t.Remote.WrapLocal,
-		OpenArchives: t.Options.View != StoreView, Log: t.Options.Log.Logger,
+		Observe: t.Options.Observe, OpenArchives: t.Options.View != StoreView, Log: t.Options.Log.Logger,
 	}
 	if t.Options.Writing != nil {
 		options.Remote, options.Create = t.openOrCreate, t.Remote.Create
@@ -156,6 +159,15 @@ func limitMemory(budget int64) {
 	// binary's own pages, and for what a starved collector lets past a soft limit.
 	const overhead = 24 << 20
 	debug.SetMemoryLimit(budget + budget/5 + overhead)
+}
+
+// Reopen opens the source again, with nothing cached, to see it as it is now.
+func (t *Tree) Reopen(ctx context.Context) (*Tree, error) {
+	options := t.Options
+	options.Cache.Dir, options.Remote.CacheLocal = "", false
+	options.Embedded = true                    // the memory limit is set already
+	options.Log = logs.New(io.Discard, "text") // and any warnings have been given
+	return Open(ctx, options)
 }
 
 // Load opens another source as the tree's own was opened.

@@ -42,7 +42,14 @@ type Options struct {
 
 // A Plan says what becomes of each array and group of a source. It does not
 // depend on the machine, so each process of a shared run can make its own.
-type Plan struct{ plan *convert.Plan }
+//
+// Each of its steps fails if an array of the source has been moved, replaced or
+// changed in its metadata since [NewPlan].
+type Plan struct {
+	plan     *convert.Plan
+	source   store.Dir
+	snapshot *convert.Snapshot
+}
 
 // NewPlan reads the metadata in source, and no chunk.
 func NewPlan(ctx context.Context, source store.Dir, options Options) (*Plan, error) {
@@ -50,7 +57,11 @@ func NewPlan(ctx context.Context, source store.Dir, options Options) (*Plan, err
 	if err != nil {
 		return nil, err
 	}
-	return &Plan{plan}, nil
+	snapshot, err := plan.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Plan{plan, source, snapshot}, nil
 }
 
 // Notes say, a sentence each, what cannot be carried over.
@@ -69,21 +80,30 @@ type Run struct {
 // that holds nothing but what this plan wrote. A chunk of the source that cannot
 // be read is an error that names its key.
 func (p *Plan) Write(ctx context.Context, dest store.Dir, run Run) error {
-	return run.do(ctx, dest, p.plan.Write)
+	return p.do(ctx, dest, run, p.plan.Write)
 }
 
 // Verify decodes the run's share of what was written, and compares it with the
 // source bit for bit. It need not wait for [Plan.Finish].
 func (p *Plan) Verify(ctx context.Context, dest store.Dir, run Run) error {
-	return run.do(ctx, dest, p.plan.Verify)
+	return p.do(ctx, dest, run, p.plan.Verify)
 }
 
 // Finish stores the metadata, consolidated too, and the root's last. Call it
 // once every part has been written.
-func (p *Plan) Finish(ctx context.Context, dest store.Dir) error { return p.plan.Finish(ctx, dest) }
+func (p *Plan) Finish(ctx context.Context, dest store.Dir) error {
+	if err := p.snapshot.Check(ctx, p.source); err != nil {
+		return err
+	}
+	return p.plan.Finish(ctx, dest)
+}
 
-func (r Run) do(ctx context.Context, dest store.Dir, step func(context.Context, convert.Run) error) error {
+func (p *Plan) do(ctx context.Context, dest store.Dir, r Run, step func(context.Context, convert.Run) error) error {
 	budget := cache.New(r.Cache)
 	defer budget.Close()
-	return step(ctx, convert.Run{Dest: dest, Cache: budget, ScratchSize: r.Cache.DirSize, Part: r.Part, Parts: r.Parts})
+	err := step(ctx, convert.Run{Dest: dest, Cache: budget, ScratchSize: r.Cache.DirSize, Part: r.Part, Parts: r.Parts})
+	if err != nil {
+		return err
+	}
+	return p.snapshot.Check(ctx, p.source)
 }

@@ -54,6 +54,12 @@ func (j *job) owns(cell []int64) bool {
 // checkNoneNewer returns the source's objects that the share needs, or
 // [store.ErrChanged] if one is newer than the interrupted run.
 func (j *job) checkNoneNewer(ctx context.Context) (set, error) {
+	// While the array was away, its chunks will have been taken for absent.
+	if moved, err := lastMove(ctx, j.root, j.path); err != nil {
+		return nil, store.Required(err)
+	} else if moved.After(j.Begun) {
+		return nil, store.ErrChanged
+	}
 	held, counts := set{}, j.sourceGrid()
 	var mu sync.Mutex
 	for _, objects := range j.share {

@@ -50,6 +50,7 @@ type job struct {
 	*array
 	Run
 	order shardcodec.Order
+	root  store.Dir // of the source
 	dest  store.Dir
 	// share is boxes in the grid of objects.
 	share []grid.Box
@@ -76,7 +77,7 @@ func (p *Plan) jobs(run Run) ([]*job, error) {
 			return int64(quotient)
 		}
 		if share := slices.Collect(objects.Span(bound(turn), bound(turn+1))); len(share) > 0 {
-			jobs = append(jobs, &job{array: a, Run: run, order: p.options.ChunkOrder, dest: store.Sub(run.Dest, a.path), share: share})
+			jobs = append(jobs, &job{array: a, Run: run, order: p.options.ChunkOrder, root: p.source, dest: store.Sub(run.Dest, a.path), share: share})
 		}
 	}
 	return jobs, nil
