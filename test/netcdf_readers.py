@@ -74,7 +74,7 @@ class Readers(unittest.TestCase):
     def test_attributes(self):
         renamed = {"a/b": "a_b_2", "": "_"} | {n: "_" + n for n in ("CLASS", "NAME", "DIMENSION_LIST", "_Netcdf4Dimid")}
         as_json = {"too_large", "inexact", "nul", "none", "mixed", "nested"}
-        dtypes = {"int": "i8", "large": "u8", "float": "f8", "flag": "i1", "ints": "i8", "numbers": "f8"}
+        dtypes = {"int": "i4", "large": "u8", "float": "f8", "flag": "i1", "ints": "i4", "numbers": "f8"}
         nc, other = self.open("attributes"), self.open("attributes", h5netcdf.File)
         for shown in nc.__dict__, nc["x"].__dict__, dict(other.attrs), dict(other["x"].attrs):
             self.assertEqual(list(shown), [renamed.get(name, name) for name in ATTRIBUTES])

@@ -69,7 +69,7 @@ func (s netCDFStores) testDumps(t *testing.T) {
 	for name, want := range map[string][]string{
 		"stations2":  {"time = UNLIMITED ; // (200 currently)", `station = "Zürich", "東京", "Oslo" ;`, "level:_FillValue = -999s ;"},
 		"types":      {"half = 1.5, _, 65504, Infinityf ;", `"é69999" ;`, "record = {1.5,"},
-		"attributes": {`x:_CLASS = "mine" ;`, `string :texts = "a", "", "東京" ;`, "19999LL ;"},
+		"attributes": {`x:_CLASS = "mine" ;`, `string :texts = "a", "", "東京" ;`, "19999 ;"},
 		"dimensions": {"double y(x, y) ;", "scalar = 5 ;"},
 		"names":      {"東京 = 5 ;"},
 		"random":     {":a699 = "},
@@ -78,7 +78,7 @@ func (s netCDFStores) testDumps(t *testing.T) {
 		wantText(t, runTool(t, "h5dump", s.file(name)), "DIMENSION_SCALE")
 		runTool(t, "nccopy", s.file(name), filepath.Join(t.TempDir(), "copy.nc"))
 	}
-	wantText(t, runTool(t, "ncdump", "-h", s.file("crowd")), "v4999:number = 4999LL ;", ":a19999 = 19999LL ;")
+	wantText(t, runTool(t, "ncdump", "-h", s.file("crowd")), "v4999:number = 4999 ;", ":a19999 = 19999 ;")
 }
 
 func (s netCDFStores) testOperators(t *testing.T) {

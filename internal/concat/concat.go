@@ -17,7 +17,7 @@ import (
 // A Piece is one of the arrays to join.
 type Piece struct {
 	*zarr.Array
-	// Encoding has the attributes that say what its numbers mean.
+	// Encoding has the units and the calendar of its numbers.
 	Encoding meta.Object
 	// Errorf returns an error that says which piece it concerns.
 	Errorf func(format string, args ...any) error

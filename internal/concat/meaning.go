@@ -1,7 +1,6 @@
 package concat
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -28,16 +27,19 @@ func fit(first, piece Piece, axis int) (shift func([]byte) error, _ error) {
 	case !piece.Type().Equal(first.Type()):
 		return nil, fmt.Errorf("its type is %s, but the first source's is %s", piece.Type(), first.Type())
 	}
-	for _, key := range []string{"scale_factor", "add_offset", "missing_value", "_Unsigned", "calendar", "units"} {
-		own, wanted := spelling(piece.Encoding, key), spelling(first.Encoding, key)
-		if own == wanted {
-			continue
-		}
-		if key == "units" {
-			shift = epochShift(first, piece)
-		}
-		if shift == nil {
-			return nil, fmt.Errorf("its attribute %q is %s, but the first source's is %s, so their numbers mean different things", key, own, wanted)
+	differs := func(key string, own, wanted meta.Object) error {
+		return fmt.Errorf("its attribute %q is %s, but the first source's is %s, so their numbers mean different things",
+			key, spelling(own, key), spelling(wanted, key))
+	}
+	if key := cf.Interpret(piece.Metadata()).Disagreement(cf.Interpret(first.Metadata())); key != "" {
+		return nil, differs(key, piece.Metadata().Attributes, first.Metadata().Attributes)
+	}
+	if spelling(piece.Encoding, "calendar") != spelling(first.Encoding, "calendar") {
+		return nil, differs("calendar", piece.Encoding, first.Encoding)
+	}
+	if spelling(piece.Encoding, "units") != spelling(first.Encoding, "units") {
+		if shift = epochShift(first, piece); shift == nil {
+			return nil, differs("units", piece.Encoding, first.Encoding)
 		}
 	}
 	return shift, nil
@@ -64,20 +66,18 @@ func epochShift(first, piece Piece) func([]byte) error {
 		return value
 	}
 	offset, ok := cf.EpochShift(text(piece, "units"), text(first, "units"), text(first, "calendar"))
-	if !ok || piece.Encoding.Has("scale_factor") || piece.Encoding.Has("missing_value") {
+	meaning := cf.Interpret(piece.Metadata())
+	if !ok || meaning.Scale != 1 {
 		return nil
 	}
-	missing, found := cf.Missing(piece.Metadata())
-	if !found || isZero(missing) {
-		missing = nil
-	}
-	add := adder(piece.Type(), offset)
+	missing := slices.DeleteFunc(meaning.Markers(), cf.IsZero)
+	add := adder(meaning.Type, offset)
 	if add == nil {
 		return nil
 	}
 	return func(data []byte) error {
 		for element := range slices.Chunk(data, piece.Type().Size) {
-			if !bytes.Equal(element, missing) && !add(element) {
+			if !cf.Contains(missing, element) && !add(element) {
 				return errors.New("a time does not fit its type when counted from the first source's date")
 			}
 		}
@@ -116,8 +116,6 @@ func adder(t meta.DataType, offset *big.Rat) func([]byte) bool {
 	return nil
 }
 
-func isZero(element []byte) bool { return len(bytes.Trim(element, "\x00")) == 0 }
-
 // settleMissing leaves the joined array without a missing value unless all pieces
 // have the same. That is an error if one of them depends on its own: NaN needs no
 // mention, and zero is what v2 arrays get when nobody chooses.
@@ -128,7 +126,7 @@ func settleMissing(joined *meta.Array, pieces []Piece) error {
 			return "none", false
 		}
 		text = string(p.Type().FormatScalar(missing, 2))
-		return text, text != `"NaN"` && !isZero(missing) && p.DimensionNames() != nil
+		return text, text != `"NaN"` && !cf.IsZero(missing) && p.DimensionNames() != nil
 	}
 	wanted, firstMatters := spell(pieces[0])
 	var err error

@@ -135,3 +135,35 @@ func (l Location) AsFolder() Location {
 	}
 	return l
 }
+
+// Base returns the last name of the path, as a key spells it.
+func (l Location) Base() string {
+	_, dir, _ := l.split()
+	if name, err := url.PathUnescape(path.Base(dir)); err == nil && l.isWeb() {
+		return name
+	}
+	return path.Base(dir)
+}
+
+// Canonical returns one spelling for all locations that are known to be the same.
+// It follows the symbolic links of a local path.
+func (l Location) Canonical() Location {
+	site, dir, query := l.split()
+	if site == "" {
+		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+			return Location(resolved)
+		}
+		return l
+	}
+	if parsed, err := url.Parse(string(l)); err == nil && l.isWeb() {
+		usualPort := map[string]string{"http": ":80", "https": ":443"}[parsed.Scheme]
+		parsed.Host = strings.TrimSuffix(strings.ToLower(parsed.Host), usualPort)
+		parsed.Path, parsed.RawPath, parsed.Fragment = path.Join("/", parsed.Path), "", ""
+		return Location(parsed.String())
+	}
+	scheme, bucket, _ := strings.Cut(site, "://")
+	if scheme = strings.ToLower(scheme); scheme == "gcs" {
+		scheme = "gs"
+	}
+	return Location(scheme + "://" + bucket + path.Clean(dir) + query)
+}

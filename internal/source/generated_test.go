@@ -42,6 +42,7 @@ func arraySources() []string {
 	return slices.Concat(
 		[]string{"ok.npy", npyFile(">u2", "(2L,)", "\x00\x01\x00\x02"), "short.npy", npyFile("<u2", "(2,)", "ab"), "objects.npy", npyFile("|O", "(2,)", "")},
 		seriesFiles("base/stored", "|u1", "null", "", "ab"), seriesFiles("wide", "<u2", "null", "", "abcd"),
+		seriesFiles("wider", "<u2", "null", "", "efgh"),
 		seriesFiles("marked", "|u1", "9", "", "cd"), seriesFiles("scaled", "|u1", "null", `, "scale_factor": 2`, "ab"),
 		seriesFiles("jan", "<i4", "-1", `, "units": "hours since 2020-1-1"`, packed([]int32{0, 1})),
 		seriesFiles("feb", "<i4", "-1", `, "units": "hours since 2020-02-01T00:00:00Z"`, packed([]int32{0, -1})),
@@ -161,7 +162,7 @@ func TestConcatJoinsAnyChunks(t *testing.T) {
 }
 
 func TestArraysFollowTheirSources(t *testing.T) {
-	file := withArray(t, "a: {npy: ok.npy}\n  b: {concat: {dim: t, sources: [wide, wide]}, dims: u}")
+	file := withArray(t, "a: {npy: ok.npy}\n  b: {concat: {dim: t, sources: [wider, wide]}, dims: u}")
 	folder, root := filepath.Dir(file), open(t, file, source.Options{})
 	storetest.Contents(t, root)
 	testenv.Check(t, errors.Join(os.Remove(filepath.Join(folder, "ok.npy")), os.Remove(filepath.Join(folder, "wide/0"))))

@@ -21,6 +21,9 @@ type Meaning struct {
 	Type meta.DataType
 	// Scale and Offset unpack a number, which stands for number*Scale + Offset.
 	Scale, Offset float64
+	// FillIsData says that absent chunks hold a number other than zero, and that nothing
+	// is marked as missing. The writer may have meant that number to be.
+	FillIsData bool
 	// Notes say, a sentence each, which attributes could not be used.
 	Notes []string
 
@@ -54,6 +57,8 @@ func Interpret(array *meta.Array) Meaning {
 	if array.Type.Kind != meta.Bool {
 		m.missingValues, m.noData = attributeElements(array, missingValueKey), attributeElements(array, noDataKey)
 	}
+	_, hasNoData := m.NoData()
+	m.FillIsData = m.IsReal() && !hasNoData && !IsZero(array.Fill)
 	m.readNumber(array.Attributes, scaleKey, &m.Scale)
 	m.readNumber(array.Attributes, offsetKey, &m.Offset)
 	return m
@@ -64,7 +69,9 @@ func Interpret(array *meta.Array) Meaning {
 func InterpretImage(array *meta.Array) Meaning {
 	image := *array
 	image.Format = 3 // where only attributes mark numbers as missing
-	return Interpret(&image)
+	m := Interpret(&image)
+	m.FillIsData = false
+	return m
 }
 
 // effectiveType applies _Unsigned, with which netCDF-3 data says that its integers

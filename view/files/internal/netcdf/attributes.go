@@ -27,16 +27,23 @@ func (f *file) groupAttributes(g *group) []hdf5.Attribute {
 func (f *file) variableAttributes(v *variable) []hdf5.Attribute {
 	own := append(f.fillValue(v), v.encoding.attributes...)
 	users := slices.DeleteFunc(cf.Attributes(v.attributes), func(a cf.Attribute) bool { return a.Name == cf.FillValueKey })
+	for i := range users {
+		users[i] = followRenames(users[i], v.moved)
+	}
 	return f.attributes(v.source.Path, own, users, v.source.Type())
 }
 
 // fillValue returns the _FillValue attribute, if the source has a missing value.
 func (f *file) fillValue(v *variable) []hdf5.Attribute {
 	t := v.source.Type()
-	missing, found := cf.Missing(v.source.Metadata())
+	missing, found := v.meaning.FillValue()
 	isTime := t.Kind == meta.Datetime || t.Kind == meta.Timedelta
 	if !found && isTime {
 		missing, found = binary.LittleEndian.AppendUint64(nil, 1<<63), true
+	}
+	if v.meaning.FillIsData {
+		f.note(v.source.Path, "absent chunks hold %s, which counts as data: in Zarr v3 only a _FillValue attribute or NaN is missing",
+			cf.FormatNumber(t, v.source.Metadata().Fill))
 	}
 	var value hdf5.Value
 	switch {
@@ -83,21 +90,21 @@ func (f *file) attributes(path string, own []hdf5.Attribute, users []cf.Attribut
 		if name != attribute.Name {
 			f.note(path, "the attribute %q is shown as %q, because netCDF reserves or does not allow that name", attribute.Name, name)
 		}
-		result = append(result, hdf5.Attribute{Name: name, Value: attributeValue(f.followRenames(attribute), values)})
+		result = append(result, hdf5.Attribute{Name: name, Value: attributeValue(followRenames(attribute, f.names.renamed), values)})
 	}
 	return result
 }
 
 // followRenames keeps an attribute such as "coordinates" pointing at its variables.
-func (f *file) followRenames(attribute cf.Attribute) cf.Attribute {
+func followRenames(attribute cf.Attribute, renamed map[string]string) cf.Attribute {
 	var text string
-	if !cf.NamesVariables(attribute.Name) || len(f.names.renamed) == 0 || json.Unmarshal(attribute.JSON, &text) != nil {
+	if !cf.NamesVariables(attribute.Name) || len(renamed) == 0 || json.Unmarshal(attribute.JSON, &text) != nil {
 		return attribute
 	}
 	words := strings.Split(text, " ")
 	for i, word := range words {
-		if name := strings.TrimSuffix(word, ":"); f.names.renamed[name] != "" {
-			words[i] = f.names.renamed[name] + word[len(name):]
+		if name := strings.TrimSuffix(word, ":"); renamed[name] != "" {
+			words[i] = renamed[name] + word[len(name):]
 		}
 	}
 	attribute.JSON = meta.Marshal(strings.Join(words, " "))

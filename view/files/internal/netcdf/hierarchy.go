@@ -1,6 +1,7 @@
 package netcdf
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -80,15 +81,12 @@ func (f *file) sortMembers(g *group) {
 // keepSelected drops the arrays that --array leaves out, except for the
 // coordinates, bounds and grid mappings of the others.
 func (f *file) keepSelected() {
-	byPath, kept := map[string]*variable{}, map[*variable]bool{}
-	for _, v := range f.variables() {
-		byPath[v.source.Path] = v
-	}
+	byPath, kept := f.variablesByPath(), map[*variable]bool{}
 	pending := slices.DeleteFunc(f.variables(), func(v *variable) bool { return !v.source.Selected })
 	for ; len(pending) > 0; pending = pending[1:] {
 		if v := pending[0]; !kept[v] {
 			kept[v] = true
-			for _, name := range append(cf.References(v.source.Attributes()), v.axes...) {
+			for _, name := range v.dependencies() {
 				places := cf.Places(v.source.Path, name)
 				if i := slices.IndexFunc(places, func(place string) bool { return byPath[place] != nil }); i >= 0 {
 					pending = append(pending, byPath[places[i]])
@@ -99,6 +97,30 @@ func (f *file) keepSelected() {
 	for _, g := range f.groups {
 		g.variables = slices.DeleteFunc(g.variables, func(v *variable) bool { return !kept[v] })
 	}
+}
+
+// orderVariables puts variables in the order of --array, then in the order that the
+// source records, and else by name. CDO pairs the variables of two files by position.
+func (f *file) orderVariables(ctx context.Context) error {
+	for _, g := range f.groups {
+		node, err := g.source.Tree().Node(ctx, g.source.Path())
+		if err != nil {
+			return err
+		}
+		var recorded []string
+		if node.Group != nil {
+			recorded = cf.RecordedOrder(node.Group)
+		}
+		// Counted from the end, an array that the record lacks is at 0 and so comes last.
+		fromEnd := map[string]int{}
+		for i, name := range recorded {
+			fromEnd[name] = len(recorded) - i
+		}
+		slices.SortStableFunc(g.variables, func(a, b *variable) int {
+			return cmp.Or(cmp.Compare(a.source.Rank, b.source.Rank), cmp.Compare(fromEnd[b.name], fromEnd[a.name]))
+		})
+	}
+	return nil
 }
 
 // nameMembers gives groups, variables and their axes names that netCDF allows.

@@ -47,13 +47,24 @@ type file struct {
 }
 
 func build(ctx context.Context, root filemap.Group) (*filemap.Map, error) {
+	f, err := plan(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	return f.layOut(f.hdf5Group(f.groups[0])), nil
+}
+
+// plan decides what the file holds: its groups, variables and dimensions.
+func plan(ctx context.Context, root filemap.Group) (*file, error) {
 	f := &file{}
 	if err := f.collect(ctx, root); err != nil {
 		return nil, err
 	}
 	f.keepSelected()
-	if err := f.followSlice(ctx); err != nil {
-		return nil, err
+	for _, step := range []func(context.Context) error{f.orderVariables, f.inherit, f.interpret, f.followSlice} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
 	}
 	f.nameMembers()
 	if err := f.preload(ctx); err != nil {
@@ -64,10 +75,7 @@ func build(ctx context.Context, root filemap.Group) (*filemap.Map, error) {
 		f.defineDimensions(g)
 	}
 	f.chooseUnlimited()
-	if err := f.georeference(ctx); err != nil {
-		return nil, err
-	}
-	return f.layOut(f.hdf5Group(f.groups[0])), nil
+	return f, f.georeference(ctx)
 }
 
 // note tells the user something about the array or group at path.
@@ -82,6 +90,15 @@ func (f *file) variables() []*variable {
 		all = append(all, g.variables...)
 	}
 	return all
+}
+
+// variablesByPath returns the variables by the paths of their arrays.
+func (f *file) variablesByPath() map[string]*variable {
+	byPath := map[string]*variable{}
+	for _, v := range f.variables() {
+		byPath[v.source.Path] = v
+	}
+	return byPath
 }
 
 // layOut puts the data behind the metadata. Small variables come first, where

@@ -109,7 +109,7 @@ func (v *variable) defineInSeconds() bool {
 		return n / ticks
 	})
 	toSeconds(v.loaded.bytes, v.loaded.bytes)
-	if missing, found := cf.Missing(v.source.Metadata()); found {
+	if missing, found := v.meaning.FillValue(); found {
 		toSeconds(make([]byte, len(missing)), missing)
 	}
 	if whole {
@@ -135,7 +135,7 @@ func (f *file) chooseUnlimited() {
 	}
 	for _, g := range f.groups {
 		d := g.timeAxis()
-		if d == nil {
+		if d == nil || !g.allowsRecordDimension(d) {
 			continue
 		}
 		v := d.coordinate
@@ -149,6 +149,14 @@ func (f *file) chooseUnlimited() {
 			v.store([]int64{chunk})
 		}
 	}
+}
+
+// allowsRecordDimension reports whether netCDF-3 could hold the group with d unlimited.
+// It has one such dimension, which comes first in every variable that has it, and any
+// dimension of length 0 is unlimited already.
+func (g *group) allowsRecordDimension(d *dimension) bool {
+	return !slices.ContainsFunc(d.axes, func(axis hdf5.Axis) bool { return axis.Index > 0 }) &&
+		!slices.ContainsFunc(g.dimensions, func(other *dimension) bool { return other != d && other.length == 0 })
 }
 
 // timeAxis returns the group's one dimension that is most plainly time, or nil.

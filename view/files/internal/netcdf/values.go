@@ -28,18 +28,19 @@ func attributeValue(attribute cf.Attribute, values meta.DataType) hdf5.Value {
 			return list
 		}
 	}
-	if text, ok := value.(string); ok && !strings.Contains(text, "\x00") {
-		return hdf5.Text(text)
-	}
+	// A list of one string is plain text too, as xarray writes it and netCDF-3 can hold it.
 	if texts, ok := all[string](items); ok && len(items) > 0 && !strings.Contains(strings.Join(texts, ""), "\x00") {
+		if len(texts) == 1 {
+			return hdf5.Text(texts[0])
+		}
 		return hdf5.Strings(texts)
-	}
-	if _, ok := all[bool](items); ok && len(items) > 0 {
-		list, _ := numbers(items, meta.DataType{Kind: meta.Int, Size: 1}, false)
-		return list
 	}
 	// NCZarr stores text that looks like JSON as JSON.
 	isText := attribute.Type.Kind == meta.FixedBytes || attribute.Type.Kind == meta.FixedText
+	if _, ok := all[bool](items); ok && len(items) > 0 && !isText && attribute.Name != "_Unsigned" {
+		list, _ := numbers(items, meta.DataType{Kind: meta.Int, Size: 1}, false)
+		return list
+	}
 	if numerals, ok := all[json.Number](items); ok && !isText {
 		if list, ok := numberList(attribute.Name, items, numerals, values); ok {
 			return list
@@ -53,10 +54,15 @@ func numberList(name string, items []any, numerals []json.Number, values meta.Da
 	for _, numeral := range numerals {
 		integers = integers && isInteger(numeral)
 	}
-	// CF gives these the type of their variable, which JSON has forgotten. A range
-	// of floats on packed integers is in other units, and stays as it is.
 	switch name {
+	case "scale_factor", "add_offset":
+		// Readers unpack into the type of these, which an int would overflow.
+		if list, ok := numbers(items, meta.DataType{Kind: meta.Float, Size: 8}, true); ok {
+			return list, true
+		}
 	case "missing_value", "valid_min", "valid_max", "valid_range", "actual_range", "flag_values", "flag_masks":
+		// CF gives these the type of their variable, which JSON has forgotten. A range
+		// of floats on packed integers is in other units, and stays as it is.
 		isMissing := name == "missing_value"
 		if values.Kind == meta.Float || isNumber(values.Kind) && (integers || isMissing) {
 			if list, ok := numbers(items, values, !isMissing); ok {
@@ -65,10 +71,13 @@ func numberList(name string, items []any, numerals []json.Number, values meta.Da
 		}
 	}
 	if integers {
-		if list, ok := numbers(items, meta.DataType{Kind: meta.Int, Size: 8}, false); ok {
-			return list, true
+		// Only the first of these exists in netCDF-3.
+		for _, t := range []meta.DataType{{Kind: meta.Int, Size: 4}, {Kind: meta.Int, Size: 8}, {Kind: meta.Uint, Size: 8}} {
+			if list, ok := numbers(items, t, false); ok {
+				return list, true
+			}
 		}
-		return numbers(items, meta.DataType{Kind: meta.Uint, Size: 8}, false)
+		return hdf5.Value{}, false
 	}
 	return numbers(items, meta.DataType{Kind: meta.Float, Size: 8}, true)
 }

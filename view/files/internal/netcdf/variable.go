@@ -1,6 +1,7 @@
 package netcdf
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,7 +22,10 @@ type variable struct {
 	axes       []string
 	dimensions []*dimension
 	attributes meta.Object
-	loaded     *loaded
+	meaning    cf.Meaning
+	// moved has the names in the file of the inherited variables that attributes give by path.
+	moved  map[string]string
+	loaded *loaded
 
 	encoding encoding
 	dataset  *hdf5.Dataset
@@ -32,7 +36,7 @@ type variable struct {
 }
 
 func newVariable(g *group, array *filemap.Array) *variable {
-	v := &variable{source: array, group: g, name: array.Name, attributes: array.Attributes()}
+	v := &variable{source: array, group: g, name: array.Name, attributes: array.Attributes(), moved: map[string]string{}}
 	if v.axes = cf.Dimensions(array.Metadata()); len(v.axes) == 0 && grid.Product(array.Shape()...) != 1 {
 		v.axes = []string{""} // one of NCZarr's scalars, sliced to nothing
 	}
@@ -41,6 +45,21 @@ func newVariable(g *group, array *filemap.Array) *variable {
 
 // isCoordinate reports whether the variable holds the values of a dimension.
 func (v *variable) isCoordinate() bool { return len(v.axes) == 1 && v.axes[0] == v.name }
+
+// dependencies returns the names of the arrays that can describe the variable.
+func (v *variable) dependencies() []string {
+	return append(cf.References(v.source.Attributes()), v.axes...)
+}
+
+// interpret finds what the values of each variable stand for.
+func (f *file) interpret(ctx context.Context) (err error) {
+	for _, v := range f.variables() {
+		if v.meaning, err = v.source.Meaning(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // defineVariables gives each variable its dataset, and drops those that can have none.
 func (f *file) defineVariables(g *group) {
