@@ -30,7 +30,8 @@ const (
 
 // layers says what of ours a package may import. The first row that matches it counts.
 var layers = []struct{ packages, mayImport string }{
-	{"store zarr/grid internal/zarr/half internal/parallel internal/owner internal/chunkname internal/durable internal/hugepage internal/directio internal/redact internal/mountpoint", ""},
+	{"store", "internal/chunkname"},
+	{"zarr/grid internal/zarr/half internal/parallel internal/owner internal/chunkname internal/durable internal/hugepage internal/directio internal/redact internal/mountpoint", ""},
 	{"store/zipfs", "store store/zipfs/internal/... cache"},
 	{"store/...", "store store/request store/internal/... internal/parallel internal/owner internal/chunkname internal/durable internal/redact"},
 	{"cache", "store internal/parallel"},
@@ -41,7 +42,7 @@ var layers = []struct{ packages, mayImport string }{
 	{"internal/zarr", leaves + "store cache shardcodec internal/zarr/codec internal/zarr/hierarchy internal/zarr/shards internal/contend internal/parallel internal/hugepage internal/readunit"},
 	{"zarr/... internal/zarr/... internal/computed internal/overlay", arrays},
 	{"view/files/...", arrays + "view/internal/... view/files/internal/..."},
-	{"view/...", arrays + "view/internal/..."},
+	{"view/...", arrays + "view/internal/... internal/chunkname"},
 	{"internal/mutable internal/readunit internal/routing", "store"},
 	{"internal/journal", "store internal/owner internal/durable"},
 	{"fsnode", "store internal/chunkname internal/mutable internal/standin"},

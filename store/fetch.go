@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/chunkname"
 )
 
 // A Range selects bytes of a file whose size is not known yet. It is clipped to
@@ -33,7 +36,7 @@ type Fetcher interface {
 }
 
 // Fetch returns the current version of the file at key, and a range of its
-// bytes that the caller owns. A directory at key counts as absent.
+// bytes that the caller owns. For a directory at key, see [DirectoryAt].
 func Fetch(ctx context.Context, dir Dir, key string, r Range) (File, []byte, error) {
 	if !ValidKey(key) {
 		return nil, nil, NotFound(key)
@@ -66,7 +69,20 @@ func fetchOnce(ctx context.Context, dir Dir, key string, r Range) (File, []byte,
 		data, err := ReadRange(ctx, file, r)
 		return file, data, err
 	}
+	if !deeper {
+		return nil, nil, DirectoryAt(key)
+	}
 	return nil, nil, NotFound(key)
+}
+
+// DirectoryAt returns the error of a [Fetch] that finds a directory at key. Under
+// a name that chunks and shards have it is a failure, since their absence would
+// mean fill values. Under any other name the file counts as absent.
+func DirectoryAt(key string) error {
+	if chunkname.IsExact(path.Base(key)) {
+		return fmt.Errorf("%s is a directory, where the file of a chunk or shard should be", key)
+	}
+	return NotFound(key)
 }
 
 // Stat returns the current version of the file at key.

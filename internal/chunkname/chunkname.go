@@ -14,3 +14,16 @@ func Is(name string) bool {
 	first, _, _ := strings.Cut(name, ".")
 	return first == "c" || IsIndex(first)
 }
+
+// IsExact is like [Is], but refuses a name that only starts like a chunk's, such as 0.zip.
+func IsExact(name string) bool {
+	if name == "c" {
+		return true
+	}
+	for index := range strings.SplitSeq(strings.TrimPrefix(name, "c."), ".") {
+		if !IsIndex(index) {
+			return false
+		}
+	}
+	return true
+}

@@ -5,7 +5,11 @@
 // loops back to a directory above it.
 //
 // Directories are [store.Writer]s. The names .zarrfs, .zarrfs-tmp-* and
-// .zarrfs-lock-* belong to writers, and are neither listed nor looked up.
+// .zarrfs-lock-* belong to writers, and are neither listed nor looked up. Nor
+// are the names under which NFS and FUSE hide a deleted file that is still open.
+//
+// A file that is rewritten keeps its permissions and group. New files and
+// directories take those of their neighbours, less the umask.
 package local
 
 import (
@@ -25,15 +29,14 @@ import (
 	"github.com/zarrfs/zarrfs/store/internal/coarse"
 )
 
-// An FS opens local paths. All nodes from one FS share a bounded set of open
-// descriptors. The zero FS is ready for use.
+// An FS opens local paths. All nodes share a bounded set of open descriptors.
+// The zero FS is ready for use.
 type FS struct {
 	// Observe, unless nil, hears of each directory and file that is found, with
 	// the path that was opened to reach it. Any goroutine may call it.
 	Observe func(root, path string, access store.Access)
 
-	descriptors descriptors
-	clock       coarse.Clock
+	clock coarse.Clock
 }
 
 // Open returns the directory or regular file at path. If there is none, the
@@ -43,11 +46,11 @@ func (f *FS) Open(path string) (store.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	status, err := stat(path)
+	top, status, err := openRoot(f, path)
 	if err != nil {
 		return nil, err
 	}
-	return (&root{fs: f, path: path, device: status.device}).node(path, status)
+	return top.node(path, status)
 }
 
 // OpenDir is [FS.Open] for a path that must be a directory.
@@ -62,13 +65,6 @@ func (f *FS) OpenDir(path string) (store.Dir, error) {
 	return nil, fmt.Errorf("%s is not a directory", path)
 }
 
-// root is the top of one store. Keys are absent only while it is there.
-type root struct {
-	fs     *FS
-	path   string
-	device uint64
-}
-
 func (r *root) node(path string, status status) (store.Node, error) {
 	if r.fs.Observe != nil {
 		r.fs.Observe(r.path, path, status.access)
@@ -80,7 +76,7 @@ func (r *root) node(path string, status status) (store.Node, error) {
 		}
 		return &dir{root: r, path: path, status: status}, nil
 	case unix.S_IFREG:
-		return r.fs.file(path, status)
+		return r.file(path, r.stable(status))
 	}
 	return nil, fmt.Errorf("%s is neither a regular file nor a directory", path)
 }
@@ -117,17 +113,6 @@ func (r *root) classify(path string, err error) error {
 	return store.NotFound(path)
 }
 
-func (r *root) present() error {
-	top, topErr := stat(r.path)
-	if topErr != nil {
-		return fmt.Errorf("the store is gone: %w", topErr)
-	}
-	if top.kind != unix.S_IFDIR || top.device != r.device {
-		return fmt.Errorf("the store is gone: %s is no longer the directory that was opened", r.path)
-	}
-	return nil
-}
-
 func isMissing(err error) bool {
 	return errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOTDIR)
 }
@@ -148,13 +133,16 @@ func (d *dir) Lookup(_ context.Context, name string) (store.Node, error) {
 }
 
 func (d *dir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
+	if isHidden(filepath.Base(key)) {
+		return nil, nil, store.NotFound(key)
+	}
 	node, err := d.root.lookup(filepath.Join(d.path, key))
 	if err != nil {
 		return nil, nil, err
 	}
 	found, ok := node.(store.File)
 	if !ok {
-		return nil, nil, store.NotFound(key)
+		return nil, nil, store.DirectoryAt(key)
 	}
 	data, err := store.ReadRange(ctx, found, r)
 	return found, data, err

@@ -91,13 +91,13 @@ func (id identity) stamp() coarse.Stamp {
 }
 
 // file returns the regular file at path, which has just been found with that status.
-func (f *FS) file(path string, status status) (store.File, error) {
+func (r *root) file(path string, status status) (store.File, error) {
 	// A lookup has no context, and waits for one tick at most.
-	return f.clock.Guard(context.Background(), &file{fs: f, path: path, status: status}, f.clock.TickEnd(status.stamp()))
+	return r.fs.clock.Guard(context.Background(), &file{root: r, path: path, status: status}, r.fs.clock.TickEnd(status.stamp()))
 }
 
 type file struct {
-	fs     *FS
+	root   *root
 	path   string
 	status status
 }
@@ -123,11 +123,12 @@ func (f *file) ReadAt(_ context.Context, p []byte, off int64) (int, error) {
 }
 
 func (f *file) read(p []byte, off int64) error {
-	held, err := f.fs.descriptors.acquire(f)
+	held, err := openFiles.acquire(f)
 	if err != nil {
 		return err
 	}
-	defer f.fs.descriptors.release(held)
+	wholeFile := int64(len(p)) == f.status.size
+	defer openFiles.release(held, wholeFile)
 	readErr := preadFull(held.fd, p, off)
 	// A writer moves the times before it changes any byte, so checking them
 	// afterwards covers what was just read.
@@ -157,7 +158,7 @@ func (f *file) verify(fd int) error {
 	if err := uninterrupted(func() error { return unix.Fstat(fd, &st) }); err != nil {
 		return err
 	}
-	now := statusOf(&st)
+	now := f.root.stable(statusOf(&st))
 	if now.unlinked {
 		// Being replaced moved the change time, but left the bytes alone.
 		now.changed = f.status.changed

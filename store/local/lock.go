@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -24,6 +25,8 @@ import (
 const (
 	temporaryPrefix = ".zarrfs-tmp-"
 	lockPrefix      = ".zarrfs-lock-"
+	// deletedName is what a key is renamed to, inside the token of the claim that deletes it.
+	deletedName = "deleted"
 
 	// lockPatience is how long a lock, which is held for three system calls, may
 	// stay with a process on another machine before that counts as dead.
@@ -43,12 +46,27 @@ type claim struct {
 	token         string
 }
 
+// liveTokens holds the tokens of this process's claims that are not yet released.
+var liveTokens sync.Map
+
+// stateOf says whether the owner of a token can still use it.
+func stateOf(token string) owner.State {
+	if _, live := liveTokens.Load(token); !live && owner.Of(token) == owner.Self() {
+		return owner.Dead // its release failed
+	}
+	return owner.Of(token).State()
+}
+
 func (r *root) newClaim(path string) (*claim, error) {
 	parent, name := filepath.Split(path)
 	sum := sha256.Sum256([]byte(name))
 	c := &claim{path: path, token: owner.NewName(), lock: fmt.Sprintf("%s%s%x", parent, lockPrefix, sum[:8])}
 	c.private = parent + temporaryPrefix + c.token
-	return c, r.createIn(path, func() error { return os.Mkdir(c.private, 0o777) })
+	if err := r.createIn(path, func() error { return permissionsForDirIn(parent).createDir(c.private) }); err != nil {
+		return nil, err
+	}
+	liveTokens.Store(c.token, true)
+	return c, nil
 }
 
 func (r *root) putIf(ctx context.Context, path string, condition store.Condition, write func(io.Writer) error) error {
@@ -57,7 +75,7 @@ func (r *root) putIf(ctx context.Context, path string, condition store.Condition
 		return err
 	}
 	defer c.release()
-	file, err := create(filepath.Join(c.private, c.token))
+	file, err := r.permissionsForFile(path).createFile(filepath.Join(c.private, c.token))
 	if err != nil {
 		return err
 	}
@@ -73,10 +91,10 @@ func (r *root) deleteIf(ctx context.Context, path string, condition store.Condit
 		return err
 	}
 	defer c.release()
-	if err := os.Mkdir(filepath.Join(c.private, c.token), 0o777); err != nil {
+	if err := permissionsForDirIn(c.private).createDir(filepath.Join(c.private, c.token)); err != nil {
 		return err
 	}
-	return r.commit(ctx, c, condition, path, filepath.Join(c.lock, c.token, "deleted"))
+	return r.commit(ctx, c, condition, path, filepath.Join(c.lock, c.token, deletedName))
 }
 
 func (r *root) commit(ctx context.Context, c *claim, condition store.Condition, from, to string) error {
@@ -86,7 +104,8 @@ func (r *root) commit(ctx context.Context, c *claim, condition store.Condition, 
 	if err := r.check(c.path, condition); err != nil {
 		return err
 	}
-	if err := rename(from, to); errors.Is(err, syscall.ENOENT) {
+	err := openFiles.whileClosed(c.path, func() error { return rename(from, to) })
+	if errors.Is(err, syscall.ENOENT) {
 		return fmt.Errorf("%s: the lock was taken over: %w", c.path, store.ErrConflict)
 	} else if err != nil {
 		return err
@@ -108,8 +127,8 @@ func (c *claim) acquire(ctx context.Context) error {
 			if tokens[0].Name() != holder {
 				holder, since = tokens[0].Name(), time.Now()
 			}
-			if state := owner.Of(holder).State(); state == owner.Dead || state == owner.Unknown && time.Since(since) > lockPatience {
-				if err := os.RemoveAll(filepath.Join(c.lock, holder)); err != nil {
+			if state := stateOf(holder); state == owner.Dead || state == owner.Unknown && time.Since(since) > lockPatience {
+				if err := removeToken(c.lock, holder); err != nil {
 					return fmt.Errorf("removing the lock of a dead writer: %w", err)
 				}
 			}
@@ -126,9 +145,38 @@ func (c *claim) acquire(ctx context.Context) error {
 }
 
 func (c *claim) release() {
-	_ = os.RemoveAll(c.private)
-	_ = os.RemoveAll(filepath.Join(c.lock, c.token))
-	_ = syscall.Rmdir(c.lock) // which fails if it is someone else's by now
+	// The token is in one of the two, or has become the key.
+	for _, dir := range []string{c.private, c.lock} {
+		_ = removeToken(dir, c.token)
+		_ = syscall.Rmdir(dir) // which fails if the lock is someone else's by now
+	}
+	liveTokens.Delete(c.token)
+}
+
+// removeToken takes a token out of dir, which is a lock or a claim's private
+// directory. A file is moved out before it is deleted, because one that somebody
+// has open would stay in the lock under a hidden name.
+func removeToken(dir, token string) error {
+	path := filepath.Join(dir, token)
+	info, err := os.Lstat(path)
+	if isMissing(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	aside := filepath.Join(filepath.Dir(dir), temporaryPrefix+owner.NewName())
+	file := path
+	if info.IsDir() {
+		file = filepath.Join(path, deletedName)
+	}
+	if rename(file, aside) == nil {
+		_ = os.RemoveAll(aside) // what stays is litter, and no lock
+	}
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	// It holds a file that is hidden already. Under this name it is cleared later.
+	return rename(path, filepath.Join(filepath.Dir(dir), temporaryPrefix+token))
 }
 
 // check returns [store.ErrConflict] unless c holds for path. It opens the file,
@@ -146,7 +194,7 @@ func (r *root) check(path string, c store.Condition) error {
 	if err := uninterrupted(func() error { return unix.Fstat(int(file.Fd()), &st) }); err != nil {
 		return pathError("stat", path, err)
 	}
-	current, err := r.fs.file(path, statusOf(&st))
+	current, err := r.file(path, r.stable(statusOf(&st)))
 	if err != nil {
 		return err
 	}
@@ -160,9 +208,9 @@ func conflictUnless(holds bool, path string) error {
 	return fmt.Errorf("%s: %w", path, store.ErrConflict)
 }
 
-// isPrivate reports whether name is one of zarrfs's working files, not a key.
+// isPrivate reports whether name is a working file of zarrfs or of the filesystem, not a key.
 func isPrivate(name string) bool {
-	return strings.HasPrefix(name, ".zarrfs") &&
+	return isHidden(name) || strings.HasPrefix(name, ".zarrfs") &&
 		(name == ".zarrfs" || strings.HasPrefix(name, temporaryPrefix) || strings.HasPrefix(name, lockPrefix))
 }
 
@@ -176,11 +224,8 @@ func (d *dir) Tidy(_ context.Context, key string, dead []string) {
 // clearLitter removes from one directory the temporaries and locks of processes
 // that have died. What it cannot remove does no harm.
 func clearLitter(path string, dead []string) {
-	removeIfDead := func(path, token string) {
-		maker := owner.Of(token)
-		if slices.Contains(dead, string(maker)) || maker.State() == owner.Dead {
-			_ = os.RemoveAll(path)
-		}
+	isDead := func(token string, state owner.State) bool {
+		return state == owner.Dead || slices.Contains(dead, string(owner.Of(token)))
 	}
 	handle, err := os.Open(path)
 	if err != nil {
@@ -192,12 +237,14 @@ func clearLitter(path string, dead []string) {
 		names, err = handle.Readdirnames(512)
 		for _, name := range names {
 			child := filepath.Join(path, name)
-			if token, ok := strings.CutPrefix(name, temporaryPrefix); ok {
-				removeIfDead(child, token)
+			if token, ok := strings.CutPrefix(name, temporaryPrefix); ok && isDead(token, owner.Of(token).State()) {
+				_ = os.RemoveAll(child)
 			} else if strings.HasPrefix(name, lockPrefix) {
 				tokens, _ := os.ReadDir(child)
 				for _, token := range tokens {
-					removeIfDead(filepath.Join(child, token.Name()), token.Name())
+					if isDead(token.Name(), stateOf(token.Name())) {
+						_ = removeToken(child, token.Name())
+					}
 				}
 				_ = syscall.Rmdir(child)
 			}

@@ -28,14 +28,14 @@ func (d *dir) Put(ctx context.Context, key string, c store.Condition, write func
 	temporary := filepath.Join(filepath.Dir(path), temporaryPrefix+owner.NewName())
 	var file *os.File
 	err := d.root.createIn(path, func() (err error) {
-		file, err = create(temporary)
+		file, err = d.root.permissionsForFile(path).createFile(temporary)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	if err = fill(ctx, file, write); err == nil {
-		err = rename(temporary, path)
+		err = openFiles.whileClosed(path, func() error { return rename(temporary, path) })
 	}
 	if err != nil {
 		_ = os.Remove(temporary)
@@ -57,7 +57,7 @@ func (d *dir) Delete(ctx context.Context, key string, c store.Condition) error {
 	case c.Absent:
 		return d.root.check(path, c)
 	default:
-		err = pathError("delete", path, syscall.Unlink(path))
+		err = openFiles.whileClosed(path, func() error { return pathError("delete", path, syscall.Unlink(path)) })
 	}
 	if err == nil {
 		return durable.Sync(filepath.Dir(path))
@@ -74,7 +74,7 @@ func (d *dir) MakeDir(_ context.Context, key string) error {
 }
 
 // RemoveDir implements routing.DirWriter.
-func (d *dir) RemoveDir(_ context.Context, key string) error {
+func (d *dir) RemoveDir(ctx context.Context, key string) error {
 	path := filepath.Join(d.path, key)
 	if path == d.root.path {
 		return pathError("remove", path, syscall.EBUSY)
@@ -82,7 +82,7 @@ func (d *dir) RemoveDir(_ context.Context, key string) error {
 	err := d.root.reach(path, false)
 	if err == nil {
 		clearLitter(path, nil)
-		err = pathError("remove", path, syscall.Rmdir(path))
+		err = removeDir(ctx, path)
 	}
 	if err == nil {
 		return durable.Sync(filepath.Dir(path))
@@ -134,7 +134,7 @@ func (r *root) reach(path string, makeMissing bool) error {
 		info, err := os.Lstat(at)
 		switch {
 		case errors.Is(err, syscall.ENOENT) && makeMissing:
-			if err = os.Mkdir(at, 0o777); err == nil || errors.Is(err, fs.ErrExist) {
+			if err = makeDir(at); err == nil || errors.Is(err, fs.ErrExist) {
 				err = durable.Sync(parent)
 			}
 		case err == nil && info.Mode()&fs.ModeSymlink != 0:
@@ -159,8 +159,22 @@ func (r *root) confine(link string) error {
 	return nil
 }
 
-func create(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+// makeDir makes a directory that has the right permissions from the moment it has its name.
+func makeDir(path string) error {
+	parent := filepath.Dir(path)
+	p := permissionsForDirIn(parent)
+	if p.isPublic() {
+		return p.createDir(path)
+	}
+	temporary := filepath.Join(parent, temporaryPrefix+owner.NewName())
+	if err := p.createDir(temporary); err != nil {
+		return err
+	}
+	err := rename(temporary, path)
+	if err != nil {
+		_ = syscall.Rmdir(temporary)
+	}
+	return err
 }
 
 // fill writes file durably, and closes it.

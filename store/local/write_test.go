@@ -82,6 +82,17 @@ func TestOnlyTheDeadAreCleared(t *testing.T) {
 	}
 }
 
+func TestALockThatThisProcessLeftIsDead(t *testing.T) {
+	sum := sha256.Sum256([]byte("key"))
+	_, dir := open(t, map[string][]byte{fmt.Sprintf(".zarrfs-lock-%x/%s/deleted", sum[:8], owner.NewName()): nil})
+	testenv.Check(t, store.PutBytes(t.Context(), dir, "key", store.Condition{Absent: true}, []byte("x")))
+}
+
+func TestSillyRenamesAreNoKeys(t *testing.T) {
+	_, dir := open(t, map[string][]byte{".nfs000000000123abcd00000001": nil, ".fuse_hidden0000000400000001": nil, ".nfs-notes": nil})
+	storetest.Run(t, dir, map[string][]byte{".nfs-notes": {}})
+}
+
 func TestLinksDoNotLeadWritesOut(t *testing.T) {
 	path, dir := open(t, map[string][]byte{"real/0": nil})
 	outside := testenv.WriteFiles(t, t.TempDir(), map[string]string{"file": "theirs"})
