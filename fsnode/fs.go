@@ -15,6 +15,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/zarrfs/zarrfs/internal/mutable"
+	"github.com/zarrfs/zarrfs/internal/standin"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -52,7 +53,13 @@ type Stats struct {
 type FS struct{ raw *rawFS }
 
 // New returns a filesystem that shows root.
+//
+// zarr-python 2 takes any failed stat for an absent key. So if the lookup of a key
+// of a Zarr v2 array fails, the key is shown all the same, and reading it fails.
 func New(root store.Dir, options Options) *FS {
+	if _, writable := root.(mutable.Dir); !writable { // a writable tree makes its own stand-ins
+		root = standin.New(root)
+	}
 	options.Log = cmp.Or(options.Log, slog.Default())
 	return &FS{&rawFS{
 		RawFileSystem: readOnly{fuse.NewDefaultRawFileSystem()},

@@ -103,7 +103,7 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 		Options: options, unlinked: map[string]*meta.Array{}, nodes: map[string]mutable.Node{}, writing: map[*File]struct{}{},
 		pending: map[string]*entry{}, objects: map[objectKey]*object{}, conflicts: map[journal.ID]*entry{},
 		made: map[string]bool{}, names: names{}, turns: map[objectKey]chan struct{}{}, wake: make(chan struct{}, 1),
-		exact: map[string]bool{}, v2: standin.NewMemory(options.Cache),
+		exact: map[string]bool{}, v2: new(standin.Memory),
 	}
 	t.Dir = &Dir{tree: t, modTime: options.View.Info().ModTime}
 	t.notices.announced = map[string]bool{}

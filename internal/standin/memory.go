@@ -2,14 +2,15 @@ package standin
 
 import (
 	"context"
+	"encoding/json"
+	"hash/maphash"
 	"path"
 	"strings"
+	"sync"
 
-	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/chunkname"
 	"github.com/zarrfs/zarrfs/internal/computed"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -23,117 +24,137 @@ const (
 	Dir
 )
 
-// A Memory keeps an outline for each directory at or above v2 metadata that was looked up.
-type Memory struct{ cache *cache.Cache }
-
-// NewMemory returns a memory that knows nothing yet.
-func NewMemory(c *cache.Cache) *Memory { return &Memory{c} }
-
-type outlineKey struct {
-	memory *Memory
-	path   string
+// A Memory knows the v2 arrays whose metadata was looked up, and the groups above
+// them. The zero Memory knows none.
+//
+// It forgets nothing, because a reader may keep an array open for as long as it
+// likes. To stay small it keeps only hashes: some 50 bytes for each array.
+type Memory struct {
+	mu    sync.RWMutex
+	nodes map[uint64]node // by the hash of the path
 }
 
-// An outline is what one version of a .zarray or .zmetadata describes.
-type outline struct {
-	version string
-	// nodes are by their path from the document's directory. Nil is a group.
-	nodes map[string]*array
+type node struct {
+	// version is the hash of the version of the node's .zarray or .zmetadata, if that was read.
+	version uint64
+	rank    int32
+	isArray bool
 }
 
-type array struct {
-	keys grid.Keys
-	rank int
+var seed = maphash.MakeSeed()
+
+func hash(text string) uint64 { return maphash.String(seed, text) }
+
+func (m *Memory) recall(at string) (node, bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	known, found := m.nodes[hash(at)]
+	return known, found
 }
 
-func (m *Memory) recall(at string) (outline, bool) {
-	return cache.Get[outline](m.cache, outlineKey{m, at})
-}
-
-// Learn notes what the file of that name, in the directory at, describes, if it is v2 metadata.
+// Learn notes what the file of that name, in the directory at, describes, if it is
+// v2 metadata. A damaged file leaves in place what an earlier one said.
 func (m *Memory) Learn(ctx context.Context, at, name string, document store.File) error {
-	const entryCost = 128
 	if name != meta.V2ArrayKey && name != meta.V2ConsolidatedKey {
 		return nil
 	}
 	info := document.Info()
-	if known, _ := m.recall(at); known.version != info.Version && info.Size <= meta.MaxDocumentSize {
-		text, err := store.ReadRange(ctx, document, store.Range{Length: info.Size})
-		if err != nil {
-			return err
-		}
-		o, cost := outline{info.Version, describedBy(name, text)}, entryCost+len(at)+len(info.Version)
-		for key := range o.nodes {
-			cost += entryCost + len(key)
-		}
-		m.cache.Put(cache.Index, outlineKey{m, at}, o, int64(cost))
+	version := hash(info.Version)
+	if known, _ := m.recall(at); known.version == version || info.Size > meta.MaxDocumentSize {
+		return nil
 	}
-	for group := range hierarchy.Above(at) {
-		if _, known := m.recall(group); !known {
-			m.cache.Put(cache.Index, outlineKey{m, group}, outline{}, int64(entryCost+len(group)))
-		}
+	text, err := store.ReadRange(ctx, document, store.Range{Length: info.Size})
+	if err != nil {
+		return err
 	}
+	ranks := ranksIn(name, text)
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.nodes == nil {
+		m.nodes = map[uint64]node{}
+	}
+	for key, rank := range ranks {
+		m.addArray(store.Join(at, key), rank)
+	}
+	known := m.nodes[hash(at)]
+	known.version = version
+	m.nodes[hash(at)] = known
 	return nil
 }
 
-// describedBy leaves out what is invalid, since no reader asks for its chunks.
-func describedBy(name string, text []byte) map[string]*array {
-	var entries map[string]meta.Entry
-	if name == meta.V2ConsolidatedKey {
-		entries, _ = meta.ParseV2Consolidated(text)
-	} else if parsed, err := meta.ParseV2Array(text, nil); err == nil {
-		entries = map[string]meta.Entry{"": {Node: meta.Node{Array: parsed}}}
-	}
-	nodes := map[string]*array{}
-	for key, entry := range entries {
-		if entry.Array == nil {
-			continue
+// addArray notes an array and the groups above it. m.mu is held.
+func (m *Memory) addArray(at string, rank int) {
+	m.nodes[hash(at)] = node{isArray: true, rank: int32(rank)}
+	for at != "" {
+		at, _ = split(at)
+		if known, found := m.nodes[hash(at)]; !found || known.isArray {
+			m.nodes[hash(at)] = node{}
 		}
-		nodes[key] = &array{entry.Array.Keys, len(entry.Array.Shape)}
-		for group := range hierarchy.Above(key) {
-			if _, known := nodes[group]; !known {
-				nodes[group] = nil
+	}
+}
+
+func split(key string) (parent, name string) {
+	parent, name = path.Split(key)
+	return strings.TrimSuffix(parent, "/"), name
+}
+
+// ranksIn returns the rank of each array that a .zarray or .zmetadata describes, by
+// its path from there. It reads only shapes: other readers know more types than zarrfs.
+func ranksIn(name string, text []byte) map[string]int {
+	ranks := map[string]int{}
+	add := func(at string, zarray []byte) {
+		var shape []json.RawMessage
+		if document, err := meta.ParseObject(zarray); err == nil && document.Require("shape", &shape) == nil {
+			ranks[at] = len(shape)
+		}
+	}
+	if name == meta.V2ArrayKey {
+		add("", text)
+		return ranks
+	}
+	var documents meta.Object
+	if consolidated, err := meta.ParseObject(text); err == nil && consolidated.Decode("metadata", &documents) == nil {
+		for key, document := range documents.All() {
+			if at, name := split(strings.TrimPrefix(key, "/")); name == meta.V2ArrayKey {
+				add(at, document)
 			}
 		}
 	}
-	return nodes
+	return ranks
 }
 
 // Expect returns what a reader would take key to be.
 func (m *Memory) Expect(key string) Kind {
-	if _, known := m.recall(key); known {
-		return Dir
-	}
-	if parent, name := path.Split(key); computed.IsDocument(name) && name != meta.V3Key {
-		if _, known := m.recall(strings.TrimSuffix(parent, "/")); known {
+	at := ""
+	for rest := key; rest != ""; {
+		name, below, _ := strings.Cut(rest, "/")
+		switch known, found := m.recall(at); {
+		case found && below == "" && computed.IsDocument(name) && name != meta.V3Key:
 			return File
+		case known.isArray:
+			return expectInArray(rest, int(known.rank))
 		}
+		at, rest = store.Join(at, name), below
 	}
-	for at, below := range hierarchy.Above(key) {
-		o, _ := m.recall(at)
-		if expected := o.expect(below); expected != Unknown {
-			return expected
-		}
-	}
-	return Unknown
-}
-
-func (o outline) expect(key string) Kind {
-	if _, known := o.nodes[key]; known {
+	if _, found := m.recall(key); found {
 		return Dir
 	}
-	for at, below := range hierarchy.Above(key) {
-		if a := o.nodes[at]; a != nil {
-			return a.expect(below)
-		}
-	}
 	return Unknown
 }
 
-func (a *array) expect(key string) Kind {
-	if index, ok := a.keys.ParseLeading(key, a.rank); ok && len(index) == a.rank {
+// expectInArray allows either separator, since early writers did not record theirs.
+func expectInArray(key string, rank int) Kind {
+	indexes := strings.Split(strings.ReplaceAll(key, ".", "/"), "/")
+	for _, index := range indexes {
+		if !chunkname.IsIndex(index) {
+			return Unknown
+		}
+	}
+	switch {
+	case len(indexes) == max(rank, 1):
 		return File
-	} else if ok {
+	case len(indexes) < rank && !strings.Contains(key, "."):
 		return Dir
 	}
 	return Unknown

@@ -10,13 +10,12 @@ import (
 	"context"
 	"errors"
 
-	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/computed"
 	"github.com/zarrfs/zarrfs/store"
 )
 
 // New returns root with stand-ins for the v2 keys whose lookup fails.
-func New(root store.Dir, c *cache.Cache) store.Dir { return &dir{root, NewMemory(c), ""} }
+func New(root store.Dir) store.Dir { return &dir{root, new(Memory), ""} }
 
 type dir struct {
 	store.Dir
@@ -41,9 +40,7 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 }
 
 func (d *dir) child(name string, source store.Dir) *dir {
-	child := &dir{source, d.memory, store.Join(d.path, name)}
-	d.memory.recall(child.path) // so that the cache keeps what is in use
-	return child
+	return &dir{source, d.memory, store.Join(d.path, name)}
 }
 
 func (d *dir) standIn(ctx context.Context, name string, cause error) (store.Node, error) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/standin"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/store"
@@ -31,9 +30,7 @@ func TestFailuresWaitForTheRead(t *testing.T) {
 			})
 			var fault error
 			part := composite.Part{Open: func(context.Context) (store.Dir, error) { return source, fault }}
-			budget := cache.New(cache.Options{Size: 8 << 20})
-			t.Cleanup(budget.Close)
-			root := standin.New(part.Dir(), budget)
+			root := standin.New(part.Dir())
 			_, err := store.Resolve(t.Context(), root, opened)
 			testenv.Check(t, err)
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/layout"
 	"github.com/zarrfs/zarrfs/internal/mountpoint"
-	"github.com/zarrfs/zarrfs/internal/standin"
 	"github.com/zarrfs/zarrfs/mount"
 )
 
@@ -25,9 +24,8 @@ func (t *Tree) Mount(ctx context.Context, dir string, options mount.Options) (*m
 	t.WarnOfJournalsNear(ctx)
 	if Decodes(t.Options.View) {
 		addThreadsForRequests()
-		return mount.New(dir, t.Root, options)
 	}
-	return mount.New(dir, standin.New(t.Root, t.Cache), options)
+	return mount.New(dir, t.Root, options)
 }
 
 func (t *Tree) complete(options *mount.Options) {

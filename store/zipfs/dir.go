@@ -39,7 +39,7 @@ func (d *dir) Fetch(ctx context.Context, key string, r store.Range) (store.File,
 		return nil, nil, err
 	}
 	if !now.isFile(n) {
-		return nil, nil, store.NotFound(key)
+		return nil, nil, store.DirectoryAt(key)
 	}
 	file, err := now.open(ctx, n, key)
 	if err != nil {

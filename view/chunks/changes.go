@@ -24,9 +24,9 @@ func (d *dir) Nearest(ctx context.Context, key string) (store.Dir, string, *shar
 			return at, at.path, nil, nil
 		}
 		path := store.Join(at.path, name)
-		at, key = &dir{options: d.options, path: path, source: store.Sub(d.source, path)}, rest
+		at, key = &dir{view: d.view, path: path, source: store.Sub(d.source, path)}, rest
 	}
 }
 
 // Changed is for a writer of the source, who has changed the metadata at path.
-func (d *dir) Changed(path string) { d.options.Cache.Forget(shownKey{d.options, path}) }
+func (d *dir) Changed(path string) { d.view.Cache.Forget(shownKey{d.view, path}) }

@@ -10,9 +10,11 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/chunkname"
 	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
 	"github.com/zarrfs/zarrfs/internal/zarr/shards"
 	"github.com/zarrfs/zarrfs/store"
@@ -33,14 +35,22 @@ type Options struct {
 // New returns the view of source.
 func New(source store.Dir, options Options) store.Dir {
 	options.Log = cmp.Or(options.Log, slog.Default())
-	return &dir{options: &options, source: source}
+	return &dir{view: &view{Options: options}, source: source}
+}
+
+// A view is what all its directories share.
+type view struct {
+	Options
+	// wasSharded holds the paths whose last usable metadata was a sharded array's.
+	// It is not in the cache, because a reader may keep an array open for any time.
+	wasSharded sync.Map
 }
 
 // A dir is a directory of the source that is not inside an array.
 type dir struct {
-	options *Options
-	path    string
-	source  store.Dir
+	view   *view
+	path   string
+	source store.Dir
 }
 
 // shown is how a directory appears under one version of its metadata.
@@ -49,15 +59,17 @@ type shown struct {
 	document store.File    // its zarr.json, if it has one
 	sharded  *shardedArray // nil for anything else
 	note     string
+	// damage is set if the array was shown as chunks before its metadata became unusable.
+	damage error
 }
 
 type shownKey struct {
-	view *Options
+	view *view
 	path string
 }
 
 func (d *dir) shown(ctx context.Context) (*shown, error) {
-	return hierarchy.Derive(ctx, d.options.Cache, shownKey{d.options, d.path}, d.options.TTL, d.source, d.show)
+	return hierarchy.Derive(ctx, d.view.Cache, shownKey{d.view, d.path}, d.view.TTL, d.source, d.show)
 }
 
 func (d *dir) show(_ context.Context, node *hierarchy.Node) (*shown, int64, error) {
@@ -70,18 +82,26 @@ func (d *dir) show(_ context.Context, node *hierarchy.Node) (*shown, int64, erro
 	switch layout, err := shards.LayoutOf(node.Array); {
 	case err != nil || node.Invalid != nil:
 		s.note = fmt.Sprintf("shown as stored: %v", cmp.Or(err, node.Invalid))
-		d.options.Log.Warn(s.note, "path", d.path)
+		d.view.Log.Warn(s.note, "path", d.path)
+		if _, was := d.view.wasSharded.Load(d.path); was {
+			s.damage = fmt.Errorf("the array's chunks cannot be found: %w", cmp.Or(err, node.Invalid))
+		}
+		return s, 0, nil
 	case layout != nil:
+		d.view.wasSharded.Store(d.path, true)
 		array := *node.Array
 		array.Chunks, array.Codecs = layout.ChunkShape, layout.Codecs
 		s.node.Array = &array
 		s.sharded = &shardedArray{
 			source: d.source, keys: array.Keys, rank: len(array.Shape),
-			shards: shards.NewReader(d.source, node.Array, layout, d.options.Cache, d.options.TTL),
+			shards: shards.NewReader(d.source, node.Array, layout, d.view.Cache, d.view.TTL),
 		}
 		document, rewritten = unsharded(array.Document, layout), true
 	case node.Group != nil && node.Group.Format == 3:
 		document, rewritten = unshardedGroup(node.Group.Document)
+	}
+	if s.sharded == nil {
+		d.view.wasSharded.Delete(d.path)
 	}
 	if !rewritten {
 		return s, 0, nil
@@ -102,8 +122,12 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 		return s.document, nil
 	case name == meta.V3Key:
 		return nil, store.NotFound(name)
+	case s.damage != nil && chunkname.IsExact(name):
+		return nil, s.damage
 	case s.sharded != nil && s.sharded.owns(name):
 		return d.lookupKey(ctx, s.sharded, name)
+	case s.node.Array != nil && chunkname.IsExact(name):
+		return hierarchy.NewChunkGuard(s.node.Array).Wrap(d.source).Lookup(ctx, name)
 	}
 	node, err := d.source.Lookup(ctx, name)
 	if array := s.node.Array; errors.Is(err, store.ErrNotFound) && array != nil {
@@ -113,7 +137,7 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 		}
 	}
 	if child, ok := node.(store.Dir); ok && s.node.Array == nil {
-		return &dir{options: d.options, path: store.Join(d.path, name), source: child}, err
+		return &dir{view: d.view, path: store.Join(d.path, name), source: child}, err
 	}
 	return node, err
 }

@@ -7,7 +7,9 @@ import (
 	"path"
 	"slices"
 
+	"github.com/zarrfs/zarrfs/internal/chunkname"
 	"github.com/zarrfs/zarrfs/internal/computed"
+	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/internal/xattr"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -36,6 +38,31 @@ func (d *dir) asArray() store.Dir {
 
 // Lookup fails as seldom as it can: see package computed.
 func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
+	node, err := d.lookup(ctx, name)
+	if errors.Is(err, store.ErrNotFound) && chunkname.IsExact(name) {
+		if problem := d.problemAtOrAbove(ctx); problem != nil {
+			return nil, problem
+		}
+	}
+	return node, err
+}
+
+// problemAtOrAbove returns an error if metadata on the way to d cannot be used. A
+// reader may have opened an array before that, and its chunks are then not absent.
+func (d *dir) problemAtOrAbove(ctx context.Context) error {
+	for at := range hierarchy.Above(store.Join(d.path, "child")) {
+		n, err := d.view.node(ctx, at)
+		if err != nil {
+			return err
+		}
+		if n.problem != nil {
+			return errors.New(n.note())
+		}
+	}
+	return nil
+}
+
+func (d *dir) lookup(ctx context.Context, name string) (store.Node, error) {
 	key := store.Join(d.path, name)
 	n, err := d.view.node(ctx, d.path)
 	switch {
@@ -47,6 +74,10 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 		return nil, err
 	case n.array != nil:
 		return d.asArray().Lookup(ctx, name)
+	case !n.visible() && n.problem != nil && computed.IsDocument(name):
+		return computed.Unreadable(ctx, 0, errors.New(n.note()))
+	case !n.visible() && n.problem != nil:
+		return nil, errors.New(n.note())
 	case !n.visible():
 		return nil, store.NotFound(key)
 	case n.documents[name] != nil && err != nil:
@@ -58,7 +89,8 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	case name == omeXML && d.view.keepsXML(n):
 		return store.Stat(ctx, n.source, name)
 	}
-	if child, err := d.view.node(ctx, key); err == nil && !child.visible() {
+	// What is left out for a problem is not listed, but is not absent either.
+	if child, err := d.view.node(ctx, key); err == nil && !child.visible() && child.problem == nil {
 		return nil, store.NotFound(key)
 	}
 	return &dir{d.view, key}, ctx.Err()

@@ -22,7 +22,7 @@ type Stored struct {
 func StoredKeys(ctx context.Context, dir store.Dir, array *meta.Array) iter.Seq2[Stored, error] {
 	counts := grid.Count(array.Shape, array.Chunks)
 	return func(yield func(Stored, error) bool) {
-		for key, err := range store.Walk(ctx, dir) {
+		for key, err := range store.Walk(ctx, NewChunkGuard(array).Wrap(dir)) {
 			stored := Stored{Key: key}
 			index, ok := array.Keys.Parse(key, len(counts))
 			if err == nil && !ok && array.MayBeNested() {

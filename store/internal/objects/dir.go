@@ -31,7 +31,7 @@ func (d *Dir) Sub(key string) store.Dir { return d.bucket.Dir(store.Join(d.key, 
 func (d *Dir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
 	f, data, err := d.bucket.fetch(ctx, store.Join(d.key, key), r)
 	if errors.Is(err, ErrDirectory) {
-		return nil, nil, store.NotFound(key)
+		return nil, nil, store.DirectoryAt(key)
 	} else if err != nil {
 		return nil, nil, d.bucket.count(ctx, err)
 	}
