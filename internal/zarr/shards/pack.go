@@ -118,6 +118,11 @@ func (p *Packing) Write(ctx context.Context, w io.Writer) error {
 	if p.omitted = 0; p.packer.Omit == nil {
 		options.Sizes = p.sizes
 	}
+	var chunkBytes int64
+	for _, piece := range p.pieces {
+		chunkBytes += piece.Length
+	}
+	store.ExpectSize(w, chunkBytes)
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	writer, err := p.packer.Layout.NewWriter(buffered, options)
 	if err != nil {

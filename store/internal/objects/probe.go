@@ -210,7 +210,7 @@ func (p prober) upload(ctx context.Context, w Write) error {
 	if err != nil {
 		return err
 	}
-	err = p.bucket.commit(ctx, w, false, func() error { return finishUpload(ctx, upload, Part{Number: 1, Body: probeBody(w)}) })
+	err = p.bucket.commit(ctx, w, false, func() error { return finishUpload(ctx, w, upload, Part{Number: 1, Body: probeBody(w)}) })
 	if err != nil {
 		p.bucket.abortUpload(ctx, w.Key, upload)
 	}

@@ -174,10 +174,12 @@ func (s *stream) finish() error {
 		})
 	}
 	err := b.commit(s.ctx, s.write, b.knownSupport(uploadRequest).needsCheck(s.write), func() error {
-		return finishUpload(s.ctx, s.upload, Part{s.number, s.offset, s.filling.body()})
+		return finishUpload(s.ctx, s.write, s.upload, Part{s.number, s.offset, s.filling.body()})
 	})
 	if err == nil {
 		s.upload = nil
+	} else if StatusOf(err).Status == http.StatusConflict {
+		return fmt.Errorf("%w: %w", errUploadRaced, err)
 	}
 	return err
 }
@@ -205,9 +207,11 @@ func (b *Bucket) beginUpload(ctx context.Context, w Write, uploads support) (upl
 // here by then, so it is for the caller to write again, as after any conflict.
 var errUploadRaced = fmt.Errorf("%w while it was being uploaded", store.ErrConflict)
 
-func finishUpload(ctx context.Context, upload Upload, last Part) error {
+// finishUpload gives up on a conditional upload at its first 409, as AWS asks.
+// One without a condition may yet succeed when the other request is over.
+func finishUpload(ctx context.Context, w Write, upload Upload, last Part) error {
 	err := upload.Finish(ctx, last)
-	if StatusOf(err).Status == http.StatusConflict {
+	if w.conditional() && StatusOf(err).Status == http.StatusConflict {
 		return errUploadRaced
 	}
 	return err
