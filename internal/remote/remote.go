@@ -7,8 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -137,7 +139,13 @@ func (o *Opener) Open(ctx context.Context, url string) (store.Node, error) {
 	node, err := service.Open(ctx, url)
 	// The page above a source may be a site's home page, and no index.
 	if errors.Is(err, store.ErrUnlistable) || errors.Is(err, store.ErrNotFound) && webOrigin(url) != "" && o.isSource(url) {
+		refused := errors.Is(err, store.ErrUnlistable) && webOrigin(url) == "" && slices.Contains(o.options.AbsentStatus, http.StatusForbidden)
 		node, err = o.openBlindly(ctx, service, url, err)
+		// A bucket that has refused every request has not said that the source is absent.
+		if refused && o.isSource(url) && errors.Is(err, store.ErrNotFound) {
+			err = fmt.Errorf(`%s: %w: either nothing is there, or the credentials may not read it (if the store has no metadata at its top, end the URL with "/")`,
+				redact.URL(url), fs.ErrPermission)
+		}
 	} else if dir, ok := node.(store.Dir); ok {
 		node = o.newTree(dir, url).root()
 	}
