@@ -41,6 +41,7 @@ type checker struct {
 	Options
 	root      store.Dir
 	selection *selection.Selection
+	account   *cache.Account // of all arrays
 
 	mu     sync.Mutex
 	report Report
@@ -49,7 +50,7 @@ type checker struct {
 // Run checks the arrays in root. What is wrong with them is in the report; the
 // error says that there was nothing to check, or that ctx ended.
 func Run(ctx context.Context, root store.Dir, options Options) (*Report, error) {
-	c := &checker{Options: options, root: root, report: Report{Arrays: []Array{}, Problems: []Problem{}, Stray: []string{}}}
+	c := &checker{Options: options, root: root, account: options.Cache.NewAccount(), report: Report{Arrays: []Array{}, Problems: []Problem{}, Stray: []string{}}}
 	request, err := selection.Parse(selection.Flags{Arrays: options.Arrays})
 	if err == nil {
 		c.selection, err = request.Resolve(ctx, root)
@@ -138,7 +139,7 @@ func (c *checker) checkNode(ctx context.Context, found hierarchy.Found) error {
 
 func (c *checker) checkArray(ctx context.Context, found hierarchy.Found) error {
 	result := Array{Path: found.Path, Shape: found.Array.Shape, Type: found.Array.Type.String()}
-	if array, err := zarr.Open(found.Dir, found.Array, zarr.Options{Cache: c.Cache, TTL: ttl}); err != nil {
+	if array, err := zarr.Open(found.Dir, found.Array, zarr.Options{Cache: c.Cache, Account: c.account, TTL: ttl}); err != nil {
 		c.fail(store.Join(found.Path, found.Key), err)
 	} else {
 		a := &arrayCheck{checker: c, path: found.Path, array: array, digest: newDigest(found.Array, array.ChunkShape())}

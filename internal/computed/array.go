@@ -118,7 +118,7 @@ func (a *Array) content(ctx context.Context, index []int64, info store.Info) (st
 }
 
 func (a *Array) encode(ctx context.Context, box grid.Box) ([]byte, error) {
-	// Waiting for room could deadlock, because the read reserves some too.
+	// Readers wait for this load, so it does not wait for room.
 	if release, ok := a.Cache.TryReserve(2 * a.chunkBytes); ok {
 		defer release()
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // A Source makes the chunks of an array that is not stored. Its methods are
-// called concurrently, and may read other arrays with the context they get.
+// called concurrently, and may read other arrays.
 type Source interface {
 	// ReadChunk sets every element of the chunk at index that lies inside the
 	// array. Whichever field of dst suits the type has the chunk's full size.
@@ -45,6 +45,7 @@ func (a *Array) Arrangement() string {
 // New returns an array whose chunks, of shape metadata.Chunks, come from source.
 // The metadata's codecs and keys play no part.
 func New(metadata *meta.Array, source Source, options Options) (*Array, error) {
+	options.Account = nil // the source may read arrays that use the caller's
 	chunks, err := newChunkTable(metadata, metadata.Chunks, options)
 	if err != nil {
 		return nil, err

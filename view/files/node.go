@@ -79,7 +79,7 @@ func (v *view) refresh(ctx context.Context, path string, source store.Dir, previ
 		names, _ := hierarchy.Children(ctx, source, read)
 		n.isGroup = len(names) > 0
 	case read.Array != nil:
-		n.array, n.unusable = zarr.Open(source, read.Array, zarr.Options{Cache: v.Cache, TTL: v.TTL, Log: v.Log})
+		n.array, n.unusable = zarr.Open(source, read.Array, zarr.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
 		if n.unusable == nil {
 			n.array = n.array.Window(v.selection.Window(read.Array))
 		}
