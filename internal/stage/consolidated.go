@@ -72,10 +72,28 @@ func (t *Tree) reconsolidate(ctx context.Context, path string, stored *meta.Arra
 
 func (t *Tree) reconsolidateIn(ctx context.Context, group, name string, stored *meta.Array) error {
 	key := store.Join(group, meta.V3Key)
+	_, held, err := t.heldDocument(ctx, key)
+	if err == nil && withShardsListed(held, name, stored) != nil { // it would undo the correction later
+		err = t.publishBelow(ctx, group)
+	}
+	if err != nil {
+		return err
+	}
 	file, text, err := store.ReadFile(ctx, t.Source, key, meta.MaxDocumentSize)
 	if err != nil {
 		return err
 	}
+	corrected := withShardsListed(text, name, stored)
+	if corrected == nil {
+		return nil
+	}
+	defer t.chunks.Changed(group)
+	return store.PutBytes(ctx, t.Source, key, contend.Unchanged(file), corrected)
+}
+
+// withShardsListed returns a group's document with the shards of one array
+// corrected, or nil if they need no correction.
+func withShardsListed(text []byte, name string, stored *meta.Array) []byte {
 	document, _ := meta.ParseObject(text) // what is not understood has no entries
 	var consolidated, entries meta.Object
 	_, _ = document.Decode(consolidatedKey, &consolidated), consolidated.Decode(entriesKey, &entries)
@@ -87,8 +105,7 @@ func (t *Tree) reconsolidateIn(ctx context.Context, group, name string, stored *
 	entries.Set(name, withShardsOf(stored, listed.Array.Document))
 	consolidated.Set(entriesKey, entries)
 	document.Set(consolidatedKey, consolidated)
-	defer t.chunks.Changed(group)
-	return store.PutBytes(ctx, t.Source, key, contend.Unchanged(file), document.JSON())
+	return document.JSON()
 }
 
 func differInShardsAlone(a, b *meta.Array) bool {

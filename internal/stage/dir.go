@@ -71,13 +71,13 @@ func (e *entry) info() store.Info { return store.Info{Size: e.size(), ModTime: e
 // Lookup implements [store.Dir].
 func (d *Dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	t, key := d.tree, d.child(name)
-	if !store.ValidName(name) || name == Folder {
+	if !store.ValidName(name) || t.hides(name) {
 		return nil, store.NotFound(key)
 	}
 	if node, known, err := t.lookupStaged(key); known {
 		return node, err
 	}
-	node, err := t.shown(ctx, key)
+	node, err := t.lookupShown(ctx, key)
 	if staged, known, err := t.lookupStaged(key); known {
 		return staged, err
 	}
@@ -161,6 +161,10 @@ func (t *Tree) holdDir(key string, modTime time.Time) *Dir {
 func (d *Dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 	t, key := d.tree, d.child("")
 	return func(yield func(store.Entry, error) bool) {
+		if err := t.recheckListing(ctx, key); err != nil {
+			yield(store.Entry{}, err)
+			return
+		}
 		for entry, err := range t.list(ctx, key) {
 			if hidden := err == nil && entry.IsDir && t.isPhantom(ctx, store.Join(key, entry.Name)); !hidden && !yield(entry, err) {
 				return
@@ -186,7 +190,7 @@ func (t *Tree) list(ctx context.Context, key string) iter.Seq2[store.Entry, erro
 			return
 		}
 		for entry, err := range dir.List(ctx) {
-			if _, hidden := staged[entry.Name]; (err != nil || !hidden && entry.Name != Folder) && !yield(entry, err) {
+			if _, hidden := staged[entry.Name]; (err != nil || !hidden && !t.hides(entry.Name)) && !yield(entry, err) {
 				return
 			}
 		}

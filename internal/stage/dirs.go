@@ -17,6 +17,9 @@ import (
 // MakeDir implements [mutable.Dir].
 func (d *Dir) MakeDir(ctx context.Context, name string) (mutable.Dir, error) {
 	t, key := d.tree, d.child(name)
+	if err := t.beforeAdding(ctx, key); err != nil {
+		return nil, err
+	}
 	to, err := t.destination(ctx, key)
 	if err != nil {
 		return nil, err
@@ -73,25 +76,35 @@ func (d *Dir) RemoveDir(ctx context.Context, name string) error {
 		err = routing.CheckWritable(ctx, t.Source, store.Join(key, meta.V3Key))
 	}
 	if err == nil {
-		err = t.checkEmpty(ctx, key)
+		err = t.checkEmptyNow(ctx, key)
 	}
 	if err == nil && !to.inGrid {
 		t.structure.Lock()
 		defer t.structure.Unlock()
-		if err = t.publishBelow(ctx, key); err == nil {
+		if err = t.clearEmptied(ctx, key); err == nil {
 			err = t.removeTree(ctx, key)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	if t.unmakeBelow(key); to.inGrid {
+	t.unmakeBelow(key)
+	if to.inGrid {
 		t.makeExact(to.array)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.nodes, key)
 	return nil
+}
+
+// clearEmptied removes from the store the files of a directory that the mount
+// shows as empty. Tree.structure is held for writing.
+func (t *Tree) clearEmptied(ctx context.Context, key string) error {
+	if err := t.publishBelow(ctx, key); err != nil {
+		return err
+	}
+	return t.finishRemovalsBelow(ctx, key)
 }
 
 // checkEmpty overlooks directories of chunks that have none, since the view
@@ -144,6 +157,9 @@ func (t *Tree) removeTree(ctx context.Context, key string) error {
 			return refuse(syscall.ENOTEMPTY, "%s is in the store, although this view may not show it", store.Join(dir, files[0]))
 		}
 		t.forgetDir(dir)
+		if err := routing.RemoveMarkers(ctx, t.Source, dir); err != nil {
+			return err
+		}
 		// The top of a store stays, and so does that of a shard store, with its metadata.
 		if dirs, inner, err := routing.DirWriterFor(ctx, t.Source, dir); dirs == nil || inner == "" {
 			return err
@@ -169,7 +185,8 @@ func (t *Tree) unmakeBelow(key string) {
 
 func (t *Tree) forgetDir(dir string) {
 	t.setMade(dir, false)
-	if delete(t.unlinked, dir); t.chunks != nil {
+	delete(t.unlinked, dir)
+	if t.chunks != nil {
 		t.chunks.Changed(dir)
 	}
 }

@@ -27,6 +27,12 @@ type entry struct {
 	// replayed says that the change may be old, so it must not replace what its
 	// writer never saw.
 	replayed bool
+	// guarded says the same of a change that has waited while others could write.
+	guarded bool
+	// kept says that the user chose the change over the store's in a conflict.
+	kept bool
+	// version is set for metadata that is held back.
+	version *version
 
 	// Guarded by Tree.mu, as is Replaces.
 	tried    bool // so the store may hold it
@@ -60,7 +66,8 @@ func (e *entry) object() objectKey {
 
 // An object is the entries that are published together.
 type object struct {
-	entries     map[string]*entry
+	entries map[string]*entry
+	// first and last are when the changes that the store lacks began and ended.
 	first, last time.Time
 	// capacity is how many chunks complete a shard, and storedSize its size so far.
 	capacity, storedSize int64
@@ -88,6 +95,11 @@ func (n names) count(key string, change int) {
 // add makes e the pending entry of its key. Tree.mu is held.
 func (t *Tree) add(e *entry) error {
 	key := string(e.Key)
+	if (e.replayed || e.kept) && e.version == nil && e.Content != nil && mayGrow(key) {
+		if err := t.holdAgain(e); err != nil {
+			return err
+		}
+	}
 	if e.kind != temporary {
 		if err := t.journal.Set(e.Change); err != nil {
 			return err
@@ -98,6 +110,7 @@ func (t *Tree) add(e *entry) error {
 	} else if previous != nil {
 		previous.Content.Release()
 		t.names.count(key, -1)
+		t.supersede(previous, e)
 	}
 	if previous := t.conflicts[e.ID]; previous != nil {
 		previous.Content.Release()
@@ -106,10 +119,27 @@ func (t *Tree) add(e *entry) error {
 	e.Content.Hold()
 	t.pending[key] = e
 	t.names.count(key, 1)
-	if e.kind != temporary && e.kind != stray {
+	switch {
+	case e.version != nil:
+		t.addVersion(e)
+	case e.kind == temporary:
+		if target, ok := renamedKey(key); ok {
+			t.partials[target] = e
+		}
+	case e.kind != stray:
 		t.enlist(e)
 	}
 	return nil
+}
+
+// supersede is for an entry that takes the place of one with its ID, of which one
+// may be held back and the other not. Tree.mu is held.
+func (t *Tree) supersede(previous, e *entry) {
+	if previous.version != nil && e.version == nil {
+		t.dropVersions(e.Key, nil)
+	} else if previous.version == nil && e.version != nil {
+		t.delist(previous)
+	}
 }
 
 func (t *Tree) enlist(e *entry) {
@@ -129,12 +159,27 @@ func (t *Tree) unlist(e *entry) bool {
 	}
 	delete(t.pending, key)
 	t.names.count(key, -1)
-	if o := t.objects[e.object()]; o != nil {
-		if delete(o.entries, key); len(o.entries) == 0 {
-			delete(t.objects, e.object())
+	t.delist(e)
+	if e.version != nil {
+		t.dropVersions(e.Key, nil)
+		t.documentChanged(key)
+	}
+	if e.kind == temporary {
+		if target, _ := renamedKey(key); t.partials[target] == e {
+			delete(t.partials, target)
 		}
 	}
 	return true
+}
+
+// delist takes e out of its object. Tree.mu is held.
+func (t *Tree) delist(e *entry) {
+	if o := t.objects[e.object()]; o != nil {
+		delete(o.entries, string(e.Key))
+		if len(o.entries) == 0 {
+			delete(t.objects, e.object())
+		}
+	}
 }
 
 // drop forgets e, unless a later change has replaced it. Tree.mu is held.
@@ -145,8 +190,8 @@ func (t *Tree) drop(e *entry) {
 	}
 }
 
-// settleHeld deals with the files that were never renamed.
-func (t *Tree) settleHeld() {
+// settleUnrenamed deals with the files that were never renamed.
+func (t *Tree) settleUnrenamed() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var dropped []string

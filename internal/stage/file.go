@@ -128,6 +128,7 @@ func (f *File) bind(ctx context.Context) error {
 	} else if e != nil {
 		return store.NotFound(key)
 	}
+	_ = t.recheckFile(ctx, key) // if the store fails, what is cached is still within its TTL
 	file, err := t.shownFile(ctx, key)
 	if err == nil {
 		f.stored = &reading{tree: t, key: key, file: file}
@@ -187,7 +188,7 @@ func (f *File) Close(ctx context.Context, writing bool) error {
 
 func (f *File) close(ctx context.Context, writing bool) (err error) {
 	if writing && f.writers == 1 && f.failure == nil && !f.rejected {
-		err = f.save(ctx, manner{})
+		err = f.save(ctx, writeOptions{})
 	}
 	f.update(func() {
 		if f.opens--; !writing {

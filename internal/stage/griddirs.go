@@ -31,5 +31,5 @@ func (t *Tree) isPhantom(ctx context.Context, key string) bool {
 	t.mu.Lock()
 	exact := err == nil && to.inGrid && t.exact[to.array]
 	t.mu.Unlock()
-	return exact && t.checkEmpty(ctx, key) == nil
+	return exact && t.checkEmpty(ctx, key) == nil && t.checkEmptyNow(ctx, key) == nil
 }

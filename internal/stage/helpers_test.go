@@ -29,6 +29,8 @@ type faulty struct {
 	*zarrtest.Store
 	failing atomic.Bool
 	faults  atomic.Int64
+	// failingKey, unless nil, is a key that cannot be put.
+	failingKey atomic.Pointer[string]
 	// beforeDelete, unless nil, is called by a delete that then ignores its condition.
 	beforeDelete func()
 }
@@ -44,6 +46,9 @@ func (f *faulty) change(do func() error) error {
 }
 
 func (f *faulty) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
+	if failing := f.failingKey.Load(); failing != nil && *failing == key {
+		return errInjected
+	}
 	return f.change(func() error { return store.Put(ctx, f.Dir, key, c, write) })
 }
 

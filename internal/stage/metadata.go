@@ -49,29 +49,23 @@ func (t *Tree) storedDocument(ctx context.Context, path string, written *journal
 	return stored, nil
 }
 
-// storedArray returns the v3 array that is at path, or was until its zarr.json
-// was deleted, as editors do to save it.
+// storedArray returns, in its stored form, the v3 array that is at path, or was
+// until its zarr.json was deleted, as editors do to save it.
 func (t *Tree) storedArray(ctx context.Context, path string) (*meta.Array, error) {
-	node, err := hierarchy.Read(ctx, store.Sub(t.Source, path))
+	node, err := hierarchy.Read(ctx, t.currentMetadata(path))
 	switch {
 	case err != nil:
 		return nil, err
-	case node.File == nil:
-		return t.unlinked[path], nil
 	case node.Key == meta.V3Key:
 		return node.Array, nil
+	case node.File != nil || t.unlinked[path] == nil:
+		return nil, nil
 	}
-	return nil, nil
-}
-
-// beforeUnlinking packs an array's chunks while it is still known how.
-func (t *Tree) beforeUnlinking(ctx context.Context, path string) error {
-	array, err := t.storedArray(ctx, path)
-	if layout, _ := shards.LayoutOf(array); layout == nil {
-		return err
+	// It had no shards left, so any chunks have been written as plain files since.
+	if exist, err := t.chunksExist(ctx, path, t.unlinked[path]); exist || err != nil {
+		return nil, err
 	}
-	t.unlinked[path] = array
-	return t.publishBelow(ctx, path)
+	return t.unlinked[path], nil
 }
 
 func (t *Tree) rewrite(ctx context.Context, path string, before *meta.Array, node meta.Node, invalid error) (meta.Object, bool, error) {

@@ -5,13 +5,16 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"path"
 	"slices"
 	"syscall"
 
 	"github.com/zarrfs/zarrfs/internal/mutable"
 	"github.com/zarrfs/zarrfs/internal/routing"
 	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
+	"github.com/zarrfs/zarrfs/internal/zarr/shards"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // moveDir renames a directory, once the store has all that is below it.
@@ -23,7 +26,7 @@ func (t *Tree) moveDir(ctx context.Context, from target, key string) error {
 	if from.inGrid || to.inGrid {
 		return mutable.Refusal{Errno: syscall.EXDEV} // which makes mv copy chunk by chunk
 	}
-	if err := t.checkEmpty(ctx, key); err != nil {
+	if err := t.checkEmptyNow(ctx, key); err != nil {
 		return err
 	}
 	t.structure.Lock()
@@ -31,8 +34,11 @@ func (t *Tree) moveDir(ctx context.Context, from target, key string) error {
 	if err := t.publishBelow(ctx, from.key); err != nil {
 		return err
 	}
-	if held := t.heldBelow(from.key); held != "" {
-		return refuse(syscall.EBUSY, "%s is still being written", held)
+	if pending := t.pendingBelow(from.key); pending != "" {
+		return refuse(syscall.EBUSY, "%s is still being written", pending)
+	}
+	if err := t.clearEmptied(ctx, key); err != nil {
+		return err
 	}
 	moved := func(old string) string { return store.Join(key, relative(old, from.key)) }
 	made := t.madeBelow(from.key)
@@ -86,25 +92,68 @@ func (t *Tree) copyAndDelete(ctx context.Context, from string, moved func(string
 		}
 		return t.makeStoredDir(ctx, moved(dir))
 	})
+	if err != nil {
+		return err
+	}
 	// Children come first, so an array's metadata is about the last to appear and
-	// the first to go.
+	// the first to go. On both sides, a copy that is set aside describes its shards
+	// for as long as it is missing.
+	sharded, err := t.shardedAmong(ctx, files)
+	if err != nil {
+		return err
+	}
+	files = slices.DeleteFunc(files, func(file string) bool {
+		return path.Base(file) == setAsideName && sharded[hierarchy.Parent(file)] != nil
+	})
+	for dir, array := range sharded {
+		if err := errors.Join(t.putAside(ctx, moved(dir), array), t.putAside(ctx, dir, array)); err != nil {
+			return err
+		}
+	}
 	for _, file := range files {
-		if err == nil {
-			err = t.copyStored(ctx, file, moved(file))
+		if err := t.copyStored(ctx, file, moved(file)); err != nil {
+			return err
 		}
 	}
 	for _, file := range slices.Backward(files) {
-		if err == nil {
-			err = store.Delete(ctx, t.Source, file, store.Condition{})
+		if err := store.Delete(ctx, t.Source, file, store.Condition{}); err != nil {
+			return err
 		}
 	}
-	if err != nil {
-		return err
+	for dir := range sharded {
+		if err := t.deleteSetAside(ctx, dir); err != nil {
+			return err
+		}
+		if slices.Contains(files, store.Join(dir, meta.V3Key)) {
+			if err := t.deleteSetAside(ctx, moved(dir)); err != nil {
+				return err
+			}
+		}
 	}
 	return t.removeTree(ctx, from)
 }
 
-func (t *Tree) heldBelow(dir string) string {
+// shardedAmong returns, by path, the arrays that the chunks view shows as chunks and
+// whose documents are among files.
+func (t *Tree) shardedAmong(ctx context.Context, files []string) (map[string]*meta.Array, error) {
+	sharded := map[string]*meta.Array{}
+	for _, file := range files {
+		if name := path.Base(file); t.chunks == nil || name != meta.V3Key && name != setAsideName {
+			continue
+		}
+		dir := hierarchy.Parent(file)
+		node, err := hierarchy.Read(ctx, t.storedMetadata(dir))
+		if err != nil {
+			return nil, err
+		}
+		if layout, _ := shards.LayoutOf(node.Array); layout != nil {
+			sharded[dir] = node.Array
+		}
+	}
+	return sharded, nil
+}
+
+func (t *Tree) pendingBelow(dir string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for key := range t.pending {

@@ -14,6 +14,9 @@ import (
 // Create implements [mutable.Dir].
 func (d *Dir) Create(ctx context.Context, name string, mode uint32) (mutable.File, error) {
 	t, key := d.tree, d.child(name)
+	if err := t.beforeAdding(ctx, key); err != nil {
+		return nil, err
+	}
 	if _, err := t.writable(ctx, key); err != nil {
 		return nil, err
 	}
@@ -50,7 +53,7 @@ func (d *Dir) Link(ctx context.Context, name string, file mutable.File) error {
 	f := file.(*File)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.alsoName(ctx, d.child(name), manner{exclusive: true, undo: true}); err != nil {
+	if err := f.alsoName(ctx, d.child(name), writeOptions{exclusive: true, undo: true}); err != nil {
 		return err
 	}
 	f.update(func() { f.held++ })
@@ -58,7 +61,7 @@ func (d *Dir) Link(ctx context.Context, name string, file mutable.File) error {
 }
 
 // alsoName gives f another key. File.mu is held.
-func (f *File) alsoName(ctx context.Context, key string, how manner) error {
+func (f *File) alsoName(ctx context.Context, key string, how writeOptions) error {
 	t := f.tree
 	if _, err := t.writable(ctx, key); err != nil {
 		return err
@@ -116,7 +119,7 @@ func (t *Tree) remove(ctx context.Context, key string, self *File) error {
 	f, _ := t.nodes[key].(*File)
 	t.mu.Unlock()
 	defer f.withhold(key, self)()
-	if err := t.write(ctx, key, nil, manner{}); err != nil {
+	if err := t.write(ctx, key, nil, writeOptions{}); err != nil {
 		return err
 	}
 	t.mu.Lock()
@@ -146,7 +149,7 @@ func (d *Dir) Rename(ctx context.Context, name string, to mutable.Dir, newName s
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.alsoName(ctx, key, manner{undo: true}); err != nil {
+	if err := f.alsoName(ctx, key, writeOptions{undo: true}); err != nil {
 		return err
 	}
 	f.update(func() { f.unsaved = f.unsaved && len(f.keys) > 2 })

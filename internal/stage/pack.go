@@ -15,6 +15,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/zarr/shards"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 const (
@@ -30,7 +31,8 @@ const attempts = 100
 func (t *Tree) store(ctx context.Context, key objectKey, batch []*entry) (map[*entry]string, error) {
 	conflicts := map[*entry]string{}
 	if err := contend.Retry(ctx, attempts, func() error {
-		if clear(conflicts); key.isShard {
+		clear(conflicts)
+		if key.isShard {
 			return t.pack(ctx, key.key, batch, conflicts)
 		}
 		return t.putFile(ctx, batch[0], conflicts)
@@ -41,7 +43,7 @@ func (t *Tree) store(ctx context.Context, key objectKey, batch []*entry) (map[*e
 }
 
 // overtaken reports whether the store's file, or nil for none, is neither what
-// a replayed entry was to replace nor what it would write.
+// a replayed or guarded entry was to replace nor what it would write.
 func (t *Tree) overtaken(ctx context.Context, e *entry, stored store.File) (bool, error) {
 	t.mu.Lock()
 	expected := append(slices.Clip(e.Replaces), e.sum())
@@ -58,7 +60,7 @@ func (t *Tree) overtaken(ctx context.Context, e *entry, stored store.File) (bool
 
 func (t *Tree) putFile(ctx context.Context, e *entry, conflicts map[*entry]string) error {
 	key, condition := string(e.Key), store.Condition{Absent: e.exclusive}
-	if e.replayed {
+	if e.replayed || e.guarded {
 		stored, err := contend.Current(ctx, t.Source, key)
 		if err != nil {
 			return err
@@ -74,9 +76,7 @@ func (t *Tree) putFile(ctx context.Context, e *entry, conflicts map[*entry]strin
 	err := store.Put(ctx, t.Source, key, condition, func(w io.Writer) error {
 		return store.Copy(ctx, w, e.Content, store.Range{Length: e.size()})
 	})
-	if t.chunks != nil && isMetadata(key) {
-		t.chunks.Changed(hierarchy.Parent(key))
-	}
+	t.documentChanged(key)
 	if e.exclusive && errors.Is(err, store.ErrConflict) {
 		return mutable.Refusal{Errno: syscall.EEXIST}
 	}
@@ -87,34 +87,33 @@ func (t *Tree) putFile(ctx context.Context, e *entry, conflicts map[*entry]strin
 // unless someone else has done so meanwhile.
 func (t *Tree) pack(ctx context.Context, shardKey string, batch []*entry, conflicts map[*entry]string) error {
 	arrayPath := string(batch[0].Array)
-	dir := store.Sub(t.Source, arrayPath)
-	node, err := hierarchy.Read(ctx, dir)
+	array, err := t.arrayToPack(ctx, arrayPath)
 	if err != nil {
 		return err
 	}
-	layout, _ := shards.LayoutOf(node.Array) // without one, each entry is a conflict
+	layout, _ := shards.LayoutOf(array) // without one, each entry is a conflict
 	var encoding string
 	if layout != nil {
-		encoding = encodingOf(node.Array, layout)
+		encoding = encodingOf(array, layout)
 	}
 	staged := map[int64]*entry{} // by place in the shard
 	var position []int64
 	for _, e := range batch {
 		if layout == nil || e.Encoding != encoding {
 			conflicts[e] = whyMetadata
-		} else if index, ok := node.Array.Keys.Parse(relative(string(e.Key), arrayPath), len(node.Array.Shape)); !ok ||
-			e.Content != nil && !grid.Within(index, grid.Count(node.Array.Shape, layout.ChunkShape)) {
+		} else if index, ok := array.Keys.Parse(relative(string(e.Key), arrayPath), len(array.Shape)); !ok ||
+			e.Content != nil && !grid.Within(index, grid.Count(array.Shape, layout.ChunkShape)) {
 			conflicts[e] = whyMetadata
 		} else {
 			staged[placeInShard(index, layout.ChunksPerShard())] = e
-			position = grid.Cell(index, slices.Repeat([]int64{1}, len(index))).Chunks(layout.ChunksPerShard()).Start
+			position = shardPosition(index, layout.ChunksPerShard())
 		}
 	}
 	if len(staged) == 0 {
 		return nil
 	}
 	updater := shards.Updater{
-		Dir: dir, Array: node.Array, Packer: shards.Packer{Layout: layout, Cache: t.Cache},
+		Dir: store.Sub(t.Source, arrayPath), Array: array, Packer: shards.Packer{Layout: layout, Cache: t.Cache},
 		ExactDeletes: t.DeleteGrace == 0, DeleteGrace: t.DeleteGrace,
 	}
 	update, err := updater.Begin(ctx, position)
@@ -138,6 +137,40 @@ func (t *Tree) pack(ctx context.Context, shardKey string, batch []*entry, confli
 		t.pruneAbove(ctx, shardKey, arrayPath)
 	}
 	return err
+}
+
+// arrayToPack returns the stored array at path, or nil. Its shape includes the
+// growth that is held back, since those chunks go first.
+func (t *Tree) arrayToPack(ctx context.Context, path string) (*meta.Array, error) {
+	// In this order, one of the two has the new shape while it is being released.
+	key := store.Join(path, meta.V3Key)
+	_, text, err := t.heldDocument(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	node, err := hierarchy.Read(ctx, t.storedMetadata(path))
+	if err != nil {
+		return nil, err
+	}
+	held := describe(key, text).array
+	if node.Array == nil || held == nil || len(held.Shape) != len(node.Array.Shape) {
+		return node.Array, nil
+	}
+	array := *node.Array
+	array.Shape = slices.Clone(array.Shape)
+	for axis, length := range held.Shape {
+		array.Shape[axis] = max(array.Shape[axis], length)
+	}
+	return &array, nil
+}
+
+// shardPosition returns where in the grid of shards a chunk lies.
+func shardPosition(index, perShard []int64) []int64 {
+	position := make([]int64, len(index))
+	for axis, i := range index {
+		position[axis] = i / perShard[axis]
+	}
+	return position
 }
 
 func placeInShard(index, perShard []int64) (place int64) {

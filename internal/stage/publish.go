@@ -48,6 +48,7 @@ func (t *Tree) publish(ctx context.Context, key objectKey) error {
 		return err
 	}
 	defer done()
+	began := time.Now()
 	batch := t.beginBatch(key)
 	if len(batch) == 0 {
 		return nil
@@ -57,7 +58,7 @@ func (t *Tree) publish(ctx context.Context, key objectKey) error {
 		conflicts, err = t.store(ctx, key, batch)
 		return err
 	})
-	t.endBatch(key, batch, conflicts, err)
+	t.endBatch(key, began, batch, conflicts, err)
 	if err != nil {
 		return fmt.Errorf("storing %s: %w", key.key, err)
 	}
@@ -79,7 +80,7 @@ func (t *Tree) beginBatch(key objectKey) []*entry {
 	return batch
 }
 
-func (t *Tree) endBatch(key objectKey, batch []*entry, conflicts map[*entry]string, err error) {
+func (t *Tree) endBatch(key objectKey, began time.Time, batch []*entry, conflicts map[*entry]string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, e := range batch {
@@ -100,12 +101,18 @@ func (t *Tree) endBatch(key objectKey, batch []*entry, conflicts map[*entry]stri
 		t.published.Add(1)
 	}
 	for e, why := range conflicts {
-		t.Log.Error("conflict: a staged change is kept in the journal and not stored", "path", string(e.Key), "error", why, "count", len(conflicts))
+		t.logConflict(e, why, len(conflicts))
 		break
 	}
 	if o := t.objects[key]; o != nil && err != nil {
 		o.retry = time.Now().Add(retryTime)
+	} else if o != nil {
+		o.first = began
 	}
+}
+
+func (t *Tree) logConflict(e *entry, why string, count int) {
+	t.Log.Error("conflict: a staged change is kept in the journal and not stored", "path", string(e.Key), "error", why, "count", count)
 }
 
 // publishSome publishes the objects that pick wants, which sees the oldest
@@ -133,7 +140,16 @@ func (t *Tree) publishSome(ctx context.Context, pick func(objectKey, *object) bo
 	return cmp.Or(append(failures, err)...)
 }
 
+// publishBelow stores all that is staged below dir, the metadata that is held back last.
 func (t *Tree) publishBelow(ctx context.Context, dir string) error {
+	held := t.heldBelow(dir)
+	if err := t.publishObjectsBelow(ctx, dir); err != nil {
+		return err
+	}
+	return t.releaseEach(ctx, held)
+}
+
+func (t *Tree) publishObjectsBelow(ctx context.Context, dir string) error {
 	return t.publishSome(ctx, func(key objectKey, _ *object) bool { return isBelow(key.key, dir) })
 }
 
@@ -144,6 +160,9 @@ func (t *Tree) Publish(ctx context.Context, resolution mutable.Resolution) error
 		return err
 	}
 	err := t.publishBelow(ctx, "")
+	if err == nil {
+		err = t.finishRemovals(ctx)
+	}
 	if err == nil {
 		err = t.journal.Reclaim()
 	}
@@ -173,6 +192,11 @@ func (t *Tree) stagedKeys() (keys []string, bytes int64) {
 			keys, bytes = append(keys, key), bytes+e.size()
 		}
 	}
+	for _, v := range t.held {
+		if key := string(v.entry.Key); t.pending[key] == v.entry {
+			keys, bytes = append(keys, key), bytes+v.entry.size()
+		}
+	}
 	return keys, bytes
 }
 
@@ -190,7 +214,7 @@ func (t *Tree) resolve(resolution mutable.Resolution) error {
 			delete(t.conflicts, id)
 		} else if t.chunks == nil && e.kind == chunk {
 			return errors.New("staged chunks can only be kept through a mount of the chunks view")
-		} else if err := t.add(&entry{Change: e.Change, kind: e.kind, modTime: e.modTime}); err != nil {
+		} else if err := t.add(&entry{Change: e.Change, kind: e.kind, modTime: e.modTime, kept: true}); err != nil {
 			return err
 		}
 	}

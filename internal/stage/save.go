@@ -75,13 +75,13 @@ func (f *File) Flush(ctx context.Context) error {
 		f.update(func() { f.flushed = true })
 		return nil
 	}
-	return f.save(ctx, manner{})
+	return f.save(ctx, writeOptions{})
 }
 
 // Sync implements [mutable.File].
 func (f *File) Sync(ctx context.Context) error {
 	f.mu.Lock()
-	err := f.save(ctx, manner{later: true})
+	err := f.save(ctx, writeOptions{later: true})
 	f.mu.Unlock()
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (f *File) Sync(ctx context.Context) error {
 
 // save gives the content to the file's keys. After a failed write it refuses,
 // so that half a chunk never replaces a whole one.
-func (f *File) save(ctx context.Context, how manner) error {
+func (f *File) save(ctx context.Context, how writeOptions) error {
 	t := f.tree
 	var keys []string
 	saving := make(chan struct{})
@@ -124,7 +124,7 @@ func (f *File) save(ctx context.Context, how manner) error {
 }
 
 // copyTo gives f's bytes to another key.
-func (f *File) copyTo(ctx context.Context, key string, how manner) error {
+func (f *File) copyTo(ctx context.Context, key string, how writeOptions) error {
 	if err := f.open(ctx, false); err != nil {
 		return err
 	}
@@ -154,7 +154,7 @@ func (t *Tree) flushClosed(ctx context.Context) {
 	for _, f := range files {
 		f.mu.Lock()
 		if f.flushed {
-			if err := f.save(ctx, manner{}); err != nil {
+			if err := f.save(ctx, writeOptions{}); err != nil {
 				t.Log.Error("saving an empty file failed", "error", err)
 			}
 		}

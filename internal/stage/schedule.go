@@ -14,22 +14,27 @@ const (
 	// idleTime is how long a shard waits for more chunks. It grows by a second for
 	// each idleBytes that packing would have to copy.
 	idleTime, idleBytes = 5 * time.Second, 32 << 20
-	retryTime           = 5 * time.Second
+	// maxWait is the longest that a change waits for an idle moment. It leaves some
+	// seconds for storing the change within half a minute.
+	maxWait   = 25 * time.Second
+	retryTime = 5 * time.Second
 	// packers is how many shards are written at once.
 	packers = 4
 	// budgetPerEntry keeps entries, of about 700 bytes, to a tenth of the cache's size.
 	budgetPerEntry = 8 << 10
 )
 
-// tender returns the work that is done in the background.
-func (t *Tree) tender(undecided bool) func(context.Context) {
+// flusher returns the work that is done in the background.
+func (t *Tree) flusher(undecided bool) func(context.Context) {
 	scanned, reclaimed := time.Now(), time.Now()
 	return func(ctx context.Context) {
 		now := time.Now()
 		err := t.publishSome(ctx, func(key objectKey, o *object) bool {
 			complete := key.isShard && o.capacity > 0 && int64(len(o.entries)) >= o.capacity
-			return now.After(o.retry) && (complete || now.Sub(o.last) > idleTime+time.Duration(o.storedSize/idleBytes)*time.Second)
+			idle := now.Sub(o.last) > idleTime+time.Duration(o.storedSize/idleBytes)*time.Second
+			return now.After(o.retry) && (complete || idle || now.Sub(o.first) >= maxWait)
 		})
+		err = errors.Join(err, t.releaseReady(ctx))
 		if now.Sub(reclaimed) >= time.Second {
 			reclaimed, err = now, errors.Join(err, t.journal.Reclaim())
 		}
@@ -61,8 +66,8 @@ func (t *Tree) makeRoom(ctx context.Context) error {
 	if !t.full() {
 		return nil
 	}
-	t.relief.Lock()
-	defer t.relief.Unlock()
+	t.backpressure.Lock()
+	defer t.backpressure.Unlock()
 	var err error
 	for _, share := range []int64{2, 1} { // the older half, and if that is not enough, all
 		if !t.full() {

@@ -1,9 +1,10 @@
 // Package stage makes the store and chunks views writable.
 //
 // Whatever is written goes to a journal first. A chunk of a sharded array waits
-// there until its shard is packed. A temporary file never leaves it. Any other
-// file is stored when its writer closes or renames it, so the store always has
-// an array's metadata before its chunks.
+// there until its shard is packed. Metadata that grows an array waits until its
+// chunks are stored (held.go). A temporary file never leaves the journal. Any other
+// file is stored when its writer closes or renames it, so the store has the
+// metadata of a new array before its chunks.
 //
 // Locks are taken in this order: a File's, Tree.structure, an object's turn,
 // Tree.mu.
@@ -56,6 +57,8 @@ type Options struct {
 type chunksView interface {
 	Nearest(ctx context.Context, key string) (dir store.Dir, path string, _ *shards.Reader, _ error)
 	Changed(path string)
+	Recheck(ctx context.Context, path string) error
+	ReadMetadataFrom(dirAt func(path string) store.Dir)
 }
 
 // A Tree is a writable view. It is its own top directory.
@@ -69,7 +72,8 @@ type Tree struct {
 
 	// structure is held for writing while an array's metadata or path changes.
 	structure sync.RWMutex
-	// unlinked has, by path, the metadata that was deleted from above shards.
+	// unlinked has, by path, the sharded arrays whose zarr.json was deleted. One that
+	// comes back, as when an editor saves it, keeps its sharding.
 	unlinked map[string]*meta.Array
 
 	mu        sync.Mutex
@@ -85,13 +89,23 @@ type Tree struct {
 	exact      map[string]bool
 	recoveries []journal.Recovery
 
-	relief    sync.Mutex
-	allowance atomic.Int64 // above Size, for what packing cannot free
-	published atomic.Int64
-	closed    atomic.Bool
-	wake      chan struct{}
-	stop      func()
-	closeOnce func() error
+	// held is the history of the metadata that is held back, oldest first. After a
+	// failure none of it is tried again before releaseRetry.
+	held         []*version
+	releaseRetry time.Time
+	// setAside has the arrays that are known to have their zarr.json set aside.
+	setAside map[string]bool
+	// partials has zarr-python's temporary files, by the key that each is for.
+	partials map[string]*entry
+
+	// backpressure is held by the writer that is making room in a full stage.
+	backpressure sync.Mutex
+	allowance    atomic.Int64 // above Size, for what packing cannot free
+	published    atomic.Int64
+	closed       atomic.Bool
+	wake         chan struct{}
+	stop         func()
+	closeOnce    func() error
 }
 
 // Open starts a journal, and replays those that dead owners left.
@@ -103,12 +117,15 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 		Options: options, unlinked: map[string]*meta.Array{}, nodes: map[string]mutable.Node{}, writing: map[*File]struct{}{},
 		pending: map[string]*entry{}, objects: map[objectKey]*object{}, conflicts: map[journal.ID]*entry{},
 		made: map[string]bool{}, names: names{}, turns: map[objectKey]chan struct{}{}, wake: make(chan struct{}, 1),
-		exact: map[string]bool{}, v2: new(standin.Memory),
+		exact: map[string]bool{}, setAside: map[string]bool{}, partials: map[string]*entry{}, v2: new(standin.Memory),
 	}
 	t.Dir = &Dir{tree: t, modTime: options.View.Info().ModTime}
 	t.notices.announced = map[string]bool{}
 	t.closeOnce = sync.OnceValue(t.close)
-	t.chunks, _ = options.View.(chunksView)
+	if view, ok := options.View.(chunksView); ok {
+		t.chunks = view
+		view.ReadMetadataFrom(t.currentMetadata)
+	}
 	var err error
 	if t.journal, err = journal.Create(t.Place, t.Size); err != nil {
 		return nil, fmt.Errorf("cannot stage writes in %s; choose another place with --stage-dir: %w", t.Place.Dir, err)
@@ -122,11 +139,11 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 		t.stop()
 		return nil, errors.Join(err, t.closeJournal())
 	}
-	stopBeating, stopTending := t.stop, every(time.Second, t.wake, t.tender(undecided))
+	stopBeating, stopFlushing := t.stop, every(time.Second, t.wake, t.flusher(undecided))
 	stopUpkeep := every(noticeInterval, nil, t.noticeUpkeep())
 	t.stop = func() {
 		stopUpkeep()
-		stopTending()
+		stopFlushing()
 		stopBeating()
 	}
 	return t, nil
@@ -166,7 +183,7 @@ func (t *Tree) close() error {
 	t.flushClosed(ctx)
 	t.closed.Store(true)
 	t.structure.Lock() // so that nothing is on its way in
-	t.settleHeld()
+	t.settleUnrenamed()
 	t.structure.Unlock()
 	err := t.Publish(ctx, mutable.Unresolved)
 	t.stop()

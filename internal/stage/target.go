@@ -126,7 +126,7 @@ func (t *Tree) destination(ctx context.Context, key string) (target, error) {
 	if t.closed.Load() {
 		return target{}, refuse(syscall.EROFS, "the mount is ending")
 	}
-	if name := path.Base(key); name == Folder || slices.ContainsFunc([]string{"-tmp-", "-lock-"}, func(s string) bool { return strings.HasPrefix(name, Folder+s) }) {
+	if name := path.Base(key); t.hides(name) || slices.ContainsFunc([]string{"-tmp-", "-lock-"}, func(s string) bool { return strings.HasPrefix(name, Folder+s) }) {
 		return target{}, refuse(syscall.EPERM, "the name %s is kept for zarrfs's own files", name)
 	}
 	to, err := t.classify(ctx, key)

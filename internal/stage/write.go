@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/contend"
@@ -17,8 +18,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// A manner says how a write differs from closing a file.
-type manner struct {
+// writeOptions say how a write differs from closing a file.
+type writeOptions struct {
 	// exclusive fails if the key exists. undo leaves nothing staged on failure.
 	exclusive, undo bool
 	// later leaves a plain file in the journal for now.
@@ -26,11 +27,16 @@ type manner struct {
 }
 
 // write gives key a sealed content, or deletes it if that is nil.
-func (t *Tree) write(ctx context.Context, key string, content *journal.Content, how manner) error {
+func (t *Tree) write(ctx context.Context, key string, content *journal.Content, how writeOptions) error {
 	if t.chunks != nil && isMetadata(key) {
 		t.structure.Lock()
 		defer t.structure.Unlock()
 		defer t.chunks.Changed(hierarchy.Parent(key))
+		if content != nil {
+			if err := t.beforeDescribing(ctx, key); err != nil {
+				return err
+			}
+		}
 	} else {
 		t.structure.RLock()
 		defer t.structure.RUnlock()
@@ -46,17 +52,45 @@ func (t *Tree) write(ctx context.Context, key string, content *journal.Content, 
 	e.Key, e.Content = journal.Key(key), content
 	switch {
 	case to.kind == chunk:
-		return t.writeChunk(ctx, to, e)
+		err = t.writeChunk(ctx, to, e)
 	case content == nil:
-		return t.deleteFile(ctx, to)
+		err = t.deleteFile(ctx, to)
 	case to.kind == document:
-		if e.Content, err = t.storedDocument(ctx, hierarchy.Parent(key), content); err != nil {
+		err = t.writeDocument(ctx, e)
+	default:
+		err = t.writeFile(ctx, e, how)
+	}
+	// An empty file is mostly one that a shell has yet to write to.
+	if err == nil && (content == nil || content.Size() > 0) {
+		t.noteWrite(key)
+	}
+	return err
+}
+
+// writeDocument writes a zarr.json of the chunks view.
+func (t *Tree) writeDocument(ctx context.Context, e *entry) (err error) {
+	dir := hierarchy.Parent(string(e.Key))
+	if e.Content, err = t.storedDocument(ctx, dir, e.Content); err != nil {
+		return err
+	}
+	defer e.Content.Release()
+	if err := t.writeFile(ctx, e, writeOptions{undo: true}); err != nil || !t.isSetAside(dir) {
+		return err
+	}
+	return t.deleteSetAside(ctx, dir)
+}
+
+// writeFile writes anything but a chunk of a sharded array.
+func (t *Tree) writeFile(ctx context.Context, e *entry, how writeOptions) error {
+	if e.kind == temporary || e.kind == stray {
+		return t.stage(ctx, e, nil)
+	}
+	if mayGrow(string(e.Key)) && !e.exclusive {
+		if err := t.holdIfGrowing(ctx, e); err != nil {
 			return err
 		}
-		defer e.Content.Release()
-		how.undo, how.later = true, false
 	}
-	if how.later || to.kind == temporary || to.kind == stray {
+	if how.later || e.version != nil {
 		return t.stage(ctx, e, nil)
 	}
 	return t.writeThrough(ctx, e, how.undo)
@@ -97,6 +131,13 @@ func isMetadata(key string) bool {
 }
 
 func (t *Tree) writeChunk(ctx context.Context, to target, e *entry) error {
+	if e.exclusive {
+		if exists, err := t.chunkExists(ctx, to.key); err != nil {
+			return err
+		} else if exists {
+			return mutable.Refusal{Errno: syscall.EEXIST}
+		}
+	}
 	e.Shard, e.Array = journal.Key(to.shardKey()), journal.Key(to.array)
 	e.Encoding = encodingOf(to.reader.Array(), to.reader.Layout())
 	position := to.reader.Position(to.index)
@@ -125,7 +166,8 @@ func (t *Tree) stage(ctx context.Context, e *entry, added func(*object)) error {
 		t.mu.Lock()
 	}
 	if previous := t.pending[key]; previous != nil {
-		if e.Replaces = previous.Replaces; previous.tried {
+		e.Replaces = previous.Replaces
+		if previous.tried {
 			e.Replaces = append(slices.Clip(e.Replaces), previous.sum())
 		}
 	}
@@ -152,12 +194,16 @@ func (t *Tree) replaced(ctx context.Context, e *entry) []string {
 	return []string{description}
 }
 
-// describeStored knows a chunk by its checksum, since its shard changes for many reasons.
+// describeStored knows a chunk by its checksum, since its shard changes for many
+// reasons. So it does a held document, which others may store again as it was.
 func (t *Tree) describeStored(ctx context.Context, e *entry) (string, error) {
 	if e.kind != chunk {
 		file, err := store.Stat(ctx, t.Source, string(e.Key))
 		if err != nil {
 			return "", err
+		}
+		if e.version != nil {
+			return journal.SumOf(ctx, file)
 		}
 		return stamp(file), nil
 	}
@@ -203,6 +249,11 @@ func (t *Tree) deleteFile(ctx context.Context, to target) error {
 		_ = t.journal.Set(e.Change) // deleting must work on a full disk
 	}
 	t.mu.Unlock()
+	if !onlyStaged && t.chunks != nil { // or a v2 chunk that is stored in folders would come back
+		if err := hierarchy.DeleteNested(ctx, t.Source, to.key); err != nil {
+			return err
+		}
+	}
 	if !onlyStaged {
 		if err := store.Delete(ctx, t.Source, to.key, store.Condition{}); err != nil {
 			return err

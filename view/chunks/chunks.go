@@ -44,6 +44,8 @@ type view struct {
 	// wasSharded holds the paths whose last usable metadata was a sharded array's.
 	// It is not in the cache, because a reader may keep an array open for any time.
 	wasSharded sync.Map
+	// metadataAt, unless nil, gives the directory from which a path's metadata is read.
+	metadataAt func(path string) store.Dir
 }
 
 // A dir is a directory of the source that is not inside an array.
@@ -69,7 +71,15 @@ type shownKey struct {
 }
 
 func (d *dir) shown(ctx context.Context) (*shown, error) {
-	return hierarchy.Derive(ctx, d.view.Cache, shownKey{d.view, d.path}, d.view.TTL, d.source, d.show)
+	return d.shownWithin(ctx, d.view.TTL)
+}
+
+func (d *dir) shownWithin(ctx context.Context, maxAge time.Duration) (*shown, error) {
+	source := d.source
+	if d.view.metadataAt != nil {
+		source = d.view.metadataAt(d.path)
+	}
+	return hierarchy.Derive(ctx, d.view.Cache, shownKey{d.view, d.path}, maxAge, source, d.show)
 }
 
 func (d *dir) show(_ context.Context, node *hierarchy.Node) (*shown, int64, error) {
@@ -102,6 +112,10 @@ func (d *dir) show(_ context.Context, node *hierarchy.Node) (*shown, int64, erro
 	}
 	if s.sharded == nil {
 		d.view.wasSharded.Delete(d.path)
+	}
+	if _, removed := node.File.(removedDocument); removed {
+		s.document = nil
+		return s, 0, nil
 	}
 	if !rewritten {
 		return s, 0, nil

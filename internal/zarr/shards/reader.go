@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
@@ -25,6 +26,8 @@ type Reader struct {
 	layout *shardcodec.Layout
 	cache  *cache.Cache
 	ttl    time.Duration
+	// expired, unless nil, is when all that was known of the shards went out of date.
+	expired atomic.Pointer[time.Time]
 
 	shardCounts, chunkCounts, perShard []int64
 }
@@ -105,8 +108,28 @@ func (r *Reader) cacheKey(position []int64) shardKey {
 // Shard returns the current version of the shard at position. One that is
 // absent or damaged is no error until a chunk is sought in it.
 func (r *Reader) Shard(ctx context.Context, position []int64) (*Shard, error) {
+	maxAge := r.ttl
+	if expired := r.expired.Load(); expired != nil {
+		maxAge = min(maxAge, time.Since(*expired))
+	}
+	return r.shard(ctx, position, maxAge)
+}
+
+// Recheck brings what is known of a shard up to date, whatever its age.
+func (r *Reader) Recheck(ctx context.Context, position []int64) error {
+	_, err := r.shard(ctx, position, 0)
+	return err
+}
+
+// Expire has each shard rechecked when it is next needed.
+func (r *Reader) Expire() {
+	now := time.Now()
+	r.expired.Store(&now)
+}
+
+func (r *Reader) shard(ctx context.Context, position []int64, maxAge time.Duration) (*Shard, error) {
 	key := r.keys.Format(position)
-	return cache.Fresh(ctx, r.cache, r.cacheKey(position), r.ttl, func(ctx context.Context, previous *Shard) (*Shard, int64, error) {
+	return cache.Fresh(ctx, r.cache, r.cacheKey(position), maxAge, func(ctx context.Context, previous *Shard) (*Shard, int64, error) {
 		shard, err := r.refresh(ctx, key, previous)
 		if err != nil {
 			return nil, 0, err
