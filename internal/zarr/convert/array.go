@@ -92,7 +92,15 @@ func (p *planner) planArray(path string, dir store.Dir, source *meta.Array) (a *
 	if err := a.target.CheckShape(); err != nil {
 		return nil, err
 	}
-	p.chooseCodecs(a)
+	if err := checkMissingIsKept(source, a.target); err != nil {
+		return nil, err
+	}
+	if err := p.chooseCodecs(a); err != nil {
+		return nil, err
+	}
+	if p.format == 2 {
+		a.target.Codecs = withoutZstdChecksum(a.target.Codecs)
+	}
 	if err := p.shard(a); err != nil {
 		return nil, err
 	}
@@ -112,7 +120,7 @@ func (a *array) aligned() bool {
 	return slices.Equal(a.chunks, a.sourceChunks)
 }
 
-func (p *planner) chooseCodecs(a *array) {
+func (p *planner) chooseCodecs(a *array) error {
 	var whole error // if shards cannot be taken apart
 	own := encodingOf(a.source, a.source.Codecs)
 	if a.sourceLayout, whole = shards.LayoutOf(a.source); a.sourceLayout != nil {
@@ -129,8 +137,11 @@ func (p *planner) chooseCodecs(a *array) {
 			if at := slices.IndexFunc(kept.Codecs, func(c meta.Codec) bool { return c.Name != compressor.BareName(c) }); at >= 0 && a.source.Format == 2 {
 				p.note("%s: its chunks keep the codec %s, which few but zarr-python read in Zarr v3; give --codec for others", a.name(), kept.Codecs[at].Name)
 			}
-			return
+			return nil
 		}
+	}
+	if err := own.checkValuesAreCertain(); err != nil {
+		return err
 	}
 	after := wanted.Codecs(p.format, a.target.Type.Size)
 	if p.Codec == "" {
@@ -143,6 +154,7 @@ func (p *planner) chooseCodecs(a *array) {
 		}
 	}
 	setCodecs(a.target, slices.Concat(a.target.Codecs, after))
+	return nil
 }
 
 func canFill(chain *codec.Chain, a *array) bool {

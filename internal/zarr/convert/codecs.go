@@ -73,10 +73,14 @@ func (e encoding) uses(c compressor.Setting) bool {
 // bytes. It reports false, and changes nothing, if target's format has none.
 func (e encoding) keep(target *meta.Array, noCompressor bool) bool {
 	if e.format == target.Format {
+		if e.format == 3 && !e.workInV3(e.filters) {
+			return false
+		}
 		target.Codecs, target.Type, target.NoCompressor = e.codecs, e.dtype, noCompressor
 		return true
 	}
 	filters, ok := e.filtersIn(target.Format)
+	ok = ok && e.workInV3(filters)
 	onBytes := make([]meta.Codec, len(e.onBytes))
 	for i := 0; i < len(onBytes) && ok; i++ {
 		onBytes[i], ok = e.respell(e.onBytes[i], target.Format)
@@ -97,6 +101,10 @@ func (e encoding) keep(target *meta.Array, noCompressor bool) bool {
 
 func setCodecs(target *meta.Array, codecs []meta.Codec) {
 	target.Codecs, target.NoCompressor = codecs, target.Format == 2 && len(codecs) > 0 && !isCompressor(codecs[len(codecs)-1])
+}
+
+func (e encoding) workInV3(filters []meta.Codec) bool {
+	return !slices.ContainsFunc(filters, func(filter meta.Codec) bool { return !filterWorksInV3(filter, e.dtype) })
 }
 
 // filtersIn restates the filters in the other format. A v2 filter sees bytes and

@@ -4,6 +4,7 @@ package translate
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -110,8 +111,36 @@ func missingIntoAttribute(source, target *meta.Array) {
 	if !found || target.DimensionNames == nil && !source.Attributes.Has(cf.FillValueKey) {
 		return
 	}
-	// xarray refuses to open an array of strings that has the attribute.
-	if spelled, ok := cf.FillValueAttribute(target.Type, missing); ok && !target.Type.Variable() {
+	t := target.Type
+	if t.Kind == meta.VarText || t.Kind == meta.FixedText {
+		// xarray refuses to open an array of strings that has _FillValue, and heeds missing_value.
+		target.Attributes.Delete(cf.FillValueKey)
+		addMissingValue(&target.Attributes, t.FormatScalar(missing, 3))
+		return
+	}
+	if t.Kind == meta.Uint && target.Attributes.Value("_Unsigned") == "false" {
+		t.Kind = meta.Int // xarray takes the attribute for a signed number, and 255 overflows
+	}
+	if spelled, ok := cf.FillValueAttribute(t, missing); ok && !t.Variable() {
 		target.Attributes.Set(cf.FillValueKey, spelled)
+	}
+}
+
+// addMissingValue adds a string to those that the missing_value attribute has.
+func addMissingValue(attributes *meta.Object, spelled json.RawMessage) {
+	const key = "missing_value"
+	var text string
+	if json.Unmarshal(spelled, &text) != nil {
+		return
+	}
+	values, isList := attributes.Value(key).([]any)
+	if value := attributes.Value(key); !isList && value != nil {
+		values = []any{value}
+	}
+	switch {
+	case len(values) == 0:
+		attributes.Set(key, text)
+	case !slices.Contains(values, any(text)):
+		attributes.Set(key, append(values, text))
 	}
 }
