@@ -104,6 +104,9 @@ func mountOptionFlags(command *cli.Command, options string) (flags []string, err
 		}
 		flag := "--" + strings.ReplaceAll(name, "_", "-")
 		if findFlag(command, flag[2:]) == nil {
+			if slices.ContainsFunc(flags, mayHoldSecret) {
+				return nil, usagef("-o: an option after a header or URL is unknown; put a value that has a comma in double quotes")
+			}
 			return nil, usagef("-o: there is no option %q", name)
 		}
 		if hasValue {
@@ -114,6 +117,10 @@ func mountOptionFlags(command *cli.Command, options string) (flags []string, err
 		flags = append(flags, flag)
 	}
 	return flags, nil
+}
+
+func mayHoldSecret(flag string) bool {
+	return strings.HasPrefix(flag, "--header=") || strings.Contains(flag, "://")
 }
 
 // splitOptions splits at commas outside double quotes, as mount(8) does.

@@ -12,6 +12,9 @@ import (
 	"syscall"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/zarrfs/zarrfs/internal/background"
+	"github.com/zarrfs/zarrfs/internal/redact"
 )
 
 // version is set by the linker in release builds.
@@ -19,7 +22,7 @@ var version string
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	status := run(ctx, os.Args)
+	status := run(ctx, background.TakeCommandLine())
 	stop()
 	os.Exit(status)
 }
@@ -64,6 +67,7 @@ func run(ctx context.Context, args []string) int {
 	}
 	app := newApp()
 	args, err := withHiddenArgs(args)
+	typed := args
 	if err == nil {
 		args, err = normalize(app, args)
 	}
@@ -84,12 +88,12 @@ func run(ctx context.Context, args []string) int {
 		if len(args) > 1 && unknown == nil && app.Command(args[1]) != nil {
 			help += " " + args[1]
 		}
-		fmt.Fprintf(os.Stderr, "zarrfs: %v\nSee `%s --help`.\n", err, help)
+		fmt.Fprintf(os.Stderr, "zarrfs: %v\nSee `%s --help`.\n", redact.Message(err.Error(), typed), help)
 		return 2
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		err = errors.New("interrupted")
 	}
-	fmt.Fprintf(os.Stderr, "zarrfs: %v\n", err)
+	fmt.Fprintf(os.Stderr, "zarrfs: %v\n", redact.Message(err.Error(), typed))
 	return 1
 }
 

@@ -154,7 +154,7 @@ func startMetrics(c *cli.Context, t *tree.Tree, report func() status.Report) err
 	if !c.IsSet("metrics") {
 		return nil
 	}
-	address, err := status.ServeMetrics(c.String("metrics"), report)
+	address, err := status.ServeMetrics(c.String("metrics"), c.Bool("allow-other"), report)
 	if err == nil {
 		t.Options.Log.Info("serving metrics", "url", fmt.Sprintf("http://%s/metrics", address))
 	}

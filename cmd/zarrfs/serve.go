@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net"
 
@@ -18,14 +19,15 @@ func serveCommand() *cli.Command {
 		Name:      "serve",
 		Usage:     "offer a view over HTTP, read-only, where FUSE is not allowed",
 		ArgsUsage: "SOURCE",
-		Description: `Prints the URL and serves until interrupted. There are no passwords: whoever can
-reach the address can read, which includes other users of this machine.
+		Description: `Prints the URL and serves until interrupted. On a loopback address it answers only
+you, unless given --allow-other. On any other, whoever can reach it can read.
 
 Example:
    zarrfs serve --view files --listen 127.0.0.1:8000 climate.zarr`,
 		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8000", Usage: "the `ADDR` to listen at; port 0 picks a free one"},
 			listFlag("cors", "let pages from `ORIGIN` read, or from any with '*'"),
+			switchFlag("allow-other", "answer the other users of this machine on a loopback address too"),
 			metricsFlag(),
 		}, viewFlags(tree.ChunksView)...),
 		Action: func(c *cli.Context) error {
@@ -52,7 +54,13 @@ Example:
 			if _, err := daemon.SdNotify(true, daemon.SdNotifyReady); err != nil {
 				return err
 			}
-			return serve.Serve(c.Context, listener, t.Root, serve.Options{Origins: c.StringSlice("cors"), Log: t.Options.Log.Logger})
+			err = serve.Serve(c.Context, listener, t.Root, serve.Options{
+				Origins: c.StringSlice("cors"), AllowOther: c.Bool("allow-other"), Log: t.Options.Log.Logger,
+			})
+			if errors.Is(err, serve.ErrUsersUnknown) {
+				return fmt.Errorf("%w; give --allow-other to answer them all", err)
+			}
+			return err
 		},
 	}
 }

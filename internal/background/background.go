@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 
@@ -29,15 +28,14 @@ const (
 func IsDaemon() bool { return os.Getenv(marker) != "" }
 
 // Start runs this command line again, and returns the path of the daemon's log.
-// If the daemon fails it has said why, and the error is an [exec.ExitError].
+// If the daemon fails it has said why, and the error is an [os/exec.ExitError].
 func Start(ctx context.Context) (logPath string, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err
 	}
-	daemon := exec.Command(self)
-	daemon.Args = os.Args
-	daemon.Env = append(os.Environ(), marker+"=1")
+	daemon := Again(self)
+	daemon.Env = append(daemon.Env, marker+"=1")
 	daemon.Stderr = os.Stderr
 	daemon.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	report, err := daemon.StdoutPipe()

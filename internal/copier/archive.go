@@ -66,6 +66,9 @@ func (c *Copy) writeArchive(ctx context.Context, d *dest.Dest, p *piece) error {
 		if a.zip, err = zipwrite.New(w, spool); err != nil {
 			return err
 		}
+		if privacy := c.options.Dest.Privacy; privacy != nil {
+			a.zip.Private = privacy.All().Readers != store.Everyone
+		}
 		if err := a.addAll(ctx, p); err != nil {
 			return err
 		}

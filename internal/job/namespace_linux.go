@@ -7,6 +7,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/zarrfs/zarrfs/internal/background"
 )
 
 const namespaceMarker = "ZARRFS_IN_NAMESPACE"
@@ -18,9 +20,8 @@ func InNamespace() bool { return os.Getenv(namespaceMarker) == fmt.Sprint(os.Get
 // namespaces of its own. There it may mount without fusermount3, and its mounts
 // end with it.
 func RunInNamespace() (status int, err error) {
-	again := exec.Command("/proc/self/exe")
-	again.Args = os.Args
-	again.Env = append(os.Environ(), fmt.Sprintf("%s=%d", namespaceMarker, os.Getpid()))
+	again := background.Again("/proc/self/exe")
+	again.Env = append(again.Env, fmt.Sprintf("%s=%d", namespaceMarker, os.Getpid()))
 	again.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getuid(), HostID: os.Getuid(), Size: 1}},

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -58,4 +59,16 @@ func Arguments(args []string) []string {
 		shown[i] = arg
 	}
 	return shown
+}
+
+// Message returns a message without the secrets of the arguments that it may repeat.
+func Message(message string, args []string) string {
+	for i, shown := range Arguments(args) {
+		if shown == args[i] || len(args[i]) <= len("...") {
+			continue
+		}
+		message = strings.ReplaceAll(message, strconv.Quote(args[i]), strconv.Quote(shown))
+		message = strings.ReplaceAll(message, strings.TrimLeft(args[i], "-"), strings.TrimLeft(shown, "-"))
+	}
+	return Text(message)
 }

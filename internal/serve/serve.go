@@ -24,7 +24,9 @@ import (
 type Options struct {
 	// Origins may read from a browser. "*" stands for any.
 	Origins []string
-	Log     *slog.Logger
+	// AllowOther answers every user of the machine on loopback too.
+	AllowOther bool
+	Log        *slog.Logger
 }
 
 // Serve answers on listener until ctx ends.
@@ -35,6 +37,11 @@ func Serve(ctx context.Context, listener net.Listener, root store.Dir, options O
 		ReadHeaderTimeout: time.Minute,
 		IdleTimeout:       5 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
+	}
+	if !options.AllowOther {
+		if err := KeepToOwnUser(server, listener); err != nil {
+			return err
+		}
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -2,6 +2,7 @@ package status
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -11,11 +12,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/zarrfs/zarrfs/internal/serve"
 	"github.com/zarrfs/zarrfs/internal/stage"
 )
 
-// ServeMetrics serves /metrics at address for the life of the process.
-func ServeMetrics(address string, report func() Report) (net.Addr, error) {
+// ServeMetrics serves /metrics at address for the life of the process. On
+// loopback it answers other users only with allowOther.
+func ServeMetrics(address string, allowOther bool, report func() Report) (net.Addr, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("--metrics: %w", err)
@@ -25,6 +28,11 @@ func ServeMetrics(address string, report func() Report) (net.Addr, error) {
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
+	if !allowOther {
+		if err := serve.KeepToOwnUser(server, listener); err != nil {
+			return nil, errors.Join(fmt.Errorf("--metrics: %w; give --allow-other", err), listener.Close())
+		}
+	}
 	go func() { _ = server.Serve(listener) }() // it retries what can go wrong
 	return listener.Addr(), nil
 }

@@ -2,6 +2,7 @@ package zipwrite
 
 import (
 	"encoding/binary"
+	"io/fs"
 	"math"
 	"time"
 )
@@ -17,7 +18,7 @@ const (
 
 	zip64Version = 45
 	madeOnUnix   = 3 << 8
-	regularFile  = 0o100644 << 16
+	regularFile  = 0o100000
 
 	sumFollowsData = 1 << 3
 	nameIsUTF8     = 1 << 11
@@ -80,9 +81,9 @@ func (e *entry) descriptor(r record) record {
 	return r.u32(uint32(e.size)).u32(uint32(e.size))
 }
 
-func (e *entry) central(r record) record {
+func (e *entry) central(r record, mode fs.FileMode) record {
 	r, extra := e.shared(r.u32(centralSignature).u16(madeOnUnix|zip64Version), saturate(e.size), e.size, e.size, e.offset)
-	r = r.u16(0).u16(0).u16(0).u32(regularFile).u32(saturate(e.offset))
+	r = r.u16(0).u16(0).u16(0).u32((regularFile | uint32(mode)) << 16).u32(saturate(e.offset))
 	return append(append(r, e.name...), extra...)
 }
 

@@ -27,6 +27,9 @@ type Spool interface {
 
 // A Writer adds entries one after another. After an error it is of no more use.
 type Writer struct {
+	// Private makes the entries that are added from now on unpack for their owner alone.
+	Private bool
+
 	out    *bufio.Writer
 	offset int64
 	// file is nil unless the archive is one. Its first earlier bytes are those
@@ -164,7 +167,11 @@ func (w *Writer) write(p []byte) error {
 }
 
 func (w *Writer) list(e *entry) error {
-	w.scratch = e.central(w.scratch[:0])
+	mode := os.FileMode(0o644)
+	if w.Private {
+		mode = 0o600
+	}
+	w.scratch = e.central(w.scratch[:0], mode)
 	w.entries, w.directorySize = w.entries+1, w.directorySize+int64(len(w.scratch))
 	_, err := w.directory.Write(w.scratch)
 	return err
