@@ -95,7 +95,10 @@ func sortedItems(pages iter.Seq2[Page, error]) iter.Seq2[[]Item, error] {
 		inOrder, highest := true, ""
 		for page, err := range pages {
 			if err != nil {
-				yield(nil, err)
+				// The links of a web page that is no whole index come before such an error.
+				if yield(sorted(batch), nil) {
+					yield(nil, err)
+				}
 				return
 			}
 			inOrder = inOrder && follows(page.Items, highest)
@@ -106,13 +109,18 @@ func sortedItems(pages iter.Seq2[Page, error]) iter.Seq2[[]Item, error] {
 			if page.Next != "" && (!inOrder || len(batch) < minBatch) {
 				continue
 			}
-			slices.SortFunc(batch, func(a, b Item) int { return strings.Compare(a.Key, b.Key) })
-			if !yield(slices.Compact(batch), nil) {
+			if !yield(sorted(batch), nil) {
 				return
 			}
 			batch = nil
 		}
 	}
+}
+
+// sorted returns the items in the order of their keys, each once.
+func sorted(items []Item) []Item {
+	slices.SortFunc(items, func(a, b Item) int { return strings.Compare(a.Key, b.Key) })
+	return slices.Compact(items)
 }
 
 // follows reports whether the objects of a page, and its prefixes, which servers
