@@ -236,3 +236,36 @@ func TestALazyUnmountEndsAMountThatCannotStore(t *testing.T) {
 	zarrfs(t, "replay", "--keep", "store", store)
 	wantNoLitter(t, store)
 }
+
+func TestAJournalOnAnotherHostIsNamed(t *testing.T) {
+	const notice = "/.zarrfs/notice-TAG"
+	store := testenv.WriteFiles(t, t.TempDir(), map[string]string{
+		"zarr.json": emptyGroup,
+		notice[1:]: `{"zarrfs_notice": 1, "journal": "/elsewhere/journal-a_b_c_1_1-TAG", "host": "node7", "user": "ada",
+			"source": "s3://bucket/store", "dir": ""}`,
+	})
+	wantText(t, wantNoticed(t, store), "host node7", "`zarrfs replay --stage-dir /elsewhere s3://bucket/store`")
+	// While the notice is being renewed, other mounts may write beside its owner.
+	mount := []string{"run", "--rw", store, mountPoint(t), "--", "true"}
+	wantFailure(t, tryZarrfs(t, mount...), 0, "host node7")
+	testenv.Check(t, os.Chtimes(store+notice, time.Time{}, time.Now().Add(-time.Hour)))
+	refused := tryZarrfs(t, mount...)
+	wantFailure(t, refused, 1, "host node7")
+	wantFailure(t, runAdvice(t, refused.stderr, "discard"), 0)
+	wantNoLitter(t, store)
+}
+
+func TestASyncedMountLeavesNoNotice(t *testing.T) {
+	store := t.TempDir()
+	dir := mountSource(t, store, "--rw", "--shards", "4", "--stage-dir", t.TempDir())
+	for _, array := range []string{"moved", "removed"} {
+		testenv.WriteFiles(t, dir, map[string]string{array + "/zarr.json": plainArray(8)})
+		testenv.WriteFiles(t, dir, map[string]string{array + "/c/1": "x"})
+	}
+	testenv.Check(t, os.Rename(dir+"/moved", dir+"/a"))
+	testenv.Check(t, os.RemoveAll(dir+"/removed"))
+	testenv.WriteFiles(t, dir, map[string]string{"a/c/2": "y"})
+	zarrfs(t, "sync", dir)
+	wantNoLitter(t, store)
+	wantReplayed(t, store)
+}
