@@ -35,11 +35,12 @@ type serverListing struct {
 
 func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 	return func(yield yielder) {
+		show := func(entry store.Entry, err error) bool { return d.tree.hides(entry.Name) || yield(entry, err) }
 		var err error
 		if d.tree.usesPages {
-			err = d.listSite(ctx, yield)
+			err = d.listSite(ctx, show)
 		} else {
-			err = d.listBucket(ctx, yield)
+			err = d.listBucket(ctx, show)
 		}
 		if err != nil {
 			yield(store.Entry{}, err)

@@ -162,7 +162,9 @@ func (o *Opener) Create(url string) (store.Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return o.cached(o.newTree(dir, url).root(), redact.URL(url)).(store.Dir), nil
+	t := o.newTree(dir, url)
+	t.isDestination = true
+	return o.cached(t.root(), redact.URL(url)).(store.Dir), nil
 }
 
 func (o *Opener) destination(url string) (store.Dir, error) {

@@ -37,6 +37,9 @@ type tree struct {
 	// usesPages is set where listings are index pages. Most leave out .zarray,
 	// and a site may have them for only some of its directories.
 	usesPages bool
+	// isDestination is set for a tree that a run writes and clears, which must see
+	// ownFolder. A source hides it, as a local directory does.
+	isDestination bool
 	// blind is set once the server has failed to list.
 	blind atomic.Bool
 	// warned holds the notes on incomplete listings that have been logged.
@@ -51,6 +54,11 @@ func (o *Opener) newTree(top store.Dir, url string) *tree {
 		log: o.options.Log, name: strings.TrimRight(redact.URL(url), "/"),
 	}
 }
+
+// ownFolder holds zarrfs's own files in a store, such as the notices of journals.
+const ownFolder = ".zarrfs"
+
+func (t *tree) hides(name string) bool { return name == ownFolder && !t.isDestination }
 
 func (t *tree) root() *dir { return &dir{backendDir: t.top, tree: t} }
 
@@ -110,7 +118,7 @@ func (d *dir) child(name string) *dir {
 }
 
 func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
-	if !store.ValidName(name) {
+	if !store.ValidName(name) || d.tree.hides(name) {
 		return nil, store.NotFound(name)
 	}
 	if d.tree.blind.Load() {
