@@ -70,7 +70,6 @@ func TestAJournalIsNoticedByEveryWayToItsStore(t *testing.T) {
 		wantNoticed(t, source)
 	}
 	wantFailure(t, tryZarrfs(t, "info", "--attach", "b="+store+"/a", t.TempDir()), 0, "`zarrfs replay ")
-	wantFailure(t, tryZarrfs(t, "run", "--rw", top, mountPoint(t), "--", "true"), 1, "`zarrfs replay ")
 	wantFailure(t, tryZarrfs(t, "replay", top), 1, "`zarrfs replay ")
 
 	wantFailure(t, runAdvice(t, wantNoticed(t, store+"/a"), "replay"), 0)
@@ -78,6 +77,17 @@ func TestAJournalIsNoticedByEveryWayToItsStore(t *testing.T) {
 	wantNoLitter(t, top)
 	if left, _ := os.ReadDir(staging); len(left) > 0 {
 		t.Errorf("the stage still has %v", left)
+	}
+}
+
+func TestAWritableMountReplaysTheJournalsAroundAndWithinIt(t *testing.T) {
+	for _, mounted := range []string{"..", "a"} {
+		store := filepath.Join(t.TempDir(), "store")
+		testenv.Check(t, os.Mkdir(store, 0o777))
+		killWithStagedChunk(t, store)
+		zarrfs(t, "run", "--rw", filepath.Join(store, mounted), mountPoint(t), "--", "true")
+		wantReplayed(t, store)
+		wantNoLitter(t, filepath.Dir(store))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/journal"
@@ -36,11 +37,20 @@ func (t *Tree) othersWaiting(ctx context.Context, within reach) []*knownJournal 
 	return slices.DeleteFunc(known, func(k *knownJournal) bool { return !k.isWaiting() || k.tag == journal.Tag(t.Stage.Journal()) })
 }
 
-// startStageForMount is [Tree.startStage], but refuses a source that still lacks
-// the changes of a dead mount: its users would take it for replayed, and their
-// writes would turn those changes into conflicts.
+// startStageForMount is [Tree.startStage], and also replays the journals of sources
+// that overlap this one. It refuses a source that then still lacks the changes of a
+// dead mount: its users would take it for replayed, and their writes would turn
+// those changes into conflicts.
 func (t *Tree) startStageForMount(ctx context.Context) error {
 	known, _ := t.findJournals(ctx, forWriters)
+	for _, k := range known {
+		if !t.mayReplayElsewhere(k) {
+			continue
+		}
+		if err := t.replayElsewhere(ctx, k); err != nil {
+			t.Options.Log.Error("replaying the journal of an overlapping source failed", "path", k.Dir, "error", err)
+		}
+	}
 	if err := t.startStage(ctx, known); err != nil || len(known) == 0 {
 		return err
 	}
@@ -57,6 +67,44 @@ func (t *Tree) startStageForMount(ctx context.Context) error {
 	}
 	refusal := fmt.Errorf("--rw: the source is not up to date, and this mount cannot make it so: %s", strings.Join(abandoned, "\n"))
 	return errors.Join(refusal, t.Stage.Close())
+}
+
+// mayReplayElsewhere reports whether a dead mount's journal is for another source,
+// such as the directory around this one, that can be opened unasked. Anyone who
+// may write the store can forge a notice, so the journal must be this user's own
+// and must itself name that source.
+func (t *Tree) mayReplayElsewhere(k *knownJournal) bool {
+	own := t.origin("")
+	if k.changes == 0 || k.Damaged || k.State != owner.Dead || k.origin.SameStore(own) || k.origin.Server != own.Server {
+		return false
+	}
+	info, err := os.Lstat(k.Dir)
+	isOwn := err == nil && info.IsDir() && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+	return isOwn && originOf(k.Found, k.origin).SameStore(k.origin)
+}
+
+// replayElsewhere opens the source that a journal was made for, and replays it there.
+func (t *Tree) replayElsewhere(ctx context.Context, k *knownJournal) error {
+	options := Options{
+		Source: string(k.origin.Source), View: ChunksView, Writing: &Writing{}, StageDir: filepath.Dir(k.Dir),
+		Cache: t.Options.Cache, Remote: t.Options.Remote, Log: t.Options.Log, Embedded: true,
+	}
+	options.Cache.Dir, options.Remote.CacheLocal = "", false // this tree has the disk cache open
+	if k.origin.View == StoreView {
+		options.View = StoreView
+	}
+	for _, attached := range k.origin.Attach {
+		options.Attach = append(options.Attach, string(attached))
+	}
+	other, err := Open(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer other.Close()
+	if err := other.startStage(ctx, []*knownJournal{k}); err != nil {
+		return err
+	}
+	return other.Stage.Close()
 }
 
 // Replay stores the changes that dead mounts of the source have left, as a
