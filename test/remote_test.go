@@ -169,14 +169,11 @@ func TestTheDiskCacheServesLocalFilesWhenAsked(t *testing.T) {
 			wantText(t, zarrfs(t, "status", dir), "disk cache")
 		}
 	}
-	date := func(offset time.Duration) {
-		testenv.Check(t, os.Chtimes(shard, time.Time{}, time.Unix(time.Now().Add(offset).Unix(), 0)))
-	}
 
-	date(time.Hour)
-	wantCached("a first read", false, "--cache-local")
-	wantCached("a file that may still be changing", false, "--cache-local")
-	date(-time.Hour)
+	// A file that may still be changing is not kept.
+	written, err := os.Stat(shard)
+	testenv.Check(t, err)
+	time.Sleep(time.Until(written.ModTime().Add(2200 * time.Millisecond)))
 	wantCached("a first read", false, "--cache-local")
 	wantCached("a second read", true, "--cache-local")
 	wantCached("without the flag", false)

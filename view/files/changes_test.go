@@ -76,7 +76,8 @@ func TestUnchangedArrayNeverBreaksItsReaders(t *testing.T) {
 				testenv.Check(t, err)
 				time.Sleep(ttl + 1)
 				sibling := stat(t, view, "a.npy").Info()
-				if time.Sleep(1); stat(t, view, "a.npy").Info() != sibling {
+				time.Sleep(time.Millisecond)
+				if stat(t, view, "a.npy").Info() != sibling {
 					t.Errorf("%d chunks: a file changed between two lookups", chunks)
 				}
 				if kept := stat(t, view, "a.raw").Info() == open.Info(); kept != keepsVersion {
@@ -180,13 +181,15 @@ func TestTimeOfASmallArrayMovesThoughNothingWasRead(t *testing.T) {
 		source := zarrtest.NewStore(map[string][]byte{"a/zarr.json": row(6, ""), "a/c/0": []byte("ab")})
 		view := show(t, source, options(t, selection.Flags{}, "raw"))
 		before := stat(t, view, "a.raw").Info()
-		if time.Sleep(ttl + 1); stat(t, view, "a.raw").Info() != before {
+		time.Sleep(ttl + 1)
+		if stat(t, view, "a.raw").Info() != before {
 			t.Error("the file changed by itself")
 		}
 		source.Write(t, map[string][]byte{"a/c/2": []byte("ef")})
 		time.Sleep(ttl + 1)
 		after := stat(t, view, "a.raw").Info()
-		if time.Sleep(ttl + 1); !after.ModTime.After(before.ModTime) || stat(t, view, "a.raw").Info() != after {
+		time.Sleep(ttl + 1)
+		if !after.ModTime.After(before.ModTime) || stat(t, view, "a.raw").Info() != after {
 			t.Errorf("%+v became %+v, or changed again", before, after)
 		}
 	})
