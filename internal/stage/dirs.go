@@ -135,6 +135,7 @@ func (t *Tree) storedTree(ctx context.Context, key string, depth int, visit func
 		case errors.Is(err, store.ErrNotFound):
 		case err != nil:
 			return err
+		case entry.Name == Folder:
 		case entry.IsDir:
 			dirs = append(dirs, entry.Name)
 		default:
@@ -152,9 +153,15 @@ func (t *Tree) storedTree(ctx context.Context, key string, depth int, visit func
 // removeTree removes a directory that holds only directories. Tree.structure is
 // held for writing.
 func (t *Tree) removeTree(ctx context.Context, key string) error {
+	if err := t.withdrawNotices(ctx); err != nil {
+		return err
+	}
 	err := t.storedTree(ctx, key, 0, func(dir string, files []string) error {
 		if len(files) > 0 {
 			return refuse(syscall.ENOTEMPTY, "%s is in the store, although this view may not show it", store.Join(dir, files[0]))
+		}
+		if err := t.clearNotices(ctx, dir); err != nil {
+			return err
 		}
 		t.forgetDir(dir)
 		if err := routing.RemoveMarkers(ctx, t.Source, dir); err != nil {

@@ -1,6 +1,7 @@
 package stage_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -92,7 +93,10 @@ func (m *model) step() {
 			m.expect(key, "", err)
 		}
 	case choice < 80:
-		testenv.Check(m, m.Sync(ctx))
+		// A store that takes no notice fails the call, but the journal is synced all the same.
+		if err := m.Sync(ctx); !errors.Is(err, errInjected) || !m.source.failing.Load() {
+			testenv.Check(m, err)
+		}
 		for _, key := range m.keys {
 			m.values[key] = []string{m.now(key)}
 		}

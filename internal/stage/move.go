@@ -40,6 +40,9 @@ func (t *Tree) moveDir(ctx context.Context, from target, key string) error {
 	if err := t.clearEmptied(ctx, key); err != nil {
 		return err
 	}
+	if err := t.withdrawNotices(ctx); err != nil { // or they would move along
+		return err
+	}
 	moved := func(old string) string { return store.Join(key, relative(old, from.key)) }
 	made := t.madeBelow(from.key)
 	if err = t.renameStored(ctx, from.key, key); errors.Is(err, syscall.EXDEV) {

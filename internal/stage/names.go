@@ -155,22 +155,22 @@ func (d *Dir) Rename(ctx context.Context, name string, to mutable.Dir, newName s
 	f.update(func() { f.unsaved = f.unsaved && len(f.keys) > 2 })
 	// A deletion in the store is durable at once, so the copy must be too.
 	if source.kind == plain || source.kind == document {
-		if err := t.syncIfStaged(key); err != nil {
+		if err := t.syncIfStaged(ctx, key); err != nil {
 			return err
 		}
 	}
 	return t.remove(ctx, from, f)
 }
 
-func (t *Tree) syncIfStaged(key string) error {
+func (t *Tree) syncIfStaged(ctx context.Context, key string) error {
 	t.mu.Lock()
 	e := t.pending[key]
 	t.mu.Unlock()
 	if e == nil {
 		return nil
 	}
-	return t.journal.Sync()
+	return t.sync(ctx)
 }
 
 // Sync implements [mutable.Dir].
-func (d *Dir) Sync(context.Context) error { return d.tree.journal.Sync() }
+func (d *Dir) Sync(ctx context.Context) error { return d.tree.sync(ctx) }

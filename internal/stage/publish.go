@@ -164,6 +164,7 @@ func (t *Tree) Publish(ctx context.Context, resolution mutable.Resolution) error
 		err = t.finishRemovals(ctx)
 	}
 	if err == nil {
+		t.tidyNotices(ctx)
 		err = t.journal.Reclaim()
 	}
 	t.mu.Lock()

@@ -86,7 +86,7 @@ func (f *File) Sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return f.tree.journal.Sync()
+	return f.tree.sync(ctx)
 }
 
 // save gives the content to the file's keys. After a failed write it refuses,

@@ -28,6 +28,7 @@ type writeOptions struct {
 
 // write gives key a sealed content, or deletes it if that is nil.
 func (t *Tree) write(ctx context.Context, key string, content *journal.Content, how writeOptions) error {
+	defer t.announce(ctx, key)
 	if t.chunks != nil && isMetadata(key) {
 		t.structure.Lock()
 		defer t.structure.Unlock()
