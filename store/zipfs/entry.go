@@ -50,7 +50,7 @@ func (s snapshot) open(ctx context.Context, n id, key string) (store.File, error
 }
 
 func (e *entry) Info() store.Info {
-	return store.Info{Size: e.size, ModTime: e.modTime(), Version: e.version}
+	return store.Info{Size: e.size, ModTime: e.modTime(), Version: e.version, Access: e.file.Info().Access}
 }
 
 // check returns what is known to be wrong without reading.

@@ -21,7 +21,9 @@ type dir struct {
 	path string
 }
 
-func (d *dir) Info() store.Info { return store.Info{ModTime: d.view.started} }
+func (d *dir) Info() store.Info {
+	return store.Info{ModTime: d.view.started, Access: d.view.source.Info().Access}
+}
 
 func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	g, err := d.view.group(ctx, d.path)

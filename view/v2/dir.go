@@ -24,7 +24,9 @@ type dir struct {
 	path string
 }
 
-func (d *dir) Info() store.Info { return store.Info{ModTime: d.view.started} }
+func (d *dir) Info() store.Info {
+	return store.Info{ModTime: d.view.started, Access: d.view.source.Info().Access}
+}
 
 func (d *dir) asArray() store.Dir {
 	return computed.Opener(func(ctx context.Context) (*computed.Array, error) {
