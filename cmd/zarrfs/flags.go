@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"path/filepath"
 	"slices"
@@ -75,11 +76,25 @@ func switchFlag(name, usage string, aliases ...string) cli.Flag {
 
 func jsonFlag() cli.Flag { return switchFlag("json", "print JSON") }
 
+// printJSON indents a report unless it is large. Indenting deeply nested
+// attributes would take a hundred times their size.
 func printJSON(c *cli.Context, value any) error {
-	encoder := json.NewEncoder(c.App.Writer)
-	encoder.SetIndent("", "  ")
+	const maxIndented = 1 << 20
+	var compact, indented bytes.Buffer
+	encoder := json.NewEncoder(&compact)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	text := &compact
+	if compact.Len() <= maxIndented {
+		text = &indented
+		if err := json.Indent(text, compact.Bytes(), "", "  "); err != nil {
+			return err
+		}
+	}
+	_, err := text.WriteTo(c.App.Writer)
+	return err
 }
 
 // shardFlags are those of every command that chooses a shard shape.

@@ -14,6 +14,14 @@ import (
 // maxAttributes leaves room for the hidden ones.
 const maxAttributes = hdf5.MaxAttributes - 535
 
+// A file's header is built in memory, where an attribute takes several times its
+// JSON, and an item of a list about a hundred bytes. These limits are for all
+// attributes of a file together.
+const (
+	maxAttributeBytes = 32 << 20
+	maxListItems      = 1 << 20
+)
+
 func textAttribute(name, text string) hdf5.Attribute {
 	return hdf5.Attribute{Name: name, Value: hdf5.Text(text)}
 }
@@ -90,9 +98,36 @@ func (f *file) attributes(path string, own []hdf5.Attribute, users []cf.Attribut
 		if name != attribute.Name {
 			f.note(path, "the attribute %q is shown as %q, because netCDF reserves or does not allow that name", attribute.Name, name)
 		}
-		result = append(result, hdf5.Attribute{Name: name, Value: attributeValue(followRenames(attribute, f.names.renamed), values)})
+		if f.attributeBytes+len(attribute.JSON) > maxAttributeBytes {
+			f.note(path, "the attribute %q is left out, because a file holds at most %d MiB of them", attribute.Name, maxAttributeBytes>>20)
+			continue
+		}
+		f.attributeBytes += len(attribute.JSON)
+		value := f.boundedValue(path, followRenames(attribute, f.names.renamed), values)
+		result = append(result, hdf5.Attribute{Name: name, Value: value})
 	}
 	return result
+}
+
+// boundedValue is [attributeValue] within the limit on list items. Short lists
+// do not count, since they may be ones that readers act on, such as valid_range.
+func (f *file) boundedValue(path string, attribute cf.Attribute, values meta.DataType) hdf5.Value {
+	const shortList = 256
+	items := 0
+	for item := range meta.Items(attribute.JSON) {
+		if item[0] == '{' || item[0] == '[' {
+			return hdf5.Text(compact(attribute.JSON)) // netCDF has no type for these
+		}
+		items++
+		if items > shortList && f.listItems+items > maxListItems {
+			f.note(path, "the attribute %q is shown as text, because the long lists of a file hold at most %d items", attribute.Name, maxListItems)
+			return hdf5.Text(compact(attribute.JSON))
+		}
+	}
+	if items > shortList {
+		f.listItems += items
+	}
+	return attributeValue(attribute, values)
 }
 
 // followRenames keeps an attribute such as "coordinates" pointing at its variables.

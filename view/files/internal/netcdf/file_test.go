@@ -260,3 +260,17 @@ func TestTypesOfAttributes(t *testing.T) {
 		wantAttribute(t, source{}.array("v", "int16", "0", "x=2", attribute).plan(t, ""), "v", name, want)
 	}
 }
+
+func TestAttributesBeyondTheLimitsAreExplained(t *testing.T) {
+	long := "[" + strings.Repeat("1,", maxListItems) + "1]"
+	huge := `"` + strings.Repeat("x", maxAttributeBytes) + `"`
+	f := source{}.floats("v", "x=2", `"long":`+long+`,"huge":`+huge+`,"short":[1,2]`).plan(t, "")
+	wantAttribute(t, f, "v", "long", hdf5.Text(long))
+	wantAttribute(t, f, "v", "huge")
+	wantAttribute(t, f, "v", "short", list(hdf5.Int(4), []int32{1, 2}))
+	for _, want := range []string{`"long" is shown as text`, `"huge" is left out`} {
+		if notes := strings.Join(f.notes, "\n"); !strings.Contains(notes, want) {
+			t.Errorf("no %q in:\n%s", want, notes)
+		}
+	}
+}

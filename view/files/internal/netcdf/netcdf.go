@@ -44,6 +44,8 @@ type file struct {
 	dimension int // the next dimension's ID
 	dataSize  int64
 	notes     []string
+	// attributeBytes and listItems count towards their limits.
+	attributeBytes, listItems int
 }
 
 func build(ctx context.Context, root filemap.Group) (*filemap.Map, error) {

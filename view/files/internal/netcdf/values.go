@@ -1,6 +1,7 @@
 package netcdf
 
 import (
+	"bytes"
 	"encoding/json"
 	"math/big"
 	"strings"
@@ -124,8 +125,8 @@ func all[T any](items []any) ([]T, bool) {
 // compact returns JSON on one line, however its document was indented.
 func compact(text json.RawMessage) string {
 	var out strings.Builder
-	for line := range strings.Lines(string(text)) {
-		out.WriteString(strings.TrimSpace(line)) // no JSON string spans lines
+	for line := range bytes.Lines(text) {
+		out.Write(bytes.TrimSpace(line)) // no JSON string spans lines
 	}
 	return out.String()
 }
