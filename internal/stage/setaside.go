@@ -137,7 +137,7 @@ func (t *Tree) deleteSetAside(ctx context.Context, path string) error {
 // finishRemoval deletes a document that was set aside, if its array has no chunks
 // left. Tree.structure is held for writing.
 func (t *Tree) finishRemoval(ctx context.Context, path string) error {
-	if !t.isSetAside(path) {
+	if t.chunks == nil || !t.isSetAside(path) {
 		return nil
 	}
 	node, err := hierarchy.Read(ctx, t.storedMetadata(path))
