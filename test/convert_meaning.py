@@ -45,6 +45,8 @@ for source, dest, flags in [("v2", "v3", []), ("v2", "plain", ["--no-shards"]), 
     for name in want:
         try:
             xr.testing.assert_equal(got[name], want[name])
-            np.testing.assert_array_equal(zarr.open_array(f"{folder}/{dest}.zarr/{name}")[:], zarr.open_array(f"{folder}/v2.zarr/{name}")[:])
+            np.testing.assert_array_equal(
+                zarr.open_array(f"{folder}/{dest}.zarr/{name}")[:], zarr.open_array(f"{folder}/v2.zarr/{name}")[:]
+            )
         except Exception as error:
             print("DIFFERS", dest, name, error)
