@@ -159,7 +159,7 @@ func (r *Revision) encode(index []int64, box grid.Box, values Values) ([]byte, e
 func (r *Revision) edgeChunk(index []int64) (Values, error) {
 	w := r.object.writer
 	if r.update != nil && r.update.Damage() != nil {
-		return w.fill(), nil
+		return w.fill(), nil //nolint:nilerr // a damaged shard has no padding to keep
 	}
 	encoded, err := r.stored(index)
 	if err != nil {
