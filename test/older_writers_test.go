@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -101,6 +102,19 @@ func TestChunksInFoldersWithoutASeparator(t *testing.T) {
 		results = slices.Concat(results, rewritten(t, source), []string{mountSource(t, source)})
 	}
 	wantValues(t, "a=[0, 0, 1, 2, 3, 4, 5, 6]", results...)
+}
+
+func TestAChunkInAFolderStaysDeleted(t *testing.T) {
+	t.Parallel()
+	source := nestedStore(t)
+	mounted := mountSource(t, source, "--rw")
+	testenv.Check(t, os.Remove(filepath.Join(mounted, "a/0.1")))
+	testenv.Check(t, os.WriteFile(filepath.Join(mounted, "a/1.0"), []byte{7, 8}, 0o666))
+	zarrfs(t, "sync", mounted)
+	if got := zarrfs(t, "cat", "--view", "files", source, "a.raw"); got != "\x00\x00\x00\x00\x07\x08\x05\x06" {
+		t.Errorf("a.raw is %q", got)
+	}
+	wantText(t, zarrfs(t, "check", source), "2 sound chunks", "stray: a/1/0")
 }
 
 func TestDeflate64From7Zip(t *testing.T) {

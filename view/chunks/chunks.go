@@ -141,17 +141,23 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	case s.sharded != nil && s.sharded.owns(name):
 		return d.lookupKey(ctx, s.sharded, name)
 	case s.node.Array != nil && chunkname.IsExact(name):
-		return hierarchy.NewChunkGuard(s.node.Array).Wrap(d.source).Lookup(ctx, name)
+		return d.lookupUnsharded(ctx, s.node.Array, name)
 	}
 	node, err := d.source.Lookup(ctx, name)
-	if array := s.node.Array; errors.Is(err, store.ErrNotFound) && array != nil {
+	if child, ok := node.(store.Dir); ok && s.node.Array == nil {
+		return &dir{view: d.view, path: store.Join(d.path, name), source: child}, err
+	}
+	return node, err
+}
+
+// lookupUnsharded finds a chunk, or a directory of chunks, of an array without shards.
+func (d *dir) lookupUnsharded(ctx context.Context, array *meta.Array, name string) (store.Node, error) {
+	node, err := hierarchy.NewChunkGuard(array).Wrap(d.source).Lookup(ctx, name)
+	if errors.Is(err, store.ErrNotFound) {
 		// Readers ask for "0.1", as the metadata tells them to, where "0/1" is stored.
 		if nested, ok := hierarchy.NestedKey(array, name); ok {
 			return store.Stat(ctx, d.source, nested)
 		}
-	}
-	if child, ok := node.(store.Dir); ok && s.node.Array == nil {
-		return &dir{view: d.view, path: store.Join(d.path, name), source: child}, err
 	}
 	return node, err
 }
