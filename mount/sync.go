@@ -34,21 +34,27 @@ type outcome struct {
 	OnlyConflicts bool
 }
 
+// action makes a control of something that has no answer.
+func action(do func()) func(context.Context) (string, error) {
+	return func(context.Context) (string, error) {
+		do()
+		return "", nil
+	}
+}
+
 func (m *Mount) addWriteControls(controls map[string]func(context.Context) (string, error)) {
 	root := m.writable
 	var endUnmount atomic.Pointer[func()]
-	controls[beginUnmountControl] = func(context.Context) (string, error) {
+	controls[beginUnmountControl] = action(func() {
 		resume := sync.OnceFunc(m.busy.suspend())
 		endUnmount.Store(&resume)
 		time.AfterFunc(unmountWindow, resume)
-		return "", nil
-	}
-	controls[endUnmountControl] = func(context.Context) (string, error) {
+	})
+	controls[endUnmountControl] = action(func() {
 		if resume := endUnmount.Swap(nil); resume != nil {
 			(*resume)()
 		}
-		return "", nil
-	}
+	})
 	controls[journalControl] = constant(root.Journal())
 	for _, resolution := range []mutable.Resolution{mutable.Unresolved, mutable.KeepStore, mutable.KeepStaged} {
 		controls[syncControl+string(resolution)] = func(ctx context.Context) (string, error) {
