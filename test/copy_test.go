@@ -234,10 +234,11 @@ arrays:
   lon: {dims: &dims [lon], range: {start: -179.5, step: 1, count: 360}, attrs: {units: degrees_east, n: 1.0, 1: null}}
   g/ones: {dims: *dims, constant: 1.0, shape: [360]}
   time: {dtype: "datetime64[s]", values: [2020-01-01, 2020-01-02]}
-  both: {concat: {dim: 0, sources: [s, {source: s, array: v}], array: v}}
+  both: {concat: {dim: 0, sources: [s, {source: t, array: v}], array: v}}
 `})
 	flat, layout := t.TempDir(), filepath.Join(top, "l.yaml")
 	zarrfs(t, "copy", smallStore(t), filepath.Join(top, "s"))
+	zarrfs(t, "copy", smallStore(t), filepath.Join(top, "t"))
 	zarrfs(t, "copy", "--verify", layout, flat)
 	wantText(t, string(readFile(t, flat, "both/3.0")), "cd")
 	for _, flags := range [][]string{{"--layout"}, {"--layout", "--json"}} {
