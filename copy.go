@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/copier"
-	"github.com/zarrfs/zarrfs/internal/dest"
+	"github.com/zarrfs/zarrfs/internal/command/copy"
+	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/internal/source"
-	"github.com/zarrfs/zarrfs/internal/tree"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -39,13 +39,13 @@ type CopyOptions struct {
 func Copy(ctx context.Context, root store.Dir, to string, options CopyOptions) error {
 	settings := Options{Cache: options.Cache, Timeout: options.Timeout, Log: options.Log}.forTree("")
 	settings.Buffers = true
-	t, err := tree.Connect(settings)
+	t, err := session.Connect(settings)
 	if err != nil {
 		return err
 	}
 	defer t.Close()
 	t.Root, t.Source = root, &source.Source{Root: root}
-	plan, err := copier.Plan(ctx, t, to, copier.Options{
+	plan, err := copy.Plan(ctx, t, to, copy.Options{
 		Dest:   dest.Options{Source: t.Source, Remote: t.Remote, Job: dest.Job{Command: "copy"}, Privacy: new(dest.Privacy)},
 		Verify: options.Verify,
 	})

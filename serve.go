@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"net"
 
-	"github.com/zarrfs/zarrfs/internal/serve"
+	"github.com/zarrfs/zarrfs/internal/command/serve"
 	"github.com/zarrfs/zarrfs/store"
 )
 

@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/logs"
-	"github.com/zarrfs/zarrfs/internal/remote"
-	"github.com/zarrfs/zarrfs/internal/tree"
+	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/session/logs"
+	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -44,12 +44,12 @@ type Options struct {
 	Log *slog.Logger
 }
 
-func (o Options) forTree(source string) tree.Options {
-	view := tree.StoreView
+func (o Options) forTree(source string) session.Options {
+	view := session.StoreView
 	if o.OpenArchives {
-		view = tree.ChunksView
+		view = session.ChunksView
 	}
-	return tree.Options{
+	return session.Options{
 		Source: source, View: view, Cache: o.Cache, TTL: o.TTL, Embedded: true,
 		Remote: remote.Options{
 			Anonymous: o.Anonymous, Headers: o.Headers, Timeout: o.Timeout, AbsentStatus: o.AbsentStatus, CacheLocal: o.CacheLocal,
@@ -60,12 +60,12 @@ func (o Options) forTree(source string) tree.Options {
 }
 
 // A Source is an opened SOURCE.
-type Source struct{ tree *tree.Tree }
+type Source struct{ tree *session.Tree }
 
 // Open opens a directory, a zip, a layout file or a shardedstore configuration,
 // here or at an http, https, s3 or gs URL. It reads no chunk and walks no tree.
 func Open(ctx context.Context, source string, options Options) (*Source, error) {
-	t, err := tree.Open(ctx, options.forTree(source))
+	t, err := session.Open(ctx, options.forTree(source))
 	if err != nil {
 		return nil, err
 	}

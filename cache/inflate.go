@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/zarrfs/zarrfs/internal/parallel"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 )
 

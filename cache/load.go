@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/parallel"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 )
 
 type flight struct {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/zarrfs/zarrfs/internal/mutable"
-	"github.com/zarrfs/zarrfs/internal/standin"
+	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs/standin"
 	"github.com/zarrfs/zarrfs/store"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/zarrfs/zarrfs/internal/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
 	"github.com/zarrfs/zarrfs/store"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/zarrfs/zarrfs/internal/chunkname"
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 )
 
 // prune asks the kernel to forget inodes, which it otherwise does only when

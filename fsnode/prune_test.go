@@ -16,9 +16,9 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/fsnode"
-	"github.com/zarrfs/zarrfs/internal/logs"
+	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/session/logs"
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/tree"
 	"github.com/zarrfs/zarrfs/mount"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -48,8 +48,8 @@ func writableTree(t *testing.T) store.Dir {
 		"chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [200, 1, 1]}}, "chunk_key_encoding": {"name": "default"},
 		"codecs": [{"name": "sharding_indexed", "configuration": {"chunk_shape": [1, 1, 1], "codecs": ` + raw + `, "index_codecs": ` + raw + `}}]}`,
 	})
-	opened, err := tree.Open(t.Context(), tree.Options{
-		Source: source, View: "chunks", Writing: &tree.Writing{StageSize: 1 << 30}, Embedded: true,
+	opened, err := session.Open(t.Context(), session.Options{
+		Source: source, View: "chunks", Writing: &session.Writing{StageSize: 1 << 30}, Embedded: true,
 		Cache: cache.Options{Size: 32 << 20}, Log: logs.New(io.Discard, "text"),
 	})
 	testenv.Check(t, err)

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zarrfs/zarrfs/fsnode"
-	"github.com/zarrfs/zarrfs/internal/mountpoint"
+	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/zarrfs/zarrfs/fsnode"
-	"github.com/zarrfs/zarrfs/internal/mountpoint"
-	"github.com/zarrfs/zarrfs/internal/mutable"
+	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
+	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
 	"github.com/zarrfs/zarrfs/store"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 
-	"github.com/zarrfs/zarrfs/internal/mountpoint"
+	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
 )
 
 const filesystemType = "fuse.zarrfs"

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/journal"
-	"github.com/zarrfs/zarrfs/internal/mutable"
-	"github.com/zarrfs/zarrfs/internal/owner"
+	"github.com/zarrfs/zarrfs/internal/sys/owner"
+	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 )
 
 // Only a writable mount has these controls. A resolution may follow syncControl.

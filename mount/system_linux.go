@@ -12,7 +12,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"github.com/zarrfs/zarrfs/internal/mountpoint"
+	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zarrfs/zarrfs/internal/zarr/transpose"
+	"github.com/zarrfs/zarrfs/internal/codec/transpose"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )

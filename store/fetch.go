@@ -7,7 +7,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/zarrfs/zarrfs/internal/chunkname"
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 )
 
 // A Range selects bytes of a file whose size is not known yet. It is clipped to

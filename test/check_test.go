@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zarrfs/zarrfs/internal/check"
+	"github.com/zarrfs/zarrfs/internal/command/check"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 )
 

@@ -22,7 +22,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/servers"
-	"github.com/zarrfs/zarrfs/internal/zarrtest"
+	"github.com/zarrfs/zarrfs/internal/testenv/zarrtest"
 )
 
 // series has a chunk for each step in time.

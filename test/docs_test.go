@@ -79,7 +79,7 @@ func TestManualExamplesRun(t *testing.T) {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			testenv.Check(t, os.CopyFS(dir, os.DirFS(filepath.Join(testenv.Root(), "internal/demo/data"))))
+			testenv.Check(t, os.CopyFS(dir, os.DirFS(filepath.Join(testenv.Root(), "cmd/zarrfs/internal/demo/data"))))
 			testenv.Check(t, os.Mkdir(dir+"/mnt", 0o755))
 			t.Cleanup(func() {
 				if isMounted(t, dir+"/mnt") {

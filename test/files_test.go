@@ -17,7 +17,7 @@ import (
 	"testing"
 
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/zarrtest"
+	"github.com/zarrfs/zarrfs/internal/testenv/zarrtest"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 

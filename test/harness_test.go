@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/status"
+	"github.com/zarrfs/zarrfs/internal/session/status"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 )
 

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/zarrfs/zarrfs/internal/info"
+	"github.com/zarrfs/zarrfs/internal/command/info"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 )
 

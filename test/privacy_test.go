@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/zarrtest"
+	"github.com/zarrfs/zarrfs/internal/testenv/zarrtest"
 )
 
 // twoSmallArrays returns a public store with the arrays "open" and "secret".

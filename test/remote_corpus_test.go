@@ -13,9 +13,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/servers"
-	"github.com/zarrfs/zarrfs/internal/tree"
 )
 
 // rcloneMinIO runs rclone, in which ":s3:" is the MinIO at endpoint.
@@ -109,7 +109,7 @@ func TestEveryViewOfARemoteSourceIsThatOfTheLocalOne(t *testing.T) {
 		return readTree(t, mountSource(t, at+"/layout.yaml", "--view", view, "--attach", "c="+at+"/b.zip"))
 	}
 	local := map[string]map[string][]byte{}
-	for _, view := range tree.Views() {
+	for _, view := range session.Views() {
 		local[view] = read(t, folder, view)
 	}
 	for _, server := range []string{"minio", "gcs", "http with index pages"} {
@@ -127,7 +127,7 @@ func TestEveryViewOfARemoteSourceIsThatOfTheLocalOne(t *testing.T) {
 func TestDecodingViewsOfAServerThatDoesNotList(t *testing.T) {
 	source := testenv.CaseSource(t, "xarray-cf-v3") // consolidated
 	url := servers.Web(t, servers.Files(source, false))
-	for _, view := range []string{tree.V2View, tree.FilesView} {
+	for _, view := range []string{session.V2View, session.FilesView} {
 		want, got := readTree(t, mountSource(t, source, "--view", view)), readTree(t, mountSource(t, url, "--view", view))
 		if len(want) == 0 || !maps.EqualFunc(got, want, bytes.Equal) {
 			t.Errorf("the %s view differs: %v, want %v", view, slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)))

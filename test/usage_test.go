@@ -10,7 +10,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/testenv"
 )
 
-func demoClimate() string { return filepath.Join(testenv.Root(), "internal/demo/data/climate.zarr") }
+func demoClimate() string { return filepath.Join(testenv.Root(), "cmd/zarrfs/internal/demo/data/climate.zarr") }
 
 func TestUsageMistakesNameTheWayOut(t *testing.T) {
 	for line, want := range map[string]string{

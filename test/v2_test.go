@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/zarrtest"
+	"github.com/zarrfs/zarrfs/internal/testenv/zarrtest"
 )
 
 func mountV2(t *testing.T, source string, flags ...string) string {

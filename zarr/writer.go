@@ -3,7 +3,7 @@ package zarr
 import (
 	"context"
 
-	engine "github.com/zarrfs/zarrfs/internal/zarr"
+	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"

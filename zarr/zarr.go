@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	engine "github.com/zarrfs/zarrfs/internal/zarr"
+	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"

@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/tree"
+	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -16,7 +16,7 @@ func catCommand() *cli.Command {
 		Usage:       "print a file of a view, without mounting",
 		ArgsUsage:   "SOURCE PATH",
 		Description: "Example:\n   zarrfs cat --view files climate.zarr temperature.npy > temperature.npy",
-		Flags:       viewFlags(tree.ChunksView),
+		Flags:       viewFlags(session.ChunksView),
 		Action: func(c *cli.Context) error {
 			if err := expectArgs(c, 2, 2); err != nil {
 				return err

@@ -6,10 +6,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/check"
-	"github.com/zarrfs/zarrfs/internal/dest"
-	"github.com/zarrfs/zarrfs/internal/progress"
-	"github.com/zarrfs/zarrfs/internal/tree"
+	"github.com/zarrfs/zarrfs/internal/command/check"
+	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/command/progress"
+	"github.com/zarrfs/zarrfs/internal/session"
 )
 
 func checkCommand() *cli.Command {
@@ -27,7 +27,7 @@ func runCheck(c *cli.Context) error {
 	if err := expectArgs(c, 1, 1); err != nil {
 		return err
 	}
-	t, err := openTree(c, tree.FilesView)
+	t, err := openTree(c, session.FilesView)
 	if err != nil {
 		return err
 	}

@@ -13,12 +13,12 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/conversion"
-	"github.com/zarrfs/zarrfs/internal/dest"
-	"github.com/zarrfs/zarrfs/internal/progress"
-	"github.com/zarrfs/zarrfs/internal/tree"
-	"github.com/zarrfs/zarrfs/internal/zarr/convert"
-	"github.com/zarrfs/zarrfs/internal/zarr/selection"
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/command/convert"
+	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/command/progress"
+	"github.com/zarrfs/zarrfs/internal/engine/transcode"
+	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/shardcodec"
 )
 
@@ -43,7 +43,7 @@ Examples:
 			valueFlag("chunk-order", "the `ORDER` within a shard: morton, lexicographic, colexicographic or unordered", "lexicographic",
 				oneOf("morton", "lexicographic", "colexicographic", "unordered")),
 			switchFlag("start", "only create DEST and its plan"),
-			valueFlag("part", "do share `K/N` of a started conversion, K from 0", "", conversion.ParseShare),
+			valueFlag("part", "do share `K/N` of a started conversion, K from 0", "", convert.ParseShare),
 			switchFlag("finish", "check that all parts are done, and complete DEST"),
 		}, destFlags(), sourceFlags()),
 		Action: runConvert,
@@ -64,13 +64,13 @@ func runConvert(c *cli.Context) error {
 	}
 	privacy := new(dest.Privacy)
 	sourceOptions.Observe = privacy.Observe
-	t, err := tree.Open(c.Context, sourceOptions)
+	t, err := session.Open(c.Context, sourceOptions)
 	if err != nil {
 		return err
 	}
 	defer t.Close()
 	options.Dest = destOptions(c, t, privacy, "attach", "array", "slice", "chunks", "shards", "shard-size", "no-shards", "codec", "format", "index-location", "chunk-order")
-	job, err := conversion.Prepare(c.Context, t, c.Args().Get(1), options)
+	job, err := convert.Prepare(c.Context, t, c.Args().Get(1), options)
 	if err != nil {
 		return err
 	}
@@ -81,20 +81,20 @@ func runConvert(c *cli.Context) error {
 	return job.Run(c.Context)
 }
 
-func conversionOptions(c *cli.Context) (conversion.Options, error) {
+func conversionOptions(c *cli.Context) (convert.Options, error) {
 	format, _ := strconv.Atoi(givenOr(c, "format", "0"))
-	options := conversion.Options{
-		Layout: convert.Options{
+	options := convert.Options{
+		Layout: transcode.Options{
 			Arrays: c.StringSlice("array"), Slices: c.StringSlice("slice"), Chunks: c.StringSlice("chunks"),
 			Shards: c.StringSlice("shards"), ShardSize: givenOr[int64](c, "shard-size", 0), NoShards: c.Bool("no-shards"),
 			Codec: givenOr(c, "codec", ""), Format: format,
 			IndexLocation: givenOr(c, "index-location", ""), ChunkOrder: shardcodec.Order(givenOr(c, "chunk-order", "")),
 		},
-		Share: givenOr(c, "part", conversion.Share{}), Verify: c.Bool("verify"),
+		Share: givenOr(c, "part", convert.Share{}), Verify: c.Bool("verify"),
 		Progress: func(label string) *progress.Bar { return progress.New(os.Stderr, label) },
 	}
-	for step, chosen := range map[conversion.Step]bool{conversion.Start: c.Bool("start"), conversion.Part: c.IsSet("part"), conversion.Finish: c.Bool("finish")} {
-		if chosen && options.Step != conversion.Whole {
+	for step, chosen := range map[convert.Step]bool{convert.Start: c.Bool("start"), convert.Part: c.IsSet("part"), convert.Finish: c.Bool("finish")} {
+		if chosen && options.Step != convert.Whole {
 			return options, usagef("give only one of --start, --part and --finish")
 		} else if chosen {
 			options.Step = step
@@ -103,7 +103,7 @@ func conversionOptions(c *cli.Context) (conversion.Options, error) {
 	return options, options.Layout.Check()
 }
 
-func printEstimates(out io.Writer, arrays []convert.Estimate) error {
+func printEstimates(out io.Writer, arrays []transcode.Estimate) error {
 	list := func(shape []int64) string {
 		return cmp.Or(strings.ReplaceAll(strings.Trim(fmt.Sprint(shape), "[]"), " ", ","), "-")
 	}
@@ -119,7 +119,7 @@ func printEstimates(out io.Writer, arrays []convert.Estimate) error {
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", cmp.Or(a.Path, selection.RootName), list(a.Shape), list(a.Chunks), list(a.Shards), method)
 	}
-	total := conversion.Total(arrays)
+	total := convert.Total(arrays)
 	fmt.Fprintf(table, "\nobjects\t%d, if none is empty\nbytes\t%d (%s) before compression\nmemory\t%s\n",
 		total.Objects, total.Bytes, size(total.Bytes), size(total.Memory))
 	if total.Scratch > 0 {

@@ -10,10 +10,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/copier"
-	"github.com/zarrfs/zarrfs/internal/dest"
-	"github.com/zarrfs/zarrfs/internal/progress"
-	"github.com/zarrfs/zarrfs/internal/tree"
+	"github.com/zarrfs/zarrfs/internal/command/copy"
+	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/command/progress"
+	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -34,7 +34,7 @@ Examples:
 			listFlag("split", "make the group or array at `PATH` a store of its own"),
 			listFlag("split-array", "let the first N chunk indices of an array choose a store: `PATH=N`"),
 			switchFlag("zip-parts", "write each part of a composite as an archive"),
-		}, destFlags(), viewFlags(tree.StoreView)),
+		}, destFlags(), viewFlags(session.StoreView)),
 		Action: runCopy,
 	}
 }
@@ -47,20 +47,20 @@ func runCopy(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	options, err := treeOptions(c, tree.StoreView)
+	options, err := treeOptions(c, session.StoreView)
 	if err != nil {
 		return err
 	}
 	privacy := new(dest.Privacy)
 	options.Buffers, options.Observe = true, privacy.Observe
-	t, err := tree.Open(c.Context, options)
+	t, err := session.Open(c.Context, options)
 	if err != nil {
 		return err
 	}
 	defer t.Close()
 	job := destOptions(c, t, privacy, "attach", "formats", "array", "slice", "chunks", "split", "split-array", "zip-parts")
 	job.Job.Options["view"] = options.View
-	plan, err := copier.Plan(c.Context, t, c.Args().Get(1), copier.Options{
+	plan, err := copy.Plan(c.Context, t, c.Args().Get(1), copy.Options{
 		Dest: job, Parts: parts, Narrow: c.IsSet("slice") || c.IsSet("array"), Verify: c.Bool("verify"),
 		Progress: func(label string) *progress.Bar { return progress.New(os.Stderr, label) },
 	})
@@ -78,8 +78,8 @@ func runCopy(c *cli.Context) error {
 	return err
 }
 
-func copyParts(c *cli.Context) (copier.Parts, error) {
-	parts := copier.Parts{Arrays: map[string]int{}, Zip: c.Bool("zip-parts")}
+func copyParts(c *cli.Context) (copy.Parts, error) {
+	parts := copy.Parts{Arrays: map[string]int{}, Zip: c.Bool("zip-parts")}
 	clean := func(path string) string { return strings.Trim(strings.TrimPrefix(path, "./"), "/") }
 	for _, written := range c.StringSlice("split") {
 		if !store.ValidKey(clean(written)) {

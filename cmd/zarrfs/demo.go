@@ -9,9 +9,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/demo"
-	"github.com/zarrfs/zarrfs/internal/logs"
-	"github.com/zarrfs/zarrfs/internal/tree"
+	"github.com/zarrfs/zarrfs/cmd/zarrfs/internal/demo"
+	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/session/logs"
 )
 
 func demoCommand() *cli.Command {
@@ -34,7 +34,7 @@ Example:
 }
 
 func runDemo(c *cli.Context, d *demo.Demo) error {
-	t, err := tree.Open(c.Context, tree.Options{Source: d.Layout, View: tree.ChunksView, Log: logs.New(c.App.ErrWriter, "text")})
+	t, err := session.Open(c.Context, session.Options{Source: d.Layout, View: session.ChunksView, Log: logs.New(c.App.ErrWriter, "text")})
 	if err != nil {
 		return err
 	}

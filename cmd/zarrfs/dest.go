@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/dest"
-	"github.com/zarrfs/zarrfs/internal/redact"
-	"github.com/zarrfs/zarrfs/internal/tree"
+	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/location/redact"
+	"github.com/zarrfs/zarrfs/internal/session"
 )
 
 // destFlags are those of every command that writes a SOURCE to a DEST.
@@ -24,7 +24,7 @@ func destFlags() []cli.Flag {
 
 // destOptions describes the writing of t. Deciding names the flags that a
 // resumed run must repeat.
-func destOptions(c *cli.Context, t *tree.Tree, privacy *dest.Privacy, deciding ...string) dest.Options {
+func destOptions(c *cli.Context, t *session.Tree, privacy *dest.Privacy, deciding ...string) dest.Options {
 	job := dest.Job{Command: c.Command.Name, Options: map[string]string{}}
 	for _, name := range deciding {
 		if !c.IsSet(name) {

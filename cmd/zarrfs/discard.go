@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/tree"
+	"github.com/zarrfs/zarrfs/internal/session"
 )
 
 func discardCommand() *cli.Command {
@@ -26,7 +26,7 @@ Example:
 			if !c.IsSet("journal") {
 				return usagef("--journal must say which journal to discard; `zarrfs check` prints the whole command")
 			}
-			t, err := openTree(c, tree.StoreView)
+			t, err := openTree(c, session.StoreView)
 			if err != nil {
 				return err
 			}

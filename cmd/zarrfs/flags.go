@@ -9,9 +9,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/remote"
-	"github.com/zarrfs/zarrfs/internal/tree"
-	"github.com/zarrfs/zarrfs/internal/zarr/convert"
+	"github.com/zarrfs/zarrfs/internal/engine/transcode"
+	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/view/files"
 )
 
@@ -35,7 +35,7 @@ func sourceFlags() []cli.Flag {
 // viewFlags are those of every command that shows a view of a SOURCE.
 func viewFlags(defaultView string) []cli.Flag {
 	return slices.Concat([]cli.Flag{
-		valueFlag("view", "the `VIEW`: chunks, store, v2 or files", defaultView, oneOf(tree.Views()...)),
+		valueFlag("view", "the `VIEW`: chunks, store, v2 or files", defaultView, oneOf(session.Views()...)),
 		listFlag("formats", "show only these `FORMATS` of the files view: "+strings.Join(files.FormatNames(), ",")),
 	}, selectionFlags("show", "; netCDF and TIFF keep their coordinates"), sourceFlags())
 }
@@ -55,11 +55,11 @@ func selectionFlags(verb, remark string) []cli.Flag {
 
 // checkViewFlags refuses a flag that the view would ignore.
 func checkViewFlags(c *cli.Context, view string) error {
-	if c.IsSet("formats") && view != tree.FilesView {
+	if c.IsSet("formats") && view != session.FilesView {
 		return usagef("--formats needs --view files")
 	}
 	for _, name := range []string{"array", "slice", "chunks"} {
-		if c.IsSet(name) && !tree.Decodes(view) {
+		if c.IsSet(name) && !session.Decodes(view) {
 			return usagef("--%s needs --view files or --view v2, since the %s view decodes nothing", name, view)
 		}
 	}
@@ -107,7 +107,7 @@ func shardFlags(sizeByDefault string) []cli.Flag {
 
 func codecFlag(byDefault string) cli.Flag {
 	return valueFlag("codec", "the `CODEC`: zstd[:LEVEL], gzip[:LEVEL], blosc[:CNAME][:LEVEL][:SHUFFLE] or none", byDefault,
-		func(text string) (string, error) { return text, convert.Options{Codec: text}.Check() })
+		func(text string) (string, error) { return text, transcode.Options{Codec: text}.Check() })
 }
 
 // writeFlags are those of every command that can mount for writing.
@@ -128,7 +128,7 @@ func checkWriteFlags(c *cli.Context, view string) error {
 	for _, name := range []string{"stage-size", "shards", "shard-size"} {
 		if c.IsSet(name) && !c.Bool("rw") {
 			return usagef("--%s needs --rw", name)
-		} else if c.IsSet(name) && name != "stage-size" && view == tree.StoreView {
+		} else if c.IsSet(name) && name != "stage-size" && view == session.StoreView {
 			return usagef("--%s needs the chunks view, since the store view stores files as they are", name)
 		}
 	}
@@ -137,7 +137,7 @@ func checkWriteFlags(c *cli.Context, view string) error {
 			return usagef("--rw cannot go with --%s, whose chunks are computed", name)
 		}
 	}
-	if c.Bool("rw") && tree.Decodes(view) {
+	if c.Bool("rw") && session.Decodes(view) {
 		return usagef("--rw needs the chunks or the store view, since the files of the %s view are computed", view)
 	}
 	return nil

@@ -7,11 +7,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/dest"
-	"github.com/zarrfs/zarrfs/internal/info"
-	"github.com/zarrfs/zarrfs/internal/logs"
-	"github.com/zarrfs/zarrfs/internal/tree"
-	"github.com/zarrfs/zarrfs/internal/zarr/selection"
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/command/info"
+	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/session/logs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -21,19 +21,19 @@ func infoCommand() *cli.Command {
 		Usage:       "describe the arrays and groups, and explain what cannot be shown",
 		ArgsUsage:   "SOURCE",
 		Description: "Examples:\n   zarrfs info climate.zarr\n   zarrfs info --layout=shardedstore parts.yaml",
-		Flags:       slices.Concat([]cli.Flag{jsonFlag(), layoutFlag(), stageDirFlag()}, viewFlags(tree.FilesView)),
+		Flags:       slices.Concat([]cli.Flag{jsonFlag(), layoutFlag(), stageDirFlag()}, viewFlags(session.FilesView)),
 		Action: func(c *cli.Context) error {
 			if c.IsSet("layout") && c.NArg() == 2 {
 				return usagef("give one SOURCE, and any value of --layout after =, as in --layout=shardedstore")
 			} else if err := expectArgs(c, 1, 1); err != nil {
 				return err
 			}
-			options, err := treeOptions(c, tree.FilesView)
+			options, err := treeOptions(c, session.FilesView)
 			if err != nil {
 				return err
 			}
 			options.Log = logs.New(io.Discard, "text") // the report says it all
-			t, err := tree.Open(c.Context, options)
+			t, err := session.Open(c.Context, options)
 			if err != nil {
 				return err
 			}
@@ -46,12 +46,12 @@ func infoCommand() *cli.Command {
 	}
 }
 
-func printInfo(c *cli.Context, t *tree.Tree) error {
+func printInfo(c *cli.Context, t *session.Tree) error {
 	if err := dest.CheckFinished(c.Context, t.Source.Root, t.Name()); err != nil {
 		return err
 	}
 	var views []store.Dir
-	for _, name := range slices.Compact([]string{tree.ChunksView, t.Options.View, tree.V2View}) {
+	for _, name := range slices.Compact([]string{session.ChunksView, t.Options.View, session.V2View}) {
 		view, err := t.View(c.Context, name)
 		if err != nil {
 			return err
@@ -64,7 +64,7 @@ func printInfo(c *cli.Context, t *tree.Tree) error {
 	}
 	report, err := info.Gather(c.Context, t.Name(), t.Source.Root, views...)
 	report.Nodes = slices.DeleteFunc(report.Nodes, func(n info.Node) bool { return n.Array != nil && !chosen.Includes(n.Path) })
-	if err == nil && t.Options.View == tree.FilesView {
+	if err == nil && t.Options.View == session.FilesView {
 		err = report.ExplainFiles(c.Context, t.Root)
 	}
 	waiting, searchErr := t.WaitingJournals(c.Context)

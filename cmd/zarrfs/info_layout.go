@@ -5,9 +5,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/layout"
-	"github.com/zarrfs/zarrfs/internal/shardedconfig"
-	"github.com/zarrfs/zarrfs/internal/tree"
+	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/source/shardedconfig"
 )
 
 // layoutKind is the value of --layout, which may be left out.
@@ -28,7 +28,7 @@ func layoutFlag() cli.Flag {
 	}
 }
 
-func printLayout(c *cli.Context, t *tree.Tree) error {
+func printLayout(c *cli.Context, t *session.Tree) error {
 	if c.Generic("layout").(*layoutKind).name == "shardedstore" {
 		config, err := shardedconfig.Describe(c.Context, t.Source, t.Load)
 		if err != nil {

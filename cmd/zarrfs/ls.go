@@ -12,7 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/tree"
+	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -25,7 +25,7 @@ func lsCommand() *cli.Command {
 		Flags: append([]cli.Flag{
 			switchFlag("long", "show sizes and times", "l"),
 			switchFlag("recursive", "list every file below PATH", "R", "r"),
-		}, viewFlags(tree.ChunksView)...),
+		}, viewFlags(session.ChunksView)...),
 		UseShortOptionHandling: true, // as in -lR
 		Action: func(c *cli.Context) error {
 			if err := expectArgs(c, 1, 2); err != nil {
@@ -41,7 +41,7 @@ func lsCommand() *cli.Command {
 
 // withNode finds the node that the arguments SOURCE [PATH] name.
 func withNode(c *cli.Context, use func(key string, node store.Node) error) error {
-	t, err := openTree(c, tree.ChunksView)
+	t, err := openTree(c, session.ChunksView)
 	if err != nil {
 		return err
 	}

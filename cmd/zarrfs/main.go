@@ -13,8 +13,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/background"
-	"github.com/zarrfs/zarrfs/internal/redact"
+	"github.com/zarrfs/zarrfs/internal/location/redact"
+	"github.com/zarrfs/zarrfs/internal/sys/background"
 )
 
 // version is set by the linker in release builds.

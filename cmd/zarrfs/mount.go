@@ -13,10 +13,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/zarrfs/zarrfs/fsnode"
-	"github.com/zarrfs/zarrfs/internal/background"
-	"github.com/zarrfs/zarrfs/internal/mountpoint"
-	"github.com/zarrfs/zarrfs/internal/status"
-	"github.com/zarrfs/zarrfs/internal/tree"
+	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/session/status"
+	"github.com/zarrfs/zarrfs/internal/sys/background"
+	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
 	"github.com/zarrfs/zarrfs/mount"
 )
 
@@ -55,7 +55,7 @@ Example:
 
 // mountFlags are those of every command that mounts.
 func mountFlags() []cli.Flag {
-	return append(slices.Concat(viewFlags(tree.ChunksView), writeFlags()),
+	return append(slices.Concat(viewFlags(session.ChunksView), writeFlags()),
 		switchFlag("allow-other", "let other users in, as far as --uid, --gid and --umask permit"),
 		valueFlag("uid", "the `NUMBER` of the user who owns all files", "yours", parseUint32(10)),
 		valueFlag("gid", "the `NUMBER` of the group that owns all files", "yours", parseUint32(10)),
@@ -116,7 +116,7 @@ func openMountLog(c *cli.Context) (log *os.File, path string, err error) {
 }
 
 // mountTree mounts t at dir as the flags say.
-func mountTree(c *cli.Context, t *tree.Tree, dir, logPath string) (*mount.Mount, error) {
+func mountTree(c *cli.Context, t *session.Tree, dir, logPath string) (*mount.Mount, error) {
 	report, hides := status.Reporter(t, logPath), holdsFiles(dir)
 	m, err := t.Mount(c.Context, dir, mount.Options{
 		AllowOther: c.Bool("allow-other"),
@@ -150,7 +150,7 @@ func metricsFlag() cli.Flag {
 	return &cli.StringFlag{Name: "metrics", Usage: "serve Prometheus metrics at `ADDR`, such as 127.0.0.1:9100"}
 }
 
-func startMetrics(c *cli.Context, t *tree.Tree, report func() status.Report) error {
+func startMetrics(c *cli.Context, t *session.Tree, report func() status.Report) error {
 	if !c.IsSet("metrics") {
 		return nil
 	}

@@ -12,50 +12,50 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/dest"
-	"github.com/zarrfs/zarrfs/internal/layout"
-	"github.com/zarrfs/zarrfs/internal/logs"
-	"github.com/zarrfs/zarrfs/internal/remote"
-	"github.com/zarrfs/zarrfs/internal/tree"
-	"github.com/zarrfs/zarrfs/internal/zarr/selection"
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/session/logs"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/view/files"
 )
 
 // openTree opens the command's first argument as its flags say.
-func openTree(c *cli.Context, defaultView string) (*tree.Tree, error) {
+func openTree(c *cli.Context, defaultView string) (*session.Tree, error) {
 	options, err := treeOptions(c, defaultView)
 	if err != nil {
 		return nil, err
 	}
-	return tree.Open(c.Context, options)
+	return session.Open(c.Context, options)
 }
 
 // openSource opens SOURCE for a command that applies the selection itself.
-func openSource(c *cli.Context) (*tree.Tree, error) {
+func openSource(c *cli.Context) (*session.Tree, error) {
 	options, err := optionsWithoutView(c)
 	if err != nil {
 		return nil, err
 	}
-	return tree.Open(c.Context, options)
+	return session.Open(c.Context, options)
 }
 
-func optionsWithoutView(c *cli.Context) (tree.Options, error) {
-	options, err := treeOptions(c, tree.FilesView)
-	options.View = tree.ChunksView // which reads nothing until it is used
+func optionsWithoutView(c *cli.Context) (session.Options, error) {
+	options, err := treeOptions(c, session.FilesView)
+	options.View = session.ChunksView // which reads nothing until it is used
 	return options, err
 }
 
 // openTreeToMount is [openTree] for a command with [writeFlags].
-func openTreeToMount(c *cli.Context) (*tree.Tree, error) {
-	if err := checkWriteFlags(c, givenOr(c, "view", tree.ChunksView)); err != nil {
+func openTreeToMount(c *cli.Context) (*session.Tree, error) {
+	if err := checkWriteFlags(c, givenOr(c, "view", session.ChunksView)); err != nil {
 		return nil, err
 	}
-	options, err := treeOptions(c, tree.ChunksView)
+	options, err := treeOptions(c, session.ChunksView)
 	if err != nil {
 		return nil, err
 	}
 	if c.Bool("rw") {
-		options.Writing = &tree.Writing{StageSize: givenOr[int64](c, "stage-size", 0), ShardSize: givenOr[int64](c, "shard-size", 0)}
+		options.Writing = &session.Writing{StageSize: givenOr[int64](c, "stage-size", 0), ShardSize: givenOr[int64](c, "shard-size", 0)}
 		if options.Writing.Shards, err = selection.Parse(selection.Flags{Shards: c.StringSlice("shards")}); err != nil {
 			return nil, usageError{err}
 		}
@@ -65,18 +65,18 @@ func openTreeToMount(c *cli.Context) (*tree.Tree, error) {
 			}
 		}
 	}
-	return tree.Open(c.Context, options)
+	return session.Open(c.Context, options)
 }
 
 // warnIfUnfinished is for commands that show a source however much of it is there.
-func warnIfUnfinished(c *cli.Context, t *tree.Tree) {
+func warnIfUnfinished(c *cli.Context, t *session.Tree) {
 	if err := dest.CheckFinished(c.Context, t.Source.Root, t.Name()); err != nil {
 		t.Options.Log.Warn(err.Error())
 	}
 }
 
-func treeOptions(c *cli.Context, defaultView string) (tree.Options, error) {
-	options := tree.Options{
+func treeOptions(c *cli.Context, defaultView string) (session.Options, error) {
+	options := session.Options{
 		Source:   c.Args().First(),
 		Attach:   c.StringSlice("attach"),
 		View:     givenOr(c, "view", defaultView),

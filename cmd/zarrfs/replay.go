@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/mutable"
-	"github.com/zarrfs/zarrfs/internal/tree"
+	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
 )
 
 func replayCommand() *cli.Command {
@@ -18,19 +18,19 @@ command line. Nothing is mounted.
 Example:
    zarrfs replay out.zarr`,
 		Flags: append([]cli.Flag{
-			valueFlag("view", "the `VIEW` that was mounted: chunks or store", tree.ChunksView, oneOf(tree.ChunksView, tree.StoreView)),
+			valueFlag("view", "the `VIEW` that was mounted: chunks or store", session.ChunksView, oneOf(session.ChunksView, session.StoreView)),
 			keepFlag(), stageDirFlag(),
 		}, sourceFlags()...),
 		Action: func(c *cli.Context) error {
 			if err := expectArgs(c, 1, 1); err != nil {
 				return err
 			}
-			options, err := treeOptions(c, tree.ChunksView)
+			options, err := treeOptions(c, session.ChunksView)
 			if err != nil {
 				return err
 			}
-			options.Writing = &tree.Writing{}
-			t, err := tree.Open(c.Context, options)
+			options.Writing = &session.Writing{}
+			t, err := session.Open(c.Context, options)
 			if err != nil {
 				return err
 			}

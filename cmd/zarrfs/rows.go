@@ -11,10 +11,10 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/zarrfs/zarrfs/internal/progress"
-	"github.com/zarrfs/zarrfs/internal/rows"
-	"github.com/zarrfs/zarrfs/internal/tree"
-	"github.com/zarrfs/zarrfs/internal/zarr/selection"
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/command/progress"
+	"github.com/zarrfs/zarrfs/internal/command/rows"
+	"github.com/zarrfs/zarrfs/internal/session"
 )
 
 func rowsCommand() *cli.Command {
@@ -69,7 +69,7 @@ func runRows(c *cli.Context) error {
 }
 
 // tableOpener checks the flags that say which rows are wanted.
-func tableOpener(c *cli.Context) (func(*tree.Tree) (*rows.Table, error), error) {
+func tableOpener(c *cli.Context) (func(*session.Tree) (*rows.Table, error), error) {
 	if c.IsSet("task") {
 		for _, name := range []string{"array", "slice", "chunks", "align", "overlap"} {
 			if c.IsSet(name) {
@@ -80,7 +80,7 @@ func tableOpener(c *cli.Context) (func(*tree.Tree) (*rows.Table, error), error) 
 		if err != nil {
 			return nil, usageError{err}
 		}
-		return func(t *tree.Tree) (*rows.Table, error) { return task.Open(c.Context, t.Source.Root, t.Cache) }, nil
+		return func(t *session.Tree) (*rows.Table, error) { return task.Open(c.Context, t.Source.Root, t.Cache) }, nil
 	}
 	form := rows.Form{Align: c.Bool("align"), Overlap: givenOr[int64](c, "overlap", 0)}
 	if c.IsSet("overlap") && !form.Align {
@@ -92,7 +92,7 @@ func tableOpener(c *cli.Context) (func(*tree.Tree) (*rows.Table, error), error) 
 	if err != nil {
 		return nil, usageError{err}
 	}
-	return func(t *tree.Tree) (*rows.Table, error) {
+	return func(t *session.Tree) (*rows.Table, error) {
 		return rows.Open(c.Context, t.Source.Root, t.Cache, request, form)
 	}, nil
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/job"
+	"github.com/zarrfs/zarrfs/cmd/zarrfs/internal/job"
 	"github.com/zarrfs/zarrfs/mount"
 )
 

@@ -9,9 +9,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/zarrfs/zarrfs/fsnode"
-	"github.com/zarrfs/zarrfs/internal/serve"
-	"github.com/zarrfs/zarrfs/internal/status"
-	"github.com/zarrfs/zarrfs/internal/tree"
+	"github.com/zarrfs/zarrfs/internal/command/serve"
+	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/session/status"
 )
 
 func serveCommand() *cli.Command {
@@ -29,12 +29,12 @@ Example:
 			listFlag("cors", "let pages from `ORIGIN` read, or from any with '*'"),
 			switchFlag("allow-other", "answer the other users of this machine on a loopback address too"),
 			metricsFlag(),
-		}, viewFlags(tree.ChunksView)...),
+		}, viewFlags(session.ChunksView)...),
 		Action: func(c *cli.Context) error {
 			if err := expectArgs(c, 1, 1); err != nil {
 				return err
 			}
-			t, err := openTree(c, tree.ChunksView)
+			t, err := openTree(c, session.ChunksView)
 			if err != nil {
 				return err
 			}

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/zarrfs/zarrfs/internal/status"
+	"github.com/zarrfs/zarrfs/internal/session/status"
 	"github.com/zarrfs/zarrfs/mount"
 )
 

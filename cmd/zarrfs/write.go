@@ -11,12 +11,12 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/zarrfs/zarrfs/internal/dest"
-	"github.com/zarrfs/zarrfs/internal/ingest"
-	"github.com/zarrfs/zarrfs/internal/progress"
-	"github.com/zarrfs/zarrfs/internal/rows"
-	"github.com/zarrfs/zarrfs/internal/tree"
-	"github.com/zarrfs/zarrfs/internal/zarr/selection"
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/command/progress"
+	"github.com/zarrfs/zarrfs/internal/command/rows"
+	"github.com/zarrfs/zarrfs/internal/command/write"
+	"github.com/zarrfs/zarrfs/internal/session"
 )
 
 func writeCommand() *cli.Command {
@@ -49,7 +49,7 @@ func newArrayFlags() []cli.Flag {
 		listFlag("chunks", "the chunk `SHAPE`: 1,512 for all arrays or PATH=1,512 for one; -1 is a whole axis"),
 	}, shardFlags("the stream's shards"), []cli.Flag{
 		switchFlag("no-shards", "store each chunk on its own"),
-		codecFlag(ingest.DefaultCodec),
+		codecFlag(write.DefaultCodec),
 		valueFlag("format", "the Zarr `FORMAT`: 2 or 3", "the group's, or the stream's", oneOf("2", "3")),
 		&cli.StringFlag{Name: "fill-value", Usage: "the fill value as `JSON`, such as -1 or NaN", DefaultText: "the stream's, or zero"},
 	})
@@ -63,11 +63,11 @@ func runWrite(c *cli.Context) error {
 	if err != nil {
 		return usageError{err}
 	}
-	settings, err := treeOptions(c, tree.FilesView)
+	settings, err := treeOptions(c, session.FilesView)
 	if err != nil {
 		return err
 	}
-	t, err := tree.Connect(settings)
+	t, err := session.Connect(settings)
 	if err != nil {
 		return err
 	}
@@ -84,14 +84,14 @@ func runWrite(c *cli.Context) error {
 	options.CheckConditions = sync.OnceValue(func() error { return dest.CheckConditions(c.Context, at, t.Remote) })
 	options.CheckArray = func(path string) error { return t.CheckNoJournalAt(c.Context, at.Join(path)) }
 	rows.WidenPipe(os.Stdin)
-	report, err := ingest.Run(c.Context, root, os.Stdin, options)
+	report, err := write.Run(c.Context, root, os.Stdin, options)
 	if options.Progress.Close(); err != nil || !c.Bool("json") {
 		return err
 	}
 	return printJSON(c, report)
 }
 
-func ingestOptions(c *cli.Context) (options ingest.Options, err error) {
+func ingestOptions(c *cli.Context) (options write.Options, err error) {
 	options.Start, options.Finish = c.Bool("create") || c.Bool("start"), c.Bool("create") || c.Bool("finish")
 	for _, flag := range newArrayFlags() {
 		if name := flag.Names()[0]; c.IsSet(name) && !options.Start {
@@ -107,7 +107,7 @@ func ingestOptions(c *cli.Context) (options ingest.Options, err error) {
 		options.Array = new(strings.Trim(c.String("array"), "/"))
 	}
 	format, _ := strconv.Atoi(givenOr(c, "format", "0"))
-	options.New = ingest.Template{
+	options.New = write.Template{
 		Shape: givenOr[[]int64](c, "shape", nil), ShardSize: givenOr[int64](c, "shard-size", 0), NoShards: c.Bool("no-shards"),
 		Format: format, Fill: c.String("fill-value"), Codec: givenOr(c, "codec", ""),
 	}

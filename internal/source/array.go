@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/zarrfs/zarrfs/internal/layout"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -32,7 +32,7 @@ type chunkGrid struct {
 }
 
 func (b *baseArray) grid(ctx context.Context) (chunkGrid, error) {
-	g, err := hierarchy.Derive(ctx, b.opener.Cache, b, b.opener.TTL, b.dir, func(_ context.Context, node *hierarchy.Node) (chunkGrid, int64, error) {
+	g, err := catalog.Derive(ctx, b.opener.Cache, b, b.opener.TTL, b.dir, func(_ context.Context, node *catalog.Node) (chunkGrid, int64, error) {
 		switch array := node.Array; {
 		case node.Invalid != nil:
 			return chunkGrid{}, 0, node.Invalid

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/layout"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
 	"github.com/zarrfs/zarrfs/store/memory"

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/computed"
-	"github.com/zarrfs/zarrfs/internal/layout"
-	"github.com/zarrfs/zarrfs/internal/overlay"
-	"github.com/zarrfs/zarrfs/internal/zarr"
-	"github.com/zarrfs/zarrfs/internal/zarr/cf"
-	"github.com/zarrfs/zarrfs/internal/zarr/translate"
+	"github.com/zarrfs/zarrfs/internal/convention/cf"
+	"github.com/zarrfs/zarrfs/internal/convention/translate"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/virtual"
+	"github.com/zarrfs/zarrfs/internal/virtual/overlay"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -56,17 +56,17 @@ type generated struct {
 
 // A generation is an array under one version of its sources' metadata.
 type generation struct {
-	values  *zarr.Array
+	values  *engine.Array
 	version string
 	modTime time.Time
-	shown   *computed.Array
+	shown   *virtual.Array
 }
 
 // A valueSource returns an array's values, or none if the version is still known.
 type valueSource func(ctx context.Context, known string) (generation, error)
 
-// open is a [computed.Opener].
-func (g *generated) open(ctx context.Context) (*computed.Array, error) {
+// open is a [virtual.Opener].
+func (g *generated) open(ctx context.Context) (*virtual.Array, error) {
 	_, err := cache.Fresh(ctx, g.opener.Cache, g, g.opener.TTL, func(ctx context.Context, _ bool) (bool, int64, error) {
 		return true, 0, g.refresh(ctx)
 	})
@@ -85,14 +85,14 @@ func (g *generated) refresh(ctx context.Context) error {
 	if next.modTime.Before(g.modTime) {
 		next.modTime = g.modTime
 	}
-	if earliest := zarr.NextTime(latest.modTime); latest.shown != nil && next.modTime.Before(earliest) {
+	if earliest := engine.NextTime(latest.modTime); latest.shown != nil && next.modTime.Before(earliest) {
 		next.modTime = earliest
 	}
 	metadata, err := g.describe(next.values)
 	if err != nil {
 		return err
 	}
-	next.shown, err = computed.NewArray(computed.Spec{
+	next.shown, err = virtual.NewArray(virtual.Spec{
 		Metadata: metadata, Values: next.values, ModTime: next.modTime, Cache: g.opener.Cache, TTL: g.opener.TTL,
 	})
 	if err != nil {
@@ -103,9 +103,9 @@ func (g *generated) refresh(ctx context.Context) error {
 }
 
 // describe returns the metadata of values with what the layout says on top.
-func (g *generated) describe(values *zarr.Array) (*meta.Array, error) {
+func (g *generated) describe(values *engine.Array) (*meta.Array, error) {
 	source, rank := *values.Metadata(), len(values.Shape())
-	source.Shape, source.Chunks = values.Shape(), computed.Slabs(values.Shape(), values.Type(), generatedChunkSize)
+	source.Shape, source.Chunks = values.Shape(), virtual.Slabs(values.Shape(), values.Type(), generatedChunkSize)
 	switch {
 	case g.Shape != nil && !slices.Equal(g.Shape, source.Shape):
 		return nil, g.Keys["shape"].Errorf("the values have the shape %v", source.Shape)
@@ -129,7 +129,7 @@ func (g *generated) describe(values *zarr.Array) (*meta.Array, error) {
 	} else if rank == 1 && g.Concat == nil {
 		names = []string{path.Base(g.Path)} // a coordinate
 	}
-	source.DimensionNames = computed.NameAxes(names, source.Shape)
+	source.DimensionNames = virtual.NameAxes(names, source.Shape)
 	if source.Attributes = source.Attributes.Clone(); g.Fill != nil {
 		fill, err := g.Fill(values.Type())
 		if err != nil {

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zarrfs/zarrfs/internal/layout"
 	"github.com/zarrfs/zarrfs/internal/source"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/zarrtest"
+	"github.com/zarrfs/zarrfs/internal/testenv/zarrtest"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/storetest"
 	"github.com/zarrfs/zarrfs/zarr/grid"

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 
-	"github.com/zarrfs/zarrfs/internal/computed"
-	"github.com/zarrfs/zarrfs/internal/npy"
-	"github.com/zarrfs/zarrfs/internal/zarr"
-	"github.com/zarrfs/zarrfs/internal/zarr/strided"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/engine/strided"
+	"github.com/zarrfs/zarrfs/internal/format/npy"
+	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -32,8 +32,8 @@ func (a *assembly) valuesOf(ctx context.Context, g *generated) (valueSource, err
 }
 
 // arrayOptions halves the TTL, since a joined chunk is checked against its pieces'.
-func (o *opener) arrayOptions() zarr.Options {
-	return zarr.Options{Cache: o.Cache, TTL: o.TTL / 2, Log: o.Log}
+func (o *opener) arrayOptions() engine.Options {
+	return engine.Options{Cache: o.Cache, TTL: o.TTL / 2, Log: o.Log}
 }
 
 func (g *generated) literalValues(_ context.Context, known string) (next generation, err error) {
@@ -41,16 +41,16 @@ func (g *generated) literalValues(_ context.Context, known string) (next generat
 		return next, nil
 	}
 	metadata := &meta.Array{
-		Format: 2, Shape: g.Shape, Chunks: computed.Slabs(g.Shape, g.Type, 256<<10),
+		Format: 2, Shape: g.Shape, Chunks: virtual.Slabs(g.Shape, g.Type, 256<<10),
 		Type: g.Type, Fill: make([]byte, g.Type.Size), NullFill: true,
 	}
 	switch options := g.opener.arrayOptions(); {
 	case g.Values == nil:
-		next.values, err = computed.Unchanging(metadata, options, g.fillChunk)
+		next.values, err = virtual.Unchanging(metadata, options, g.fillChunk)
 	case g.Type.Variable():
-		next.values, err = computed.Static(metadata, options, zarr.Values{Elements: g.Values})
+		next.values, err = virtual.Static(metadata, options, engine.Values{Elements: g.Values})
 	default:
-		next.values, err = computed.Static(metadata, options, zarr.Values{Bytes: bytes.Join(g.Values, nil)})
+		next.values, err = virtual.Static(metadata, options, engine.Values{Bytes: bytes.Join(g.Values, nil)})
 	}
 	if err != nil {
 		return next, g.Origin.Errorf("%w", err)
@@ -58,7 +58,7 @@ func (g *generated) literalValues(_ context.Context, known string) (next generat
 	return next, nil
 }
 
-func (g *generated) fillChunk(_ context.Context, _ []int64, chunk computed.Block) error {
+func (g *generated) fillChunk(_ context.Context, _ []int64, chunk virtual.Block) error {
 	if g.Range != nil {
 		filled := chunk.Bytes[:0]
 		for index := chunk.Box.Start[0]; index < chunk.Box.Stop[0]; index++ {

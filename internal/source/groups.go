@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/layout"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -31,7 +31,7 @@ func newGroups(c *cache.Cache, l *layout.Layout, tree composite.Tree) *groups {
 	g := &groups{c, l, tree, map[string][]string{}}
 	for _, mount := range l.Mounts {
 		for key := mount.Path; key != ""; {
-			key = hierarchy.Parent(key)
+			key = catalog.Parent(key)
 			g.mountsBelow[key] = append(g.mountsBelow[key], strings.TrimPrefix(mount.Path[len(key):], "/"))
 		}
 	}
@@ -65,7 +65,7 @@ func (g *groups) missingMarker(ctx context.Context, key string) (string, error) 
 		}
 		return name, err
 	}
-	for at := key; ; at = hierarchy.Parent(at) {
+	for at := key; ; at = catalog.Parent(at) {
 		switch name, err := marker(ctx, store.Sub(g.tree.Base, at)); {
 		case err != nil || name == meta.V2ArrayKey || name != "" && at == key:
 			return "", err

@@ -11,11 +11,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/concat"
-	"github.com/zarrfs/zarrfs/internal/layout"
-	"github.com/zarrfs/zarrfs/internal/parallel"
-	"github.com/zarrfs/zarrfs/internal/zarr"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/internal/virtual/concat"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -36,9 +36,9 @@ type piece struct {
 	top store.Dir
 
 	key  string // of the array
-	node *hierarchy.Node
+	node *catalog.Node
 	// coordinate is the node beside it that is named after the joined dimension.
-	coordinate *hierarchy.Node
+	coordinate *catalog.Node
 	// others are its other coordinates, once they have been looked for.
 	others *concat.Coordinates
 }
@@ -50,14 +50,14 @@ func (p *piece) errorf(format string, args ...any) error {
 // refresh reads the piece's metadata again.
 func (j *joiner) refresh(ctx context.Context, p *piece) error {
 	if p.node == nil {
-		top, err := hierarchy.Read(ctx, p.top)
+		top, err := catalog.Read(ctx, p.top)
 		if err != nil {
 			return err
 		} else if top.Array == nil && top.Invalid == nil {
 			p.key = cmp.Or(p.Array, j.Path)
 		}
 	}
-	node, err := hierarchy.Refresh(ctx, store.Sub(p.top, p.key), p.node)
+	node, err := catalog.Refresh(ctx, store.Sub(p.top, p.key), p.node)
 	if err == nil && node.Array == nil {
 		err = cmp.Or(node.Invalid, errors.New("there is no such array; name it with \"array:\""))
 	}
@@ -65,7 +65,7 @@ func (j *joiner) refresh(ctx context.Context, p *piece) error {
 		return p.errorf("%s: %w", cmp.Or(p.key, "/"), err)
 	}
 	if p.node = node; p.key != "" && store.ValidName(j.Concat.Dimension) {
-		p.coordinate, err = hierarchy.Refresh(ctx, store.Sub(p.top, path.Join(path.Dir(p.key), j.Concat.Dimension)), p.coordinate)
+		p.coordinate, err = catalog.Refresh(ctx, store.Sub(p.top, path.Join(path.Dir(p.key), j.Concat.Dimension)), p.coordinate)
 	}
 	return err
 }
@@ -98,7 +98,7 @@ func (j *joiner) values(ctx context.Context, known string) (next generation, err
 	pieces := make([]concat.Piece, len(j.pieces))
 	for i, p := range j.pieces {
 		pieces[i] = concat.Piece{Encoding: p.encoding(), Errorf: p.errorf}
-		if pieces[i].Array, err = zarr.Open(store.Sub(p.top, p.key), p.node.Array, j.opener.arrayOptions()); err != nil {
+		if pieces[i].Array, err = engine.Open(store.Sub(p.top, p.key), p.node.Array, j.opener.arrayOptions()); err != nil {
 			return next, p.errorf("%w", err)
 		}
 	}
@@ -181,8 +181,8 @@ func isDir(ctx context.Context, parent store.Dir, name string) bool {
 func (o *opener) findGroup(ctx context.Context, at layout.Location) (store.Dir, error) {
 	found, err := o.find(ctx, at.AsFolder())
 	if dir, ok := found.(store.Dir); ok && err == nil {
-		var node *hierarchy.Node
-		if node, err = hierarchy.Read(ctx, dir); err == nil && node.Group != nil {
+		var node *catalog.Node
+		if node, err = catalog.Read(ctx, dir); err == nil && node.Group != nil {
 			return dir, nil
 		}
 	}

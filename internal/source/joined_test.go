@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/zarrfs/zarrfs/internal/layout"
 	"github.com/zarrfs/zarrfs/internal/source"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/store"
 )

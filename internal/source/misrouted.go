@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zarrfs/zarrfs/internal/chunkname"
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )

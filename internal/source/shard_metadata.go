@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zarrfs/zarrfs/internal/zarr/transpose"
+	"github.com/zarrfs/zarrfs/internal/codec/transpose"
 	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )

@@ -11,8 +11,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/zarrfs/zarrfs/internal/layout"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -45,7 +45,7 @@ func (s *shardFolder) Create(ctx context.Context, index composite.Index) (compos
 	if err != nil {
 		return composite.Shard{}, err
 	}
-	node, err := hierarchy.Read(ctx, s.array.dir)
+	node, err := catalog.Read(ctx, s.array.dir)
 	if err == nil {
 		err = cmp.Or(node.Invalid, s.array.check(node.Array))
 	}
@@ -118,7 +118,7 @@ func (b *splitBase) Put(ctx context.Context, key string, c store.Condition, writ
 	if err := array.check(node.Array); err != nil {
 		return err
 	}
-	before, err := hierarchy.Read(ctx, b.Dir)
+	before, err := catalog.Read(ctx, b.Dir)
 	if err == nil {
 		err = store.PutBytes(ctx, b.Dir, key, c, text.Bytes())
 	}

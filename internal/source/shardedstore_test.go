@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/zarr"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/memory"
 	"github.com/zarrfs/zarrfs/store/storetest"
@@ -56,11 +56,11 @@ func TestCorpus(t *testing.T) {
 }
 
 func hashOf(t *testing.T, dir store.Dir) string {
-	node, err := hierarchy.Read(t.Context(), dir)
+	node, err := catalog.Read(t.Context(), dir)
 	if err != nil || node.Array == nil {
 		t.Fatalf("no array: %+v, %v", node, err)
 	}
-	array, err := zarr.Open(dir, node.Array, zarr.Options{Cache: cache.New(cache.Options{Size: 16 << 20})})
+	array, err := engine.Open(dir, node.Array, engine.Options{Cache: cache.New(cache.Options{Size: 16 << 20})})
 	testenv.Check(t, err)
 	whole := grid.Whole(array.Shape())
 	values := make([]byte, whole.Len()*int64(array.Type().Size))

@@ -3,7 +3,7 @@ package composite
 import (
 	"strings"
 
-	"github.com/zarrfs/zarrfs/internal/chunkname"
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 )
 
 // Keys says how an array names its chunks.

@@ -7,7 +7,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/zarrfs/zarrfs/internal/chunkname"
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/store"
 )
 

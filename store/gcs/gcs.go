@@ -10,7 +10,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/zarrfs/zarrfs/internal/redact"
+	"github.com/zarrfs/zarrfs/internal/location/redact"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/internal/objects"
 	"github.com/zarrfs/zarrfs/store/request"

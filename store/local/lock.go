@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/zarrfs/zarrfs/internal/durable"
-	"github.com/zarrfs/zarrfs/internal/owner"
+	"github.com/zarrfs/zarrfs/internal/sys/durable"
+	"github.com/zarrfs/zarrfs/internal/sys/owner"
 	"github.com/zarrfs/zarrfs/store"
 )
 

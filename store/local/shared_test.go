@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zarrfs/zarrfs/internal/routing"
 	"github.com/zarrfs/zarrfs/internal/testenv"
+	"github.com/zarrfs/zarrfs/internal/vfs/routing"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/local"
 	"github.com/zarrfs/zarrfs/store/storetest"

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/durable"
-	"github.com/zarrfs/zarrfs/internal/owner"
+	"github.com/zarrfs/zarrfs/internal/sys/durable"
+	"github.com/zarrfs/zarrfs/internal/sys/owner"
 	"github.com/zarrfs/zarrfs/store"
 )
 

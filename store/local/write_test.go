@@ -12,9 +12,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/zarrfs/zarrfs/internal/owner"
-	"github.com/zarrfs/zarrfs/internal/routing"
+	"github.com/zarrfs/zarrfs/internal/sys/owner"
 	"github.com/zarrfs/zarrfs/internal/testenv"
+	"github.com/zarrfs/zarrfs/internal/vfs/routing"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/storetest"
 )

@@ -19,7 +19,7 @@ import (
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 
-	"github.com/zarrfs/zarrfs/internal/redact"
+	"github.com/zarrfs/zarrfs/internal/location/redact"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/internal/objects"
 	"github.com/zarrfs/zarrfs/store/request"

@@ -17,7 +17,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zarrfs/zarrfs/internal/redact"
+	"github.com/zarrfs/zarrfs/internal/location/redact"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/internal/objects"
 	"github.com/zarrfs/zarrfs/store/request"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/zarrfs/zarrfs/internal/zarr/shards"
+	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/store"
 )
 

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/chunkname"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
-	"github.com/zarrfs/zarrfs/internal/zarr/shards"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/internal/xattr"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -79,10 +79,10 @@ func (d *dir) shownWithin(ctx context.Context, maxAge time.Duration) (*shown, er
 	if d.view.metadataAt != nil {
 		source = d.view.metadataAt(d.path)
 	}
-	return hierarchy.Derive(ctx, d.view.Cache, shownKey{d.view, d.path}, maxAge, source, d.show)
+	return catalog.Derive(ctx, d.view.Cache, shownKey{d.view, d.path}, maxAge, source, d.show)
 }
 
-func (d *dir) show(_ context.Context, node *hierarchy.Node) (*shown, int64, error) {
+func (d *dir) show(_ context.Context, node *catalog.Node) (*shown, int64, error) {
 	s := &shown{node: node.Node}
 	if node.Key == meta.V3Key {
 		s.document = node.File
@@ -152,10 +152,10 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 
 // lookupUnsharded finds a chunk, or a directory of chunks, of an array without shards.
 func (d *dir) lookupUnsharded(ctx context.Context, array *meta.Array, name string) (store.Node, error) {
-	node, err := hierarchy.NewChunkGuard(array).Wrap(d.source).Lookup(ctx, name)
+	node, err := catalog.NewChunkGuard(array).Wrap(d.source).Lookup(ctx, name)
 	if errors.Is(err, store.ErrNotFound) {
 		// Readers ask for "0.1", as the metadata tells them to, where "0/1" is stored.
-		if nested, ok := hierarchy.NestedKey(array, name); ok {
+		if nested, ok := catalog.NestedKey(array, name); ok {
 			return store.Stat(ctx, d.source, nested)
 		}
 	}

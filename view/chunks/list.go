@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/zarrfs/zarrfs/internal/zarr/shards"
+	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )

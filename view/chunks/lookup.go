@@ -7,9 +7,9 @@ import (
 	"io"
 	"iter"
 
-	"github.com/zarrfs/zarrfs/internal/directio"
-	"github.com/zarrfs/zarrfs/internal/readunit"
-	"github.com/zarrfs/zarrfs/internal/zarr/shards"
+	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/internal/vfs/directio"
+	"github.com/zarrfs/zarrfs/internal/vfs/readunit"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )

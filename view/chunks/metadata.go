@@ -1,7 +1,7 @@
 package chunks
 
 import (
-	"github.com/zarrfs/zarrfs/internal/zarr/shards"
+	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )

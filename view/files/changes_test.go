@@ -11,12 +11,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/format/filemap"
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/zarr/selection"
-	"github.com/zarrfs/zarrfs/internal/zarrtest"
+	"github.com/zarrfs/zarrfs/internal/testenv/zarrtest"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/files"
-	"github.com/zarrfs/zarrfs/view/internal/filemap"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 

@@ -7,9 +7,9 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/zarrfs/zarrfs/internal/parallel"
+	"github.com/zarrfs/zarrfs/internal/format/filemap"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/internal/filemap"
 	"github.com/zarrfs/zarrfs/view/internal/xattr"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )

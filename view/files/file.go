@@ -10,16 +10,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/parallel"
-	"github.com/zarrfs/zarrfs/internal/zarr"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/format/filemap"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/internal/filemap"
 	"github.com/zarrfs/zarrfs/view/internal/xattr"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // A file is one version of a built map, which spans many objects of the source.
-// The version lasts as long as their metadata, and as the [zarr.Generation] of
+// The version lasts as long as their metadata, and as the [engine.Generation] of
 // each array. So it needs no walk: only what was read can have gone out of date.
 type file struct {
 	view    *view
@@ -46,7 +46,7 @@ type file struct {
 type watchedArray struct {
 	place
 	node       *node
-	generation zarr.Generation
+	generation engine.Generation
 	grown      atomic.Bool
 }
 
@@ -109,7 +109,7 @@ func (f *file) watchArrays(ctx context.Context) {
 	}
 	// What was read through other files must not end this version at its next
 	// lookup, which cp would take for a file that is replaced under it.
-	zarr.Recheck(ctx, f.generations())
+	engine.Recheck(ctx, f.generations())
 	for _, watched := range f.arrays {
 		watched.generation = watched.node.array.Generation()
 		if watched.node.array.Disturbed(f.built) {
@@ -118,8 +118,8 @@ func (f *file) watchArrays(ctx context.Context) {
 	}
 }
 
-func (f *file) generations() []zarr.Generation {
-	generations := make([]zarr.Generation, len(f.arrays))
+func (f *file) generations() []engine.Generation {
+	generations := make([]engine.Generation, len(f.arrays))
 	for i, array := range f.arrays {
 		generations[i] = array.generation
 	}
@@ -131,7 +131,7 @@ func (f *file) generations() []zarr.Generation {
 func (f *file) succeed(previous *file) {
 	f.modTime, f.version = f.built, fmt.Sprintf("files:%s:%s:%s", f.view.id, f.path, f.digest)
 	if previous != nil {
-		f.modTime = zarr.NextTime(previous.modTime)
+		f.modTime = engine.NextTime(previous.modTime)
 		f.sharesSecond = f.modTime.Unix() == previous.modTime.Unix()
 		f.version += fmt.Sprint(":", f.modTime.UnixNano())
 	}
@@ -140,7 +140,7 @@ func (f *file) succeed(previous *file) {
 // needsLaterTime reports whether the file can at last get a second of its own,
 // without which rsync could take it for an earlier version.
 func (f *file) needsLaterTime() bool {
-	return f.sharesSecond && zarr.NextTime(f.modTime).Unix() > f.modTime.Unix()
+	return f.sharesSecond && engine.NextTime(f.modTime).Unix() > f.modTime.Unix()
 }
 
 func (f *file) cost() int64 { return 1024 + f.content.Cost() + 256*int64(len(f.inputs.nodes)) }
@@ -152,10 +152,10 @@ func (f *file) current(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	generations := f.generations()
-	zarr.Recheck(ctx, generations)
-	zarr.RecheckUnread(ctx, generations)
+	engine.Recheck(ctx, generations)
+	engine.RecheckUnread(ctx, generations)
 	retry := f.disturbed.Load() && time.Since(f.built) >= f.view.TTL
-	return !slices.ContainsFunc(generations, zarr.Generation.Ended) && !retry && !f.needsLaterTime(), nil
+	return !slices.ContainsFunc(generations, engine.Generation.Ended) && !retry && !f.needsLaterTime(), nil
 }
 
 func (f *file) Info() store.Info {

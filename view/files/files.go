@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/zarr/selection"
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/format/filemap"
+	"github.com/zarrfs/zarrfs/internal/format/netcdf"
+	"github.com/zarrfs/zarrfs/internal/format/plain"
+	"github.com/zarrfs/zarrfs/internal/format/tiff"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/files/internal/netcdf"
-	"github.com/zarrfs/zarrfs/view/files/internal/plain"
-	"github.com/zarrfs/zarrfs/view/files/internal/tiff"
-	"github.com/zarrfs/zarrfs/view/internal/filemap"
 	"github.com/zarrfs/zarrfs/view/internal/notes"
 )
 

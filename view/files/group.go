@@ -8,10 +8,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/zarrfs/zarrfs/internal/parallel"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/format/filemap"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/internal/filemap"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -76,7 +76,7 @@ func (v *view) group(ctx context.Context, path string) (*group, error) {
 			return nil, err
 		}
 		if !child.isGroup {
-			child = &node{path: store.Join(g.node.path, name), read: &hierarchy.Node{}}
+			child = &node{path: store.Join(g.node.path, name), read: &catalog.Node{}}
 		}
 		g = g.below(child)
 	}
@@ -174,7 +174,7 @@ func (g *group) Members(ctx context.Context) ([]filemap.Member, error) {
 // shows reports whether the selection leaves a node in the view.
 func (v *view) shows(n *node) bool {
 	if n.isGroup {
-		return v.selection.Enters(n.path) && strings.Count(n.path, "/") < hierarchy.MaxDepth
+		return v.selection.Enters(n.path) && strings.Count(n.path, "/") < catalog.MaxDepth
 	}
 	return n.exists() && v.selection.Includes(n.path)
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/zarr"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
-	"github.com/zarrfs/zarrfs/internal/zarr/selection"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -17,12 +17,12 @@ import (
 // A node is a path of the source under one version of its metadata.
 type node struct {
 	path   string
-	source store.Dir       // nil if there is no such directory
-	read   *hierarchy.Node // never nil
+	source store.Dir     // nil if there is no such directory
+	read   *catalog.Node // never nil
 	// isGroup also holds for a plain directory.
 	isGroup bool
 	// array is cut to the selection's window.
-	array    *zarr.Array
+	array    *engine.Array
 	unusable error
 }
 
@@ -41,7 +41,7 @@ func (v *view) root(ctx context.Context) (*node, error) {
 // A root that is no group is its own one child.
 func (v *view) child(ctx context.Context, parent *node, name string) (*node, error) {
 	path := store.Join(parent.path, name)
-	absent := &node{path: path, read: &hierarchy.Node{}}
+	absent := &node{path: path, read: &catalog.Node{}}
 	switch {
 	case !parent.isGroup && parent.path == "" && name == selection.RootName:
 		return parent, nil
@@ -61,11 +61,11 @@ func (v *view) child(ctx context.Context, parent *node, name string) (*node, err
 
 func (v *view) refresh(ctx context.Context, path string, source store.Dir, previous *node) (*node, int64, error) {
 	const arrayCost = 4 << 10
-	var known *hierarchy.Node
+	var known *catalog.Node
 	if previous != nil && previous.exists() {
 		known = previous.read
 	}
-	read, err := hierarchy.Refresh(ctx, source, known)
+	read, err := catalog.Refresh(ctx, source, known)
 	if err != nil {
 		return nil, 0, store.Required(err)
 	}
@@ -76,10 +76,10 @@ func (v *view) refresh(ctx context.Context, path string, source store.Dir, previ
 	switch {
 	case read.Invalid != nil:
 		// It is shown as a directory only if that keeps something below it in sight.
-		names, _ := hierarchy.Children(ctx, source, read)
+		names, _ := catalog.Children(ctx, source, read)
 		n.isGroup = len(names) > 0
 	case read.Array != nil:
-		n.array, n.unusable = zarr.Open(source, read.Array, zarr.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
+		n.array, n.unusable = engine.Open(source, read.Array, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
 		if n.unusable == nil {
 			n.array = n.array.Window(v.selection.Window(read.Array))
 		}
@@ -97,7 +97,7 @@ func (v *view) names(ctx context.Context, parent *node) ([]string, error) {
 		return nil, nil
 	}
 	return cache.Fresh(ctx, v.Cache, namesKey{parent}, v.metadataTTL(), func(ctx context.Context, _ []string) ([]string, int64, error) {
-		names, err := hierarchy.Children(ctx, parent.source, parent.read)
+		names, err := catalog.Children(ctx, parent.source, parent.read)
 		if named := v.selection.Named(parent.path); errors.Is(err, store.ErrUnlistable) && len(named) > 0 {
 			names, err = named, nil
 		}
@@ -110,12 +110,12 @@ var meaningAttributes = []string{"units", "calendar", "scale_factor", "add_offse
 
 // continues reports whether every element of an array is still where it was, and
 // of the same kind, and whether the array has grown.
-func continues(current, before *hierarchy.Node) (same, grown bool) {
+func continues(current, before *catalog.Node) (same, grown bool) {
 	now, then := current.Array, before.Array
 	if now == nil || now == then {
 		return now != nil, false
 	}
-	if zarr.ArrangementOf(current.File) != zarr.ArrangementOf(before.File) {
+	if engine.ArrangementOf(current.File) != engine.ArrangementOf(before.File) {
 		return false, false
 	}
 	documents := []meta.Object{now.Document.Clone(), then.Document.Clone()}

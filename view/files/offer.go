@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/format/filemap"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/internal/filemap"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 

@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/parallel"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -38,7 +38,7 @@ func (a *watchedArray) checkValues(ctx context.Context) error {
 		return nil
 	}
 	// The cached metadata may be older than the change.
-	now, err := hierarchy.Refresh(ctx, a.node.source, a.node.read)
+	now, err := catalog.Refresh(ctx, a.node.source, a.node.read)
 	if err != nil {
 		return store.Required(err)
 	}

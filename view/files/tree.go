@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/zarr"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/format/filemap"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/internal/filemap"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -40,7 +40,7 @@ func (t tree) Node(ctx context.Context, path string) (meta.Node, error) {
 	return n.read.Node, nil
 }
 
-func (t tree) Open(ctx context.Context, path string) (*zarr.Array, error) {
+func (t tree) Open(ctx context.Context, path string) (*engine.Array, error) {
 	n, err := t.node(ctx, path)
 	if err != nil {
 		return nil, err

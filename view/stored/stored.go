@@ -7,8 +7,8 @@ import (
 	"io"
 	"sync/atomic"
 
-	"github.com/zarrfs/zarrfs/internal/chunkname"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/internal/xattr"
 )
@@ -25,7 +25,7 @@ type dir struct {
 }
 
 type metadata struct {
-	guard *hierarchy.ChunkGuard // nil unless the directory is an array's
+	guard *catalog.ChunkGuard // nil unless the directory is an array's
 }
 
 func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
@@ -53,7 +53,7 @@ func (d *dir) checkPlace(ctx context.Context, reread bool) error {
 }
 
 // arrayAbove returns the guard of the array among whose chunks d lies, if any, and d's key there.
-func (d *dir) arrayAbove(ctx context.Context, reread bool) (*hierarchy.ChunkGuard, string) {
+func (d *dir) arrayAbove(ctx context.Context, reread bool) (*catalog.ChunkGuard, string) {
 	if d.parent == nil || !chunkname.IsExact(d.name) {
 		return nil, ""
 	}
@@ -62,13 +62,13 @@ func (d *dir) arrayAbove(ctx context.Context, reread bool) (*hierarchy.ChunkGuar
 	}
 	known := d.parent.metadata.Load()
 	if known == nil || reread {
-		node, err := hierarchy.Read(ctx, d.parent.Dir)
+		node, err := catalog.Read(ctx, d.parent.Dir)
 		if err != nil {
 			return nil, "" // this view shows keys whether or not their metadata can be read
 		}
 		known = &metadata{}
 		if node.Array != nil {
-			known.guard = hierarchy.NewChunkGuard(node.Array)
+			known.guard = catalog.NewChunkGuard(node.Array)
 		}
 		d.parent.metadata.Store(known)
 	}
@@ -92,7 +92,7 @@ func (d *dir) Describe(ctx context.Context) (store.Description, error) {
 	if err != nil {
 		return description, err
 	}
-	node, err := hierarchy.Read(ctx, d.Dir)
+	node, err := catalog.Read(ctx, d.Dir)
 	if err != nil {
 		return description, err
 	}

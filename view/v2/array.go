@@ -4,17 +4,17 @@ import (
 	"crypto/sha256"
 	"fmt"
 
-	"github.com/zarrfs/zarrfs/internal/computed"
-	"github.com/zarrfs/zarrfs/internal/zarr"
-	"github.com/zarrfs/zarrfs/internal/zarr/cf"
-	"github.com/zarrfs/zarrfs/internal/zarr/ome"
-	"github.com/zarrfs/zarrfs/internal/zarr/translate"
+	"github.com/zarrfs/zarrfs/internal/convention/cf"
+	"github.com/zarrfs/zarrfs/internal/convention/ome"
+	"github.com/zarrfs/zarrfs/internal/convention/translate"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // showArray returns why the node's array cannot be shown, if it cannot.
 func (v *view) showArray(n *node) error {
-	values, err := zarr.Open(n.source, n.read.Array, zarr.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
+	values, err := engine.Open(n.source, n.read.Array, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
 	if err != nil {
 		return err
 	}
@@ -24,7 +24,7 @@ func (v *view) showArray(n *node) error {
 	source.Attributes, source.Shape = n.attributes, values.Shape()
 	source.Chunks, _ = v.selection.Chunks(n.path, values.Shape(), values.ChunkShape())
 	// Named first, because that decides whether readers take the fill value for missing.
-	source.DimensionNames = computed.NameAxes(cf.Dimensions(n.read.Array), source.Shape)
+	source.DimensionNames = virtual.NameAxes(cf.Dimensions(n.read.Array), source.Shape)
 	shown, err := translate.Array(&source, 2)
 	if err != nil {
 		return err
@@ -32,7 +32,7 @@ func (v *view) showArray(n *node) error {
 	if n.inImage {
 		shown.Keys.Separator = "/" // as OME-NGFF 0.4 demands
 	}
-	array, err := computed.NewArray(computed.Spec{
+	array, err := virtual.NewArray(virtual.Spec{
 		Metadata: shown, Values: values, ID: v.identify(n.path, values, shown.Chunks), ModTime: n.modTime, Cache: v.Cache, TTL: v.TTL,
 	})
 	if err == nil {
@@ -43,7 +43,7 @@ func (v *view) showArray(n *node) error {
 
 // identify stays the same while stored chunks mean the same, whatever becomes of
 // the attributes and the shape.
-func (v *view) identify(path string, values *zarr.Array, chunks []int64) string {
+func (v *view) identify(path string, values *engine.Array, chunks []int64) string {
 	document := values.Metadata().Document.Clone()
 	document.Delete("attributes")
 	document.Delete("shape")

@@ -7,9 +7,9 @@ import (
 	"path"
 	"slices"
 
-	"github.com/zarrfs/zarrfs/internal/chunkname"
-	"github.com/zarrfs/zarrfs/internal/computed"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
+	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/internal/xattr"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -29,7 +29,7 @@ func (d *dir) Info() store.Info {
 }
 
 func (d *dir) asArray() store.Dir {
-	return computed.Opener(func(ctx context.Context) (*computed.Array, error) {
+	return virtual.Opener(func(ctx context.Context) (*virtual.Array, error) {
 		n, err := d.view.node(ctx, d.path)
 		if n == nil {
 			return nil, err
@@ -52,7 +52,7 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 // problemAtOrAbove returns an error if metadata on the way to d cannot be used. A
 // reader may have opened an array before that, and its chunks are then not absent.
 func (d *dir) problemAtOrAbove(ctx context.Context) error {
-	for at := range hierarchy.Above(store.Join(d.path, "child")) {
+	for at := range catalog.Above(store.Join(d.path, "child")) {
 		n, err := d.view.node(ctx, at)
 		if err != nil {
 			return err
@@ -70,20 +70,20 @@ func (d *dir) lookup(ctx context.Context, name string) (store.Node, error) {
 	switch {
 	case !store.ValidName(name):
 		return nil, store.NotFound(key)
-	case n == nil && computed.IsDocument(name):
-		return computed.Unreadable(ctx, 0, err)
+	case n == nil && virtual.IsDocument(name):
+		return virtual.Unreadable(ctx, 0, err)
 	case n == nil:
 		return nil, err
 	case n.array != nil:
 		return d.asArray().Lookup(ctx, name)
-	case !n.visible() && n.problem != nil && computed.IsDocument(name):
-		return computed.Unreadable(ctx, 0, errors.New(n.note()))
+	case !n.visible() && n.problem != nil && virtual.IsDocument(name):
+		return virtual.Unreadable(ctx, 0, errors.New(n.note()))
 	case !n.visible() && n.problem != nil:
 		return nil, errors.New(n.note())
 	case !n.visible():
 		return nil, store.NotFound(key)
 	case n.documents[name] != nil && err != nil:
-		return computed.Unreadable(ctx, 0, err)
+		return virtual.Unreadable(ctx, 0, err)
 	case n.documents[name] != nil:
 		return n.documents[name], nil
 	case name == meta.V2ConsolidatedKey:
@@ -153,7 +153,7 @@ func (d *dir) Describe(ctx context.Context) (store.Description, error) {
 	for _, m := range members {
 		switch {
 		case m.err != nil:
-		case computed.IsDocument(m.name):
+		case virtual.IsDocument(m.name):
 			description.Notes = append(description.Notes, m.name+" is not in the v2 view: the name is kept for metadata")
 		case m.problem != nil:
 			description.Notes = append(description.Notes, m.note())

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/computed"
-	"github.com/zarrfs/zarrfs/internal/parallel"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -25,7 +25,7 @@ type member struct {
 }
 
 func (v *view) members(ctx context.Context, group *node) ([]*member, error) {
-	names, err := hierarchy.Children(ctx, group.source, group.read)
+	names, err := catalog.Children(ctx, group.source, group.read)
 	if named := v.selection.Named(group.path); errors.Is(err, store.ErrUnlistable) && len(named) > 0 {
 		names, err = named, nil
 	}
@@ -72,7 +72,7 @@ func (v *view) consolidated(ctx context.Context, group *node) (store.Node, error
 		}
 	}
 	if err != nil {
-		return computed.Unreadable(ctx, 0, err)
+		return virtual.Unreadable(ctx, 0, err)
 	}
 	return file, nil
 }

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/computed"
-	"github.com/zarrfs/zarrfs/internal/zarr"
-	"github.com/zarrfs/zarrfs/internal/zarr/hierarchy"
-	"github.com/zarrfs/zarrfs/internal/zarr/translate"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/convention/translate"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -22,7 +22,7 @@ import (
 type node struct {
 	path    string
 	source  store.Dir // nil if the view has nothing to do with the path
-	read    *hierarchy.Node
+	read    *catalog.Node
 	modTime time.Time
 	// attributes are the source's, moved with the slices.
 	attributes meta.Object
@@ -31,8 +31,8 @@ type node struct {
 
 	// shown is the zero value for what is left out.
 	shown     meta.Node
-	array     *computed.Array
-	documents computed.Documents // of a group
+	array     *virtual.Array
+	documents virtual.Documents // of a group
 	// problem says why it is left out, or is a group without its attributes.
 	problem error
 }
@@ -93,12 +93,12 @@ func (v *view) load(ctx context.Context, at string, previous *node) (*node, erro
 		return n, err
 	}
 	previous = cmp.Or(previous, &node{})
-	if n.read, err = hierarchy.Refresh(ctx, n.source, previous.read); err != nil {
+	if n.read, err = catalog.Refresh(ctx, n.source, previous.read); err != nil {
 		return nil, err
 	} else if n.read.Array != nil && !v.selection.Includes(at) {
 		return &node{path: at}, nil
 	}
-	if n.attributes, err = v.selection.Attributes(ctx, hierarchy.TreeOf(v.source), at, n.read.Node); err != nil {
+	if n.attributes, err = v.selection.Attributes(ctx, catalog.TreeOf(v.source), at, n.read.Node); err != nil {
 		return nil, err
 	}
 	n.inImage = n.inImage || n.read.Group != nil && isImage(n.attributes)
@@ -107,7 +107,7 @@ func (v *view) load(ctx context.Context, at string, previous *node) (*node, erro
 		return previous, nil
 	}
 	// Nothing tells what became of the chunks while the node was not watched.
-	n.modTime = zarr.NextTime(previous.modTime)
+	n.modTime = engine.NextTime(previous.modTime)
 	if n.read.Array != nil {
 		n.problem = v.showArray(n)
 		return n, nil
@@ -124,11 +124,11 @@ func (v *view) locate(ctx context.Context, at string) (*node, error) {
 	}
 	above, name := path.Split(at)
 	parent, err := v.node(ctx, strings.TrimSuffix(above, "/"))
-	if err != nil || parent.shown.Group == nil || !v.selection.Enters(at) || strings.Count(at, "/") >= hierarchy.MaxDepth {
+	if err != nil || parent.shown.Group == nil || !v.selection.Enters(at) || strings.Count(at, "/") >= catalog.MaxDepth {
 		return n, err
 	}
 	// What has invalid metadata may be an array, with its chunks in "c".
-	if computed.IsDocument(name) || parent.read.Invalid != nil && name == "c" {
+	if virtual.IsDocument(name) || parent.read.Invalid != nil && name == "c" {
 		return n, nil
 	}
 	source, err := store.ResolveDir(ctx, parent.source, name)
@@ -145,13 +145,13 @@ func (n *node) showGroup(ctx context.Context) (err error) {
 	source := &meta.Group{Format: 2}
 	if n.problem = n.read.Invalid; n.problem != nil {
 		// It is shown only if that keeps something below it in sight.
-		if names, _ := hierarchy.Children(ctx, n.source, n.read); len(names) == 0 {
+		if names, _ := catalog.Children(ctx, n.source, n.read); len(names) == 0 {
 			return nil
 		}
 	} else if n.read.Group != nil {
 		source = &meta.Group{Format: n.read.Format(), Attributes: n.attributes}
 	}
 	n.shown.Group = translate.Group(source, n.path, 2)
-	n.documents, err = computed.NewDocuments(n.shown, n.modTime)
+	n.documents, err = virtual.NewDocuments(n.shown, n.modTime)
 	return err
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/zarr/selection"
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/internal/notes"
 )

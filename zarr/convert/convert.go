@@ -11,7 +11,7 @@ import (
 	"context"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/zarr/convert"
+	"github.com/zarrfs/zarrfs/internal/engine/transcode"
 	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -46,14 +46,14 @@ type Options struct {
 // Each of its steps fails if an array of the source has been moved, replaced or
 // changed in its metadata since [NewPlan].
 type Plan struct {
-	plan     *convert.Plan
+	plan     *transcode.Plan
 	source   store.Dir
-	snapshot *convert.Snapshot
+	snapshot *transcode.Snapshot
 }
 
 // NewPlan reads the metadata in source, and no chunk.
 func NewPlan(ctx context.Context, source store.Dir, options Options) (*Plan, error) {
-	plan, err := convert.NewPlan(ctx, source, convert.Options(options))
+	plan, err := transcode.NewPlan(ctx, source, transcode.Options(options))
 	if err != nil {
 		return nil, err
 	}
@@ -98,10 +98,10 @@ func (p *Plan) Finish(ctx context.Context, dest store.Dir) error {
 	return p.plan.Finish(ctx, dest)
 }
 
-func (p *Plan) do(ctx context.Context, dest store.Dir, r Run, step func(context.Context, convert.Run) error) error {
+func (p *Plan) do(ctx context.Context, dest store.Dir, r Run, step func(context.Context, transcode.Run) error) error {
 	budget := cache.New(r.Cache)
 	defer budget.Close()
-	err := step(ctx, convert.Run{Dest: dest, Cache: budget, ScratchSize: r.Cache.DirSize, Part: r.Part, Parts: r.Parts})
+	err := step(ctx, transcode.Run{Dest: dest, Cache: budget, ScratchSize: r.Cache.DirSize, Part: r.Part, Parts: r.Parts})
 	if err != nil {
 		return err
 	}

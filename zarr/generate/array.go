@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/computed"
-	"github.com/zarrfs/zarrfs/internal/parallel"
-	"github.com/zarrfs/zarrfs/internal/zarr"
-	"github.com/zarrfs/zarrfs/internal/zarr/translate"
+	"github.com/zarrfs/zarrfs/internal/convention/translate"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -120,7 +120,7 @@ func (a Array) along(names []string, lengths, otherwise []int64) []int64 {
 	return result
 }
 
-func (a *Array) build(format int, c *cache.Cache, life *lifetime) (*computed.Array, error) {
+func (a *Array) build(format int, c *cache.Cache, life *lifetime) (*virtual.Array, error) {
 	if (a.Data == nil) == (a.Compute == nil) {
 		return nil, errors.New("it needs exactly one of Data and Compute")
 	} else if a.Type == "" {
@@ -131,33 +131,33 @@ func (a *Array) build(format int, c *cache.Cache, life *lifetime) (*computed.Arr
 		return nil, err
 	}
 	t = t.Little()
-	var data zarr.Values
+	var data engine.Values
 	if a.Data != nil {
 		if data, err = a.takeData(t); err != nil {
 			return nil, err
 		}
 	}
-	spec := computed.Spec{ModTime: time.Now(), Cache: c}
+	spec := virtual.Spec{ModTime: time.Now(), Cache: c}
 	if spec.Metadata, err = a.metadata(t, format); err != nil {
 		return nil, err
 	} else if err := a.addCodecs(&spec); err != nil {
 		return nil, err
 	}
 	if a.Compute == nil {
-		spec.Values, err = computed.Static(spec.Metadata, zarr.Options{Cache: c}, data)
+		spec.Values, err = virtual.Static(spec.Metadata, engine.Options{Cache: c}, data)
 	} else {
-		spec.Values, err = computed.Unchanging(spec.Metadata, zarr.Options{Cache: c, OnDemand: true},
-			func(ctx context.Context, index []int64, block computed.Block) error {
+		spec.Values, err = virtual.Unchanging(spec.Metadata, engine.Options{Cache: c, OnDemand: true},
+			func(ctx context.Context, index []int64, block virtual.Block) error {
 				return life.call(ctx, func(ctx context.Context) error { return a.compute(ctx, t, index, block) })
 			})
 	}
 	if err != nil {
 		return nil, err
 	}
-	return computed.NewArray(spec)
+	return virtual.NewArray(spec)
 }
 
-func (a *Array) takeData(t meta.DataType) (zarr.Values, error) {
+func (a *Array) takeData(t meta.DataType) (engine.Values, error) {
 	data, count, err := valuesOf(t, a.Data)
 	if err != nil {
 		return data, fmt.Errorf("its Data: %w", err)
@@ -200,7 +200,7 @@ func (a *Array) metadata(t meta.DataType, format int) (_ *meta.Array, err error)
 	return translate.Array(declared, format)
 }
 
-func (a *Array) compute(ctx context.Context, t meta.DataType, index []int64, block computed.Block) error {
+func (a *Array) compute(ctx context.Context, t meta.DataType, index []int64, block virtual.Block) error {
 	clip := func() grid.Box { return block.Box.Intersect(grid.Whole(a.Shape)) }
 	box := clip()
 	result, err := a.Compute(ctx, Chunk{Index: index, Shape: box.Shape(), Box: clip(), Array: a})
@@ -214,7 +214,7 @@ func (a *Array) compute(ctx context.Context, t meta.DataType, index []int64, blo
 	} else if count != box.Len() {
 		return fmt.Errorf("the result of Compute has %d elements, but the shape %v has %d", count, box.Shape(), box.Len())
 	}
-	block.CopyFrom(computed.Block{Values: values, Box: box}, t)
+	block.CopyFrom(virtual.Block{Values: values, Box: box}, t)
 	return nil
 }
 

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zarrfs/zarrfs/internal/computed"
-	"github.com/zarrfs/zarrfs/internal/zarr"
-	"github.com/zarrfs/zarrfs/internal/zarr/codec"
+	"github.com/zarrfs/zarrfs/internal/codec"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -18,7 +18,7 @@ type Codec map[string]any
 
 // addCodecs puts the array's order, filters and compressor around the plain
 // serializer that the metadata has.
-func (a *Array) addCodecs(spec *computed.Spec) error {
+func (a *Array) addCodecs(spec *virtual.Spec) error {
 	m := spec.Metadata
 	var before, after []meta.Codec
 	if a.Order != "C" && a.Order != "F" {
@@ -90,7 +90,7 @@ func inV3(c meta.Codec, t meta.DataType) meta.Codec {
 	return c
 }
 
-func setEncoder(spec *computed.Spec) error {
+func setEncoder(spec *virtual.Spec) error {
 	m := spec.Metadata
 	chain, err := codec.NewChain(codec.Spec{Format: m.Format, Codecs: m.Codecs, Type: m.Type, Shape: m.Chunks, Fill: m.Fill})
 	if err != nil {
@@ -99,7 +99,7 @@ func setEncoder(spec *computed.Spec) error {
 	if size, fixed := chain.EncodedSize(); fixed {
 		spec.EncodedSize = int64(size)
 	}
-	spec.Encode = func(values zarr.Values) ([]byte, error) {
+	spec.Encode = func(values engine.Values) ([]byte, error) {
 		if m.Type.Variable() {
 			return chain.EncodeElements(nil, values.Elements)
 		}

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/computed"
-	"github.com/zarrfs/zarrfs/internal/overlay"
+	"github.com/zarrfs/zarrfs/internal/virtual"
+	"github.com/zarrfs/zarrfs/internal/virtual/overlay"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/memory"
 	"github.com/zarrfs/zarrfs/zarr"
@@ -95,7 +95,7 @@ func (s *Store) add(ctx context.Context, array Array) error {
 	if s.arrays == nil {
 		return fs.ErrClosed
 	}
-	err = s.overlay.Add(ctx, key, shown.Metadata, func(context.Context) (*computed.Array, error) { return shown, nil })
+	err = s.overlay.Add(ctx, key, shown.Metadata, func(context.Context) (*virtual.Array, error) { return shown, nil })
 	if err == nil {
 		s.arrays[key] = life
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/zarrfs/zarrfs/internal/parallel"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 )
 
 // A lifetime keeps an array's function from running during or after its close hook.

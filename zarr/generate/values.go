@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/zarrfs/zarrfs/internal/parallel"
-	"github.com/zarrfs/zarrfs/internal/zarr"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -33,7 +33,7 @@ func typeOf(data any, byDefault string) string {
 }
 
 // valuesOf copies a slice of values, and counts them.
-func valuesOf(t meta.DataType, slice any) (values zarr.Values, count int64, err error) {
+func valuesOf(t meta.DataType, slice any) (values engine.Values, count int64, err error) {
 	name := t.String()
 	if t.Kind == meta.Datetime || t.Kind == meta.Timedelta {
 		name = "int64"
@@ -45,7 +45,7 @@ func valuesOf(t meta.DataType, slice any) (values zarr.Values, count int64, err 
 		} else if len(slice)%t.Size != 0 {
 			return values, 0, fmt.Errorf("%d bytes are no whole number of elements of type %s", len(slice), t)
 		}
-		return zarr.Values{Bytes: bytes.Clone(slice)}, int64(len(slice) / t.Size), nil
+		return engine.Values{Bytes: bytes.Clone(slice)}, int64(len(slice) / t.Size), nil
 	case [][]byte:
 		if t.Kind == meta.VarBytes || t.Kind == meta.FixedBytes {
 			return stringValues(t, slice)
@@ -67,7 +67,7 @@ func isString(t meta.DataType) bool {
 	return t.Variable() || t.Kind == meta.FixedBytes || t.Kind == meta.FixedText
 }
 
-func stringValues[S string | []byte](t meta.DataType, strings []S) (values zarr.Values, count int64, err error) {
+func stringValues[S string | []byte](t meta.DataType, strings []S) (values engine.Values, count int64, err error) {
 	for _, text := range strings {
 		one, err := element(t, string(text))
 		if err != nil {

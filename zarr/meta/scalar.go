@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/zarrfs/zarrfs/internal/zarr/half"
+	"github.com/zarrfs/zarrfs/internal/codec/half"
 )
 
 // ParseScalar parses one value, in any spelling that v2 or v3 allows for a

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zarrfs/zarrfs/internal/zarr/half"
+	"github.com/zarrfs/zarrfs/internal/codec/half"
 )
 
 // FormatScalar is the inverse of [DataType.ParseScalar]: it spells an element

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/redact"
+	"github.com/zarrfs/zarrfs/internal/location/redact"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/internal/coarse"
 )

@@ -1,0 +1,167 @@
+package catalog
+
+// A v2 array without "dimension_separator" may have its chunks in folders, as
+// OME-Zarr 0.2 and older do. Nothing short of asking for every key would prove
+// which way a sparse array on a web server is stored, so no guess is made: a chunk
+// is the file "0.1" if there is one, and otherwise the file "0/1".
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+var nestedKeys = grid.Keys{Separator: "/"}
+
+// NestedKey returns the second place where the chunk with that key may be, if
+// the array has such a place.
+func NestedKey(array *meta.Array, key string) (string, bool) {
+	if !array.MayBeNested() {
+		return "", false
+	}
+	index, ok := array.Keys.Parse(key, len(array.Shape))
+	if !ok {
+		return "", false
+	}
+	return nestedKeys.Format(index), true
+}
+
+// nestedIndex returns the chunk that the file at key holds, unless a flat one hides it.
+func nestedIndex(ctx context.Context, dir store.Dir, array *meta.Array, key string) ([]int64, bool, error) {
+	index, ok := nestedKeys.Parse(key, len(array.Shape))
+	if !ok {
+		return nil, false, nil
+	}
+	hidden, err := exists(ctx, dir, array.Keys.Format(index))
+	return index, !hidden, err
+}
+
+func exists(ctx context.Context, dir store.Dir, key string) (bool, error) {
+	_, err := store.Stat(ctx, dir, key)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// ChunkDir returns the array's directory as one in which the keys of array.Keys
+// fetch, put and delete its chunks, however those are stored.
+func ChunkDir(dir store.Dir, array *meta.Array) store.Dir {
+	if _, done := dir.(*chunkDir); done || !array.MayBeNested() {
+		return dir
+	}
+	return &chunkDir{Dir: dir, array: array}
+}
+
+type chunkDir struct {
+	store.Dir
+	array *meta.Array
+
+	// mu guards the fields below, which say where new chunks go.
+	mu                  sync.Mutex
+	listed, usesFolders bool
+}
+
+func (d *chunkDir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
+	file, data, err := store.Fetch(ctx, d.Dir, key, r)
+	if errors.Is(err, store.ErrNotFound) {
+		if nested, ok := NestedKey(d.array, key); ok {
+			return store.Fetch(ctx, d.Dir, nested, r)
+		}
+	}
+	return file, data, err
+}
+
+// Put keeps an array that is in folders that way, for the readers that expect it.
+func (d *chunkDir) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
+	nested, ok := NestedKey(d.array, key)
+	if !ok {
+		return store.Put(ctx, d.Dir, key, c, write)
+	}
+	inFolder, err := d.hasFolders(ctx)
+	if inFolder {
+		var hidden bool
+		hidden, err = exists(ctx, d.Dir, key)
+		inFolder = !hidden
+	}
+	if err != nil {
+		return err
+	}
+	if inFolder {
+		key = nested
+	}
+	return store.Put(ctx, d.Dir, key, c, write)
+}
+
+// hasFolders goes by the first chunk, or folder of chunks, that is listed.
+func (d *chunkDir) hasFolders(ctx context.Context) (bool, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.listed {
+		return d.usesFolders, nil
+	}
+	for entry, err := range d.List(ctx) {
+		if errors.Is(err, store.ErrUnlistable) {
+			break
+		} else if err != nil {
+			return false, err
+		}
+		_, isIndex := grid.ParseIndex(entry.Name)
+		_, isFlatChunk := d.array.Keys.Parse(entry.Name, len(d.array.Shape))
+		d.usesFolders = isIndex && entry.IsDir
+		if d.usesFolders || isFlatChunk {
+			break
+		}
+	}
+	d.listed = true
+	return d.usesFolders, nil
+}
+
+// Delete removes the chunk from both places.
+func (d *chunkDir) Delete(ctx context.Context, key string, c store.Condition) error {
+	nested, ok := NestedKey(d.array, key)
+	if !ok {
+		return store.Delete(ctx, d.Dir, key, c)
+	}
+	hidden, err := exists(ctx, d.Dir, key)
+	if err != nil {
+		return err
+	}
+	if !hidden {
+		return store.Delete(ctx, d.Dir, nested, c)
+	}
+	// The hidden one goes first, or a reader could get its old values in between.
+	if err := store.Delete(ctx, d.Dir, nested, store.Condition{}); err != nil {
+		return err
+	}
+	return store.Delete(ctx, d.Dir, key, c)
+}
+
+// DeleteNested removes the file in folders, if there is one, that would be read
+// in place of the chunk at key below root once that is deleted.
+func DeleteNested(ctx context.Context, root store.Dir, key string) error {
+	dir, name := store.Sub(root, Parent(key)), path.Base(key)
+	rank := strings.Count(name, ".") + 1
+	index, isChunk := grid.Keys{Separator: "."}.Parse(name, rank)
+	if !isChunk || rank == 1 {
+		return nil
+	}
+	if found, err := exists(ctx, dir, nestedKeys.Format(index)); !found {
+		return err
+	}
+	node, err := Read(ctx, dir)
+	if err != nil || node.Array == nil {
+		return err
+	}
+	if nested, ok := NestedKey(node.Array, name); ok {
+		return store.Delete(ctx, dir, nested, store.Condition{})
+	}
+	return nil
+}

@@ -1,0 +1,150 @@
+// Package catalog finds the arrays and groups in a tree.
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// A Node is what a directory's metadata makes of it: an array, a group,
+// something invalid or, with none of those set, a plain directory.
+type Node struct {
+	meta.Node
+	// Invalid says why the metadata that is there cannot be used.
+	Invalid error
+	// Key is zarr.json, .zarray or .zgroup, and File is that document.
+	Key  string
+	File store.File
+	// Version differs whenever any of the node's documents does.
+	Version string
+
+	seen []document // every key that was looked for
+}
+
+type document struct {
+	key  string
+	file store.File // nil if absent
+}
+
+// Read returns the node at dir, preferring v3 metadata to v2. The error is for
+// a store that failed; bad metadata is [Node.Invalid].
+func Read(ctx context.Context, dir store.Dir) (*Node, error) {
+	n := &Node{}
+	for _, key := range []string{meta.V3Key, meta.V2ArrayKey, meta.V2GroupKey} {
+		file, text, err := n.load(ctx, dir, key)
+		if err != nil {
+			return nil, err
+		}
+		if file != nil {
+			n.Key, n.File = key, file
+			return n, n.parse(ctx, dir, text)
+		}
+	}
+	return n, nil
+}
+
+// load returns a nil file for an absent key, and no text for an oversized one.
+func (n *Node) load(ctx context.Context, dir store.Dir, key string) (store.File, []byte, error) {
+	file, text, err := store.ReadFile(ctx, dir, key, meta.MaxDocumentSize)
+	if errors.Is(err, store.ErrTooLarge) {
+		n.Invalid = err
+		file, err = store.Stat(ctx, dir, key)
+	}
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return nil, nil, err
+	}
+	n.seen = append(n.seen, document{key, file})
+	if file != nil {
+		n.Version += file.Info().Version + ";"
+	}
+	return file, text, nil
+}
+
+func (n *Node) parse(ctx context.Context, dir store.Dir, text []byte) (err error) {
+	var attributes []byte
+	if n.Key != meta.V3Key {
+		if _, attributes, err = n.load(ctx, dir, meta.V2AttributesKey); err != nil {
+			return err
+		}
+	}
+	var parsed meta.Node
+	switch {
+	case n.Invalid != nil:
+		return nil //nolint:nilerr // bad metadata is no failure of the store
+	case n.Key == meta.V3Key:
+		parsed, err = meta.ParseV3(text)
+	case n.Key == meta.V2ArrayKey:
+		parsed.Array, err = meta.ParseV2Array(text, attributes)
+	default:
+		parsed.Group, err = meta.ParseV2Group(text, attributes)
+	}
+	if err != nil {
+		n.Invalid = fmt.Errorf("invalid metadata: %w", err)
+	} else {
+		n.Node = parsed
+	}
+	return nil
+}
+
+// Refresh returns previous itself if its documents are unchanged, and otherwise
+// what [Read] does. Previous may be nil.
+func Refresh(ctx context.Context, dir store.Dir, previous *Node) (*Node, error) {
+	if previous == nil {
+		return Read(ctx, dir)
+	}
+	for _, known := range previous.seen {
+		file, err := store.Stat(ctx, dir, known.key)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+		if (file == nil) != (known.file == nil) || file != nil && file.Info().Version != known.file.Info().Version {
+			return Read(ctx, dir)
+		}
+	}
+	return previous, nil
+}
+
+// Cost estimates the memory that the node holds, for a cache's budget.
+func (n *Node) Cost() int64 {
+	const perAttribute = 128
+	cost := int64(1024)
+	if n.Array != nil || n.Group != nil {
+		cost += perAttribute * int64(n.Attributes().Len())
+	}
+	for _, known := range n.seen {
+		if known.file != nil && n.Invalid == nil {
+			cost += known.file.Info().Size * 3 / 2
+		}
+	}
+	return cost
+}
+
+// Derive keeps a value that is made from the node at dir under key in c. The
+// node is rechecked after ttl, and derive is called again only if it changed.
+// Derive's second result is the value's size beyond the node's.
+func Derive[T any](ctx context.Context, c *cache.Cache, key any, ttl time.Duration, dir store.Dir, derive func(context.Context, *Node) (T, int64, error)) (T, error) {
+	current, err := cache.Fresh(ctx, c, key, ttl, func(ctx context.Context, d derived[T]) (derived[T], int64, error) {
+		node, err := Refresh(ctx, dir, d.node)
+		if err == nil && node != d.node {
+			d.node = node
+			d.value, d.size, err = derive(ctx, node)
+		}
+		if err != nil {
+			return d, 0, err
+		}
+		return d, d.size + node.Cost(), nil
+	})
+	return current.value, err
+}
+
+type derived[T any] struct {
+	node  *Node
+	value T
+	size  int64
+}

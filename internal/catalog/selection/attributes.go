@@ -1,0 +1,57 @@
+package selection
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/convention/geo"
+	"github.com/zarrfs/zarrfs/internal/convention/ome"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// Attributes returns the attributes of the array or group at path as they must
+// be once the slices are applied, so that every element stays in its place.
+// GDAL's and GeoZarr's transforms and OME's translations move, OME's channels are
+// cut, and CF's actual_range is dropped from an array that is cut.
+//
+// Node is what the source has at path, and tree is the source, such as
+// [catalog.TreeOf] gives. It is read only for the few nodes that have such
+// attributes. The result must not be changed.
+func (s *Selection) Attributes(ctx context.Context, tree catalog.Tree, path string, node meta.Node) (meta.Object, error) {
+	if node.Array == nil && node.Group == nil {
+		return meta.Object{}, nil
+	} else if len(s.request.cuts) == 0 {
+		return node.Attributes(), nil
+	}
+	attributes, err := geo.Slice(ctx, namedTree{tree, s}, path, node, s.Window)
+	switch {
+	case err != nil:
+		return meta.Object{}, err
+	case node.Group != nil:
+		return ome.Slice(ctx, tree, path, attributes, s.Window)
+	case attributes.Has(actualRange) && !slices.Equal(s.Window(node.Array).Shape(), node.Array.Shape):
+		attributes = attributes.Clone()
+		attributes.Delete(actualRange)
+	}
+	return attributes, nil
+}
+
+// actualRange must be exact. GDAL takes a map's extent from that of its coordinates.
+const actualRange = "actual_range"
+
+// A namedTree has what --array names as the children of a group that cannot be listed.
+type namedTree struct {
+	catalog.Tree
+	selection *Selection
+}
+
+func (t namedTree) Children(ctx context.Context, path string) ([]string, error) {
+	names, err := t.Tree.Children(ctx, path)
+	if named := t.selection.Named(path); errors.Is(err, store.ErrUnlistable) && len(named) > 0 {
+		return named, nil
+	}
+	return names, err
+}

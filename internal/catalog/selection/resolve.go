@@ -1,0 +1,237 @@
+package selection
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// mostListed is how many names an error offers.
+const mostListed = 20
+
+// Resolve checks the request against the arrays in root. A pattern, path or
+// dimension that matches nothing is an error that says what there is. It reads
+// metadata only until everything has matched, and so none for the zero Request.
+func (r Request) Resolve(ctx context.Context, root store.Dir) (*Selection, error) {
+	s := &Selection{request: r, byName: map[string]cut{}, imageAxes: map[int][]string{}}
+	survey := newSurvey(r)
+	survey.images = &imageAxes{catalog.TreeOf(root), map[string]meta.Node{}, s.imageAxes}
+	if survey.complete() {
+		return s, nil
+	}
+	var failure error
+	for found, err := range s.Walk(ctx, root) {
+		if err != nil {
+			failure = cmp.Or(failure, err)
+		} else if err := survey.add(ctx, found); err != nil {
+			return nil, err
+		} else if survey.complete() {
+			break
+		}
+	}
+	err := cmp.Or(survey.checkPaths(ctx, root), survey.checkLists(), survey.bindCuts(s.byName), ctx.Err())
+	switch {
+	case err != nil && errors.Is(failure, store.ErrUnlistable):
+		return nil, fmt.Errorf("%w; %w, so name each array with --array", err, failure)
+	case err != nil && failure != nil:
+		return nil, fmt.Errorf("%w; part of the source could not be read: %w", err, store.Required(failure))
+	case err != nil:
+		return nil, err
+	}
+	return s, nil
+}
+
+// A survey gathers what the chosen arrays have that a request can name.
+type survey struct {
+	Request
+	// unmatched has the patterns, and paths of lists, not met so far.
+	unmatched map[naming]bool
+	// longest has the greatest length of each dimension, by name.
+	longest map[string]int64
+	// kinds has one array for each list of dimension names, with the greatest
+	// length of each axis.
+	kinds   map[string]*meta.Array
+	maxRank int
+	images  *imageAxes
+}
+
+type naming struct{ flag, path string }
+
+func newSurvey(r Request) *survey {
+	s := &survey{Request: r, unmatched: map[naming]bool{}, longest: map[string]int64{}, kinds: map[string]*meta.Array{}}
+	for _, pattern := range r.patterns {
+		s.unmatched[naming{"--array", pattern}] = true
+	}
+	for _, lists := range r.lists() {
+		for path := range lists.byPath {
+			s.unmatched[naming{lists.flag, path}] = true
+		}
+	}
+	return s
+}
+
+func (r Request) lists() []shapes { return []shapes{r.chunks, r.shards} }
+
+// complete reports whether further arrays could make no difference.
+func (s *survey) complete() bool {
+	for _, c := range s.cuts {
+		start, stop := c.within(s.longest[c.dimension])
+		if _, isNumber := c.axis(); isNumber || start == stop || len(s.images.byRank) > 0 {
+			return false
+		}
+	}
+	longestList := max(len(s.chunks.bare), len(s.shards.bare))
+	return len(s.unmatched) == 0 && longestList <= s.maxRank && (longestList == 0 || !s.strictRank)
+}
+
+func (s *survey) add(ctx context.Context, found catalog.Found) error {
+	for _, pattern := range s.patterns {
+		if matches(pattern, found.Path) {
+			delete(s.unmatched, naming{"--array", pattern})
+		}
+	}
+	array := found.Array
+	if array == nil {
+		return nil
+	}
+	rank := len(array.Shape)
+	for _, lists := range s.lists() {
+		list, written := lists.named(found.Path)
+		delete(s.unmatched, naming{lists.flag, written})
+		if list == nil && s.strictRank {
+			list = lists.bare
+		}
+		if len(list) > rank {
+			return fmt.Errorf("%s gives %d lengths, but the array %q has %d dimensions; shorten the list or leave the array out with --array",
+				lists.flag, len(list), cmp.Or(found.Path, RootName), rank)
+		}
+	}
+	s.maxRank = max(s.maxRank, rank)
+	key := fmt.Sprintf("%d %q", rank, array.DimensionNames)
+	if s.kinds[key] == nil {
+		s.kinds[key] = &meta.Array{Shape: make([]int64, rank), DimensionNames: array.DimensionNames}
+	}
+	for axis, length := range array.Shape {
+		s.kinds[key].Shape[axis] = max(s.kinds[key].Shape[axis], length)
+		if name := dimension(array, axis); name != "" {
+			s.longest[name] = max(s.longest[name], length)
+		}
+	}
+	names, err := s.images.add(ctx, found, s.cuts)
+	for axis, name := range names {
+		s.longest[name] = max(s.longest[name], array.Shape[axis])
+	}
+	return err
+}
+
+func (s *survey) checkPaths(ctx context.Context, root store.Dir) error {
+	if len(s.unmatched) == 0 {
+		return nil
+	}
+	first := slices.MinFunc(slices.Collect(maps.Keys(s.unmatched)), func(a, b naming) int {
+		return cmp.Or(cmp.Compare(a.flag, b.flag), cmp.Compare(a.path, b.path))
+	})
+	among, which := &Selection{}, ""
+	if first.flag != "--array" && len(s.patterns) > 0 {
+		among.request.patterns, which = s.patterns, "chosen "
+	}
+	var paths []string
+	for found, err := range among.Walk(ctx, root) {
+		if err == nil {
+			paths = append(paths, cmp.Or(found.Path, RootName))
+		}
+		if len(paths) > mostListed {
+			break
+		}
+	}
+	return fmt.Errorf("%s %q matches no %sarray; %s", first.flag, first.path, which, offer(which+"arrays", paths))
+}
+
+func (s *survey) checkLists() error {
+	for _, lists := range s.lists() {
+		if len(lists.bare) > s.maxRank {
+			return fmt.Errorf("%s gives %d lengths, but no array has more than %d dimensions", lists.flag, len(lists.bare), s.maxRank)
+		}
+	}
+	return nil
+}
+
+// bindCuts enters each cut under the names of the dimensions that it means.
+func (s *survey) bindCuts(byName map[string]cut) error {
+	for _, c := range s.cuts {
+		names, length, found := s.meaning(c)
+		if !found {
+			return fmt.Errorf("--slice %s: no array has that dimension; %s, and axis numbers are below %d",
+				c.text, offer("dimension names", slices.Sorted(maps.Keys(s.longest))), s.maxRank)
+		}
+		if start, stop := c.within(length); start == stop {
+			return fmt.Errorf("--slice %s is empty: that dimension has length %d", c.text, length)
+		}
+		for _, name := range names {
+			if other, taken := byName[name]; taken && other != c {
+				return fmt.Errorf("--slice %s and %s both cut the dimension %q", other.text, c.text, name)
+			}
+			byName[name] = c
+		}
+	}
+	return nil
+}
+
+// meaning returns the named dimensions that a cut applies to, and the greatest
+// length that it meets. An axis number counts the axes of the main arrays, so
+// that axis 0 of temperature(time, lat) cuts the coordinate time but not lat.
+func (s *survey) meaning(c cut) (names []string, length int64, found bool) {
+	if length, found = s.longest[c.dimension]; found {
+		names = []string{c.dimension}
+	}
+	axis, isNumber := c.axis()
+	for _, array := range s.kinds {
+		if !isNumber || axis >= len(array.Shape) {
+			continue
+		}
+		if name := dimension(array, axis); name == "" {
+			length, found = max(length, array.Shape[axis]), true
+		} else if s.isMain(array) {
+			names, length, found = append(names, name), max(length, s.longest[name]), true
+		}
+	}
+	return names, length, found
+}
+
+// isMain reports whether array shares no dimension with one of higher rank.
+func (s *survey) isMain(array *meta.Array) bool {
+	for _, other := range s.kinds {
+		shared := func(name string) bool { return name != "" && slices.Contains(other.DimensionNames, name) }
+		if len(other.Shape) > len(array.Shape) && slices.ContainsFunc(array.DimensionNames, shared) {
+			return false
+		}
+	}
+	return true
+}
+
+func offer(what string, names []string) string {
+	switch {
+	case len(names) == 0:
+		return "there are no " + what
+	case len(names) > mostListed:
+		return fmt.Sprintf("the %s include %s", what, strings.Join(names[:mostListed], ", "))
+	}
+	return fmt.Sprintf("the %s are %s", what, strings.Join(names, ", "))
+}
+
+// Resolve is [Parse] and [Request.Resolve] in one.
+func Resolve(ctx context.Context, root store.Dir, flags Flags) (*Selection, error) {
+	request, err := Parse(flags)
+	if err != nil {
+		return nil, err
+	}
+	return request.Resolve(ctx, root)
+}

@@ -1,0 +1,249 @@
+// Package copy writes a tree to a directory, a bucket, an archive or the
+// parts of a composite.
+//
+// A copy has four steps: the tree is cut into pieces, one for each store to
+// write; the pieces are surveyed; their data is written and verified; and then
+// their metadata.
+package copy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/command/progress"
+	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+const (
+	// How many files are in flight. Most of their time is spent waiting.
+	filesPerCore = 8
+	remoteFiles  = 64
+	// directoriesAtOnce are listed, and piecesAtOnce written.
+	directoriesAtOnce = 16
+	piecesAtOnce      = 16
+)
+
+// mappings has the views whose files are each made from a known part of the source.
+var mappings = map[string]dest.Mapping{session.StoreView: dest.SameKeys, session.ChunksView: dest.SameArrays, session.V2View: dest.SameArrays}
+
+// Options describe a copy.
+type Options struct {
+	// Narrow says that the view may be a tiny share of what is stored.
+	Narrow bool
+	Dest   dest.Options
+	Parts  Parts
+	Verify bool
+	// Progress returns the bar for a step. It may be nil.
+	Progress func(label string) *progress.Bar
+}
+
+// A Copy is planned, checked and ready to run.
+type Copy struct {
+	// Location is what to open as the result.
+	Location layout.Location
+	// Objects and Bytes are to be written, apart from the headers in archives.
+	Objects, Bytes int64
+
+	source  *session.Tree
+	options Options
+	// units are in the order in which they are finished. The last one makes the
+	// result whole.
+	units []*unit
+	// layouts are those of DEST that were read.
+	layouts []layout.Location
+	// keep says that the source is known to be what an earlier attempt read.
+	keep   bool
+	remote bool
+	probes probes
+
+	files, directories *semaphore.Weighted
+	buffers            *buffers
+	bar                *progress.Bar
+}
+
+// A unit is pieces that have one marker.
+type unit struct {
+	target dest.Target
+	pieces []*piece
+	dest   *dest.Dest
+}
+
+// A piece is one store to write, or else one document.
+type piece struct {
+	unit     *unit
+	tree     store.Dir
+	document store.File
+	// key is where it goes in its unit's directory.
+	key      string
+	location layout.Location
+	archive  bool
+	// late is set for the base of a composite, which as an archive must not appear
+	// before the other parts are whole.
+	late bool
+
+	size tally
+	// metadata has the keys of the Zarr metadata, parents first.
+	metadata []string
+}
+
+// Plan surveys the tree and checks location, the DEST. It changes nothing.
+func Plan(ctx context.Context, source *session.Tree, location string, options Options) (*Copy, error) {
+	at, err := dest.Locate(location)
+	if err != nil {
+		return nil, err
+	}
+	c := &Copy{source: source, options: options, buffers: newBuffers(source.BufferSize), directories: semaphore.NewWeighted(directoriesAtOnce)}
+	if err := c.arrange(ctx, at); err != nil {
+		return nil, err
+	}
+	targets := make([]dest.Target, len(c.units))
+	c.remote = source.Source.Remote
+	for i, u := range c.units {
+		targets[i], c.remote = u.target, c.remote || u.target.Location.IsURL()
+		for _, p := range u.pieces {
+			p.unit = u
+		}
+	}
+	c.files = semaphore.NewWeighted(int64(c.width()))
+	options.Dest.Keep, options.Dest.Survey = c.layouts, c.survey
+	if !at.IsLayout() && options.Parts.IsZero() {
+		options.Dest.Mapping = mappings[source.Options.View]
+	}
+	opened, err := dest.OpenAll(ctx, targets, options.Dest)
+	if err != nil {
+		return nil, err
+	}
+	for i, u := range c.units {
+		u.dest = opened[i]
+	}
+	return c, nil
+}
+
+func (c *Copy) width() int {
+	if c.remote {
+		return max(remoteFiles, filesPerCore*parallel.Cores())
+	}
+	return filesPerCore * parallel.Cores()
+}
+
+// Run copies.
+func (c *Copy) Run(ctx context.Context) error {
+	var finished, pending []*unit
+	for _, u := range c.units {
+		if u.dest.Finished {
+			finished = append(finished, u)
+		} else {
+			pending = append(pending, u)
+		}
+	}
+	defer func() {
+		for _, u := range pending {
+			u.dest.Close()
+		}
+	}()
+	// A run may have been interrupted after it finished some units, or all.
+	if err := c.step(ctx, "comparing", piecesOf(finished...), c.verify); errors.Is(err, errDiffers) {
+		return fmt.Errorf("there is no interrupted run to resume, and %w; replace it with --overwrite", err)
+	} else if err != nil {
+		return err
+	}
+	for _, u := range slices.Backward(pending) {
+		doubted, err := u.dest.Doubted(ctx)
+		if err == nil {
+			err = u.dest.Begin(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		c.options.Verify = c.options.Verify || doubted
+	}
+	if err := c.writeData(ctx, slices.DeleteFunc(piecesOf(pending...), (*piece).isLast)); err != nil {
+		return err
+	}
+	for _, u := range pending {
+		if err := u.dest.Finish(ctx, func(ctx context.Context) error { return c.writeLast(ctx, u) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Memory returns the most that the copy will use for buffers and caches.
+func (c *Copy) Memory() int64 {
+	if session.Decodes(c.source.Options.View) {
+		return c.buffers.limit + c.source.Cache.Size()
+	}
+	const forMetadata = 1 << 20
+	return min(c.buffers.limit, 2*c.Bytes) + min(c.source.Cache.Size(), c.Bytes+forMetadata)
+}
+
+func piecesOf(units ...*unit) (pieces []*piece) {
+	for _, u := range units {
+		pieces = append(pieces, u.pieces...)
+	}
+	return pieces
+}
+
+// isLast reports whether a piece makes the result look whole by appearing.
+func (p *piece) isLast() bool { return p.document != nil || p.archive && p.late }
+
+// step calls do for many pieces at once, under a bar for their bytes.
+func (c *Copy) step(ctx context.Context, label string, pieces []*piece, do func(context.Context, *dest.Dest, *piece) error) error {
+	if c.options.Progress != nil && len(pieces) > 0 {
+		c.bar = c.options.Progress(label)
+		defer func() { c.bar.Close(); c.bar = nil }()
+	}
+	var total int64
+	for _, p := range pieces {
+		total += p.size.bytes.Load()
+	}
+	c.bar.SetTotal(total)
+	return parallel.Slice(ctx, piecesAtOnce, pieces, func(ctx context.Context, p *piece) error { return do(ctx, p.unit.dest, p) })
+}
+
+// writeData writes and verifies all of the pieces but the metadata in directories.
+func (c *Copy) writeData(ctx context.Context, pieces []*piece) error {
+	if err := c.step(ctx, "copying", pieces, c.writePiece); err != nil || !c.options.Verify {
+		return err
+	}
+	return c.step(ctx, "verifying", pieces, func(ctx context.Context, d *dest.Dest, p *piece) error {
+		err := c.verify(ctx, d, p)
+		if err != nil && (p.archive || p.document != nil) {
+			return reject(ctx, d, p.key, err)
+		} else if err != nil {
+			return d.Doubt(ctx, err)
+		}
+		return nil
+	})
+}
+
+func (c *Copy) writePiece(ctx context.Context, d *dest.Dest, p *piece) error {
+	switch {
+	case p.document != nil:
+		return c.writeFile(ctx, d, p.key, p.document)
+	case p.archive:
+		return c.writeArchive(ctx, d, p)
+	}
+	return c.writeDirectory(ctx, d, p)
+}
+
+// writeLast writes what makes a unit look whole.
+func (c *Copy) writeLast(ctx context.Context, u *unit) error {
+	if err := c.writeData(ctx, slices.DeleteFunc(piecesOf(u), func(p *piece) bool { return !p.isLast() })); err != nil {
+		return err
+	}
+	return parallel.Slice(ctx, piecesAtOnce, u.pieces, func(ctx context.Context, p *piece) error {
+		if p.archive {
+			return nil
+		}
+		return c.writeMetadata(ctx, u.dest, p)
+	})
+}

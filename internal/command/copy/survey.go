@@ -1,0 +1,136 @@
+package copy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/format/zipwrite"
+	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/virtual"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+// A tally counts files.
+type tally struct{ files, bytes atomic.Int64 }
+
+func (t *tally) add(file store.File) {
+	t.files.Add(1)
+	t.bytes.Add(file.Info().Size)
+}
+
+// checkSame fails unless later found what the survey did.
+func (t *tally) checkSame(later *tally) error {
+	if t.files.Load() != later.files.Load() || t.bytes.Load() != later.bytes.Load() {
+		return dest.Advised{Cause: errors.New("the source changed while it was being copied"), Advice: "start again with --overwrite"}
+	}
+	return nil
+}
+
+// survey measures the pieces, and returns the state of the source.
+func (c *Copy) survey(ctx context.Context) (string, error) {
+	if len(c.source.Source.Locations) == 0 {
+		c.probes = probes{}
+		defer c.probes.remove()
+		for _, u := range c.units {
+			c.probes.plant(u.target.Location)
+		}
+	}
+	var state dest.Digest
+	if err := c.step(ctx, "listing", piecesOf(c.units...), func(ctx context.Context, _ *dest.Dest, p *piece) error {
+		return c.measure(ctx, p, &state)
+	}); err != nil {
+		return "", err
+	}
+	for _, p := range piecesOf(c.units...) {
+		if c.Bytes += p.size.bytes.Load(); p.archive {
+			c.Objects++
+		} else {
+			c.Objects += p.size.files.Load()
+		}
+	}
+	var origins dest.Digest
+	err := c.describeOrigins(ctx, &origins)
+	// What fails here and matters to the view fails again when it is copied.
+	if c.keep = err == nil; !c.keep {
+		return state.String(), ctx.Err()
+	}
+	return state.String() + origins.String(), nil
+}
+
+func (c *Copy) measure(ctx context.Context, p *piece, state *dest.Digest) error {
+	if p.document != nil {
+		p.size.add(p.document)
+		return nil
+	}
+	var mu sync.Mutex
+	err := c.walk(ctx, p.tree, func(_ context.Context, l listed, file store.File) error {
+		if probe, found := c.probes[l.name]; found {
+			return fmt.Errorf("the destination %s lies inside the source; choose one outside it", probe.target)
+		} else if p.archive && isLitter(l.key) {
+			return nil
+		}
+		if privacy := c.options.Dest.Privacy; privacy != nil && len(c.source.Source.Locations) == 0 {
+			// Such a tree cannot be watched, so only what its nodes say is known.
+			privacy.Restrict(file.Info().Access.Intersect(l.dir.Info().Access).Intersect(c.source.Root.Info().Access))
+		}
+		p.size.add(file)
+		c.bar.Add(file.Info().Size)
+		if key := p.key + "\x00" + l.key; c.source.Options.View == session.StoreView {
+			state.Add(describe(key, file))
+		} else {
+			state.Add(fmt.Sprint(key, "\x00", file.Info().Size))
+		}
+		if virtual.IsDocument(l.name) {
+			mu.Lock()
+			defer mu.Unlock()
+			p.metadata = append(p.metadata, l.key)
+		}
+		if p.archive {
+			return zipwrite.CheckName(l.key)
+		}
+		return nil
+	})
+	// Backwards by name puts zarr.json first, and .zgroup before .zattrs.
+	slices.SortFunc(p.metadata, func(a, b string) int { return cmp.Or(depth(a)-depth(b), strings.Compare(b, a)) })
+	return err
+}
+
+func depth(key string) int { return strings.Count(key, "/") }
+
+// describe says what tells a file from its other versions in any process, which
+// a version does not if it holds a device number or a generated array's identity.
+func describe(key string, file store.File) string {
+	info := file.Info()
+	switch kind, rest, _ := strings.Cut(info.Version, ":"); kind {
+	case "file":
+		return fmt.Sprint(key, "\x00", info.Size, info.ModTime.UnixNano())
+	case "computed":
+		_, inputs, _ := strings.Cut(rest, "@")
+		return fmt.Sprint(key, "\x00", info.Size, info.ModTime.UnixNano(), inputs)
+	}
+	return key + "\x00" + info.Version
+}
+
+// describeOrigins adds the stored files from which a view is made. It gives up
+// where that would cost more than copying a narrow view again.
+func (c *Copy) describeOrigins(ctx context.Context, state *dest.Digest) error {
+	if c.source.Options.View == session.StoreView {
+		return nil
+	}
+	const free, bytesPerFile = 20_000, 64 << 10
+	var seen atomic.Int64
+	return c.walk(ctx, c.source.Source.Root, func(_ context.Context, l listed, file store.File) error {
+		if c.options.Narrow && seen.Add(1) > free+c.Objects+c.Bytes/bytesPerFile {
+			return errors.New("too many files")
+		}
+		state.Add(describe(l.key, file))
+		return nil
+	})
+}

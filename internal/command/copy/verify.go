@@ -1,0 +1,142 @@
+package copy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/virtual"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/store/composite"
+	"github.com/zarrfs/zarrfs/store/memory"
+	"github.com/zarrfs/zarrfs/store/zipfs"
+)
+
+var errDiffers = errors.New("differs from the source")
+
+// reject deletes a file that has failed verification, and would pass for a result.
+func reject(ctx context.Context, d *dest.Dest, key string, cause error) error {
+	if ctx.Err() != nil {
+		return cause
+	}
+	return errors.Join(d.Doubt(ctx, cause), store.Delete(ctx, d.Dir, key, store.Condition{}))
+}
+
+// verify compares what is in d with a piece, byte for byte. In an unfinished
+// directory it leaves out the metadata, which is yet to be written.
+func (c *Copy) verify(ctx context.Context, d *dest.Dest, p *piece) error {
+	if p.document != nil {
+		return c.compare(ctx, p, p.key, p.document, d.Dir)
+	}
+	written, err := c.reopen(ctx, d, p)
+	if err != nil {
+		return fmt.Errorf("%s %w: %w", p.location, errDiffers, store.Required(err))
+	}
+	leftOut := func(l listed) bool {
+		return p.archive && isLitter(l.key) || !p.archive && !d.Finished && virtual.IsDocument(l.name)
+	}
+	var compared, found atomic.Int64
+	if err := c.walk(ctx, p.tree, func(ctx context.Context, l listed, file store.File) error {
+		if leftOut(l) {
+			return nil
+		}
+		compared.Add(1)
+		return c.compare(ctx, p, l.key, file, written)
+	}); err != nil || p.archive {
+		return err
+	}
+	if err := c.walk(ctx, withoutMarker{written}, func(_ context.Context, l listed, _ store.File) error {
+		if !leftOut(l) {
+			found.Add(1)
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	if have, want := found.Load(), compared.Load(); have != want {
+		return fmt.Errorf("%s %w: it has %d files, not %d", p.location, errDiffers, have, want)
+	}
+	return nil
+}
+
+// withoutMarker hides the run's own folder, for which a walk would refuse DEST.
+type withoutMarker struct{ store.Dir }
+
+func (w withoutMarker) List(ctx context.Context) iter.Seq2[store.Entry, error] {
+	return func(yield func(store.Entry, error) bool) {
+		for entry, err := range w.Dir.List(ctx) {
+			if entry.Name != dest.Folder && !yield(entry, err) {
+				return
+			}
+		}
+	}
+}
+
+func (c *Copy) reopen(ctx context.Context, d *dest.Dest, p *piece) (store.Dir, error) {
+	if !p.archive {
+		return store.Sub(d.Dir, p.key), nil
+	}
+	locate := func(ctx context.Context) (store.File, error) { return store.Stat(ctx, d.Dir, p.key) }
+	file, err := locate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	archive, err := (&zipfs.FS{Cache: c.source.Cache, TTL: time.Hour}).Open(ctx, p.location.String(), file, locate)
+	if err != nil {
+		return nil, err
+	}
+	return rewrap(ctx, archive, p.tree)
+}
+
+// rewrap puts back the lone folders of tree, which reading its archive steps into.
+func rewrap(ctx context.Context, archive, tree store.Dir) (store.Dir, error) {
+	for key, err := range store.Walk(ctx, tree) {
+		if err != nil || isLitter(key) {
+			continue // comparing reports the error
+		}
+		for rest, more := key, true; more; _, rest, more = strings.Cut(rest, "/") {
+			if _, err := store.Stat(ctx, archive, rest); err == nil && rest != key {
+				return composite.New(composite.Tree{Base: memory.New(nil), Mounts: map[string]store.Dir{key[:len(key)-len(rest)-1]: archive}})
+			} else if err == nil {
+				break
+			}
+		}
+		break
+	}
+	return archive, nil
+}
+
+func (c *Copy) compare(ctx context.Context, p *piece, key string, file store.File, written store.Dir) error {
+	differs := func(how string) error { return fmt.Errorf("%s %w: %s %s", p.location, errDiffers, key, how) }
+	twin, err := store.Stat(ctx, written, key)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return differs("is missing")
+	case err != nil:
+		return err
+	case twin.Info().Size != file.Info().Size:
+		return differs(fmt.Sprintf("has %d bytes, not %d", twin.Info().Size, file.Info().Size))
+	}
+	buffer, release, err := c.buffers.take(ctx, 2*c.bufferFor(file), 0)
+	if err != nil {
+		return err
+	}
+	defer release()
+	half := len(buffer) / 2
+	return c.stream(ctx, key, file, 0, buffer[:half], func(want []byte, off int64) error {
+		have := buffer[half:][:len(want)]
+		if err := store.ReadFull(ctx, twin, have, off); err != nil {
+			return fmt.Errorf("cannot read back %s of %s: %w", key, p.location, err)
+		}
+		if !bytes.Equal(have, want) {
+			return differs("has other bytes")
+		}
+		return nil
+	})
+}

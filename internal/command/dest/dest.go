@@ -1,0 +1,164 @@
+// Package dest opens the DEST of a command that writes a store, and sees to it
+// that nothing is lost on the way.
+//
+//	d, err := dest.Open(ctx, location, options) // checks, and changes nothing
+//	defer d.Close()
+//	err = d.Begin(ctx)          // not in a dry run
+//	...                         // write chunks to d.Dir
+//	err = d.Finish(ctx, writeMetadata)
+//
+// From Begin to Finish a marker says that DEST is unfinished. In that time a
+// file that exists in DEST is whole, whatever has crashed, so a resumed run
+// may keep it.
+package dest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/zarrfs/zarrfs/internal/source"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/source/remote"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+const (
+	// Folder is the name of what zarrfs keeps for itself in a store. It is never copied.
+	Folder = ".zarrfs"
+	// WorkKey is the directory for a run's plans and temporary stores. It
+	// survives an interruption, and Finish removes it.
+	WorkKey = Folder + "/" + workName
+
+	workName = "run"
+)
+
+// ErrNothingToResume is how Open refuses to resume in a DEST that holds
+// something other than an unfinished run. That may be a finished one.
+var ErrNothingToResume = errors.New("holds no interrupted run")
+
+// Options say what is to be written, and what may become of what is there.
+type Options struct {
+	// Source is what the run reads, or nil. DEST may overlap no part of it.
+	Source *source.Source
+	// CheckCurrent, unless nil, refuses a Source that has a write journal waiting.
+	CheckCurrent func(context.Context) error
+	// Privacy, unless nil, watches Source, and keeps a local DEST as private as that.
+	// Mapping lets a private array leave its neighbours public.
+	Privacy *Privacy
+	Mapping Mapping
+	// Keep names what else DEST may not overlap.
+	Keep []layout.Location
+	// Remote is needed for a URL.
+	Remote *remote.Opener
+	Job    Job
+	// Survey, unless nil, supplies Job.State. It may take long, so it is called
+	// after as many checks as can do without it.
+	Survey func(context.Context) (state string, err error)
+	// Overwrite replaces a store. Resume continues the same Job, or starts it if
+	// DEST is absent. With both, what cannot be continued is replaced.
+	Overwrite, Resume bool
+	// Shared is for a run of many processes. Every write is then durable at
+	// once. One process calls Begin, and the others [Join].
+	Shared bool
+}
+
+// A Dest is a directory or a prefix in a bucket.
+type Dest struct {
+	// Dir is a [store.Writer] after Begin. Each write is atomic, but may not be
+	// durable before Finish. Its files can be read at any time.
+	Dir      store.Dir
+	Location layout.Location
+	// Resumed says that Dir holds files of an earlier attempt at the same job.
+	Resumed bool
+	// Finished says that there is something, but no run to resume. Only
+	// [OpenAll] leaves it to the caller whether that is the job's result.
+	Finished bool
+
+	target  Target
+	options Options
+	place   place
+	marker  marker
+	replace bool
+}
+
+// A place is a directory or a prefix, with what differs between those.
+type place interface {
+	store.Dir
+	// claim makes the place, and keeps other processes out of it if it can.
+	claim(ctx context.Context) error
+	// start precedes the writes. If resumed, it removes what a crash may have left incomplete.
+	start(ctx context.Context, m marker, resumed bool) error
+	// sync makes all writes so far durable.
+	sync() error
+	removeAll(ctx context.Context, entry store.Entry, parent string) error
+	// release may be called more than once.
+	release(unfinished bool)
+}
+
+// Begin marks DEST as unfinished, and deletes what is to be replaced.
+func (d *Dest) Begin(ctx context.Context) error {
+	if err := d.place.claim(ctx); err != nil {
+		return err
+	}
+	if d.Resumed {
+		if err := d.CheckSameRun(ctx); err != nil { // planning can take long
+			return err
+		}
+		return d.place.start(ctx, d.marker, true)
+	}
+	if d.replace {
+		d.marker.Clearing = true
+		if err := d.mark(ctx, store.Condition{}); err != nil {
+			return err
+		}
+		if err := d.clear(ctx); err != nil {
+			return fmt.Errorf("cannot empty %s: %w", d.Location, err)
+		}
+		d.marker.Clearing = false
+	} else if empty, err := d.isEmpty(ctx); !empty {
+		return cmp.Or(err, errExists(d.Location)) // planning can take long
+	}
+	if err := d.mark(ctx, store.Condition{Absent: !d.replace}); err != nil {
+		return err
+	}
+	return d.place.start(ctx, d.marker, false)
+}
+
+// Finish makes what was written durable, then calls last, which may be nil, to
+// write the metadata that makes DEST a store, and then removes the marker.
+func (d *Dest) Finish(ctx context.Context, last func(context.Context) error) error {
+	if err := d.place.sync(); err != nil {
+		return err
+	}
+	if err := d.CheckSameRun(ctx); err != nil {
+		return err
+	}
+	if last != nil {
+		if err := last(ctx); err != nil {
+			return err
+		}
+		if err := d.place.sync(); err != nil {
+			return err
+		}
+	}
+	if err := store.Delete(ctx, d.Dir, d.target.own(markerName), store.Condition{}); err != nil {
+		return err
+	}
+	d.place.release(false)
+	return d.place.removeAll(ctx, store.Entry{Name: d.target.own(""), IsDir: true}, "")
+}
+
+// PutResumable is a [store.Put] for a long file. In a directory, write gets an
+// [*os.File] at offset 0, which with keep holds what an earlier attempt wrote.
+func (d *Dest) PutResumable(ctx context.Context, key string, keep bool, write func(io.Writer) error) error {
+	if local, ok := d.place.(*directory); ok && store.ValidKey(key) {
+		return local.putResumable(ctx, key, keep && d.Resumed, write)
+	}
+	return store.Put(ctx, d.Dir, key, store.Condition{}, write)
+}
+
+// Close releases DEST. If that is unfinished, it stays so.
+func (d *Dest) Close() { d.place.release(true) }

@@ -1,0 +1,169 @@
+package dest
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/zarrfs/zarrfs/internal/location/redact"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+const (
+	markerName    = "unfinished.json"
+	markerVersion = 1
+	maxMarkerSize = 16 << 20
+)
+
+var errBadMarker = errors.New("its record cannot be read")
+
+// A Job is what must be the same for one run to continue another, beside where
+// the source is.
+type Job struct {
+	Command string `json:"command"`
+	// Options are those that decide what is written, by the names of their flags.
+	Options map[string]string `json:"options,omitempty"`
+	// State is a digest of what the source holds.
+	State string `json:"state,omitempty"`
+}
+
+type marker struct {
+	Version int `json:"zarrfs_run"`
+	Job     Job `json:"job"`
+	// Run tells one start of a job from another.
+	Run string `json:"run,omitempty"`
+	// Source is a digest of where the source's parts are.
+	Source string `json:"source,omitempty"`
+	Shared bool   `json:"shared,omitempty"`
+	// Clearing is set while files of the store that is replaced may be left.
+	Clearing bool `json:"clearing,omitempty"`
+}
+
+func newMarker(options Options) marker {
+	m := marker{Version: markerVersion, Job: options.Job, Run: rand.Text(), Shared: options.Shared}
+	if options.Source == nil {
+		return m
+	}
+	var parts Digest
+	for _, at := range options.Source.Locations {
+		name := at.String()
+		if resolved, err := filepath.EvalSymlinks(name); err == nil {
+			name = resolved
+		}
+		if info, err := os.Stat(name); err == nil && !info.IsDir() {
+			name = fmt.Sprint(name, " ", info.Size(), " ", info.ModTime().UnixNano())
+		}
+		parts.Add(name)
+	}
+	m.Source = parts.String()
+	return m
+}
+
+// readMarker returns nil if there is none.
+func (d *Dest) readMarker(ctx context.Context) (*marker, error) {
+	at := d.Location
+	_, text, err := store.ReadFile(ctx, d.Dir, d.target.own(markerName), maxMarkerSize)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot tell what is in %s: %w", at, err)
+	}
+	return parseMarker(text, at)
+}
+
+func parseMarker(text []byte, at layout.Location) (*marker, error) {
+	var m marker
+	err := json.Unmarshal(text, &m)
+	if m.Version > markerVersion {
+		return nil, advise("continue with that, or start again with --overwrite",
+			"%s holds an unfinished run of a newer zarrfs (format %d), so %w", at, m.Version, errBadMarker)
+	}
+	if err != nil || m.Version < 1 {
+		return nil, advise("start again with --overwrite", "%s holds an unfinished run, but %w: it is damaged", at, errBadMarker)
+	}
+	return &m, nil
+}
+
+func (m marker) encode() []byte {
+	text, _ := json.Marshal(m) // strings, numbers and booleans cannot fail
+	return append(text, '\n')
+}
+
+func (d *Dest) mark(ctx context.Context, c store.Condition) error {
+	if err := d.place.sync(); err != nil {
+		return err
+	}
+	err := store.PutBytes(ctx, d.Dir, d.target.own(markerName), c, d.marker.encode())
+	if errors.Is(err, store.ErrConflict) {
+		return errBusy(string(d.Location))
+	}
+	return err
+}
+
+func errBusy(location string) error {
+	return fmt.Errorf("another zarrfs is writing to %s; wait for it, or choose another destination", layout.Location(location))
+}
+
+// checkSame says why now cannot continue m.
+func (m marker) checkSame(now marker, at layout.Location) error {
+	refuse := func(format string, args ...any) error {
+		return fmt.Errorf("cannot resume in %s: %s; start again with --overwrite", at, fmt.Sprintf(format, args...))
+	}
+	if m.Job.Command != now.Job.Command || m.Shared != now.Shared {
+		return refuse("it was started by another kind of run, a `zarrfs %s`", m.Job.Command)
+	}
+	names := slices.AppendSeq(slices.Collect(maps.Keys(m.Job.Options)), maps.Keys(now.Job.Options))
+	slices.Sort(names)
+	for _, name := range names {
+		if was, is := redact.Text(m.Job.Options[name]), redact.Text(now.Job.Options[name]); was != is {
+			return refuse("--%s was %q and is now %q", name, was, is)
+		}
+	}
+	if m.Source != now.Source || m.Job.State != now.Job.State {
+		return refuse("it was started from another source, or the source has changed since")
+	}
+	return nil
+}
+
+// CheckFinished returns an error if dir is the DEST of an unfinished run.
+func CheckFinished(ctx context.Context, dir store.Dir, name string) error {
+	// Servers refuse dot files in many ways. What else fails shows when dir is read.
+	if _, text, err := store.ReadFile(ctx, dir, Target{}.own(markerName), maxMarkerSize); err == nil && json.Valid(text) {
+		return fmt.Errorf("%s is unfinished: the run that writes it is still going, or needs --resume", name)
+	}
+	return nil
+}
+
+// CheckSource returns an error if a joined run was started from a source in another place.
+func (d *Dest) CheckSource() error {
+	if d.marker.Source != newMarker(d.options).Source {
+		return fmt.Errorf("%s was started from another source, or the source has changed since; every process must find it at the same path", d.Location)
+	}
+	return nil
+}
+
+// CheckSameRun returns an error if what this process has written may have been
+// deleted since, or DEST is another run's.
+func (d *Dest) CheckSameRun(ctx context.Context) error {
+	if local, ok := d.place.(*directory); ok {
+		if err := local.checkOwned(); err != nil {
+			return err
+		}
+	}
+	found, err := d.readMarker(ctx)
+	if err == nil && (found == nil || found.Run != d.marker.Run) {
+		err = errSuperseded(d.Location)
+	}
+	return err
+}
+
+func errSuperseded(at layout.Location) error {
+	return fmt.Errorf("%s has been finished, or started again, since this process began", at)
+}

@@ -1,0 +1,187 @@
+package dest
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/zarrfs/zarrfs/internal/source"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
+)
+
+// checkApart refuses targets that overlap one another or the source, and a
+// source that is not whole.
+func checkApart(ctx context.Context, targets []Target, options Options) error {
+	taken := &territory{at: map[string][]*Target{}, above: map[string]*Target{}}
+	links := linkSearch{ctx: ctx, targets: taken, seen: map[string]bool{}}
+	anyLocal := false
+	for i := range targets {
+		if err := taken.add(&targets[i]); err != nil {
+			return err
+		}
+		_, err := os.Lstat(string(targets[i].folder()))
+		links.thorough = links.thorough || options.Overwrite && err == nil && !targets[i].IsFile
+		anyLocal = anyLocal || !targets[i].Location.IsURL()
+	}
+	for _, kept := range options.Keep {
+		if found := taken.find(kept); found != nil {
+			return fmt.Errorf("the destination %s overlaps %s", found.Location, kept)
+		}
+	}
+	if options.CheckCurrent != nil {
+		if err := options.CheckCurrent(ctx); err != nil {
+			return err
+		}
+	}
+	if options.Source == nil {
+		return nil
+	}
+	parts := partsOf(options.Source)
+	for _, part := range parts {
+		if found := taken.find(part); found != nil {
+			return errOverlap(found.Location, part.String())
+		}
+	}
+	for _, part := range parts {
+		if anyLocal && !part.IsURL() {
+			if err := links.search(string(part)); err != nil {
+				return err
+			}
+		}
+	}
+	return CheckFinished(ctx, options.Source.Root, "the source")
+}
+
+func partsOf(src *source.Source) []layout.Location {
+	parts := slices.Clone(src.Locations)
+	for _, template := range src.Beside {
+		// A store that is not there yet would become part of the source.
+		parts = append(parts, template.Folder.Join(template.Before+"0"+template.After))
+		entries, _ := os.ReadDir(string(template.Folder)) // what fails here fails to be read too
+		for _, entry := range entries {
+			if template.Starts(entry.Name(), 1) || template.Starts(entry.Name(), 2) {
+				parts = append(parts, template.Folder.Join(entry.Name()))
+			}
+		}
+	}
+	return append(parts, behindMounts(parts)...)
+}
+
+func errOverlap(at layout.Location, part string) error {
+	return fmt.Errorf("the destination %s overlaps the source at %s; choose one outside it", at, part)
+}
+
+// A territory is all that some targets may write or delete, by identity.
+type territory struct {
+	at    map[string][]*Target // by Location, which targets with a Template may share
+	above map[string]*Target   // by each directory on the way there
+}
+
+func (t *territory) add(target *Target) error {
+	first := target.Location
+	if target.Template != nil {
+		first = first.Join(target.Template.Key(slices.Repeat([]string{"0"}, target.Dims)))
+	}
+	if other := t.find(first); other != nil {
+		return fmt.Errorf("the parts %s and %s of the destination overlap", other.Location, first)
+	}
+	steps := lineage(target.Location)
+	t.at[steps[0].identity] = append(t.at[steps[0].identity], target)
+	for _, step := range lineage(first) {
+		t.above[step.identity] = target
+	}
+	return nil
+}
+
+// find returns a target that is at, inside or around location, or nil.
+func (t *territory) find(location layout.Location) *Target {
+	steps := lineage(location)
+	for _, step := range steps {
+		for _, target := range t.at[step.identity] {
+			if target.Template == nil || target.Template.Starts(step.next, target.Dims) {
+				return target
+			}
+		}
+	}
+	return t.above[steps[0].identity]
+}
+
+// Overlap reports whether a and b are the same, or one is inside the other.
+func Overlap(a, b layout.Location) bool { return within(a, b) || within(b, a) }
+
+func within(inner, outer layout.Location) bool {
+	identity := lineage(outer)[0].identity
+	return slices.ContainsFunc(lineage(inner), func(s step) bool { return s.identity == identity })
+}
+
+// A step is a place on the way to a location, and the name that leads on.
+type step struct{ identity, next string }
+
+// lineage returns a location and then every directory through which it is
+// reached, as it is spelled and with links followed. It need not exist.
+func lineage(at layout.Location) (steps []step) {
+	spellings := []string{objectName(at)}
+	if !at.IsURL() {
+		spellings = slices.Compact([]string{resolve(string(at)), string(at)})
+	}
+	for _, path := range spellings {
+		for next := ""; path != "." && next != "/"; path, next = filepath.Dir(path), filepath.Base(path) {
+			steps = append(steps, step{identify(path), next})
+		}
+	}
+	return steps
+}
+
+// identify goes by inode where it can, which sees through bind mounts and case.
+func identify(path string) string {
+	if !filepath.IsAbs(path) || path == "/" {
+		return path
+	}
+	var status syscall.Stat_t
+	if syscall.Stat(path, &status) != nil || status.Ino == 0 || status.Mode&syscall.S_IFMT != syscall.S_IFDIR {
+		return identify(filepath.Dir(path)) + "/" + filepath.Base(path)
+	}
+	return fmt.Sprintf("/%d:%d", status.Dev, status.Ino)
+}
+
+// resolve follows the symbolic links in as much of path as exists.
+func resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+var cloudHost = regexp.MustCompile(`^(?:(.+)\.)?(?:(s3)(?:[.-][a-z0-9.-]+)?\.amazonaws\.com|storage\.googleapis\.com)$`)
+
+// objectName spells a URL as scheme:/bucket/key, also if it is the web address of a bucket.
+func objectName(at layout.Location) string {
+	scheme, rest, _ := strings.Cut(string(at), "://")
+	scheme = strings.Replace(strings.ToLower(scheme), "gcs", "gs", 1)
+	if web, err := url.Parse(string(at)); err == nil && strings.HasPrefix(scheme, "http") {
+		isEndpoint := func(variable string) bool {
+			endpoint := strings.TrimRight(os.Getenv(variable), "/")
+			return endpoint == web.Host || strings.HasSuffix(endpoint, "://"+web.Host)
+		}
+		switch match := cloudHost.FindStringSubmatch(strings.ToLower(web.Hostname())); {
+		case match != nil && match[2] == "s3":
+			scheme, rest = "s3", match[1]+web.Path
+		case match != nil:
+			scheme, rest = "gs", match[1]+web.Path
+		case isEndpoint("AWS_ENDPOINT_URL") || isEndpoint("AWS_ENDPOINT_URL_S3"):
+			scheme, rest = "s3", web.Path
+		case isEndpoint("STORAGE_EMULATOR_HOST"):
+			scheme, rest = "gs", web.Path
+		}
+	}
+	return filepath.Join(scheme+":", filepath.Clean("/"+rest))
+}

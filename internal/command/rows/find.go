@@ -1,0 +1,112 @@
+package rows
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/store/memory"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// find returns the arrays that a request chooses, in the order of their paths.
+func find(ctx context.Context, root store.Dir, request selection.Request) (*selection.Selection, []catalog.Found, error) {
+	listed, err := consolidated(ctx, root)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Consolidated metadata may be older than an array that --array names.
+	if listed != nil {
+		if chosen, arrays, err := findIn(ctx, listed, request); err == nil {
+			return chosen, arrays, nil
+		}
+	}
+	return findIn(ctx, root, request)
+}
+
+func findIn(ctx context.Context, documents store.Dir, request selection.Request) (*selection.Selection, []catalog.Found, error) {
+	chosen, err := request.Resolve(ctx, documents)
+	if err != nil {
+		return nil, nil, err
+	}
+	var arrays []catalog.Found
+	for found, err := range chosen.Walk(ctx, documents) {
+		switch {
+		case errors.Is(err, store.ErrUnlistable):
+			return nil, nil, fmt.Errorf("%w and has no consolidated metadata, so name each array with --array", err)
+		case err != nil:
+			return nil, nil, store.Required(err)
+		case found.Invalid != nil:
+			return nil, nil, fmt.Errorf("%s: %w; choose other arrays with --array", store.Join(found.Path, found.Key), found.Invalid)
+		}
+		arrays = append(arrays, found)
+	}
+	if len(arrays) == 0 {
+		return nil, nil, errors.New("the source has no Zarr array")
+	}
+	return chosen, arrays, nil
+}
+
+// findAgain returns the metadata of the arrays that [find] gave a task.
+func findAgain(ctx context.Context, root store.Dir, arrays []Array) ([]*meta.Array, error) {
+	listed, err := consolidated(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	found := make([]*meta.Array, len(arrays))
+	for i, a := range arrays {
+		for _, documents := range []store.Dir{listed, root} {
+			if documents == nil || found[i] != nil {
+				continue
+			}
+			node, err := catalog.Read(ctx, store.Sub(documents, a.Path))
+			if err != nil {
+				return nil, err
+			}
+			found[i] = node.Array
+		}
+		if found[i] == nil {
+			return nil, fmt.Errorf("the task names the array %q, which this source does not have", a.Name())
+		}
+	}
+	return found, nil
+}
+
+// consolidated returns the root's consolidated metadata as a tree of documents.
+// That is nil if there is none, or if it is damaged: the real tree then decides.
+func consolidated(ctx context.Context, root store.Dir) (store.Dir, error) {
+	var entries map[string]meta.Entry
+	_, text, err := store.ReadFile(ctx, root, meta.V3Key, meta.MaxDocumentSize)
+	if errors.Is(err, store.ErrNotFound) {
+		_, text, err = store.ReadFile(ctx, root, meta.V2ConsolidatedKey, meta.MaxDocumentSize)
+		entries, _ = meta.ParseV2Consolidated(text)
+	} else if node, _ := meta.ParseV3(text); node.Group != nil {
+		entries, _ = node.Group.Consolidated()
+	}
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	} else if entries == nil {
+		return nil, nil
+	}
+	files := map[string][]byte{}
+	for path, entry := range entries {
+		switch a := entry.Array; {
+		case entry.Err != nil || path != "" && !store.ValidKey(path):
+			return nil, nil //nolint:nilerr // the real tree decides
+		case a == nil:
+		case a.Format == 3:
+			files[store.Join(path, meta.V3Key)] = a.Document.JSON()
+		default:
+			attributes := a.Attributes.Clone()
+			if a.DimensionNames != nil {
+				attributes.Set("_ARRAY_DIMENSIONS", a.DimensionNames)
+			}
+			files[store.Join(path, meta.V2ArrayKey)] = a.Document.JSON()
+			files[store.Join(path, meta.V2AttributesKey)] = attributes.JSON()
+		}
+	}
+	return memory.New(files), nil
+}

@@ -1,0 +1,149 @@
+package write
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// A new array's metadata waits under unfinishedKey until its rows are all there,
+// so that no reader takes an interrupted write for an array full of fill values.
+const (
+	unfinishedKey     = ".zarrfs-unfinished.json"
+	unfinishedVersion = 1
+)
+
+type unfinishedArray struct {
+	Version   int               `json:"zarrfs_write"`
+	Documents map[string]string `json:"documents"`
+}
+
+func parseDocuments(documents map[string]string) (*meta.Array, error) {
+	if text, isV3 := documents[meta.V3Key]; isV3 {
+		node, err := meta.ParseV3([]byte(text))
+		if err == nil && node.Array == nil {
+			err = errors.New("the metadata is that of a group")
+		}
+		return node.Array, err
+	}
+	return meta.ParseV2Array([]byte(documents[meta.V2ArrayKey]), []byte(cmp.Or(documents[meta.V2AttributesKey], "{}")))
+}
+
+// findArray returns the array in dir, finished or not, or nil.
+func findArray(ctx context.Context, dir store.Dir) (_ *meta.Array, unfinished bool, _ error) {
+	// In this order, one of the two is seen while another process finishes.
+	_, text, err := store.ReadFile(ctx, dir, unfinishedKey, meta.MaxDocumentSize)
+	if unfinished = err == nil; !unfinished && !errors.Is(err, store.ErrNotFound) {
+		return nil, false, err
+	}
+	switch node, err := catalog.Read(ctx, dir); {
+	case err != nil:
+		return nil, false, err
+	case node.Group != nil:
+		return nil, false, errors.New("the destination has a group there; name an array in it with --array")
+	case node.Array != nil || node.Invalid != nil || !unfinished:
+		return node.Array, unfinished, node.Invalid
+	}
+	var record unfinishedArray
+	if err := json.Unmarshal(text, &record); err != nil || record.Version != unfinishedVersion {
+		return nil, false, fmt.Errorf("its %s is damaged or from a newer zarrfs; delete the array's directory to start again", unfinishedKey)
+	}
+	array, err := parseDocuments(record.Documents)
+	return array, true, err
+}
+
+func encodeUnfinished(array *meta.Array) ([]byte, error) {
+	documents, err := meta.Node{Array: array}.Documents()
+	if err != nil {
+		return nil, err
+	}
+	record := unfinishedArray{unfinishedVersion, map[string]string{}}
+	for key, text := range documents {
+		record.Documents[key] = string(text)
+	}
+	return json.Marshal(record)
+}
+
+// begin starts the wanted array in dir, or returns the same one if another run has.
+func begin(ctx context.Context, dir store.Dir, wanted *meta.Array) (_ *meta.Array, unfinished bool, _ error) {
+	record, err := encodeUnfinished(wanted)
+	if err != nil {
+		return nil, false, err
+	}
+	empty := true
+	for entry, err := range dir.List(ctx) {
+		if err != nil {
+			return nil, false, err
+		} else if empty = strings.HasPrefix(entry.Name, ".zarrfs"); !empty {
+			break
+		}
+	}
+	if empty {
+		if err := store.PutBytes(ctx, dir, unfinishedKey, store.Condition{Absent: true}, record); !errors.Is(err, store.ErrConflict) {
+			return wanted, true, err
+		}
+	}
+	found, unfinished, err := findArray(ctx, dir)
+	if err != nil {
+		return nil, false, err
+	} else if found == nil {
+		return nil, false, errors.New("its directory holds files but no array; choose another place, or delete them")
+	}
+	if other, _ := encodeUnfinished(found); unfinished && !bytes.Equal(other, record) {
+		return nil, false, errors.New("an unfinished write has begun it with other metadata; delete the array's directory to start again")
+	}
+	return found, unfinished, nil
+}
+
+// publish puts the array's metadata where readers look. It can be repeated.
+func (t *target) publish(ctx context.Context, root store.Dir) error {
+	dir := store.Sub(root, t.path)
+	if err := putMissing(ctx, dir, meta.Node{Array: t.meta}); err != nil {
+		return err
+	}
+	below := map[string]meta.Node{t.path: {Array: t.meta}}
+	for path := range catalog.Above(t.path) {
+		group, err := ensureGroup(ctx, store.Sub(root, path), t.meta.Format)
+		if err == nil {
+			err = addConsolidated(ctx, root, path, group.Format, below)
+		}
+		if err != nil {
+			return err
+		}
+		below[path] = meta.Node{Group: group}
+	}
+	return store.Delete(ctx, dir, unfinishedKey, store.Condition{})
+}
+
+func putMissing(ctx context.Context, dir store.Dir, node meta.Node) error {
+	documents, err := node.Documents()
+	for _, key := range []string{meta.V2AttributesKey, meta.V2ArrayKey, meta.V2GroupKey, meta.V3Key} {
+		if text, found := documents[key]; found && err == nil {
+			if err = store.PutBytes(ctx, dir, key, store.Condition{Absent: true}, text); errors.Is(err, store.ErrConflict) {
+				err = nil
+			}
+		}
+	}
+	return err
+}
+
+func ensureGroup(ctx context.Context, dir store.Dir, format int) (*meta.Group, error) {
+	switch node, err := catalog.Read(ctx, dir); {
+	case err != nil:
+		return nil, err
+	case node.Group != nil:
+		return node.Group, nil
+	case node.Key != "":
+		return nil, errors.New("what lies above it is no group")
+	}
+	group := &meta.Group{Format: format}
+	return group, putMissing(ctx, dir, meta.Node{Group: group})
+}

@@ -1,0 +1,31 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// Find returns the directory and the metadata of the array at path below root,
+// for [Open] or [NewWriter]. The path of an array at the root is "".
+func Find(ctx context.Context, root store.Dir, path string) (store.Dir, *meta.Array, error) {
+	key := strings.Trim(path, "/")
+	if key != "" && !store.ValidKey(key) {
+		return nil, nil, fmt.Errorf(`array %q: a path has no empty, "." or ".." element`, path)
+	}
+	dir := store.Sub(root, key)
+	node, err := catalog.Read(ctx, dir)
+	if err == nil && node.Array == nil {
+		err = cmp.Or(node.Invalid, errors.New("there is no such array"))
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("array %q: %w", path, store.Required(err))
+	}
+	return dir, node.Array, nil
+}

@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/zarrfs/zarrfs/internal/engine/strided"
+	"github.com/zarrfs/zarrfs/zarr/grid"
+)
+
+// A Reader reads an array as one row of bytes, laid out as a [strided.Tiling]. It
+// notices reads that follow one another and decodes ahead of them, so that a
+// scan decodes each chunk once however small its reads.
+//
+// A Reader is safe for concurrent use. It needs no closing: what it holds for a
+// scan is released soon after the last read.
+type Reader struct {
+	array  *Array
+	tiling strided.Tiling
+	layout string // equal for readers of one table that give the same bytes
+	size   int64  // of an element
+	length int64
+	plan   plan
+	spill  spill
+
+	mu      sync.Mutex
+	scans   []*scan
+	blocks  map[int64]*block // those that some scan has, by position in their grid
+	sweeper *time.Timer      // set while a sweep is due
+}
+
+// NewReader returns a reader of the array as tiles of that shape, each padded
+// with the fill value. With a nil tile it reads plain C order.
+//
+// If such a reader is in the middle of a scan, it returns that one. Files are
+// built again whenever their array changes, and would each keep a slab otherwise.
+func (a *Array) NewReader(tile []int64) (*Reader, error) {
+	if tile == nil {
+		for _, length := range a.shape {
+			tile = append(tile, max(length, 1))
+		}
+	}
+	switch {
+	case a.chunks.meta.Type.Variable():
+		return nil, errVariable
+	case len(tile) != len(a.shape) || slices.ContainsFunc(tile, func(length int64) bool { return length < 1 }):
+		return nil, fmt.Errorf("an array of shape %v cannot have tiles of shape %v", a.shape, tile)
+	}
+	layout := fmt.Sprint(a.shape, a.corner, a.axes, a.flipped, tile)
+	if r, found := a.chunks.scanning.Load(layout); found {
+		return r.(*Reader), nil
+	}
+	r := &Reader{
+		array: a, tiling: strided.Tiling{Shape: a.shape, Tile: slices.Clone(tile)}, size: int64(a.chunks.meta.Type.Size),
+		layout: layout, blocks: map[int64]*block{},
+	}
+	if r.length = grid.Product(r.tiling.Len(), r.size); r.length > math.MaxInt64/2 {
+		return nil, fmt.Errorf("tiles of shape %v come to more than the limit of 4 EiB", tile)
+	}
+	if r.length > 0 {
+		r.plan = r.newPlan()
+		r.spill.turns = make(semaphore, r.plan.spillsAtOnce)
+	}
+	return r, nil
+}
+
+// Size returns the number of bytes in the row.
+func (r *Reader) Size() int64 { return r.length }
+
+// ReadFull fills p with the bytes from off, which must all lie in the row. It
+// fails only if a chunk that it touches does, whatever decoding ahead has met.
+func (r *Reader) ReadFull(ctx context.Context, p []byte, off int64) error {
+	end := off + int64(len(p))
+	switch {
+	case off < 0 || int64(len(p)) > r.length-off:
+		return fmt.Errorf("bytes %d to %d are outside an array of %d", off, end, r.length)
+	case len(p) == 0:
+		return nil
+	case off%r.size == 0 && end%r.size == 0:
+		return r.readElements(ctx, p, off)
+	}
+	start, work := off/r.size*r.size, &r.array.chunks.workBuffers
+	whole := work.get(grid.CeilDiv(end, r.size)*r.size - start)
+	defer work.put(whole)
+	if err := r.readElements(ctx, whole, start); err != nil {
+		return err
+	}
+	copy(p, whole[off-start:])
+	return nil
+}
+
+func (r *Reader) readElements(ctx context.Context, p []byte, off int64) error {
+	var pieces []piece
+	rest, end := p, off+int64(len(p))
+	for box := range r.tiling.Span(off/r.size, end/r.size) {
+		n := box.Len() * r.size
+		pieces, rest = r.array.appendPiece(pieces, Values{Bytes: rest[:n]}, box), rest[n:]
+	}
+	oldest := r.array.chunks.oldest()
+	if s, held := r.follow(off, end, pieces); s != nil {
+		var err error
+		pieces, err = r.readBlocks(ctx, pieces, held, oldest)
+		if r.finish(s, held); err != nil {
+			return err
+		}
+	}
+	return r.array.gather(ctx, pieces, true)
+}
+
+// readBlocks fills what it can from the held blocks, and returns the rest.
+func (r *Reader) readBlocks(ctx context.Context, pieces []piece, held map[int64]*block, oldest int64) (rest []piece, _ error) {
+	for _, b := range held {
+		select {
+		case <-b.ready:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	if err := r.recheck(ctx, held, oldest); err != nil {
+		return nil, err
+	}
+	for _, p := range pieces {
+		for index := range p.box.Chunks(r.plan.blockShape).Points() {
+			part := piece{box: p.box.Intersect(grid.Cell(index, r.plan.blockShape)), dst: p.dst}
+			if b := held[r.plan.position(index)]; b == nil || !r.serve(b, part) {
+				rest = append(rest, part)
+			}
+		}
+	}
+	return rest, nil
+}
+
+// recheck marks the blocks whose chunks have changed.
+func (r *Reader) recheck(ctx context.Context, held map[int64]*block, oldest int64) error {
+	var due []*block
+	var stamps []stamp
+	for _, b := range held {
+		if b.kind != unusable && b.checked.Load() < oldest {
+			due, stamps = append(due, b), append(stamps, b.stamps...)
+		}
+	}
+	if len(due) == 0 {
+		return nil
+	}
+	now := r.array.chunks.now()
+	outdated := r.array.chunks.outdated(ctx, stamps)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	for _, b := range due {
+		if slices.ContainsFunc(b.stamps, func(s stamp) bool { return outdated[s.position] }) {
+			b.outdated.Store(true)
+		} else {
+			b.checked.Store(now)
+		}
+	}
+	return nil
+}
+
+// offset returns where the element at an index of cell space starts in the row.
+func (r *Reader) offset(index []int64) int64 {
+	inArray := slices.Clone(index)
+	for axis, corner := range r.array.corner {
+		inArray[axis] -= corner
+	}
+	return r.tiling.Position(inArray) * r.size
+}

@@ -1,0 +1,174 @@
+// Package shards finds the innermost chunks of a sharded array in a store. It
+// keeps shard indexes in the cache, packs chunks into new shards, and decodes none.
+package shards
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/codec"
+	"github.com/zarrfs/zarrfs/shardcodec"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// A Reader reads the shards of one array. A chunk is given by its index in the
+// grid of innermost chunks, and a shard by its position in the grid of shards.
+type Reader struct {
+	dir    store.Dir
+	array  *meta.Array
+	keys   grid.Keys
+	layout *shardcodec.Layout
+	cache  *cache.Cache
+	ttl    time.Duration
+	// expired, unless nil, is when all that was known of the shards went out of date.
+	expired atomic.Pointer[time.Time]
+
+	shardCounts, chunkCounts, perShard []int64
+}
+
+// LayoutOf returns an array's sharding, or nil if it has none. The error says
+// why its chunks cannot be reached one by one.
+func LayoutOf(array *meta.Array) (*shardcodec.Layout, error) {
+	if array == nil || array.Format != 3 {
+		return nil, nil
+	}
+	layout, err := shardcodec.Parse(array.Chunks, array.Codecs)
+	if layout == nil {
+		return nil, err
+	}
+	for _, level := range layout.Levels {
+		if err := codec.CanUnwrap(level.Wrappers); err != nil {
+			return nil, fmt.Errorf("after %s: %w", shardcodec.Name, err)
+		}
+	}
+	return layout, nil
+}
+
+// NewReader returns a reader of the array in dir, which has that layout. What
+// it knows of a shard is rechecked after ttl.
+func NewReader(dir store.Dir, array *meta.Array, layout *shardcodec.Layout, c *cache.Cache, ttl time.Duration) *Reader {
+	return &Reader{
+		dir: dir, array: array, keys: array.Keys, layout: layout, cache: c, ttl: ttl,
+		shardCounts: grid.Count(array.Shape, array.Chunks),
+		chunkCounts: grid.Count(array.Shape, layout.ChunkShape),
+		perShard:    layout.ChunksPerShard(),
+	}
+}
+
+// ChunkCounts returns the shape of the grid of innermost chunks.
+func (r *Reader) ChunkCounts() []int64 { return r.chunkCounts }
+
+// ShardCounts returns the shape of the grid of shards.
+func (r *Reader) ShardCounts() []int64 { return r.shardCounts }
+
+// Position returns the shard that holds a chunk. Both may be leading parts.
+func (r *Reader) Position(chunk []int64) []int64 {
+	position := make([]int64, len(chunk))
+	for axis, i := range chunk {
+		position[axis] = i / r.perShard[axis]
+	}
+	return position
+}
+
+// Chunks returns the chunks of the array that the shard at position spans.
+// Given a leading part of a position, it returns as many axes.
+func (r *Reader) Chunks(position []int64) grid.Box {
+	rank := len(position)
+	return grid.Cell(position, r.perShard[:rank]).Intersect(grid.Whole(r.chunkCounts[:rank]))
+}
+
+// Find returns where a chunk lies, or [store.ErrNotFound] if it is not stored.
+func (r *Reader) Find(ctx context.Context, chunk []int64) (Extent, error) {
+	shard, err := r.Shard(ctx, r.Position(chunk))
+	if err != nil {
+		return Extent{}, err
+	}
+	extent, stored, err := shard.Find(ctx, chunk)
+	if err == nil && !stored {
+		err = store.ErrNotFound
+	}
+	return extent, err
+}
+
+type shardKey struct {
+	reader   *Reader
+	position int64
+}
+
+func (r *Reader) cacheKey(position []int64) shardKey {
+	return shardKey{r, grid.Ravel(position, r.shardCounts)}
+}
+
+// Shard returns the current version of the shard at position. One that is
+// absent or damaged is no error until a chunk is sought in it.
+func (r *Reader) Shard(ctx context.Context, position []int64) (*Shard, error) {
+	maxAge := r.ttl
+	if expired := r.expired.Load(); expired != nil {
+		maxAge = min(maxAge, time.Since(*expired))
+	}
+	return r.shard(ctx, position, maxAge)
+}
+
+// Recheck brings what is known of a shard up to date, whatever its age.
+func (r *Reader) Recheck(ctx context.Context, position []int64) error {
+	_, err := r.shard(ctx, position, 0)
+	return err
+}
+
+// Expire has each shard rechecked when it is next needed.
+func (r *Reader) Expire() {
+	now := time.Now()
+	r.expired.Store(&now)
+}
+
+func (r *Reader) shard(ctx context.Context, position []int64, maxAge time.Duration) (*Shard, error) {
+	key := r.keys.Format(position)
+	return cache.Fresh(ctx, r.cache, r.cacheKey(position), maxAge, func(ctx context.Context, previous *Shard) (*Shard, int64, error) {
+		shard, err := r.refresh(ctx, key, previous)
+		if err != nil {
+			return nil, 0, err
+		}
+		return shard, shard.top.cost(), nil
+	})
+}
+
+// Forget drops what is known of a shard, as after [store.ErrChanged] or a write.
+func (r *Reader) Forget(position []int64) { r.cache.Forget(r.cacheKey(position)) }
+
+// Unreached is a failure of the store, which says nothing about the shard.
+type Unreached struct{ error }
+
+func (u Unreached) Unwrap() error { return u.error }
+
+func (r *Reader) refresh(ctx context.Context, key string, previous *Shard) (*Shard, error) {
+	if previous != nil && previous.Object != nil {
+		object, err := store.Stat(ctx, r.dir, key)
+		if err == nil && object.Info().Version == previous.Object.Info().Version {
+			return previous, nil
+		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return nil, Unreached{err}
+		}
+	}
+	level := r.layout.Levels[0]
+	object, encoded, err := store.Fetch(ctx, r.dir, key, indexRange(level))
+	shard := &Shard{Key: key, Object: object, reader: r}
+	if errors.Is(err, store.ErrNotFound) {
+		return shard, nil
+	} else if err != nil {
+		return nil, Unreached{err}
+	}
+	shard.top, err = r.open(ctx, level, object, encoded)
+	return shard, shard.explain(err)
+}
+
+// Array returns the metadata of the array as it is stored.
+func (r *Reader) Array() *meta.Array { return r.array }
+
+// Layout returns the array's sharding.
+func (r *Reader) Layout() *shardcodec.Layout { return r.layout }

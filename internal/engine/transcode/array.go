@@ -1,0 +1,192 @@
+package transcode
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/codec"
+	"github.com/zarrfs/zarrfs/internal/codec/compressor"
+	"github.com/zarrfs/zarrfs/internal/convention/translate"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/shardcodec"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// stringSize is the memory that an element of variable length is taken to need.
+const stringSize = 64
+
+// An array is the plan for one array. Its objects are what the target stores:
+// shards, or else chunks.
+type array struct {
+	path           string
+	dir            store.Dir // of the source
+	source, target *meta.Array
+	window         grid.Box // of the source
+	// sourceChunks and chunks are the innermost.
+	sourceChunks, chunks []int64
+	// The layouts are nil without shards.
+	sourceLayout, layout *shardcodec.Layout
+	// moved is set if stored bytes are kept. It reads them.
+	moved *codec.Chain
+	// sameFill is set if a chunk that the source lacks may be absent.
+	sameFill bool
+}
+
+func (a *array) name() string { return cmp.Or(a.path, selection.RootName) }
+
+// bytes returns the size of that many elements in memory.
+func (a *array) bytes(elements int64) int64 {
+	return grid.Product(elements, int64(cmp.Or(a.target.Type.Size, stringSize)))
+}
+
+// clipped returns the size in memory of a box of that shape within the target.
+func (a *array) clipped(shape []int64) int64 {
+	return a.bytes(grid.Whole(shape).Intersect(grid.Whole(a.target.Shape)).Len())
+}
+
+// elements returns the part of the target that a box of its objects holds.
+func (a *array) elements(objects grid.Box) grid.Box {
+	return scale(objects, a.target.Chunks).Intersect(grid.Whole(a.target.Shape))
+}
+
+// scale returns the elements of a box of cells.
+func scale(cells grid.Box, shape []int64) grid.Box {
+	box := grid.Whole(shape)
+	for axis, length := range shape {
+		box.Start[axis], box.Stop[axis] = cells.Start[axis]*length, cells.Stop[axis]*length
+	}
+	return box
+}
+
+func (p *planner) planArray(path string, dir store.Dir, source *meta.Array) (a *array, err error) {
+	idle := cache.New(cache.Options{Size: 1})
+	defer idle.Close()
+	values, err := engine.Open(dir, source, engine.Options{Cache: idle})
+	if err != nil {
+		return nil, err
+	}
+	a = &array{path: path, dir: catalog.ChunkDir(dir, source), source: source, window: p.selection.Window(source), sourceChunks: values.ChunkShape()}
+	if a.target, err = translate.Array(source, p.format); err != nil {
+		return nil, err
+	}
+	translate.FitToImage(a.target, path, p.plan.nodes)
+	a.sameFill = translate.SameFill(source, a.target)
+	if !a.target.NullFill { // as readers will see it: v2 drops the payload of a NaN
+		if a.target.Fill, err = a.target.Type.ParseScalar(a.target.Type.FormatScalar(a.target.Fill, p.format)); err != nil {
+			return nil, err
+		}
+	}
+	a.target.Shape = a.window.Shape()
+	a.chunks, _ = p.selection.Chunks(path, a.target.Shape, a.sourceChunks)
+	a.target.Chunks = a.chunks
+	if p.format == 2 && slices.Contains(a.target.DimensionNames, "") && slices.Max(a.target.DimensionNames) != "" {
+		p.note("%s: Zarr v2 cannot name only some dimensions, so the names %q are left out", a.name(), a.target.DimensionNames)
+	}
+	if err := a.target.CheckShape(); err != nil {
+		return nil, err
+	}
+	if err := checkMissingIsKept(source, a.target); err != nil {
+		return nil, err
+	}
+	if err := p.chooseCodecs(a); err != nil {
+		return nil, err
+	}
+	if p.format == 2 {
+		a.target.Codecs = withoutZstdChecksum(a.target.Codecs)
+	}
+	if err := p.shard(a); err != nil {
+		return nil, err
+	}
+	if a.moved == nil {
+		_, err = engine.NewWriter(nil, a.target, engine.WriteOptions{Cache: idle})
+	}
+	return a, err
+}
+
+// aligned reports whether each chunk of the target is one of the source.
+func (a *array) aligned() bool {
+	for axis, length := range a.chunks {
+		if stop := a.window.Stop[axis]; a.window.Start[axis]%length != 0 || stop%length != 0 && stop < a.source.Shape[axis] {
+			return false
+		}
+	}
+	return slices.Equal(a.chunks, a.sourceChunks)
+}
+
+func (p *planner) chooseCodecs(a *array) error {
+	var whole error // if shards cannot be taken apart
+	own := encodingOf(a.source, a.source.Codecs)
+	if a.sourceLayout, whole = shards.LayoutOf(a.source); a.sourceLayout != nil {
+		own = encodingOf(a.source, a.sourceLayout.Codecs)
+	}
+	wanted, _ := compressor.Parse(p.Codec) // checked before
+	// Other readers can decode neither narrow characters, which only the chunks would
+	// show, nor a shuffle with bytes left over.
+	movable := whole == nil && a.aligned() && !codec.MayBeNarrow(a.source.Format, a.source.Type) && own.raggedShuffle() < 0
+	if kept := *a.target; movable && (p.Codec == "" || own.uses(wanted)) && own.keep(&kept, a.source.NoCompressor) {
+		chain, err := codec.NewChain(codec.Spec{Format: kept.Format, Codecs: kept.Codecs, Type: kept.Type, Shape: a.chunks, Fill: kept.Fill})
+		if err == nil && (a.sameFill || canFill(chain, a)) {
+			a.target, a.moved = &kept, chain
+			if at := slices.IndexFunc(kept.Codecs, func(c meta.Codec) bool { return c.Name != compressor.BareName(c) }); at >= 0 && a.source.Format == 2 {
+				p.note("%s: its chunks keep the codec %s, which few but zarr-python read in Zarr v3; give --codec for others", a.name(), kept.Codecs[at].Name)
+			}
+			return nil
+		}
+	}
+	if err := own.checkValuesAreCertain(); err != nil {
+		return err
+	}
+	after := wanted.Codecs(p.format, a.target.Type.Size)
+	if p.Codec == "" {
+		var dropped string
+		if whole != nil { // its compressor is buried in the sharding codec
+			own.onBytes = append(own.onBytes, meta.Codec{Name: "zstd"})
+		}
+		if after, dropped = own.rewritten(a.target); dropped != "" {
+			p.note("%s: its chunks are encoded anew, without %s", a.name(), dropped)
+		}
+	}
+	setCodecs(a.target, slices.Concat(a.target.Codecs, after))
+	return nil
+}
+
+func canFill(chain *codec.Chain, a *array) bool {
+	_, err := a.filler(chain, a.source.Fill)
+	return err == nil
+}
+
+// shard wraps the target's codecs in as many levels of shards as it is to have.
+func (p *planner) shard(a *array) (err error) {
+	if p.NoShards || p.format == 2 || len(a.chunks) == 0 {
+		return nil
+	}
+	target, nested := a.target, p.Nested[a.path]
+	wrap := func(shape []int64) {
+		target.Codecs = []meta.Codec{shardcodec.Codec(target.Chunks, target.Codecs, p.IndexLocation == "start")}
+		target.Chunks = shape
+	}
+	for _, shape := range slices.Backward(nested) {
+		wrap(shape)
+		if _, err := shardcodec.Parse(shape, target.Codecs); err != nil {
+			return fmt.Errorf("nested shards of shape %v: %w", shape, err)
+		}
+	}
+	shape, err := p.selection.ShardShape(a.path, target.Shape, target.Chunks)
+	if err != nil {
+		return err
+	} else if shape == nil {
+		shape = selection.ShardShapeFor(cmp.Or(p.ShardSize, selection.DefaultShardSize), target.Shape, target.Chunks, target.Type.Size)
+	}
+	wrap(shape)
+	if a.layout, err = shards.LayoutOf(target); err != nil {
+		return err
+	}
+	return target.CheckShape()
+}

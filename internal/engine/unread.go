@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
+)
+
+// maxUnread is how many objects one call of [RecheckUnread] asks about, at most.
+const maxUnread = 64
+
+// RecheckUnread ends the generations of small arrays in which an object that was
+// not read has been written. No reader has old values of those, but a program may
+// be watching the file's time. It asks about each array once in a TTL.
+func RecheckUnread(ctx context.Context, generations []Generation) {
+	type question struct {
+		Generation
+		key   string
+		since time.Time
+	}
+	var questions []question
+	for _, g := range generations {
+		keys, since := g.table.unreadKeys(maxUnread - len(questions))
+		for _, key := range keys {
+			questions = append(questions, question{g, key, since})
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, maxRecheckTime)
+	defer cancel()
+	_ = parallel.Slice(ctx, maxRequests, questions, func(ctx context.Context, q question) error { // a read reports a failure
+		file, err := store.Stat(ctx, q.table.loader.(objectLoader).directory(), q.key)
+		if errors.Is(err, store.ErrNotFound) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		// A time in the future would end every generation.
+		if written := later(file.Info().ModTime, file.Info().ChangeTime); written.After(q.since) && !written.After(time.Now()) {
+			q.end()
+		}
+		return nil
+	})
+}
+
+// An objectLoader loads from stored objects, which have the keys of the metadata.
+type objectLoader interface{ directory() store.Dir }
+
+func (s *stored) directory() store.Dir { return s.dir }
+
+// unreadKeys returns the objects that the current generation has not read, and
+// when it began. It returns none if the array has more than limit objects, or if
+// it returned them within the TTL.
+func (t *chunkTable) unreadKeys(limit int) (keys []string, since time.Time) {
+	counts := grid.Count(t.meta.Shape, t.meta.Chunks)
+	if _, isStored := t.loader.(objectLoader); !isStored || grid.Product(counts...) > int64(limit) {
+		return nil, since
+	}
+	w := &t.watch
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if t.now()-max(w.began, w.unreadAskedAt) < int64(t.TTL) {
+		return nil, since
+	}
+	w.unreadAskedAt = t.now()
+	for cell := range grid.Whole(counts).Points() {
+		if known, found := w.objects[grid.Ravel(cell, counts)]; !found || known.generation != w.generation.Load() {
+			keys = append(keys, t.meta.Keys.Format(cell))
+		}
+	}
+	return keys, later(t.epoch, w.changed)
+}

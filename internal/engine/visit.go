@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/zarr/grid"
+)
+
+// A Visitor gets a chunk's index in the grid of innermost chunks, and its values
+// with their padding or why they cannot be read. It is called concurrently, and
+// must neither keep nor change the values.
+type Visitor func(index []int64, values Values, err error)
+
+// VisitObject decodes the chunks that are stored in one object: a shard, or a
+// chunk of an unsharded array, given by its cell in the metadata's chunk grid.
+// It ignores windows and leaves nothing in the cache, and goes on after a
+// damaged chunk. Its error is for the object as a whole, such as a damaged index.
+func (a *Array) VisitObject(ctx context.Context, cell []int64, visit Visitor) error {
+	t := a.chunks
+	if len(cell) != len(t.shape) || !grid.Within(cell, grid.Count(t.meta.Shape, t.meta.Chunks)) {
+		return errors.New("the array has no such chunk")
+	}
+	oldest := t.oldest()
+	positions, err := t.loader.contents(ctx, cell)
+	if err != nil {
+		return err
+	}
+	batches := slices.Collect(slices.Chunk(positions, t.perBatch))
+	return parallel.Slice(ctx, maxRequests, batches, func(ctx context.Context, batch []int64) error {
+		chunks, release, err := a.borrow(ctx, batch, oldest)
+		if err != nil {
+			return err
+		}
+		defer release(false)
+		for _, c := range chunks {
+			if c.err != nil || !c.absent() {
+				visit(t.index(c.position), c.Values, c.err)
+			}
+		}
+		return nil
+	})
+}
+
+func (s computed) contents(_ context.Context, cell []int64) ([]int64, error) {
+	return []int64{grid.Ravel(cell, s.table.counts)}, nil
+}
+
+func (s *stored) contents(_ context.Context, cell []int64) ([]int64, error) {
+	return []int64{grid.Ravel(cell, s.table.counts)}, nil
+}
+
+func (s *sharded) contents(ctx context.Context, cell []int64) (positions []int64, _ error) {
+	shard, err := s.shards.Shard(ctx, cell)
+	if err != nil || shard.Object == nil {
+		return nil, err
+	} else if err := shard.Damage(); err != nil {
+		return nil, err
+	}
+	for index := range s.shards.Chunks(cell).Points() {
+		// Loading a chunk that cannot be found gives that error again.
+		if _, stored, err := shard.Find(ctx, index); stored || err != nil {
+			positions = append(positions, grid.Ravel(index, s.table.counts))
+		}
+	}
+	return positions, nil
+}

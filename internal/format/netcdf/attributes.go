@@ -1,0 +1,147 @@
+package netcdf
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/convention/cf"
+	"github.com/zarrfs/zarrfs/internal/format/hdf5"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// maxAttributes leaves room for the hidden ones.
+const maxAttributes = hdf5.MaxAttributes - 535
+
+// A file's header is built in memory, where an attribute takes several times its
+// JSON, and an item of a list about a hundred bytes. These limits are for all
+// attributes of a file together.
+const (
+	maxAttributeBytes = 32 << 20
+	maxListItems      = 1 << 20
+)
+
+func textAttribute(name, text string) hdf5.Attribute {
+	return hdf5.Attribute{Name: name, Value: hdf5.Text(text)}
+}
+
+func (f *file) groupAttributes(g *group) []hdf5.Attribute {
+	return f.attributes(g.source.Path(), nil, cf.Attributes(g.attributes), meta.DataType{})
+}
+
+// variableAttributes also sets the dataset's fill value, which netCDF wants to be
+// the same as _FillValue.
+func (f *file) variableAttributes(v *variable) []hdf5.Attribute {
+	own := append(f.fillValue(v), v.encoding.attributes...)
+	users := slices.DeleteFunc(cf.Attributes(v.attributes), func(a cf.Attribute) bool { return a.Name == cf.FillValueKey })
+	for i := range users {
+		users[i] = followRenames(users[i], v.moved)
+	}
+	return f.attributes(v.source.Path, own, users, v.source.Type())
+}
+
+// fillValue returns the _FillValue attribute, if the source has a missing value.
+func (f *file) fillValue(v *variable) []hdf5.Attribute {
+	t := v.source.Type()
+	missing, found := v.meaning.FillValue()
+	isTime := t.Kind == meta.Datetime || t.Kind == meta.Timedelta
+	if !found && isTime {
+		missing, found = binary.LittleEndian.AppendUint64(nil, 1<<63), true
+	}
+	if v.meaning.FillIsData {
+		f.note(v.source.Path, "absent chunks hold %s, which counts as data: in Zarr v3 only a _FillValue attribute or NaN is missing",
+			cf.FormatNumber(t, v.source.Metadata().Fill))
+	}
+	var value hdf5.Value
+	switch {
+	case !found:
+		if text, _ := v.attributes.Get(cf.FillValueKey); v.attributes.Has(cf.FillValueKey) {
+			f.note(v.source.Path, "_FillValue is left out, because %.40s cannot mark a missing %s", text, t)
+		}
+		return nil
+	case isTime || isNumber(t.Kind):
+		v.dataset.Fill = v.encoding.apply(missing)
+		value = hdf5.List(v.encoding.Type, v.dataset.Fill)
+	case t.Kind == meta.VarText:
+		value = hdf5.Strings([][]byte{missing})
+	case t.Kind == meta.FixedText:
+		text := make([]byte, len(missing))
+		toUTF8(text, missing)
+		value = hdf5.Strings([]string{strings.TrimRight(string(text), "\x00")})
+	default:
+		if slices.ContainsFunc(missing, func(b byte) bool { return b != 0 }) {
+			f.note(v.source.Path, "the missing value is left out, because netCDF readers take none for the type %s", t)
+		}
+		return nil
+	}
+	return []hdf5.Attribute{{Name: cf.FillValueKey, Value: value}}
+}
+
+// attributes appends the user's attributes to those that the mapping needs.
+// Values is the type of the variable, if they belong to one.
+func (f *file) attributes(path string, own []hdf5.Attribute, users []cf.Attribute, values meta.DataType) []hdf5.Attribute {
+	if len(users) > maxAttributes {
+		f.note(path, "the last %d attributes are left out, because netCDF holds at most %d", len(users)-maxAttributes, maxAttributes)
+		users = users[:maxAttributes]
+	}
+	wanted := make([]string, len(users))
+	for i, attribute := range users {
+		wanted[i] = attribute.Name
+	}
+	names := newNamespace(wanted, func(name string) bool {
+		return isReservedAttribute(name) || slices.ContainsFunc(own, func(a hdf5.Attribute) bool { return a.Name == name })
+	})
+	result := slices.Clone(own)
+	for _, attribute := range users {
+		name := names.safe(attribute.Name)
+		if name != attribute.Name {
+			f.note(path, "the attribute %q is shown as %q, because netCDF reserves or does not allow that name", attribute.Name, name)
+		}
+		if f.attributeBytes+len(attribute.JSON) > maxAttributeBytes {
+			f.note(path, "the attribute %q is left out, because a file holds at most %d MiB of them", attribute.Name, maxAttributeBytes>>20)
+			continue
+		}
+		f.attributeBytes += len(attribute.JSON)
+		value := f.boundedValue(path, followRenames(attribute, f.names.renamed), values)
+		result = append(result, hdf5.Attribute{Name: name, Value: value})
+	}
+	return result
+}
+
+// boundedValue is [attributeValue] within the limit on list items. Short lists
+// do not count, since they may be ones that readers act on, such as valid_range.
+func (f *file) boundedValue(path string, attribute cf.Attribute, values meta.DataType) hdf5.Value {
+	const shortList = 256
+	items := 0
+	for item := range meta.Items(attribute.JSON) {
+		if item[0] == '{' || item[0] == '[' {
+			return hdf5.Text(compact(attribute.JSON)) // netCDF has no type for these
+		}
+		items++
+		if items > shortList && f.listItems+items > maxListItems {
+			f.note(path, "the attribute %q is shown as text, because the long lists of a file hold at most %d items", attribute.Name, maxListItems)
+			return hdf5.Text(compact(attribute.JSON))
+		}
+	}
+	if items > shortList {
+		f.listItems += items
+	}
+	return attributeValue(attribute, values)
+}
+
+// followRenames keeps an attribute such as "coordinates" pointing at its variables.
+func followRenames(attribute cf.Attribute, renamed map[string]string) cf.Attribute {
+	var text string
+	if !cf.NamesVariables(attribute.Name) || len(renamed) == 0 || json.Unmarshal(attribute.JSON, &text) != nil {
+		return attribute
+	}
+	words := strings.Split(text, " ")
+	for i, word := range words {
+		if name := strings.TrimSuffix(word, ":"); renamed[name] != "" {
+			words[i] = renamed[name] + word[len(name):]
+		}
+	}
+	attribute.JSON = meta.Marshal(strings.Join(words, " "))
+	return attribute
+}

@@ -1,0 +1,138 @@
+package netcdf
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/zarrfs/zarrfs/internal/format/filemap"
+	"github.com/zarrfs/zarrfs/internal/format/hdf5"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// The size of the file depends on the length of its strings, so those of
+// variable length are read before it is opened. These limits are for a whole file.
+const (
+	maxLoadedElements = 1 << 20
+	maxLoadedChunks   = 1 << 13
+	maxLoadedBytes    = 64 << 20
+)
+
+var errTooMuchText = fmt.Errorf("a file holds at most %d strings of variable length, in %d chunks and %d MiB; --slice and --array help",
+	maxLoadedElements, maxLoadedChunks, maxLoadedBytes>>20)
+
+// loaded is the values of an array, or why they could not be read.
+type loaded struct {
+	bytes    []byte
+	elements [][]byte
+	err      error
+}
+
+func (v *variable) count() int64 { return grid.Product(v.source.Shape()...) }
+
+func (v *variable) chunkCount() int64 {
+	return v.box().Chunks(v.source.ChunkShape()).Len()
+}
+
+// preload reads the variables whose values shape the file. The smallest come
+// first, so that no large array crowds out a coordinate.
+func (f *file) preload(ctx context.Context) error {
+	wanted := slices.DeleteFunc(f.variables(), func(v *variable) bool { return !v.source.Type().Variable() && !v.mayCountSeconds() })
+	slices.SortStableFunc(wanted, func(a, b *variable) int { return cmp.Compare(a.count(), b.count()) })
+	var elements, chunks, size int64
+	wanted = slices.DeleteFunc(wanted, func(v *variable) bool {
+		if v.count() > maxLoadedElements-elements || v.chunkCount() > maxLoadedChunks-chunks {
+			return true
+		}
+		elements, chunks = elements+v.count(), chunks+v.chunkCount()
+		return false
+	})
+	for batch := range slices.Chunk(wanted, concurrency) {
+		if err := parallel.Slice(ctx, concurrency, batch, load); err != nil {
+			return err
+		}
+		for _, v := range batch {
+			if need := v.loadedSize(); need <= maxLoadedBytes-size {
+				size += need
+			} else {
+				v.loaded = nil
+			}
+		}
+	}
+	return nil
+}
+
+// load fails only if the whole file should be tried again.
+func load(ctx context.Context, v *variable) error {
+	l, all := &loaded{}, grid.Whole(v.source.Shape())
+	if t := v.source.Type(); t.Variable() {
+		l.elements, l.err = v.source.ReadElements(ctx, all)
+	} else {
+		l.bytes = make([]byte, v.count()*int64(t.Size))
+		l.err = v.source.Read(ctx, l.bytes, all)
+	}
+	if v.loaded = l; errors.Is(l.err, store.ErrChanged) {
+		return l.err
+	}
+	return ctx.Err()
+}
+
+func (l *loaded) longest() int {
+	longest := 1
+	for _, element := range l.elements {
+		longest = max(longest, len(element))
+	}
+	return longest
+}
+
+func (v *variable) loadedSize() int64 {
+	if v.source.Type().Kind == meta.VarBytes {
+		return v.count() * int64(v.loaded.longest())
+	}
+	size := len(v.loaded.bytes)
+	for _, element := range v.loaded.elements {
+		size += len(element)
+	}
+	return int64(size)
+}
+
+// defineLoadedText shows text as strings, and bytes as characters that are
+// padded to the longest.
+func (f *file) defineLoadedText(v *variable) error {
+	l := v.loaded
+	switch {
+	case l == nil:
+		return errTooMuchText
+	case l.err != nil:
+		f.note(v.source.Path, "its values cannot be read: %v", l.err)
+		v.encoding = encoding{Type: hdf5.String()}
+		v.setChunk(v.source.Shape(), maxLoadedElements)
+		v.size = v.count() * hdf5.HeapIDSize
+		v.data = func(int64) []filemap.Part { return []filemap.Part{filemap.Failing(v.size, l.err)} }
+	case v.source.Type().Kind == meta.VarText:
+		if slices.ContainsFunc(l.elements, func(text []byte) bool { return bytes.IndexByte(text, 0) >= 0 || !utf8.Valid(text) }) {
+			return errors.New("it has text with a NUL or that is not UTF-8, which a netCDF string cannot hold")
+		}
+		v.encoding = encoding{Type: hdf5.String()}
+		v.storeInline(hdf5.Strings(l.elements))
+	default:
+		width := l.longest()
+		padded := make([]byte, len(l.elements)*width)
+		for i, element := range l.elements {
+			copy(padded[i*width:], element)
+		}
+		if slices.ContainsFunc(l.elements, func(data []byte) bool { return bytes.HasSuffix(data, []byte{0}) }) {
+			f.note(v.source.Path, "the NULs that some of its values end with cannot be told from padding")
+		}
+		v.encoding = encoding{Type: hdf5.Chars(1), length: int64(width), axis: "string"}
+		v.storeInline(hdf5.List(v.encoding.Type, padded))
+	}
+	return nil
+}

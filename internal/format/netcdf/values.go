@@ -1,0 +1,132 @@
+package netcdf
+
+import (
+	"bytes"
+	"encoding/json"
+	"math/big"
+	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/convention/cf"
+	"github.com/zarrfs/zarrfs/internal/format/hdf5"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+func isNumber(kind meta.Kind) bool {
+	return kind == meta.Int || kind == meta.Uint || kind == meta.Float
+}
+
+// attributeValue maps JSON to the netCDF type that holds it without loss, which
+// as a last resort is its text. Values is the type of the attribute's variable.
+func attributeValue(attribute cf.Attribute, values meta.DataType) hdf5.Value {
+	var value any
+	_ = meta.Unmarshal(attribute.JSON, &value) // it was parsed before
+	items, isList := value.([]any)
+	if !isList {
+		items = []any{value}
+	}
+	if isNumber(attribute.Type.Kind) {
+		if list, ok := numbers(items, attribute.Type, false); ok {
+			return list
+		}
+	}
+	// A list of one string is plain text too, as xarray writes it and netCDF-3 can hold it.
+	if texts, ok := all[string](items); ok && len(items) > 0 && !strings.Contains(strings.Join(texts, ""), "\x00") {
+		if len(texts) == 1 {
+			return hdf5.Text(texts[0])
+		}
+		return hdf5.Strings(texts)
+	}
+	// NCZarr stores text that looks like JSON as JSON.
+	isText := attribute.Type.Kind == meta.FixedBytes || attribute.Type.Kind == meta.FixedText
+	if _, ok := all[bool](items); ok && len(items) > 0 && !isText && attribute.Name != "_Unsigned" {
+		list, _ := numbers(items, meta.DataType{Kind: meta.Int, Size: 1}, false)
+		return list
+	}
+	if numerals, ok := all[json.Number](items); ok && !isText {
+		if list, ok := numberList(attribute.Name, items, numerals, values); ok {
+			return list
+		}
+	}
+	return hdf5.Text(compact(attribute.JSON))
+}
+
+func numberList(name string, items []any, numerals []json.Number, values meta.DataType) (hdf5.Value, bool) {
+	integers := len(numerals) > 0
+	for _, numeral := range numerals {
+		integers = integers && isInteger(numeral)
+	}
+	switch name {
+	case "scale_factor", "add_offset":
+		// Readers unpack into the type of these, which an int would overflow.
+		if list, ok := numbers(items, meta.DataType{Kind: meta.Float, Size: 8}, true); ok {
+			return list, true
+		}
+	case "missing_value", "valid_min", "valid_max", "valid_range", "actual_range", "flag_values", "flag_masks":
+		// CF gives these the type of their variable, which JSON has forgotten. A range
+		// of floats on packed integers is in other units, and stays as it is.
+		isMissing := name == "missing_value"
+		if values.Kind == meta.Float || isNumber(values.Kind) && (integers || isMissing) {
+			if list, ok := numbers(items, values, !isMissing); ok {
+				return list, true
+			}
+		}
+	}
+	if integers {
+		// Only the first of these exists in netCDF-3.
+		for _, t := range []meta.DataType{{Kind: meta.Int, Size: 4}, {Kind: meta.Int, Size: 8}, {Kind: meta.Uint, Size: 8}} {
+			if list, ok := numbers(items, t, false); ok {
+				return list, true
+			}
+		}
+		return hdf5.Value{}, false
+	}
+	return numbers(items, meta.DataType{Kind: meta.Float, Size: 8}, true)
+}
+
+// numbers returns items as a list of type t. If exact, it fails rather than
+// round a float to less than a float64, or an integer at all.
+func numbers(items []any, t meta.DataType, exact bool) (hdf5.Value, bool) {
+	e := numberEncoding(t)
+	var elements []byte
+	for _, item := range items {
+		element, err := t.ParseScalar(meta.Marshal(item))
+		if err != nil || item == nil || exact && t.Kind == meta.Float && !survives(item.(json.Number), t, element) {
+			return hdf5.Value{}, false
+		}
+		elements = append(elements, e.apply(element)...)
+	}
+	return hdf5.List(e.Type, elements), true
+}
+
+// survives reports whether a float element stands for the numeral.
+func survives(numeral json.Number, t meta.DataType, element []byte) bool {
+	value, _ := numeral.Float64() // an infinity if it is too large
+	if isInteger(numeral) && new(big.Float).SetFloat64(value).Text('f', 0) != string(numeral) {
+		return false
+	}
+	wide := meta.DataType{Kind: meta.Float, Size: 8}
+	full, _ := wide.ParseScalar([]byte(numeral))
+	return t.Size == wide.Size || string(t.FormatScalar(element, 2)) == string(wide.FormatScalar(full, 2))
+}
+
+func isInteger(numeral json.Number) bool { return strings.Trim(string(numeral), "-0123456789") == "" }
+
+func all[T any](items []any) ([]T, bool) {
+	typed := make([]T, len(items))
+	for i, item := range items {
+		var ok bool
+		if typed[i], ok = item.(T); !ok {
+			return nil, false
+		}
+	}
+	return typed, true
+}
+
+// compact returns JSON on one line, however its document was indented.
+func compact(text json.RawMessage) string {
+	var out strings.Builder
+	for line := range bytes.Lines(text) {
+		out.Write(bytes.TrimSpace(line)) // no JSON string spans lines
+	}
+	return out.String()
+}

@@ -1,0 +1,163 @@
+package netcdf
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zarrfs/zarrfs/internal/convention/cf"
+	"github.com/zarrfs/zarrfs/internal/engine/strided"
+	"github.com/zarrfs/zarrfs/internal/format/filemap"
+	"github.com/zarrfs/zarrfs/internal/format/hdf5"
+	"github.com/zarrfs/zarrfs/zarr/grid"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+type variable struct {
+	source *filemap.Array
+	group  *group
+	name   string
+	// axes has the name of each dimension, "" until it has one.
+	axes       []string
+	dimensions []*dimension
+	attributes meta.Object
+	meaning    cf.Meaning
+	// moved has the names in the file of the inherited variables that attributes give by path.
+	moved  map[string]string
+	loaded *loaded
+
+	encoding encoding
+	dataset  *hdf5.Dataset
+	// data returns the size bytes at the dataset's address. It is nil if the
+	// values are among the metadata, or if there are none.
+	data func(address int64) []filemap.Part
+	size int64
+}
+
+func newVariable(g *group, array *filemap.Array) *variable {
+	v := &variable{source: array, group: g, name: array.Name, attributes: array.Attributes(), moved: map[string]string{}}
+	if v.axes = cf.Dimensions(array.Metadata()); len(v.axes) == 0 && grid.Product(array.Shape()...) != 1 {
+		v.axes = []string{""} // one of NCZarr's scalars, sliced to nothing
+	}
+	return v
+}
+
+// isCoordinate reports whether the variable holds the values of a dimension.
+func (v *variable) isCoordinate() bool { return len(v.axes) == 1 && v.axes[0] == v.name }
+
+// dependencies returns the names of the arrays that can describe the variable.
+func (v *variable) dependencies() []string {
+	return append(cf.References(v.source.Attributes()), v.axes...)
+}
+
+// interpret finds what the values of each variable stand for.
+func (f *file) interpret(ctx context.Context) (err error) {
+	for _, v := range f.variables() {
+		if v.meaning, err = v.source.Meaning(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// defineVariables gives each variable its dataset, and drops those that can have none.
+func (f *file) defineVariables(g *group) {
+	g.variables = slices.DeleteFunc(g.variables, func(v *variable) bool {
+		err := f.define(v)
+		if err != nil {
+			f.note(v.source.Path, "left out: %v", err)
+		}
+		return err != nil
+	})
+}
+
+func (f *file) define(v *variable) (err error) {
+	v.dataset = &hdf5.Dataset{Shape: slices.Clone(v.source.Shape()[:len(v.axes)])}
+	switch t := v.source.Type(); {
+	case t.Variable():
+		err = f.defineLoadedText(v)
+	case t.Kind == meta.FixedText:
+		v.encoding = encoding{Type: hdf5.String()}
+		v.storeInHeap()
+	case v.defineInSeconds():
+	default:
+		v.encoding = f.encodingOf(v.source.Path, t)
+		v.store(v.source.Chunks)
+	}
+	if err != nil {
+		return err
+	}
+	v.dataset.Type = v.encoding.Type
+	if length := v.encoding.length; length > 0 {
+		v.axes = append(v.axes, f.names.invent(fmt.Sprint(v.encoding.axis, length)))
+		v.dataset.Shape, v.dataset.Chunk = append(v.dataset.Shape, length), append(v.dataset.Chunk, length)
+	}
+	switch {
+	case len(v.axes) > hdf5.MaxRank:
+		return fmt.Errorf("with one for the bytes of an element, it has more than %d dimensions", hdf5.MaxRank)
+	case !v.encoding.Type.Fits():
+		return errors.New("its records have more fields than HDF5 can describe")
+	case v.size > maxDataSize-f.dataSize:
+		return errors.New("the file would be larger than the limit of 2 EiB; --slice makes it smaller")
+	case slices.Contains(v.dataset.Shape, 0):
+		v.data, v.dataset.Inline = nil, nil
+	}
+	f.dataSize += v.size
+	return nil
+}
+
+// store lays the values out in chunks as near as may be to those asked for.
+func (v *variable) store(chunk []int64) {
+	e, array := v.encoding, v.source.Array
+	from, to := array.Type().Size, e.elementSize()
+	tile := v.setChunk(chunk, hdf5.MaxChunkSize/int64(to))
+	v.size = grid.Product(strided.Tiling{Shape: array.Shape(), Tile: tile}.Len(), int64(to))
+	v.data = func(int64) []filemap.Part {
+		if e.convert == nil {
+			return []filemap.Part{filemap.Tiles(array, tile)}
+		}
+		return []filemap.Part{filemap.Tiles(array, tile).Convert(from, to, e.convert)}
+	}
+}
+
+// storeInHeap shows text of a fixed width as strings, with a collection of the
+// heap for each chunk. UTF-8 never needs more room than UTF-32.
+func (v *variable) storeInHeap() {
+	const maxCollectionSize = 256 << 10
+	array, width := v.source.Array, v.source.Type().Size
+	tile := v.setChunk(v.source.Chunks, int64(max(maxCollectionSize/(width+hdf5.HeapIDSize), 1)))
+	heap := hdf5.StringHeap{Width: width, PerCollection: int(grid.Product(tile...))}
+	count := strided.Tiling{Shape: array.Shape(), Tile: tile}.Len()
+	from, to := heap.PerCollection*width, heap.CollectionSize()
+	v.size = grid.Product(count/int64(heap.PerCollection), int64(to+heap.PerCollection*hdf5.HeapIDSize))
+	v.data = func(address int64) []filemap.Part {
+		ids := filemap.Table(count, hdf5.HeapIDSize, func(dst []byte, i int64) {
+			heap.PutID(dst, address+count*hdf5.HeapIDSize, i)
+		})
+		return []filemap.Part{ids, filemap.Tiles(array, tile).Convert(from, to, each(from, to, func(dst, src []byte) {
+			heap.PutCollection(dst, func(room []byte, i int) { toUTF8(room, src[i*width:][:width]) })
+		}))}
+	}
+}
+
+// setChunk sets the dataset's chunk, cut to the shape and to at most limit
+// elements, and returns it as a tile of the source.
+func (v *variable) setChunk(chunk []int64, limit int64) []int64 {
+	tile := slices.Clone(chunk)
+	for axis, length := range v.source.Shape() {
+		tile[axis] = max(min(tile[axis], length), 1)
+	}
+	for axis := range tile {
+		// Cutting the outer axes leaves runs of a decoded chunk whole.
+		tile[axis] = min(tile[axis], max(limit/grid.Product(tile[axis+1:]...), 1))
+	}
+	v.dataset.Chunk = slices.Clone(tile[:len(v.dataset.Shape)])
+	return tile
+}
+
+// storeInline keeps the values among the metadata, as a single chunk.
+func (v *variable) storeInline(values hdf5.Value) {
+	v.setChunk(v.source.Shape(), maxLoadedElements)
+	v.dataset.Inline = &values
+}

@@ -1,0 +1,53 @@
+package plain
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/format/filemap"
+)
+
+// NPY returns the "npy" format, NumPy's own.
+func NPY() filemap.Format {
+	return filemap.Format{Name: "npy", Arrays: []filemap.ArrayFile{{Suffix: ".npy", Check: checkFixedSize, Build: buildNPY}}}
+}
+
+func buildNPY(_ context.Context, a *filemap.Array) (*filemap.Map, error) {
+	// A small file is what numpy.save writes. In a large one the header fills a
+	// page, so that reading it touches no chunk and mapped rows are aligned.
+	const small, numpyAlignment, pageSize = 1 << 20, 64, 4096
+	values, alignment := filemap.Values(a.Array), numpyAlignment
+	if values.Size() > small {
+		alignment = pageSize
+	}
+	return withHeader(npyHeader(a.Type().Descr(), a.Shape(), alignment), values), nil
+}
+
+// npyHeader follows https://numpy.org/doc/stable/reference/generated/numpy.lib.format.html.
+func npyHeader(descr string, shape []int64, alignment int) []byte {
+	lengths := make([]string, len(shape))
+	for axis, length := range shape {
+		lengths[axis] = strconv.FormatInt(length, 10)
+	}
+	tuple := strings.Join(lengths, ", ")
+	if len(shape) == 1 {
+		tuple += ","
+	}
+	text := fmt.Sprintf("{'descr': %s, 'fortran_order': False, 'shape': (%s), }", descr, tuple)
+	if len(shape) > 0 {
+		const growthDigits = 21 // NumPy leaves room for the first axis to grow
+		text += strings.Repeat(" ", growthDigits-len(lengths[0]))
+	}
+	padded := func(prefix int) string {
+		return text + strings.Repeat(" ", alignment-(prefix+len(text)+1)%alignment) + "\n"
+	}
+	if text := padded(10); len(text) <= math.MaxUint16 {
+		return append(binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), uint16(len(text))), text...)
+	}
+	text = padded(12)
+	return append(binary.LittleEndian.AppendUint32([]byte("\x93NUMPY\x02\x00"), uint32(len(text))), text...)
+}

@@ -1,0 +1,176 @@
+package tiff
+
+import (
+	"context"
+	"encoding/xml"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/convention/cf"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/format/filemap"
+	"github.com/zarrfs/zarrfs/internal/format/tiff/ifd"
+	"github.com/zarrfs/zarrfs/zarr/grid"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+const (
+	// maxLabel bounds, in characters, the text that is repeated for every band.
+	maxLabel = 256
+	// maxLabelChunks bounds the reads for labels. A coordinate that grew by appending can have a chunk per value.
+	maxLabelChunks = 256
+)
+
+// gdalFields returns GDAL's tags for nodata, scale, offset, unit and descriptions,
+// of which there is one for each band, if only "".
+func gdalFields(a *filemap.Array, r raster, descriptions []string, explained *notes) []ifd.Field {
+	type item struct {
+		Name   string `xml:"name,attr"`
+		Sample int    `xml:"sample,attr"`
+		Role   string `xml:"role,attr"`
+		Value  string `xml:",chardata"`
+	}
+	var document struct {
+		XMLName xml.Name `xml:"GDALMetadata"`
+		Items   []item   `xml:"Item"`
+	}
+	// GDAL unescapes a value once more after parsing.
+	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;")
+	unit, _ := a.Attributes().Value("units").(string)
+	shared := [][2]string{{"unittype", unit}}
+	if r.meaning.Packed() {
+		shared = [][2]string{{"offset", formatFloat(r.meaning.Offset)}, {"scale", formatFloat(r.meaning.Scale)}, shared[0]}
+	}
+	*explained = append(*explained, r.meaning.Notes...)
+	for band, description := range descriptions {
+		for _, pair := range append(shared, [2]string{"description", description}) {
+			if role, value := pair[0], pair[1]; value != "" {
+				document.Items = append(document.Items, item{strings.ToUpper(role), band, role, escape.Replace(shorten(value))})
+			}
+		}
+	}
+	var fields []ifd.Field
+	if len(document.Items) > 0 {
+		text, _ := xml.Marshal(document) // fails only for types that it cannot encode
+		fields = append(fields, ifd.Text(ifd.GDALMetadata, string(text)))
+	}
+	sample, found := r.noData()
+	switch {
+	case found && r.sample.Kind == meta.Complex:
+		explained.add("its missing value is left out: GDAL's nodata is one real number")
+	case found:
+		text := cf.FormatNumber(r.sample, sample)
+		fields = append(fields, ifd.Text(ifd.GDALNoData, text))
+		if r.unify != nil {
+			explained.add("its %d missing values are all shown as %s: GDAL's nodata is one number", len(r.meaning.Markers()), text)
+		}
+	}
+	return fields
+}
+
+func shorten(text string) string { return fmt.Sprintf("%.*s", maxLabel, text) }
+
+func formatFloat(value float64) string { return strconv.FormatFloat(value, 'g', -1, 64) }
+
+// describeBands names each band by its coordinates, as in "time=6 hours since 2020-01-01, level=850 hPa".
+func describeBands(ctx context.Context, a *filemap.Array, axes []int) ([]string, error) {
+	if len(axes) == 0 {
+		name, _ := a.Attributes().Value("long_name").(string)
+		return []string{name}, nil
+	}
+	// rioxarray keeps the descriptions of a raster's bands in long_name.
+	var names []string
+	if axis := axes[0]; len(axes) == 1 && a.Attributes().Decode("long_name", &names) == nil && int64(len(names)) == a.Metadata().Shape[axis] {
+		return names[a.Origin()[axis]:][:a.Shape()[axis]], nil
+	}
+	descriptions := []string{""}
+	for _, axis := range axes {
+		labels, err := labelsOf(ctx, a, axis, len(axes) == 1)
+		if err != nil {
+			return nil, err
+		}
+		var longer []string
+		for _, before := range descriptions {
+			for _, label := range labels {
+				if before != "" && label != "" {
+					label = ", " + label
+				}
+				longer = append(longer, before+label)
+			}
+		}
+		descriptions = longer
+	}
+	return descriptions, nil
+}
+
+// labelsOf names the indices of an axis. If the axis is alone, text stands for itself.
+func labelsOf(ctx context.Context, a *filemap.Array, axis int, alone bool) ([]string, error) {
+	labels, start := make([]string, a.Shape()[axis]), a.Origin()[axis]
+	if a.DimensionNames() == nil || a.DimensionNames()[axis] == "" {
+		return labels, nil
+	}
+	name := a.DimensionNames()[axis]
+	var coordinate *engine.Array
+	path, found, err := cf.Find(ctx, a.Parent.Tree(), a.Path, name)
+	if found != nil {
+		coordinate, err = a.Parent.Tree().Open(ctx, path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if coordinate == nil || !slices.Equal(coordinate.Metadata().Shape, a.Metadata().Shape[axis:axis+1]) ||
+		coordinate.Type().Size > 4*maxLabel || grid.CeilDiv(int64(len(labels)), coordinate.ChunkShape()[0]) > maxLabelChunks {
+		for i := range labels {
+			labels[i] = fmt.Sprintf("%s[%d]", shorten(name), start+int64(i))
+		}
+		return labels, nil
+	}
+	elements, err := readElements(ctx, coordinate.Whole(), grid.Whole(a.Shape()[axis:axis+1]).Shift([]int64{start}))
+	if err != nil {
+		return nil, fmt.Errorf("coordinate %q: %w", name, err)
+	}
+	for i, element := range elements {
+		value, isText := label(coordinate, element)
+		if labels[i] = shorten(value); !isText || !alone {
+			labels[i] = shorten(name + "=" + value)
+		}
+	}
+	return labels, nil
+}
+
+func readElements(ctx context.Context, array *engine.Array, box grid.Box) ([][]byte, error) {
+	if array.Type().Variable() {
+		return array.ReadElements(ctx, box)
+	}
+	data := make([]byte, box.Len()*int64(array.Type().Size))
+	err := array.Read(ctx, data, box)
+	return slices.Collect(slices.Chunk(data, max(array.Type().Size, 1))), err
+}
+
+// label spells one value of a coordinate, with its unit.
+func label(coordinate *engine.Array, element []byte) (value string, isText bool) {
+	meaning := cf.Interpret(coordinate.Metadata())
+	t, attributes := meaning.Type, coordinate.Metadata().Attributes
+	value = string(t.FormatScalar(element, 2))
+	unit, _ := attributes.Value("units").(string)
+	switch t.Kind {
+	case meta.FixedBytes, meta.VarBytes, meta.VarText:
+		return strings.TrimRight(string(element), "\x00"), true
+	case meta.FixedText:
+		isText = meta.Unmarshal([]byte(value), &value) == nil
+		return value, isText
+	case meta.Datetime:
+		unit = t.Unit + " since 1970-01-01"
+	case meta.Timedelta:
+		unit = t.Unit
+	case meta.Int, meta.Uint, meta.Float:
+		if meaning.Packed() {
+			value = formatFloat(meaning.Unpack(element))
+		} else if t.Kind == meta.Float {
+			value = strconv.FormatFloat(cf.Float64(t, element), 'f', -1, max(8*t.Size, 32))
+		}
+	}
+	return strings.TrimSpace(value + " " + unit), false
+}

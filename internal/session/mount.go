@@ -1,0 +1,83 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+
+	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
+	"github.com/zarrfs/zarrfs/mount"
+)
+
+// Mount mounts the tree at dir. It fills in the options that follow from the tree.
+func (t *Tree) Mount(ctx context.Context, dir string, options mount.Options) (*mount.Mount, error) {
+	if err := t.checkOutsideSource(dir); err != nil {
+		return nil, err
+	}
+	t.complete(&options)
+	if t.Options.Writing != nil {
+		return t.mountWritable(ctx, dir, options)
+	}
+	t.WarnOfJournalsNear(ctx)
+	if Decodes(t.Options.View) {
+		addThreadsForRequests()
+	}
+	return mount.New(dir, t.Root, options)
+}
+
+func (t *Tree) complete(options *mount.Options) {
+	// An inode takes about 400 bytes, so these fill a twentieth of the budget.
+	const budgetPerInode, minInodes = 8 << 10, 4096
+	options.MaxInodes = max(int(t.Cache.Size()/budgetPerInode), minInodes)
+	options.Name, options.TTL, options.Log = t.Name(), t.KernelTTL(), t.Options.Log.Logger
+	if at, err := layout.Locate(t.Options.Source); err == nil && !at.IsURL() && !filepath.IsAbs(options.Name) {
+		options.Name = string(at) // so that a copy from the mount can tell where the source is
+	}
+	options.SmallFiles = t.Options.View != FilesView
+}
+
+func (t *Tree) mountWritable(ctx context.Context, dir string, options mount.Options) (*mount.Mount, error) {
+	if err := t.startStageForMount(ctx); err != nil {
+		return nil, err
+	}
+	m, err := mount.New(dir, t.Root, options)
+	if err != nil {
+		return nil, errors.Join(err, t.Stage.Close())
+	}
+	return m, nil
+}
+
+// addThreadsForRequests lets a request start while every core decodes, which
+// takes a millisecond a chunk and cannot be preempted. It heeds a CPU quota.
+func addThreadsForRequests() {
+	if cores := runtime.NumCPU(); runtime.GOMAXPROCS(0) == cores {
+		runtime.GOMAXPROCS(cores + 2)
+	}
+}
+
+// checkOutsideSource refuses a mount that would read from itself.
+func (t *Tree) checkOutsideSource(given string) error {
+	dir, err := mountpoint.Resolve(given)
+	if err != nil {
+		return fmt.Errorf("cannot mount on %s: %w", given, err)
+	}
+	if staging, err := mountpoint.Resolve(t.Options.StageDir); err == nil && t.Options.StageDir != "" && contains(dir, staging) {
+		return fmt.Errorf("mounting on %s would hide --stage-dir; choose one outside it", dir)
+	}
+	for _, root := range t.Source.LocalRoots {
+		if root = withoutLinks(root); contains(root, dir) {
+			return fmt.Errorf("the mount point %s is inside the source %s; choose one outside it", dir, root)
+		} else if contains(dir, root) {
+			return fmt.Errorf("mounting on %s would hide the source %s; choose another mount point", dir, root)
+		}
+	}
+	return nil
+}
+
+func contains(outer, inner string) bool {
+	relative, err := filepath.Rel(outer, inner)
+	return err == nil && filepath.IsLocal(relative)
+}

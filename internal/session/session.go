@@ -1,0 +1,176 @@
+// Package session puts a source, a cache and a view together, as every command
+// needs them.
+package session
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/location/redact"
+	"github.com/zarrfs/zarrfs/internal/session/logs"
+	"github.com/zarrfs/zarrfs/internal/source"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/source/remote"
+	"github.com/zarrfs/zarrfs/internal/writeback"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+const (
+	localTTL  = time.Second
+	remoteTTL = time.Minute
+)
+
+// Options are what users can say about a tree.
+type Options struct {
+	Source string
+	Attach []string
+	View   string
+	// Formats and Selection narrow the views that decode.
+	Formats   []string
+	Selection selection.Flags
+	Cache     cache.Options
+	// Buffers sets a quarter of the budget aside for the caller: see [Tree.BufferSize].
+	Buffers bool
+	// Writing, unless nil, makes a mount writable. StageDir is where its journal
+	// goes, and where others are looked for, beside the usual places.
+	Writing  *Writing
+	StageDir string
+	// Remote holds the user's settings. The rest of it is filled in.
+	Remote remote.Options
+	// TTL is how stale an answer may be. Nil means a default that suits the source.
+	TTL *time.Duration
+	Log *logs.Log
+	// Observe is that of [source.Options].
+	Observe func(root, path string, access store.Access)
+	// Embedded leaves the garbage collector alone, in a process that is not ours.
+	Embedded bool
+}
+
+// A Tree is an opened source in one view.
+type Tree struct {
+	Root    store.Dir
+	Source  *source.Source
+	Cache   *cache.Cache
+	Remote  *remote.Opener
+	Options Options
+	// Stage is Root, once the tree is mounted for writing.
+	Stage *writeback.Tree
+	TTL   time.Duration
+	// BufferSize is the share of the budget that is not the Cache's. Memory from
+	// there can be held while reading, where a reservation could deadlock.
+	BufferSize int64
+}
+
+// Open opens a source. It reads no chunk and walks no tree.
+func Open(ctx context.Context, options Options) (*Tree, error) {
+	t, err := Connect(options)
+	if err != nil {
+		return nil, err
+	}
+	if err = t.openSource(ctx); err == nil {
+		t.Root, err = t.View(ctx, options.View)
+	}
+	if err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+// Connect returns a tree with only its Cache and Remote, for a command that has no source.
+func Connect(given Options) (_ *Tree, err error) {
+	t := &Tree{Options: given}
+	if given.Buffers {
+		budget := cmp.Or(given.Cache.Size, cache.DefaultSize())
+		t.BufferSize, given.Cache.Size = budget/4, budget-budget/4
+	}
+	t.Cache = cache.New(given.Cache)
+	if !given.Embedded {
+		limitMemory(t.Cache.Size() + t.BufferSize)
+	}
+	t.TTL = remoteTTL
+	if t.Options.TTL != nil {
+		t.TTL = *t.Options.TTL
+	}
+	options := t.Options.Remote
+	options.Cache, options.Source, options.TTL, options.Log = t.Cache, t.Options.Source, t.LayerTTL(), t.Options.Log.Logger
+	options.CacheDir, options.CacheDirSize = t.Options.Cache.Dir, t.Options.Cache.DirSize
+	if t.Remote, err = remote.New(options); err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+// Close releases the caches.
+func (t *Tree) Close() {
+	t.Cache.Close()
+	if t.Remote == nil {
+		return
+	}
+	if err := t.Remote.Close(); err != nil {
+		t.Options.Log.Warn("closing the disk cache failed", "error", err)
+	}
+}
+
+// Name returns the source without any secrets.
+func (t *Tree) Name() string { return redact.URL(t.Options.Source) }
+
+// KernelTTL and LayerTTL share out the TTL, since the ages of what the kernel,
+// the view and the source have cached add up.
+func (t *Tree) KernelTTL() time.Duration { return t.TTL / 2 }
+
+// LayerTTL is the share of the view, and that of the source.
+func (t *Tree) LayerTTL() time.Duration { return t.TTL / 4 }
+
+func (t *Tree) openSource(ctx context.Context) (err error) {
+	if t.Options.TTL == nil && !strings.Contains(t.Options.Source, "://") {
+		t.TTL = localTTL
+	}
+	if err = t.load(ctx); err == nil && t.Options.TTL == nil && t.Source.Remote && t.TTL != remoteTTL {
+		t.TTL = remoteTTL // a local layout file turned out to name remote parts
+		err = t.load(ctx)
+	}
+	return err
+}
+
+func (t *Tree) load(ctx context.Context) (err error) {
+	options := source.Options{
+		Cache: t.Cache, TTL: t.LayerTTL(), Attach: t.Options.Attach, Remote: t.Remote.Open, WrapLocal: t.Remote.WrapLocal,
+		Observe: t.Options.Observe, OpenArchives: t.Options.View != StoreView, Log: t.Options.Log.Logger,
+	}
+	if t.Options.Writing != nil {
+		options.Remote, options.Create = t.openOrCreate, t.Remote.Create
+	}
+	t.Source, err = source.Load(ctx, t.Options.Source, options)
+	return err
+}
+
+// limitMemory makes the garbage collector work to the budget. Left alone, it
+// lets the heap grow to twice what is in use.
+func limitMemory(budget int64) {
+	// This is well below the 64 MiB promised beside the budget. The rest is for the
+	// binary's own pages, and for what a starved collector lets past a soft limit.
+	const overhead = 24 << 20
+	debug.SetMemoryLimit(budget + budget/5 + overhead)
+}
+
+// Reopen opens the source again, with nothing cached, to see it as it is now.
+func (t *Tree) Reopen(ctx context.Context) (*Tree, error) {
+	options := t.Options
+	options.Cache.Dir, options.Remote.CacheLocal = "", false
+	options.Embedded = true                    // the memory limit is set already
+	options.Log = logs.New(io.Discard, "text") // and any warnings have been given
+	return Open(ctx, options)
+}
+
+// Load opens another source as the tree's own was opened.
+func (t *Tree) Load(ctx context.Context, at layout.Location) (*source.Source, error) {
+	return source.Load(ctx, string(at), source.Options{Cache: t.Cache, TTL: t.LayerTTL(), Remote: t.Remote.Open})
+}

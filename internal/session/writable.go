@@ -1,0 +1,110 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/writeback"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// Writing is what users can say about a writable mount.
+type Writing struct {
+	StageSize int64
+	// Shards and ShardSize choose the shards of new arrays. Without either there are none.
+	Shards    selection.Request
+	ShardSize int64
+}
+
+// growthInChunks is how long an axis is taken to be while it is empty.
+const growthInChunks = 1024
+
+// deleteGrace is far more than three requests take.
+const deleteGrace = 3 * time.Second
+
+func (w *Writing) shardShape(path string, array *meta.Array) ([]int64, error) {
+	shape, err := w.Shards.ShardShape(path, array.Shape, array.Chunks)
+	if shape == nil && err == nil && w.ShardSize > 0 {
+		room := slices.Clone(array.Shape)
+		for axis, length := range room {
+			if length == 0 { // so it is meant to grow
+				room[axis] = array.Chunks[axis] * growthInChunks
+			}
+		}
+		shape = selection.ShardShapeFor(w.ShardSize, room, array.Chunks, array.Type.Size)
+	}
+	return shape, err
+}
+
+// openOrCreate lets a writable source be a prefix with nothing below it yet.
+func (t *Tree) openOrCreate(ctx context.Context, url string) (store.Node, error) {
+	node, err := t.Remote.Open(ctx, url)
+	at := layout.Location(url)
+	if errors.Is(err, store.ErrNotFound) && isBucket(at) && strings.TrimRight(url, "/") == strings.TrimRight(t.Options.Source, "/") {
+		return t.Remote.Create(url)
+	}
+	return node, err
+}
+
+// isBucket reports whether a location is a directory in object storage.
+func isBucket(at layout.Location) bool {
+	return at.IsURL() && !strings.HasPrefix(strings.ToLower(string(at)), "http") && !at.IsArchive() && !at.IsLayout()
+}
+
+// startStage makes Root writable, and replays those known journals that it can.
+func (t *Tree) startStage(ctx context.Context, known []*knownJournal) error {
+	if !slices.ContainsFunc(t.Source.Locations, isBucket) && t.localStore() == "" && len(t.Source.Beside) == 0 {
+		return fmt.Errorf("--rw: %s cannot be written; only directories, S3 and GCS can", t.Name())
+	}
+	if err := t.checkConditions(ctx); err != nil {
+		return err
+	}
+	place, err := t.stagePlace(t.Options.StageDir)
+	if err != nil {
+		return err
+	}
+	var grace time.Duration
+	if slices.ContainsFunc(t.Source.Locations, isBucket) {
+		grace = deleteGrace
+	}
+	var inherited []string
+	for _, k := range t.inherited(known) {
+		inherited = append(inherited, k.Dir)
+	}
+	t.Stage, err = writeback.Open(ctx, writeback.Options{
+		Origin: t.origin(""), Inherited: inherited,
+		Source: t.Source.Root, View: t.Root, Place: place, Size: t.Options.Writing.StageSize, DeleteGrace: grace,
+		ShardShape: t.Options.Writing.shardShape, Cache: t.Cache, Log: t.Options.Log.Logger,
+	})
+	if err == nil {
+		t.Root = t.Stage
+	}
+	return err
+}
+
+// checkConditions refuses a server on which two mounts would lose each other's chunks.
+func (t *Tree) checkConditions(ctx context.Context) error {
+	for _, at := range t.Source.Locations {
+		if !isBucket(at) || t.Options.View != ChunksView {
+			continue
+		}
+		switch enforced, err := t.Remote.EnforcesConditions(ctx, string(at)); {
+		case errors.Is(err, fs.ErrPermission) && len(t.Source.Locations) > 1:
+			t.Options.Log.Warn("this part cannot be written", "path", at.String(), "error", err)
+		case err != nil:
+			return fmt.Errorf("--rw: cannot write to %s: %w", at, err)
+		case !enforced:
+			return fmt.Errorf("--rw: the server of %s ignores conditional writes, so writers of one shard could lose each other's chunks; "+
+				"use --view store, which writes whole objects", at)
+		}
+	}
+	return nil
+}

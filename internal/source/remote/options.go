@@ -1,0 +1,52 @@
+package remote
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/zarrfs/zarrfs/internal/location/redact"
+)
+
+// webOrigin returns the scheme and host of a web URL, and "" for anything else.
+func webOrigin(url string) string {
+	scheme, rest, _ := strings.Cut(strings.ToLower(redact.URL(url)), "://")
+	if rest == "" || scheme != "http" && scheme != "https" {
+		return ""
+	}
+	host, _, _ := strings.Cut(rest, "/")
+	return scheme + "://" + host
+}
+
+func parseHeaders(lines []string) (http.Header, error) {
+	header := http.Header{}
+	for i, line := range lines {
+		name, value, found := strings.Cut(line, ":")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			// It is not quoted, because it may hold a secret.
+			return nil, fmt.Errorf(`--header number %d is not one line of the form "Name: value"`, i+1)
+		}
+		if name = http.CanonicalHeaderKey(name); name == "Range" || strings.HasPrefix(name, "If-") {
+			return nil, fmt.Errorf("--header cannot set %s, which would change what is read", name)
+		}
+		header.Add(name, value)
+	}
+	return header, nil
+}
+
+func checkOptions(options Options) error {
+	if options.Timeout < 0 {
+		return fmt.Errorf("--timeout is %v, and must be positive", options.Timeout)
+	}
+	for _, status := range options.AbsentStatus {
+		refusal := status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests &&
+			status != http.StatusPreconditionFailed && status != http.StatusRequestedRangeNotSatisfiable
+		if !refusal && status != http.StatusOK && status != http.StatusNoContent {
+			return fmt.Errorf("--absent-status %d would turn failures into fill values; give a status such as 403", status)
+		}
+	}
+	return nil
+}

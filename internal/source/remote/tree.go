@@ -1,0 +1,229 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/location/redact"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+// A backendDir is a directory as the network backends give it.
+type backendDir interface {
+	store.Dir
+	store.Fetcher
+	store.Writer
+	Sub(key string) store.Dir
+}
+
+// A tree finds in Zarr's metadata the directories that a server will not list.
+// While the server does list, the tree adds no request for a name that exists.
+type tree struct {
+	top   backendDir
+	cache *cache.Cache
+	ttl   time.Duration
+	log   *slog.Logger
+	name  string // the URL, without secrets
+	// usesPages is set where listings are index pages. Most leave out .zarray,
+	// and a site may have them for only some of its directories.
+	usesPages bool
+	// isDestination is set for a tree that a run writes and clears, which must see
+	// ownFolder. A source hides it, as a local directory does.
+	isDestination bool
+	// blind is set once the server has failed to list.
+	blind atomic.Bool
+	// warned holds the notes on incomplete listings that have been logged.
+	warned sync.Map
+}
+
+func (o *Opener) newTree(top store.Dir, url string) *tree {
+	// One operation consults an outline several times, whatever the TTL.
+	ttl := max(o.options.TTL, time.Second)
+	return &tree{
+		top: top.(backendDir), cache: o.options.Cache, ttl: ttl, usesPages: webOrigin(url) != "",
+		log: o.options.Log, name: strings.TrimRight(redact.URL(url), "/"),
+	}
+}
+
+// ownFolder holds zarrfs's own files in a store, such as the notices of journals.
+const ownFolder = ".zarrfs"
+
+func (t *tree) hides(name string) bool { return name == ownFolder && !t.isDestination }
+
+func (t *tree) root() *dir { return &dir{backendDir: t.top, tree: t} }
+
+func (o *Opener) isSource(url string) bool {
+	return strings.TrimRight(redact.URL(url), "/") == strings.TrimRight(redact.URL(o.options.Source), "/")
+}
+
+// openBlindly opens a url that is no file, on a server that cannot say whether
+// it is a directory. cause is how the server put that.
+func (o *Opener) openBlindly(ctx context.Context, service backend, url string, cause error) (store.Node, error) {
+	top, err := service.Dir(url)
+	if err != nil {
+		return nil, err
+	}
+	t := o.newTree(top, url)
+	t.blind.Store(true)
+	name := redact.URL(url)
+	isFile := slices.Contains([]string{".zip", ".ozx", ".json", ".yaml", ".yml"}, strings.ToLower(path.Ext(name)))
+	if !isFile {
+		// A part of a composite may hold chunks and nothing else, so to call it
+		// absent for lack of metadata would turn them into fill values.
+		if !o.isSource(url) {
+			return t.root(), nil
+		}
+		found, err := t.root().outline(ctx)
+		if err != nil {
+			return nil, err
+		}
+		switch {
+		case len(found.documents) > 0:
+			return t.root(), nil
+		case errors.Is(cause, store.ErrNotFound):
+			return nil, cause
+		case strings.HasSuffix(redact.URL(o.options.Source), "/") && found.refusal == nil:
+			return t.root(), nil
+		}
+		cause = found.refusal
+	}
+	if errors.Is(cause, fs.ErrPermission) {
+		return nil, cause
+	}
+	if isFile {
+		return nil, store.NotFound(name)
+	}
+	return nil, fmt.Errorf(`%w (no Zarr metadata is there; if the store has none at its top, end the URL with "/")`, store.NotFound(name))
+}
+
+type dir struct {
+	backendDir
+	tree   *tree
+	parent *dir // nil at the top
+	key    string
+}
+
+func (d *dir) child(name string) *dir {
+	return &dir{backendDir: d.Sub(name).(backendDir), tree: d.tree, parent: d, key: store.Join(d.key, name)}
+}
+
+func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
+	if !store.ValidName(name) || d.tree.hides(name) {
+		return nil, store.NotFound(name)
+	}
+	if d.tree.blind.Load() {
+		if node, err := d.lookupKnown(ctx, name); node != nil || err != nil {
+			return node, err
+		}
+	}
+	node, err := d.backendDir.Lookup(ctx, name)
+	if _, isDir := node.(store.Dir); isDir {
+		return d.child(name), nil
+	}
+	if errors.Is(err, store.ErrNotFound) && d.tree.usesPages && !slices.Contains(documentNames[:], name) {
+		return d.lookupPageless(ctx, name)
+	}
+	if !errors.Is(err, store.ErrUnlistable) {
+		return node, err
+	}
+	if !d.tree.blind.Swap(true) {
+		return d.Lookup(ctx, name)
+	}
+	return d.lookupUnknown(ctx, name, err)
+}
+
+// lookupKnown answers if the metadata says what kind of thing name is, and
+// otherwise returns nothing.
+func (d *dir) lookupKnown(ctx context.Context, name string) (store.Node, error) {
+	if !slices.Contains(documentNames[:], name) {
+		known, err := d.outline(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if found, err := d.hasNamedDir(ctx, known, name); err != nil {
+			return nil, err
+		} else if found {
+			return d.child(name), nil
+		}
+		if known.chunks == nil {
+			return nil, nil
+		}
+	}
+	return store.Stat(ctx, d.backendDir, name)
+}
+
+// hasNamedDir reports whether the metadata names a directory that is there. A grid
+// and consolidated metadata are taken at their word, but a plate often names wells
+// that were never written.
+func (d *dir) hasNamedDir(ctx context.Context, here *outline, name string) (bool, error) {
+	if !here.hasDir(name) {
+		return false, nil
+	}
+	if here.chunks != nil || here.consolidated && !here.convention.names(name) {
+		return true, nil
+	}
+	return d.child(name).exists(ctx)
+}
+
+// lookupPageless decides whether name, which has no index page, is a directory.
+func (d *dir) lookupPageless(ctx context.Context, name string) (store.Node, error) {
+	child := d.child(name)
+	here, err := d.outline(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if found, err := d.hasNamedDir(ctx, here, name); err != nil {
+		return nil, err
+	} else if found {
+		return child, nil
+	}
+	if here.chunks == nil && looksLikeAFolder(name) {
+		if below, err := child.outline(ctx); err != nil {
+			return nil, err
+		} else if len(below.documents) > 0 {
+			return child, nil
+		}
+	}
+	return nil, store.NotFound(child.key)
+}
+
+// lookupUnknown decides whether name, which gave no file, is a directory.
+func (d *dir) lookupUnknown(ctx context.Context, name string, cause error) (store.Node, error) {
+	child := d.child(name)
+	below, err := child.outline(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(below.documents) > 0 {
+		return child, nil
+	}
+	if errors.Is(cause, fs.ErrPermission) {
+		return nil, cause // a refused chunk shown as a directory would read as fill values
+	}
+	here, err := d.outline(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Outside any group, a known path must open although nothing proves it.
+	if !here.isGroup && !here.described && looksLikeAFolder(name) {
+		return child, nil
+	}
+	return nil, store.NotFound(store.Join(d.key, name))
+}
+
+// looksLikeAFolder takes "v0.4" for one, but neither "a.json" nor the chunk "c.0.4".
+func looksLikeAFolder(name string) bool {
+	extension := path.Ext(name)
+	isNumbers := func(text string) bool { return strings.Trim(text, ".0123456789") == "" }
+	return extension == "" || extension == ".zarr" || isNumbers(extension) && !isNumbers(strings.TrimPrefix(name, "c."))
+}

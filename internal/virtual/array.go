@@ -1,0 +1,151 @@
+// Package virtual makes the keys of Zarr arrays and groups on request. It is
+// the mechanism of generated stores, of a layout's arrays and of the v2 view.
+//
+// Here a failure is kept for the read wherever it can be, and not given to the
+// lookup: zarr-python 2 takes any failed stat for an absent chunk.
+package virtual
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// maxElements is how many elements of variable length a chunk may have.
+const maxElements = 1 << 26
+
+// A Spec says how values are to appear.
+type Spec struct {
+	// Metadata has the shape and type of Values, and any chunk shape.
+	Metadata *meta.Array
+	Values   *engine.Array
+	// Encode applies the metadata's codecs. It is nil if they do no more than
+	// [translate.Array]'s. EncodedSize is the size of all its results, or 0.
+	Encode      func(engine.Values) ([]byte, error)
+	EncodedSize int64
+	// ID tells these values and metadata from all others. Empty means a new one.
+	ID      string
+	ModTime time.Time
+	Cache   *cache.Cache
+	// TTL is how long an open chunk is read without a check of its version.
+	TTL time.Duration
+}
+
+// An Array is the documents and chunks of an array, with every chunk present.
+type Array struct {
+	Spec
+	documents  Documents
+	counts     []int64
+	chunkBytes int64
+	// reader has the chunks in a row, if they need no encoding.
+	reader *engine.Reader
+}
+
+// NewArray does no I/O.
+func NewArray(spec Spec) (*Array, error) {
+	m := spec.Metadata
+	spec.ID = cmp.Or(spec.ID, rand.Text())
+	documents, err := NewDocuments(meta.Node{Array: m}, spec.ModTime)
+	if err != nil {
+		return nil, err
+	}
+	if arrangement := spec.Values.Arrangement(); arrangement != "" {
+		for name, file := range documents {
+			documents[name] = arrangedDocument{file, arrangement}
+		}
+	}
+	elements := grid.Product(m.Chunks...)
+	a := &Array{Spec: spec, documents: documents, counts: grid.Count(m.Shape, m.Chunks), chunkBytes: elements * int64(m.Type.Size)}
+	switch {
+	case m.Type.Variable() && elements > maxElements:
+		err = fmt.Errorf("a chunk of shape %v has more strings than the limit of %d", m.Chunks, maxElements)
+	case a.Encode != nil:
+	case m.Type.Variable():
+		a.Encode = encodeElements
+	default:
+		a.EncodedSize = a.chunkBytes
+		a.reader, err = a.Values.NewReader(m.Chunks)
+	}
+	return a, err
+}
+
+// Cost estimates the memory that the array holds.
+func (a *Array) Cost() int64 { return 4<<10 + 2*a.documents.Size() }
+
+// Objects returns the array's documents, parsed.
+func (a *Array) Objects() (map[string]meta.Object, error) {
+	texts, err := meta.Node{Array: a.Metadata}.Documents()
+	objects := map[string]meta.Object{}
+	for name, text := range texts {
+		objects[name], _ = meta.ParseObject(text) // it was just encoded
+	}
+	return objects, err
+}
+
+// encodeElements is the codec vlen-utf8, or vlen-bytes.
+func encodeElements(values engine.Values) ([]byte, error) {
+	encoded := binary.LittleEndian.AppendUint32(nil, uint32(len(values.Elements)))
+	for _, element := range values.Elements {
+		encoded = append(binary.LittleEndian.AppendUint32(encoded, uint32(len(element))), element...)
+	}
+	return encoded, nil
+}
+
+// content returns one version of the bytes of the chunk at index. It makes them
+// now only if their size cannot be known otherwise.
+func (a *Array) content(ctx context.Context, index []int64, info store.Info) (store.File, error) {
+	if a.reader != nil {
+		info.Size = a.chunkBytes
+		return &plainChunk{a.reader, grid.Ravel(index, a.counts) * a.chunkBytes, info}, nil
+	}
+	info.Size, index = cmp.Or(a.EncodedSize, -1), slices.Clone(index)
+	return a.Cache.Inflated(ctx, info, func(ctx context.Context) (io.ReadCloser, error) {
+		encoded, err := a.encode(ctx, grid.Cell(index, a.Metadata.Chunks))
+		return io.NopCloser(bytes.NewReader(encoded)), err
+	})
+}
+
+func (a *Array) encode(ctx context.Context, box grid.Box) ([]byte, error) {
+	// Readers wait for this load, so it does not wait for room.
+	if release, ok := a.Cache.TryReserve(2 * a.chunkBytes); ok {
+		defer release()
+	}
+	block, err := Read(ctx, a.Values, box)
+	if err != nil {
+		return nil, err
+	}
+	return a.Encode(block.Values)
+}
+
+// A plainChunk is a range of the array's one reader, which so sees a scan go
+// from file to file.
+type plainChunk struct {
+	reader *engine.Reader
+	offset int64
+	info   store.Info
+}
+
+func (c *plainChunk) Info() store.Info { return c.info }
+
+func (c *plainChunk) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
+	p, end := store.Clamp(p, off, c.info.Size)
+	if len(p) == 0 {
+		return 0, end
+	}
+	if err := c.reader.ReadFull(ctx, p, c.offset+off); err != nil {
+		return 0, err
+	}
+	return len(p), end
+}

@@ -1,0 +1,176 @@
+package concat
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/convention/cf"
+	"github.com/zarrfs/zarrfs/internal/convention/geo"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/virtual"
+	"github.com/zarrfs/zarrfs/zarr/grid"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+const (
+	// comparedSize is how many bytes of a coordinate are compared at a time.
+	comparedSize = 1 << 20
+	// noise is the relative error that computing a float64 in another way can leave.
+	noise = 1e-13
+)
+
+// firstDifference describes how two coordinates differ in what they stand for, or
+// returns "" if they do not. Their types, packing and chunks need not be the same.
+func firstDifference(ctx context.Context, own, other *engine.Array) (string, error) {
+	if !slices.Equal(own.Shape(), other.Shape()) {
+		return fmt.Sprintf("its shape is %v, not %v", own.Shape(), other.Shape()), nil
+	}
+	a, b := newDecoder(own), newDecoder(other)
+	if difference := a.align(b); difference != "" {
+		return difference, nil
+	}
+	whole, slab := grid.Whole(own.Shape()), virtual.Slabs(own.Shape(), own.Type(), comparedSize)
+	for index := range whole.Chunks(slab).Points() {
+		box := grid.Cell(index, slab).Intersect(whole)
+		got, err := readElements(ctx, own, box)
+		if err != nil {
+			return "", err
+		}
+		wanted, err := readElements(ctx, other, box)
+		if err != nil {
+			return "", err
+		}
+		if at := a.firstUnequal(got, b, wanted); at >= 0 {
+			position := grid.Ravel(box.Start, own.Shape()) + int64(at)
+			return fmt.Sprintf("at %v it is %s, not %s", grid.Unravel(position, own.Shape()), a.spell(got[at]), b.spell(wanted[at])), nil
+		}
+	}
+	return "", nil
+}
+
+func readElements(ctx context.Context, array *engine.Array, box grid.Box) ([][]byte, error) {
+	block, err := virtual.Read(ctx, array, box)
+	if err != nil || array.Type().Variable() {
+		return block.Elements, err
+	}
+	return slices.Collect(slices.Chunk(block.Bytes, max(array.Type().Size, 1))), nil
+}
+
+// A decoder turns the elements of a coordinate into what can be compared.
+type decoder struct {
+	cf.Meaning
+	attributes meta.Object
+	// shift makes times count from the date of the other coordinate.
+	shift float64
+}
+
+func newDecoder(array *engine.Array) *decoder {
+	return &decoder{Meaning: cf.Interpret(array.Metadata()), attributes: array.Metadata().Attributes}
+}
+
+// align prepares d for a comparison with other, or says why there can be none.
+func (d *decoder) align(other *decoder) (difference string) {
+	if !d.Type.Equal(other.Type) && (!d.IsReal() || !other.IsReal()) && (!isText(d.Type) || !isText(other.Type)) {
+		return fmt.Sprintf("its type is %s, not %s", d.Type, other.Type)
+	}
+	own, _ := d.attributes.Value("units").(string)
+	wanted, _ := other.attributes.Value("units").(string)
+	if own == "" || wanted == "" || plainUnit(own) == plainUnit(wanted) {
+		return ""
+	}
+	calendar, _ := other.attributes.Value("calendar").(string)
+	shift, ok := cf.EpochShift(own, wanted, calendar)
+	if !ok {
+		return fmt.Sprintf("its units are %q, not %q", own, wanted)
+	}
+	d.shift, _ = shift.Float64()
+	return ""
+}
+
+// plainUnit gives one spelling to the units that writers spell in several ways.
+func plainUnit(unit string) string {
+	switch unit = strings.TrimSuffix(strings.ToLower(unit), "s"); {
+	case strings.HasPrefix(unit, "deg"):
+		return "degree"
+	case unit == "meter" || unit == "metre":
+		return "m"
+	case unit == "millibar" || unit == "mbar" || unit == "mb":
+		return "hpa"
+	}
+	return unit
+}
+
+func isText(t meta.DataType) bool {
+	return t.Kind == meta.FixedText || t.Kind == meta.VarText || t.Kind == meta.FixedBytes || t.Kind == meta.VarBytes
+}
+
+// firstUnequal returns the first index at which two lists of elements differ, or -1.
+func (d *decoder) firstUnequal(own [][]byte, other *decoder, wanted [][]byte) int {
+	equal := func(i int) bool { return d.spell(own[i]) == other.spell(wanted[i]) }
+	// Integers are compared by their spelling, since a float64 cannot hold all of them.
+	if d.IsReal() && (!d.isPlainInteger() || !other.isPlainInteger()) {
+		got, want := d.numbers(own), other.numbers(wanted)
+		tolerance := noise * largest(want)
+		equal = func(i int) bool { return sameNumber(got[i], want[i], tolerance) }
+	}
+	for i := range own {
+		if !equal(i) {
+			return i
+		}
+	}
+	return -1
+}
+
+func (d *decoder) isPlainInteger() bool {
+	return d.Type.Kind != meta.Float && !d.Packed() && d.shift == 0
+}
+
+// numbers returns what real elements stand for, with NaN for those that are missing.
+func (d *decoder) numbers(elements [][]byte) []float64 {
+	// Zero is what v2 arrays have as their fill value when nobody chooses, and is the equator.
+	missing := slices.DeleteFunc(d.Markers(), cf.IsZero)
+	numbers := make([]float64, len(elements))
+	for i, element := range elements {
+		numbers[i] = d.Unpack(element) + d.shift
+		if cf.Contains(missing, element) {
+			numbers[i] = math.NaN()
+		}
+	}
+	return numbers
+}
+
+func (d *decoder) spell(element []byte) string {
+	switch kind := d.Type.Kind; {
+	case d.IsReal() && !d.isPlainInteger():
+		return fmt.Sprint(d.Unpack(element) + d.shift)
+	case kind == meta.FixedBytes || kind == meta.VarBytes:
+		return string(meta.Marshal(string(bytes.TrimRight(element, "\x00"))))
+	}
+	return string(d.Type.FormatScalar(element, 3))
+}
+
+// largest returns the greatest finite magnitude.
+func largest(numbers []float64) float64 {
+	most := 0.0
+	for _, number := range numbers {
+		if magnitude := math.Abs(number); magnitude > most && magnitude <= math.MaxFloat64 {
+			most = magnitude
+		}
+	}
+	return most
+}
+
+// sameNumber also accepts a number that is the other one rounded to a float32.
+func sameNumber(a, b, tolerance float64) bool {
+	return a == b || math.Abs(a-b) <= tolerance || math.IsNaN(a) && math.IsNaN(b) || a == float64(float32(b)) || b == float64(float32(a))
+}
+
+func sameTransform(a, b geo.Transform) bool {
+	own, wanted := []float64{a.A, a.B, a.C, a.D, a.E, a.F}, []float64{b.A, b.B, b.C, b.D, b.E, b.F}
+	tolerance := noise * largest(wanted)
+	return slices.EqualFunc(own, wanted, func(x, y float64) bool { return math.Abs(x-y) <= tolerance })
+}

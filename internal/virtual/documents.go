@@ -1,0 +1,104 @@
+package virtual
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// Documents are the metadata files of a node, by name.
+type Documents map[string]store.File
+
+// NewDocuments encodes a node.
+func NewDocuments(node meta.Node, modTime time.Time) (Documents, error) {
+	texts, err := node.Documents()
+	documents := Documents{}
+	for name, text := range texts {
+		documents[name] = store.Bytes(text, modTime)
+	}
+	return documents, err
+}
+
+// Names returns the sorted names.
+func (d Documents) Names() []string { return slices.Sorted(maps.Keys(d)) }
+
+// Size returns the number of bytes in all documents.
+func (d Documents) Size() (size int64) {
+	for _, file := range d {
+		size += file.Info().Size
+	}
+	return size
+}
+
+// Version differs whenever a document does.
+func (d Documents) Version() (version string) {
+	for _, name := range d.Names() {
+		version += d[name].Info().Version
+	}
+	return version
+}
+
+// An arrangedDocument is [zarr.Arranged]: it tells what the metadata cannot.
+type arrangedDocument struct {
+	store.File
+	arrangement string
+}
+
+func (d arrangedDocument) Arrangement() string { return d.arrangement }
+
+func (d arrangedDocument) Info() store.Info {
+	info := d.File.Info()
+	info.Version += fmt.Sprintf(":%x", crc32.ChecksumIEEE([]byte(d.arrangement)))
+	return info
+}
+
+// IsDocument reports whether either Zarr format keeps metadata under that name.
+func IsDocument(name string) bool {
+	switch name {
+	case meta.V3Key, meta.V2ArrayKey, meta.V2GroupKey, meta.V2AttributesKey, meta.V2ConsolidatedKey:
+		return true
+	}
+	return false
+}
+
+// Unreadable returns a file that exists, and whose reads fail with cause. Its
+// version is new, so that the next lookup tries again. Size is 0 if unknown.
+func Unreadable(ctx context.Context, size int64, cause error) (store.Node, error) {
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	// The kernel would not ask for the bytes of an empty file.
+	return &unreadable{store.Info{Size: max(size, 1), Version: "failed:" + rand.Text()}, store.Required(cause)}, nil
+}
+
+type unreadable struct {
+	info  store.Info
+	cause error
+}
+
+func (f *unreadable) Info() store.Info { return f.info }
+
+func (f *unreadable) ReadAt(context.Context, []byte, int64) (int, error) { return 0, f.cause }
+
+// NameAxes gives every axis a name, as _ARRAY_DIMENSIONS must. One that is made
+// up follows from the length, so that no name has two lengths in a group.
+func NameAxes(given []string, shape []int64) []string {
+	names := make([]string, len(shape))
+	copy(names, given)
+	for axis, length := range shape {
+		name := fmt.Sprint("dim_", length)
+		for repeat := 2; slices.Contains(names, name); repeat++ {
+			name = fmt.Sprint("dim_", length, "_", repeat)
+		}
+		names[axis] = cmp.Or(names[axis], name)
+	}
+	return names
+}

@@ -1,0 +1,161 @@
+package overlay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+const consolidatedField = "consolidated_metadata"
+
+// A listing has the documents of the nodes below a group, by their keys from it.
+type listing map[string]map[string]meta.Object
+
+// withConsolidated returns a group's zarr.json or .zmetadata. If any node below
+// cannot be read there is no consolidated metadata, and so readers list the tree
+// and meet the failure for themselves.
+func (o *Overlay) withConsolidated(ctx context.Context, g group) (document meta.Object, exists bool) {
+	nodes, err := o.storedListing(ctx, g)
+	if err == nil && nodes != nil {
+		err = o.addListing(ctx, nodes, g, "")
+	}
+	complete := err == nil && nodes != nil
+	if g.format == 2 {
+		document.Set("metadata", nodes.encode())
+		document.Set("zarr_consolidated_format", 1)
+		return document, complete
+	}
+	document = g.documents[meta.V3Key].Clone()
+	if document.Delete(consolidatedField); complete {
+		delete(nodes, "")
+		document.Set(consolidatedField, inline(nodes.encode()))
+	}
+	return document, true
+}
+
+// storedListing returns nil for a group that is to have no consolidated metadata.
+func (o *Overlay) storedListing(ctx context.Context, g group) (listing, error) {
+	base := store.Sub(o.base, g.key)
+	entries, err := consolidatedIn(ctx, base, g.stored)
+	if err != nil {
+		return nil, err
+	} else if entries == nil {
+		if wanted, err := o.wantsConsolidated(ctx, g); err != nil || !wanted {
+			return nil, err
+		}
+		return walk(ctx, base, g.format)
+	}
+	nodes := listing{}
+	for key, entry := range entries {
+		if entry.Err != nil {
+			return nil, entry.Err
+		}
+		nodes[key] = documentsOf(entry.Node)
+	}
+	return nodes, nil
+}
+
+// wantsConsolidated spares a stored group that never had it the walk. The top of
+// a v2 store is the exception, since only those who ask for .zmetadata wait.
+func (o *Overlay) wantsConsolidated(ctx context.Context, g group) (bool, error) {
+	original := store.Sub(o.Original, g.key)
+	node, err := catalog.Read(ctx, original)
+	if err != nil || node.Group == nil || g.format == 2 && g.key == "" {
+		return true, err
+	}
+	entries, err := consolidatedIn(ctx, original, node)
+	return entries != nil, err
+}
+
+func consolidatedIn(ctx context.Context, dir store.Dir, node *catalog.Node) (map[string]meta.Entry, error) {
+	if node.Group == nil {
+		return nil, nil
+	} else if node.Format() == 3 {
+		return node.Group.Consolidated()
+	}
+	_, text, err := store.ReadFile(ctx, dir, meta.V2ConsolidatedKey, meta.MaxDocumentSize)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return meta.ParseV2Consolidated(text)
+}
+
+// walk lists the nodes that a reader of that format would find.
+func walk(ctx context.Context, dir store.Dir, format int) (listing, error) {
+	nodes := listing{}
+	for found, err := range catalog.Walk(ctx, dir) {
+		switch {
+		case err != nil:
+			return nil, err
+		case found.Invalid != nil:
+			return nil, found.Invalid
+		case found.Key != "" && found.Format() == format:
+			nodes[found.Path] = documentsOf(found.Node.Node)
+		}
+	}
+	return nodes, nil
+}
+
+// addListing lists a group at key, and all that is added below it.
+func (o *Overlay) addListing(ctx context.Context, nodes listing, top group, key string) error {
+	whole := store.Join(top.key, key)
+	if open := o.Opener(whole); open != nil {
+		array, err := open(ctx)
+		if err == nil && array.Metadata.Format == top.format {
+			nodes[key], err = array.Objects()
+		}
+		return err
+	}
+	g, err := o.group(ctx, whole)
+	if err != nil || g.format != top.format {
+		return err
+	}
+	nodes[key] = g.documents
+	for _, name := range o.children(whole) {
+		if err := o.addListing(ctx, nodes, top, store.Join(key, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// encode leaves out what lies in no group, and keeps the children of a group
+// next to each other, both as zarr-python needs.
+func (nodes listing) encode() (listed meta.Object) {
+	reached := map[string]bool{"": true}
+	for _, key := range slices.SortedFunc(maps.Keys(nodes), func(a, b string) int {
+		return cmp.Or(cmp.Compare(strings.Count(a, "/"), strings.Count(b, "/")), cmp.Compare(a, b))
+	}) {
+		if reached[key] = reached[catalog.Parent(key)]; !reached[key] {
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(nodes[key])) {
+			document := nodes[key][name]
+			if name != meta.V3Key {
+				listed.Set(store.Join(key, name), document)
+				continue
+			}
+			if document = document.Clone(); document.Value("node_type") == "group" {
+				document.Set(consolidatedField, inline(meta.Object{}))
+			}
+			listed.Set(key, document)
+		}
+	}
+	return listed
+}
+
+func inline(listed meta.Object) (field meta.Object) {
+	field.Set("kind", "inline")
+	field.Set("must_understand", false)
+	field.Set("metadata", listed)
+	return field
+}

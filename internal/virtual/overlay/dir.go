@@ -1,0 +1,142 @@
+package overlay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"path"
+	"slices"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/virtual"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// A dir is a directory at any path, since an array may yet be added below it.
+type dir struct {
+	overlay *Overlay
+	key     string
+	base    store.Dir
+}
+
+func (d *dir) Info() store.Info { return d.base.Info() }
+
+// asArray returns nil unless an array was added at the directory.
+func (d *dir) asArray() store.Dir {
+	if d.overlay.Opener(d.key) == nil {
+		return nil
+	}
+	return virtual.Opener(func(ctx context.Context) (*virtual.Array, error) {
+		if open := d.overlay.Opener(d.key); open != nil {
+			return open(ctx)
+		}
+		return nil, nil
+	}).Dir(d.overlay.ModTime)
+}
+
+func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
+	key := store.Join(d.key, name)
+	switch array := d.asArray(); {
+	case !store.ValidName(name):
+		return nil, store.NotFound(key)
+	case array != nil:
+		return array.Lookup(ctx, name)
+	case virtual.IsDocument(name) && d.overlay.isGroup(d.key):
+		return d.overlay.document(ctx, d.key, name)
+	case d.overlay.isGroup(key) || d.overlay.Opener(key) != nil:
+		return &dir{d.overlay, key, store.Sub(d.base, name)}, nil
+	}
+	node, err := d.base.Lookup(ctx, name)
+	if below, ok := node.(store.Dir); ok {
+		return &dir{d.overlay, key, below}, nil
+	}
+	return node, err
+}
+
+// inArray reports whether key is an added array, or in one.
+func (o *Overlay) inArray(key string) bool {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	return o.checkAddedGroups("", key) != nil
+}
+
+func (d *dir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
+	o, whole := d.overlay, store.Join(d.key, key)
+	if !o.inArray(whole) && (!virtual.IsDocument(path.Base(key)) || !o.isGroup(catalog.Parent(whole))) {
+		return store.Fetch(ctx, d.base, key, r)
+	}
+	node, err := store.Resolve(ctx, d, key)
+	file, isFile := node.(store.File)
+	if err != nil {
+		return nil, nil, err
+	} else if !isFile {
+		return nil, nil, store.NotFound(whole)
+	}
+	data, err := store.ReadRange(ctx, file, r)
+	return file, data, err
+}
+
+func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
+	if array := d.asArray(); array != nil {
+		return array.List(ctx)
+	} else if !d.overlay.isGroup(d.key) {
+		return d.base.List(ctx)
+	}
+	return func(yield func(store.Entry, error) bool) {
+		// A document that fails is listed, and fails again for whoever reads it.
+		for _, name := range []string{meta.V3Key, meta.V2GroupKey, meta.V2AttributesKey, meta.V2ConsolidatedKey, meta.V2ArrayKey} {
+			if _, err := d.Lookup(ctx, name); !errors.Is(err, store.ErrNotFound) && !yield(store.Entry{Name: name}, nil) {
+				return
+			}
+		}
+		added := d.overlay.children(d.key)
+		for _, name := range added {
+			if !yield(store.Entry{Name: name, IsDir: true}, nil) {
+				return
+			}
+		}
+		for entry, err := range d.base.List(ctx) {
+			_, hidden := slices.BinarySearch(added, entry.Name)
+			if !hidden && !virtual.IsDocument(entry.Name) && !yield(entry, err) {
+				return
+			}
+		}
+	}
+}
+
+func (d *dir) Describe(ctx context.Context) (store.Description, error) {
+	if open := d.overlay.Opener(d.key); open != nil {
+		_, err := open(ctx)
+		return store.Description{}, err
+	}
+	return store.Describe(ctx, d.base)
+}
+
+func (d *dir) checkWritable(key string) error {
+	if whole := store.Join(d.key, key); d.overlay.inArray(whole) {
+		return fmt.Errorf("%s belongs to a generated array: %w", whole, store.ErrReadOnly)
+	}
+	return nil
+}
+
+func (d *dir) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
+	if err := d.checkWritable(key); err != nil {
+		return err
+	}
+	return store.Put(ctx, d.base, key, c, write)
+}
+
+func (d *dir) Delete(ctx context.Context, key string, c store.Condition) error {
+	if err := d.checkWritable(key); err != nil {
+		return err
+	}
+	return store.Delete(ctx, d.base, key, c)
+}
+
+// Route leaves directories to the base, except for those of added arrays.
+func (d *dir) Route(_ context.Context, key string) (store.Dir, string, error) {
+	return d.base, key, d.checkWritable(key)
+}

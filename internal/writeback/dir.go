@@ -1,0 +1,222 @@
+package writeback
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/vfs/standin"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+// A Dir is a [mutable.Dir]: what the view has, with what is staged on top.
+type Dir struct {
+	tree *Tree
+
+	// Guarded by Tree.mu.
+	key     string
+	held    uint64
+	modTime time.Time
+}
+
+// Info implements [store.Node].
+func (d *Dir) Info() store.Info {
+	d.tree.mu.Lock()
+	defer d.tree.mu.Unlock()
+	return store.Info{ModTime: d.modTime}
+}
+
+// Forget implements [mutable.Node].
+func (d *Dir) Forget(count uint64) {
+	t := d.tree
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if d.held -= count; d.held == 0 && t.nodes[d.key] == d {
+		delete(t.nodes, d.key)
+	}
+}
+
+func (d *Dir) child(name string) string {
+	d.tree.mu.Lock()
+	defer d.tree.mu.Unlock()
+	return store.Join(d.key, name)
+}
+
+// Describe implements [store.Describer].
+func (d *Dir) Describe(ctx context.Context) (store.Description, error) {
+	node, err := d.tree.shown(ctx, d.child(""))
+	if errors.Is(err, store.ErrNotFound) {
+		return store.Description{}, nil
+	} else if err != nil {
+		return store.Description{}, err
+	}
+	return store.Describe(ctx, node)
+}
+
+// visible returns the entry that hides what the view has at key. Tree.mu is held.
+func (t *Tree) visible(key string) *entry {
+	if e := t.pending[key]; e != nil && e.kind != document {
+		return e
+	}
+	return nil
+}
+
+func (e *entry) info() store.Info { return store.Info{Size: e.size(), ModTime: e.modTime} }
+
+// Lookup implements [store.Dir].
+func (d *Dir) Lookup(ctx context.Context, name string) (store.Node, error) {
+	t, key := d.tree, d.child(name)
+	if !store.ValidName(name) || t.hides(name) {
+		return nil, store.NotFound(key)
+	}
+	if node, known, err := t.lookupStaged(key); known {
+		return node, err
+	}
+	node, err := t.lookupShown(ctx, key)
+	if staged, known, err := t.lookupStaged(key); known {
+		return staged, err
+	}
+	if _, isDir := node.(store.Dir); isDir && t.isPhantom(ctx, key) {
+		return nil, store.NotFound(key)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch node := node.(type) {
+	case store.File:
+		return t.holdFile(key, node.Info()), nil
+	case store.Dir:
+		return t.holdDir(key, node.Info().ModTime), nil
+	}
+	if !errors.Is(err, store.ErrNotFound) && ctx.Err() == nil {
+		return t.holdStandIn(key, err)
+	} else if errors.Is(err, store.ErrNotFound) && (t.made[key] || t.names[key] != nil) {
+		return t.holdDir(key, time.Time{}), nil
+	}
+	return nil, err
+}
+
+// holdStandIn moves the failure of a v2 key from its lookup to its opening, which
+// asks the view again: see package standin. Tree.mu is held.
+func (t *Tree) holdStandIn(key string, cause error) (store.Node, error) {
+	switch t.v2.Expect(key) {
+	case standin.File:
+		return t.holdFile(key, store.Info{Size: 1}), nil
+	case standin.Dir:
+		return t.holdDir(key, time.Time{}), nil
+	}
+	return nil, cause
+}
+
+func (t *Tree) lookupStaged(key string) (_ store.Node, known bool, _ error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if f, _ := t.nodes[key].(*File); f != nil && f.writers > 0 {
+		f.held++
+		return f, true, nil
+	}
+	switch e := t.visible(key); {
+	case e == nil:
+		return nil, false, nil
+	case e.Content == nil:
+		return nil, true, store.NotFound(key)
+	default:
+		return t.holdFile(key, e.info()), true, nil
+	}
+}
+
+// holdFile returns the node for a file that is as info says. Tree.mu is held.
+// Another version of a file that is open gets another node, so that its readers
+// keep theirs.
+func (t *Tree) holdFile(key string, info store.Info) *File {
+	f, _ := t.nodes[key].(*File)
+	if f == nil || f.opens > 0 && (f.info.Size != info.Size || f.info.Version != "" && f.info.Version != info.Version) {
+		if f != nil {
+			f.keys = slices.DeleteFunc(f.keys, func(other string) bool { return other == key && len(f.keys) > 1 })
+		}
+		f = &File{tree: t, keys: []string{key}, lastKey: key}
+		t.nodes[key] = f
+	}
+	f.observe(info)
+	f.held++
+	return f
+}
+
+func (t *Tree) holdDir(key string, modTime time.Time) *Dir {
+	d, _ := t.nodes[key].(*Dir)
+	if d == nil {
+		d = &Dir{tree: t, key: key}
+		t.nodes[key] = d
+	}
+	d.modTime = modTime
+	d.held++
+	return d
+}
+
+// List implements [store.Dir].
+func (d *Dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
+	t, key := d.tree, d.child("")
+	return func(yield func(store.Entry, error) bool) {
+		if err := t.recheckListing(ctx, key); err != nil {
+			yield(store.Entry{}, err)
+			return
+		}
+		for entry, err := range t.list(ctx, key) {
+			if hidden := err == nil && entry.IsDir && t.isPhantom(ctx, store.Join(key, entry.Name)); !hidden && !yield(entry, err) {
+				return
+			}
+		}
+	}
+}
+
+func (t *Tree) list(ctx context.Context, key string) iter.Seq2[store.Entry, error] {
+	return func(yield func(store.Entry, error) bool) {
+		staged := t.stagedIn(key)
+		for _, name := range slices.Sorted(maps.Keys(staged)) {
+			if entry := staged[name]; entry != nil && !yield(*entry, nil) {
+				return
+			}
+		}
+		node, err := t.shown(ctx, key)
+		dir, isDir := node.(store.Dir)
+		if !isDir {
+			if err != nil && !errors.Is(err, store.ErrNotFound) {
+				yield(store.Entry{}, err)
+			}
+			return
+		}
+		for entry, err := range dir.List(ctx) {
+			if _, hidden := staged[entry.Name]; (err != nil || !hidden && !t.hides(entry.Name)) && !yield(entry, err) {
+				return
+			}
+		}
+	}
+}
+
+// stagedIn returns the children of a directory that the view is not asked
+// about. Those that are deleted are nil.
+func (t *Tree) stagedIn(dir string) map[string]*store.Entry {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	staged := map[string]*store.Entry{}
+	for name := range t.names[dir] {
+		key := store.Join(dir, name)
+		if e := t.pending[key]; e != nil && e.Content == nil {
+			staged[name] = nil
+		} else if e != nil || t.made[key] || t.names[key] != nil {
+			staged[name] = &store.Entry{Name: name, IsDir: e == nil}
+		}
+	}
+	for f := range t.writing {
+		for _, key := range f.keys {
+			if f.unsaved && catalog.Parent(key) == dir && t.nodes[key] == f {
+				staged[path.Base(key)] = &store.Entry{Name: path.Base(key)}
+			}
+		}
+	}
+	return staged
+}

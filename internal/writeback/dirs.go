@@ -1,0 +1,215 @@
+package writeback
+
+import (
+	"context"
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
+	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs/routing"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// MakeDir implements [mutable.Dir].
+func (d *Dir) MakeDir(ctx context.Context, name string) (mutable.Dir, error) {
+	t, key := d.tree, d.child(name)
+	if err := t.beforeAdding(ctx, key); err != nil {
+		return nil, err
+	}
+	to, err := t.destination(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	if to.inGrid && (to.index == nil || to.kind == chunk) {
+		return nil, refuse(syscall.EINVAL, "only chunks can lie in a sharded array's directories of chunks")
+	} else if to.inGrid {
+		t.setMade(key, true)
+	} else if err := t.makeStoredDir(ctx, key); err != nil {
+		return nil, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.holdDir(key, time.Now()), nil
+}
+
+func (t *Tree) makeStoredDir(ctx context.Context, key string) error {
+	if err := routing.CheckWritable(ctx, t.Source, key); err != nil {
+		return err
+	}
+	dirs, inner, err := routing.DirWriterFor(ctx, t.Source, key)
+	if dirs != nil && inner != "" {
+		return dirs.MakeDir(ctx, inner)
+	} else if err == nil {
+		t.setMade(key, true)
+	}
+	return err
+}
+
+// keepDir keeps a directory in sight where it would vanish with its last key.
+func (t *Tree) keepDir(ctx context.Context, key string) {
+	if dirs, _, _ := routing.DirWriterFor(ctx, t.Source, key); dirs == nil && key != "" {
+		t.setMade(key, true)
+	}
+}
+
+func (t *Tree) setMade(key string, made bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if made && !t.made[key] {
+		t.made[key] = true
+		t.names.count(key, 1)
+	} else if !made && t.made[key] {
+		delete(t.made, key)
+		t.names.count(key, -1)
+	}
+}
+
+// RemoveDir implements [mutable.Dir].
+func (d *Dir) RemoveDir(ctx context.Context, name string) error {
+	t, key := d.tree, d.child(name)
+	to, err := t.destination(ctx, key)
+	if err == nil { // of a key within, since it may be the top of a part
+		err = routing.CheckWritable(ctx, t.Source, store.Join(key, meta.V3Key))
+	}
+	if err == nil {
+		err = t.checkEmptyNow(ctx, key)
+	}
+	if err == nil && !to.inGrid {
+		t.structure.Lock()
+		defer t.structure.Unlock()
+		if err = t.clearEmptied(ctx, key); err == nil {
+			err = t.removeTree(ctx, key)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	t.unmakeBelow(key)
+	if to.inGrid {
+		t.makeExact(to.array)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.nodes, key)
+	return nil
+}
+
+// clearEmptied removes from the store the files of a directory that the mount
+// shows as empty. Tree.structure is held for writing.
+func (t *Tree) clearEmptied(ctx context.Context, key string) error {
+	if err := t.publishBelow(ctx, key); err != nil {
+		return err
+	}
+	return t.finishRemovalsBelow(ctx, key)
+}
+
+// checkEmpty overlooks directories of chunks that have none, since the view
+// shows those whether or not they have been removed.
+func (t *Tree) checkEmpty(ctx context.Context, key string) error {
+	for entry, err := range t.list(ctx, key) {
+		if err == nil && entry.IsDir && chunkname.Is(entry.Name) {
+			err = t.checkEmpty(ctx, store.Join(key, entry.Name))
+		} else if err == nil {
+			err = mutable.Refusal{Errno: syscall.ENOTEMPTY}
+		}
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
+// storedTree calls visit for the directories at and below key, children first,
+// with the names of their files.
+func (t *Tree) storedTree(ctx context.Context, key string, depth int, visit func(dir string, files []string) error) error {
+	if depth > catalog.MaxDepth {
+		return refuse(syscall.ELOOP, "directories nest deeper than the limit of %d", catalog.MaxDepth)
+	}
+	var files, dirs []string
+	for entry, err := range store.Sub(t.Source, key).List(ctx) {
+		switch {
+		case errors.Is(err, store.ErrNotFound):
+		case err != nil:
+			return err
+		case entry.Name == Folder:
+		case entry.IsDir:
+			dirs = append(dirs, entry.Name)
+		default:
+			files = append(files, entry.Name)
+		}
+	}
+	for _, name := range dirs {
+		if err := t.storedTree(ctx, store.Join(key, name), depth+1, visit); err != nil {
+			return err
+		}
+	}
+	return visit(key, files)
+}
+
+// removeTree removes a directory that holds only directories. Tree.structure is
+// held for writing.
+func (t *Tree) removeTree(ctx context.Context, key string) error {
+	if err := t.withdrawNotices(ctx); err != nil {
+		return err
+	}
+	err := t.storedTree(ctx, key, 0, func(dir string, files []string) error {
+		if len(files) > 0 {
+			return refuse(syscall.ENOTEMPTY, "%s is in the store, although this view may not show it", store.Join(dir, files[0]))
+		}
+		if err := t.clearNotices(ctx, dir); err != nil {
+			return err
+		}
+		t.forgetDir(dir)
+		if err := routing.RemoveMarkers(ctx, t.Source, dir); err != nil {
+			return err
+		}
+		// The top of a store stays, and so does that of a shard store, with its metadata.
+		if dirs, inner, err := routing.DirWriterFor(ctx, t.Source, dir); dirs == nil || inner == "" {
+			return err
+		} else if err := dirs.RemoveDir(ctx, inner); !errors.Is(err, syscall.ENOTEMPTY) && !errors.Is(err, syscall.EBUSY) {
+			return err
+		} else if dir == key && errors.Is(err, syscall.ENOTEMPTY) && !chunkname.Is(relative(dir, catalog.Parent(dir))) {
+			return mutable.Refusal{Errno: syscall.ENOTEMPTY}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	t.keepDir(ctx, catalog.Parent(key))
+	return nil
+}
+
+func (t *Tree) unmakeBelow(key string) {
+	for _, dir := range t.madeBelow(key) {
+		t.setMade(dir, false)
+	}
+}
+
+func (t *Tree) forgetDir(dir string) {
+	t.setMade(dir, false)
+	delete(t.unlinked, dir)
+	if t.chunks != nil {
+		t.chunks.Changed(dir)
+	}
+}
+
+func (t *Tree) madeBelow(key string) (dirs []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var gather func(string)
+	gather = func(dir string) {
+		if t.made[dir] {
+			dirs = append(dirs, dir)
+		}
+		for name := range t.names[dir] {
+			gather(store.Join(dir, name))
+		}
+	}
+	gather(key)
+	return dirs
+}

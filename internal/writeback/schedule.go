@@ -1,0 +1,93 @@
+package writeback
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/zarrfs/zarrfs/internal/writeback/journal"
+)
+
+const (
+	// idleTime is how long a shard waits for more chunks. It grows by a second for
+	// each idleBytes that packing would have to copy.
+	idleTime, idleBytes = 5 * time.Second, 32 << 20
+	// maxWait is the longest that a change waits for an idle moment. It leaves some
+	// seconds for storing the change within half a minute.
+	maxWait   = 25 * time.Second
+	retryTime = 5 * time.Second
+	// packers is how many shards are written at once.
+	packers = 4
+	// budgetPerEntry keeps entries, of about 700 bytes, to a tenth of the cache's size.
+	budgetPerEntry = 8 << 10
+)
+
+// flusher returns the work that is done in the background.
+func (t *Tree) flusher(undecided bool) func(context.Context) {
+	scanned, reclaimed := time.Now(), time.Now()
+	return func(ctx context.Context) {
+		now := time.Now()
+		err := t.publishSome(ctx, func(key objectKey, o *object) bool {
+			complete := key.isShard && o.capacity > 0 && int64(len(o.entries)) >= o.capacity
+			idle := now.Sub(o.last) > idleTime+time.Duration(o.storedSize/idleBytes)*time.Second
+			return now.After(o.retry) && (complete || idle || now.Sub(o.first) >= maxWait)
+		})
+		err = errors.Join(err, t.releaseReady(ctx))
+		if now.Sub(reclaimed) >= time.Second {
+			reclaimed, err = now, errors.Join(err, t.journal.Reclaim())
+		}
+		if undecided && now.Sub(scanned) > 2*journal.BeatInterval {
+			var replayErr error
+			undecided, replayErr = t.replay(ctx)
+			scanned, err = now, errors.Join(err, replayErr)
+		}
+		if err != nil && ctx.Err() == nil {
+			t.Log.Error("what is staged stays in the journal for now", "error", err)
+		}
+	}
+}
+
+func (t *Tree) mostEntries() int { return max(int(t.Cache.Size()/budgetPerEntry), 1024) }
+
+func (t *Tree) full() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	size := t.journal.Size()
+	if size < t.Size {
+		t.allowance.Store(0)
+	}
+	return size >= t.Size+t.allowance.Load() || len(t.pending) >= t.mostEntries() && len(t.objects) > 0
+}
+
+// makeRoom holds a writer up while the stage is full, and fails if it stays so.
+func (t *Tree) makeRoom(ctx context.Context) error {
+	if !t.full() {
+		return nil
+	}
+	t.backpressure.Lock()
+	defer t.backpressure.Unlock()
+	var err error
+	for _, share := range []int64{2, 1} { // the older half, and if that is not enough, all
+		if !t.full() {
+			return nil
+		}
+		bytes, entries := t.journal.Size()/share, int64(t.mostEntries())/share
+		err = t.publishSome(ctx, func(_ objectKey, o *object) bool {
+			wanted := share == 1 || bytes > 0 && entries > 0
+			entries -= int64(len(o.entries))
+			for _, e := range o.entries {
+				bytes -= e.size()
+			}
+			return wanted
+		})
+		err = cmp.Or(err, t.journal.Reclaim())
+	}
+	if err != nil && t.full() {
+		return fmt.Errorf("the stage is full: %w", err)
+	}
+	// What is left belongs to files that are open or not yet renamed.
+	t.allowance.Store(t.journal.Size() - t.Size/2)
+	return nil
+}
