@@ -5,6 +5,8 @@ linters:
   default: standard
   enable: [bodyclose, errorlint, gocognit, gocritic, misspell, nilerr, revive, unconvert, unparam, usetesting]
   settings:
+    gocritic:
+      enabled-checks: [initClause]
     gocognit:
       min-complexity: 30
   exclusions:

@@ -22,37 +22,41 @@ const public = `. cache fsnode mount shardcodec
 	store store/composite store/gcs store/local store/memory store/request store/s3 store/storetest store/web store/zipfs
 	view/chunks view/files view/stored view/v2 zarr zarr/convert zarr/generate zarr/grid zarr/meta`
 
-const (
-	leaves = "zarr/grid zarr/meta internal/zarr/half internal/zarr/transpose internal/zarr/strided "
-	arrays = "store store/memory cache shardcodec zarr/... internal/zarr/... internal/computed internal/overlay internal/parallel internal/directio internal/readunit "
-	glue   = "store/... cache shardcodec zarr/... view/... fsnode mount internal/... "
-)
-
-// layers says what of ours a package may import. The first row that matches it counts.
-var layers = []struct{ packages, mayImport string }{
-	{"store", "internal/chunkname"},
-	{"zarr/grid internal/zarr/half internal/parallel internal/owner internal/chunkname internal/durable internal/hugepage internal/directio internal/redact internal/mountpoint", ""},
-	{"store/zipfs", "store store/zipfs/internal/... cache"},
-	{"store/...", "store store/request store/internal/... internal/parallel internal/owner internal/chunkname internal/durable internal/redact"},
-	{"cache", "store internal/parallel"},
-	{"internal/cache/...", "store cache internal/cache/... internal/parallel internal/hugepage"},
-	{"zarr/meta shardcodec internal/zarr/transpose internal/zarr/strided", leaves},
-	{"internal/zarr/codec/...", leaves + "shardcodec internal/zarr/codec/..."},
-	{"internal/zarr/hierarchy internal/zarr/shards", leaves + "store cache shardcodec internal/zarr/codec internal/contend internal/parallel"},
-	{"internal/zarr", leaves + "store cache shardcodec internal/zarr/codec internal/zarr/hierarchy internal/zarr/shards internal/contend internal/parallel internal/hugepage internal/readunit"},
-	{"zarr/... internal/zarr/... internal/computed internal/overlay", arrays},
-	{"view/files/...", arrays + "view/internal/... view/files/internal/..."},
-	{"view/...", arrays + "view/internal/... internal/chunkname"},
-	{"internal/mutable internal/readunit internal/routing", "store"},
-	{"internal/journal", "store internal/owner internal/durable"},
-	{"fsnode", "store internal/chunkname internal/mutable internal/standin"},
-	{"mount", "store fsnode internal/journal internal/mountpoint internal/mutable internal/owner"},
-	{". internal/... cmd/... test/...", glue},
-	{"examples/...", public},
+// layers lists the packages from the bottom up. A package belongs to the first row
+// that matches it. It may import its own row and the rows before it, except for
+// what the row excludes.
+var layers = []struct{ packages, excluded string }{
+	{"internal/sys/... internal/location/... zarr/grid internal/vfs/chunkname", ""},
+	{"zarr/meta shardcodec internal/codec/... internal/engine/strided", ""},
+	{"store/... cache internal/vfs/...", "shardcodec internal/codec/..."},
+	{"fsnode mount internal/writeback/journal", "shardcodec internal/codec/..."},
+	{"internal/catalog internal/engine internal/engine/shards", "fsnode mount"},
+	{"internal/convention/... internal/catalog/... internal/virtual/...", "fsnode mount"},
+	{"zarr/... internal/engine/... internal/format/... view/...", "fsnode mount store/s3 store/gcs store/web"},
+	{"internal/source/... internal/writeback/... internal/session/...", ""},
+	{"internal/command/...", ""},
+	{". cmd/... examples/... internal/testenv/... test/...", ""},
 }
 
 // forTests may be imported only by tests, and by each other.
-const forTests = "internal/testenv/... internal/zarrtest internal/bench store/storetest test/..."
+const forTests = "internal/testenv/... store/storetest test/..."
+
+func layerOf(pkg string) int {
+	return slices.IndexFunc(layers, func(l struct{ packages, excluded string }) bool { return matches(l.packages, pkg) })
+}
+
+// mayImport applies the layers, and the rules for tests, views and examples.
+func mayImport(pkg, imported string) bool {
+	switch {
+	case matches(forTests, imported):
+		return matches(forTests, pkg)
+	case matches("examples/...", pkg):
+		return matches(public, imported)
+	case matches("view/...", pkg) && matches(public, imported) && matches("view/...", imported):
+		return false
+	}
+	return layerOf(imported) <= layerOf(pkg) && !matches(layers[layerOf(pkg)].excluded, imported)
+}
 
 func matches(patterns, pkg string) bool {
 	return slices.ContainsFunc(strings.Fields(patterns), func(pattern string) bool {
@@ -99,14 +103,13 @@ func isInternal(pkg string) bool { return slices.Contains(strings.Split(pkg, "/"
 
 func TestImportsPointDownwards(t *testing.T) {
 	for pkg, files := range sources(t) {
-		row := slices.IndexFunc(layers, func(l struct{ packages, mayImport string }) bool { return matches(l.packages, pkg) })
-		if row < 0 {
+		if layerOf(pkg) < 0 {
 			t.Errorf("%s is in no layer", pkg)
 			continue
 		}
 		for _, file := range files {
 			for _, imported := range ourImports(file) {
-				if !matches(layers[row].mayImport, imported) || matches(forTests, imported) && !matches(forTests, pkg) {
+				if !mayImport(pkg, imported) {
 					t.Errorf("%s may not import %s", pkg, imported)
 				}
 			}

@@ -59,7 +59,8 @@ func TestLoadsMergeAndOutliveTheirCaller(t *testing.T) {
 				}
 			})
 		}
-		if callers.Wait(); loads.Load() != 1 {
+		callers.Wait()
+		if loads.Load() != 1 {
 			t.Errorf("%d loads", loads.Load())
 		}
 	})
@@ -107,7 +108,8 @@ func TestReserveEvictsAndWaits(t *testing.T) {
 		time.AfterFunc(time.Second, release)
 		release, err = c.Reserve(t.Context(), 5000)
 		testenv.Check(t, err)
-		if release(); time.Since(start) != time.Second || c.Stats().Reserved != 0 {
+		release()
+		if time.Since(start) != time.Second || c.Stats().Reserved != 0 {
 			t.Errorf("waited %v, %+v", time.Since(start), c.Stats())
 		}
 	})
@@ -139,7 +141,8 @@ func TestInflatedIsReadOnce(t *testing.T) {
 			if opens != 1 || c.Stats().Spilled != test.spilled || len(litter) > 0 {
 				t.Errorf("%d opens, %+v, files %v", opens, c.Stats(), litter)
 			}
-			if c.Close(); c.Stats().Spilled != 0 {
+			c.Close()
+			if c.Stats().Spilled != 0 {
 				t.Errorf("after Close: %+v", c.Stats())
 			}
 		})

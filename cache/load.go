@@ -44,7 +44,8 @@ func Fresh[T any](ctx context.Context, c *Cache, key any, maxAge time.Duration, 
 		var previous dated[T]
 		c.mu.Lock()
 		if e := c.use(key); e != nil {
-			if previous = e.value.(dated[T]); !previous.loaded.Before(oldest) {
+			previous = e.value.(dated[T])
+			if !previous.loaded.Before(oldest) {
 				c.mu.Unlock()
 				return previous.value, nil
 			}

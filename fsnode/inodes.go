@@ -94,7 +94,8 @@ func (t *inodeTable) get(id uint64) (*inode, store.Node) {
 func (t *inodeTable) remember(at place, node store.Node) (in *inode, crowded bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if in = t.byPlace[at]; in == nil || !sameInode(in.node, node) {
+	in = t.byPlace[at]
+	if in == nil || !sameInode(in.node, node) {
 		if in != nil {
 			t.superseded[at] = append(t.superseded[at], in)
 		}
@@ -168,7 +169,8 @@ func (t *inodeTable) forget(id, lookups uint64) {
 	if in == nil || in.parent == nil {
 		return
 	}
-	if in.lookups -= lookups; in.lookups > 0 {
+	in.lookups -= lookups
+	if in.lookups > 0 {
 		return
 	}
 	delete(t.byID, id)
@@ -217,7 +219,8 @@ func (t *inodeTable) namesOf(in *inode) []place {
 func (t *inodeTable) rememberMutable(at place, node mutable.Node, isNew bool) (in *inode, crowded bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if in = t.byNode[node]; in == nil {
+	in = t.byNode[node]
+	if in == nil {
 		t.lastID++
 		in = &inode{id: t.lastID, number: at.inodeNumber(), place: at, node: node}
 		// TensorStore compares numbers to tell its lock file from an earlier one.
@@ -265,7 +268,8 @@ func (t *inodeTable) forgetMutable(id, lookups uint64) mutable.Node {
 		return nil
 	}
 	node := in.node.(mutable.Node)
-	if in.lookups -= lookups; in.lookups == 0 {
+	in.lookups -= lookups
+	if in.lookups == 0 {
 		delete(t.byID, id)
 		delete(t.byNode, node)
 		for len(in.names) > 0 {

@@ -96,7 +96,8 @@ func (l *listing) at(position uint64) (store.Entry, bool) {
 			return store.Entry{}, false
 		}
 		entry, err, ok := l.next()
-		if l.err = err; !ok || err != nil {
+		l.err = err
+		if !ok || err != nil {
 			return store.Entry{}, false
 		}
 		if len(entry.Name) <= maxName {

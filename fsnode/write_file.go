@@ -32,7 +32,8 @@ func (fs writableFS) onFile(cancel cancel, header *fuse.InHeader, operation stri
 }
 
 func opened(flags uint32, out *fuse.OpenOut) {
-	switch out.Fh = writingHandle; flags & syscall.O_ACCMODE {
+	out.Fh = writingHandle
+	switch flags & syscall.O_ACCMODE {
 	case syscall.O_RDONLY:
 		out.Fh, out.OpenFlags = readingHandle, fuse.FOPEN_NOFLUSH
 	case syscall.O_WRONLY: // which cannot be mapped, so the page cache is only a detour
@@ -152,7 +153,8 @@ func (fs writableFS) describe(in *inode, node store.Node, out *fuse.Attr) {
 	fs.rawFS.describe(in, node, out)
 	if file, isFile := node.(mutable.File); isFile {
 		links, mode := file.Status()
-		if out.Nlink = links; mode != 0 {
+		out.Nlink = links
+		if mode != 0 {
 			out.Mode = mode
 		}
 	}

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 import zarr
 
-DATA = Path(__file__).resolve().parent.parent / "internal" / "demo" / "data"
+DATA = Path(__file__).resolve().parent.parent / "cmd" / "zarrfs" / "internal" / "demo" / "data"
 LAYOUT = """zarrfs: 1
 base: base.zarr
 mounts:

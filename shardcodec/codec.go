@@ -10,7 +10,8 @@ func Codec(chunkShape []int64, codecs []meta.Codec, indexAtStart bool) meta.Code
 	config.Set("chunk_shape", chunkShape)
 	config.Set("codecs", codecs)
 	config.Set("index_codecs", []meta.Codec{{Name: "bytes", Config: little}, {Name: "crc32c"}})
-	if config.Set("index_location", "end"); indexAtStart {
+	config.Set("index_location", "end")
+	if indexAtStart {
 		config.Set("index_location", "start")
 	}
 	return meta.Codec{Name: Name, Config: config}

@@ -36,7 +36,8 @@ func parseLevel(shape []int64, axes []int, config meta.Object) (_ *Level, inner 
 	if err := errors.Join(config.Require("chunk_shape", &stored), config.Decode("index_location", &location)); err != nil {
 		return nil, nil, err
 	}
-	if level.IndexAtStart = location == "start"; !level.IndexAtStart && location != "end" {
+	level.IndexAtStart = location == "start"
+	if !level.IndexAtStart && location != "end" {
 		return nil, nil, fmt.Errorf(`index_location is %q instead of "start" or "end"`, location)
 	}
 	if len(stored) != len(shape) {
@@ -48,7 +49,8 @@ func parseLevel(shape []int64, axes []int, config meta.Object) (_ *Level, inner 
 		}
 		level.ChunkShape[axes[i]] = size
 	}
-	if level.counts = grid.Count(shape, level.ChunkShape); grid.Product(level.counts...) > MaxChunks {
+	level.counts = grid.Count(shape, level.ChunkShape)
+	if grid.Product(level.counts...) > MaxChunks {
 		return nil, nil, fmt.Errorf("%v chunks per shard are above the limit of %d", level.counts, MaxChunks)
 	}
 	if inner, err = codecList(config, "codecs"); err != nil {

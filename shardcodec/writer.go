@@ -179,7 +179,8 @@ func (w *Writer) begin(chunk []int64) (err error) {
 		}
 		f.out = f.wrapper
 	}
-	switch f.body = f.out; {
+	f.body = f.out
+	switch {
 	case foreseeable && len(w.foreseen) > 0:
 		f.promised, w.foreseen = w.foreseen[0].index(), w.foreseen[1:]
 		_, err = f.out.Write(f.promised)
@@ -208,7 +209,8 @@ func (w *Writer) endTo(depth int) error {
 
 // complete writes what is missing, and returns the shard's stored size.
 func (f *frame) complete() (size int64, err error) {
-	if size = f.end; !f.level.IndexAtStart {
+	size = f.end
+	if !f.level.IndexAtStart {
 		size += f.level.IndexSize()
 	}
 	switch {

@@ -30,7 +30,8 @@ func TestCheckPrintsTheDocumentedDigest(t *testing.T) {
 
 func TestCheckFailsOnDamage(t *testing.T) {
 	r := tryZarrfs(t, "check", testenv.CaseSource(t, "invalid-index-crc"))
-	if wantText(t, r.stdout, "FAILED: a/c/", "index", "no digest"); r.status != 1 || r.stderr != "" {
+	wantText(t, r.stdout, "FAILED: a/c/", "index", "no digest")
+	if r.status != 1 || r.stderr != "" {
 		t.Errorf("status %d, standard error %q", r.status, r.stderr)
 	}
 	wantFailure(t, tryZarrfs(t, "check", t.TempDir()), 1, "no Zarr array")
@@ -41,7 +42,8 @@ func TestCheckShowsProgressOnATerminal(t *testing.T) {
 	t.Setenv("ZARRFS", binary)
 	t.Setenv("SOURCE", testenv.CaseSource(t, "xarray-cf-v3"))
 	screen := testenv.Run(t, testenv.Program(t, "script"), "-qec", `"$ZARRFS" check "$SOURCE"`, filepath.Join(t.TempDir(), "screen"))
-	if wantText(t, screen, "checking", "0 problems"); strings.LastIndex(screen, "checking") > strings.Index(screen, "z1:") {
+	wantText(t, screen, "checking", "0 problems")
+	if strings.LastIndex(screen, "checking") > strings.Index(screen, "z1:") {
 		t.Errorf("the bar was drawn over the report: %q", screen)
 	}
 }

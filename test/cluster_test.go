@@ -23,7 +23,8 @@ const nobody = 65534
 
 func needRoot(t *testing.T) {
 	t.Helper()
-	if testenv.NeedFUSE(t); os.Geteuid() != 0 {
+	testenv.NeedFUSE(t)
+	if os.Geteuid() != 0 {
 		testenv.Lacking(t, "root, to act as other users")
 	}
 }

@@ -104,7 +104,8 @@ func TestConvertRefusesTheInvalidCorpus(t *testing.T) {
 		for _, flags := range [][]string{nil, {"--chunks", "5"}} {
 			dest := filepath.Join(t.TempDir(), "out.zarr")
 			r := tryZarrfs(t, append([]string{"convert", c.Source, dest}, flags...)...)
-			if wantFailure(t, r, 1); strings.Contains(c.Why, "c/0/0") {
+			wantFailure(t, r, 1)
+			if strings.Contains(c.Why, "c/0/0") {
 				wantText(t, r.stderr, c.Array+"/c/0/0")
 			}
 			if found, _ := filepath.Glob(dest + "/zarr.json"); found != nil {

@@ -115,7 +115,8 @@ func TestCopyWithBuckets(t *testing.T) {
 			uploads := 0
 			proxy.Inject(func(r *http.Request) servers.Fault {
 				if r.Method == http.MethodPut || r.Method == http.MethodPost {
-					if uploads++; uploads > 10 {
+					uploads++
+					if uploads > 10 {
 						return http.StatusForbidden
 					}
 				}

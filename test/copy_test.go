@@ -193,7 +193,8 @@ want[40] = 7
 assert numpy.array_equal(numpy.load(sys.argv[1] + "/array.npy"), want)
 assert numpy.array_equal(netCDF4.Dataset(sys.argv[1] + "/dataset.nc")["array"][:].data, want)`, out)
 	var status syscall.Stat_t
-	if testenv.Check(t, syscall.Stat(filepath.Join(out, "array.npy"), &status)); status.Blocks*512 > 8<<20 {
+	testenv.Check(t, syscall.Stat(filepath.Join(out, "array.npy"), &status))
+	if status.Blocks*512 > 8<<20 {
 		t.Errorf("array.npy takes %d blocks", status.Blocks)
 	}
 	zarrfs(t, "copy", "--overwrite", "--view", "files", "--formats", "npy,nc", "--slice", "0=0:1", source, out)

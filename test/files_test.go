@@ -76,7 +76,8 @@ func TestGDALAndTeemReadTheRawFile(t *testing.T) {
 	files, want := map[string][]byte{}, map[string][]byte{}
 	for dtype, size := range map[string]int{"uint8": 1, "int16": 2, "uint16": 2, "float32": 4, "int32": 4, "float64": 8} {
 		a := zarrtest.Array{Shape: []int64{3, 9, 11}, Chunks: []int64{2, 4, 4}, Shards: []int64{2, 8, 8}, Size: size, Compressor: "zstd", Mask: 0x3fffffff3fffffff}
-		if a.Dimensions = []string{"band\n", `say "y"`, `x\`}; size == 2 {
+		a.Dimensions = []string{"band\n", `say "y"`, `x\`}
+		if size == 2 {
 			a.Shape, a.Chunks, a.Shards, a.Dimensions = a.Shape[1:], a.Chunks[1:], nil, nil
 		}
 		name := "é " + dtype
@@ -96,7 +97,8 @@ func TestGDALAndTeemReadTheRawFile(t *testing.T) {
 		nrrd := testenv.Run(t, testenv.Program(t, "teem-unu"), "save", "-f", "nrrd", "-e", "raw", "-i", stem+".nhdr")
 		header, data, _ := strings.Cut(nrrd, "\n\n")
 		teemType := map[string]string{"uint8": "unsigned char", "int16": "short", "uint16": "unsigned short", "float32": "float", "int32": "int", "float64": "double"}
-		if wantText(t, header, "sizes: 11 9", "type: "+teemType[dtype]+"\n"); data != string(values) {
+		wantText(t, header, "sizes: 11 9", "type: "+teemType[dtype]+"\n")
+		if data != string(values) {
 			t.Errorf("%s: teem read other values", name)
 		}
 	}
@@ -118,7 +120,8 @@ func TestCopyingProgramsGetWholeFiles(t *testing.T) {
 		t.Run(program, func(t *testing.T) {
 			testenv.Program(t, program)
 			out := t.TempDir()
-			if testenv.Run(t, "bash", "-o", "pipefail", "-c", script, dir, out); !bytes.Equal(readFile(t, out, "a.raw"), want) {
+			testenv.Run(t, "bash", "-o", "pipefail", "-c", script, dir, out)
+			if !bytes.Equal(readFile(t, out, "a.raw"), want) {
 				t.Error("the copy differs")
 			}
 		})

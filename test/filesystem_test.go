@@ -106,7 +106,8 @@ func TestListingsSeek(t *testing.T) {
 		buffer := make([]byte, 700) // smaller than the kernel's, which then asks again
 		for {
 			n, err := unix.ReadDirent(int(listing.Fd()), buffer)
-			if testenv.Check(t, err); n == 0 {
+			testenv.Check(t, err)
+			if n == 0 {
 				return names, offsets
 			}
 			_, _, names = unix.ParseDirent(buffer[:n], -1, names)

@@ -61,7 +61,8 @@ func TestMountSaysWhereItsLogIsAndUnmountEndsIt(t *testing.T) {
 	held := open(t, dir, "a/c/0")
 	wantFailure(t, tryZarrfs(t, "unmount", dir), 1, "in use", "--force")
 	held.Close()
-	if zarrfs(t, "unmount", dir); isMounted(t, dir) {
+	zarrfs(t, "unmount", dir)
+	if isMounted(t, dir) {
 		t.Error("still mounted")
 	}
 	eventually(t, "the process ends", func() bool { return !isRunning(report.PID) })
@@ -104,7 +105,8 @@ func TestKilledMountIsRecovered(t *testing.T) {
 	zarrfs(t, "mount", source, dir)
 	readFile(t, dir, "a/c/0")
 	kill()
-	if zarrfs(t, "unmount", dir); isMounted(t, dir) {
+	zarrfs(t, "unmount", dir)
+	if isMounted(t, dir) {
 		t.Error("still mounted")
 	}
 }
@@ -162,7 +164,8 @@ func TestDemo(t *testing.T) {
 	for line := ""; !strings.Contains(line, "Ctrl-C"); {
 		var err error
 		line, err = output.ReadString('\n')
-		if testenv.Check(t, err); strings.HasPrefix(line, "  ") {
+		testenv.Check(t, err)
+		if strings.HasPrefix(line, "  ") {
 			suggestions = append(suggestions, line)
 		}
 	}

@@ -72,7 +72,8 @@ func TestWriteEndsOnASignalWhileItWaitsForRows(t *testing.T) {
 		return len(begun) > 0
 	})
 	testenv.Check(t, command.Process.Signal(syscall.SIGTERM))
-	if _ = command.Wait(); command.ProcessState.ExitCode() != 1 {
+	_ = command.Wait()
+	if command.ProcessState.ExitCode() != 1 {
 		t.Errorf("it ended with %v", command.ProcessState)
 	}
 	wantFailure(t, tryZarrfs(t, "rows", dest), 1, "no Zarr array")

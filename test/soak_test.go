@@ -175,7 +175,8 @@ func runActors(t *testing.T, actors map[string]actor, mounts map[string]string) 
 				start := time.Now()
 				tally.lastStep.Store(start.Unix())
 				err := actors[name](random)
-				if tally.longest = max(tally.longest, time.Since(start)); err == nil {
+				tally.longest = max(tally.longest, time.Since(start))
+				if err == nil {
 					tally.done.Add(1)
 				} else if tally.excused.Add(1); !excused(name, err) {
 					t.Errorf("%s: %v", name, err)

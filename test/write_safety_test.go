@@ -112,7 +112,8 @@ func TestKillsLoseNoSyncedByte(t *testing.T) {
 		for writer := range writers {
 			running.Go(func() {
 				for i := writer; ; i = (i + writers) % len(synced) {
-					if tried[i]++; writeDurably(filepath.Join(dir, key(i)), content(i, tried[i]), tried[i]%2 == 0) != nil {
+					tried[i]++
+					if writeDurably(filepath.Join(dir, key(i)), content(i, tried[i]), tried[i]%2 == 0) != nil {
 						return
 					}
 					synced[i] = tried[i]

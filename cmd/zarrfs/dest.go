@@ -30,7 +30,8 @@ func destOptions(c *cli.Context, t *session.Tree, privacy *dest.Privacy, decidin
 		if !c.IsSet(name) {
 			continue
 		}
-		if job.Options[name] = strings.Join(c.StringSlice(name), " "); job.Options[name] == "" {
+		job.Options[name] = strings.Join(c.StringSlice(name), " ")
+		if job.Options[name] == "" {
 			job.Options[name] = fmt.Sprint(c.Generic(name))
 		}
 		job.Options[name] = redact.Text(job.Options[name]) // they are stored in DEST

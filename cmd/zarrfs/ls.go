@@ -103,7 +103,8 @@ func names(c *cli.Context, dir store.Dir) func(func(string, error) bool) {
 			if entry.IsDir {
 				entry.Name += "/"
 			}
-			if run = append(run, entry.Name); len(run) == runLength && !flush() {
+			run = append(run, entry.Name)
+			if len(run) == runLength && !flush() {
 				return
 			}
 		}

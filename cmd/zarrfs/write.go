@@ -85,7 +85,8 @@ func runWrite(c *cli.Context) error {
 	options.CheckArray = func(path string) error { return t.CheckNoJournalAt(c.Context, at.Join(path)) }
 	rows.WidenPipe(os.Stdin)
 	report, err := write.Run(c.Context, root, os.Stdin, options)
-	if options.Progress.Close(); err != nil || !c.Bool("json") {
+	options.Progress.Close()
+	if err != nil || !c.Bool("json") {
 		return err
 	}
 	return printJSON(c, report)

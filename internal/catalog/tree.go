@@ -60,7 +60,8 @@ func Above(path string) iter.Seq2[string, string] {
 	return func(yield func(group, key string) bool) {
 		for group := path; group != ""; {
 			slash := strings.LastIndexByte(group, '/')
-			if group = group[:max(slash, 0)]; !yield(group, path[slash+1:]) {
+			group = group[:max(slash, 0)]
+			if !yield(group, path[slash+1:]) {
 				return
 			}
 		}

@@ -181,7 +181,8 @@ func (b *builder) add(codec meta.Codec) error {
 		return fmt.Errorf("unsupported codec %q", codec.Name)
 	}
 	err := b.enter(role, codec.Name)
-	if b.name = codec.Name; err == nil {
+	b.name = codec.Name
+	if err == nil {
 		err = add(b, codec.Config)
 	}
 	if err == nil && b.extent.exact && b.extent.size > maxStageSize {
@@ -226,7 +227,8 @@ func (b *builder) serializeV2(stored meta.DataType) error {
 func (b *builder) push(s stage, encoded extent) {
 	s.name, s.decoded = b.name, b.extent
 	b.stages = append(b.stages, s)
-	if b.extent = encoded; !encoded.exact && encoded.size > maxStageSize {
+	b.extent = encoded
+	if !encoded.exact && encoded.size > maxStageSize {
 		b.extent = extent{size: maxStageSize, open: true}
 	}
 }

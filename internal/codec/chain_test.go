@@ -227,7 +227,8 @@ func TestElementsOwnTheirBytesAndAreText(t *testing.T) {
 	chain := testenv.Must(codec.NewChain(newSpec(3, "str", `"vlen-utf8"`, 1)))
 	stored := []byte("\x01\x00\x00\x00\x02\x00\x00\x00ok")
 	elements := testenv.Must(chain.DecodeElements(stored))
-	if stored[8] = 0xff; string(elements[0]) != "ok" {
+	stored[8] = 0xff
+	if string(elements[0]) != "ok" {
 		t.Errorf("the element changed to %q with the input", elements[0])
 	}
 	if _, err := chain.DecodeElements(stored); err == nil {

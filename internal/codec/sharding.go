@@ -70,7 +70,8 @@ func (s *wholeShard) decodeVariable(dst, src []byte, limit int) ([]byte, error) 
 		if err != nil {
 			return err
 		}
-		if decoded += elementsSize(chunk); decoded > limit {
+		decoded += elementsSize(chunk)
+		if decoded > limit {
 			return compress.TooLong(limit)
 		}
 		place(elements, s.shape, chunk, cell, 1)

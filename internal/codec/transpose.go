@@ -18,7 +18,8 @@ func (b *builder) addTranspose(config meta.Object) error {
 		stored[i], inverse[axis] = b.shape[axis], i
 	}
 	forth, back := newPermutation(b.shape, order), newPermutation(stored, inverse)
-	if b.shape = stored; len(forth) < 2 {
+	b.shape = stored
+	if len(forth) < 2 {
 		return nil // no element moves
 	}
 	size := b.dtype.Size

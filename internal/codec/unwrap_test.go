@@ -48,7 +48,8 @@ func TestUnwrap(t *testing.T) {
 		if _, err := unwrapAll(codecs, bytes.NewReader(append(slices.Clip(stored), "trailing"...))); err == nil {
 			t.Errorf("%s: accepted trailing bytes", list)
 		}
-		if stored[len(stored)-1]++; strings.HasSuffix(list, `"crc32c"`) {
+		stored[len(stored)-1]++
+		if strings.HasSuffix(list, `"crc32c"`) {
 			if _, err := unwrapAll(codecs, bytes.NewReader(stored)); err == nil {
 				t.Errorf("%s: accepted a wrong checksum", list)
 			}

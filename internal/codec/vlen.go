@@ -76,7 +76,8 @@ func splitElements(data []byte, count int) ([][]byte, error) {
 	if found := binary.LittleEndian.Uint32(data); int(found) != count {
 		return nil, fmt.Errorf("found %d variable-length elements, want %d", found, count)
 	}
-	if data = data[4:]; len(data)/4 < count {
+	data = data[4:]
+	if len(data)/4 < count {
 		return nil, errShort
 	}
 	elements := make([][]byte, count)

@@ -208,7 +208,8 @@ func TestConcurrentReadsShareLoadsThatNoneCanCancel(t *testing.T) {
 		}
 		readers.Wait()
 		synctest.Wait()
-		if f.expectWork(t, 16, 16); f.cache.Stats().Reserved != 0 {
+		f.expectWork(t, 16, 16)
+		if f.cache.Stats().Reserved != 0 {
 			t.Errorf("leaves %+v", f.cache.Stats())
 		}
 	})
@@ -229,7 +230,8 @@ func TestChunksAreRecheckedAfterTheTTL(t *testing.T) {
 			for key := range model.Files("") {
 				f.store.Write(t, map[string][]byte{key: next.Files("")[key]})
 			}
-			if f.expect(t, model, whole); generation.Ended() {
+			f.expect(t, model, whole)
+			if generation.Ended() {
 				t.Error("a change was noticed without a request")
 			}
 			time.Sleep(ttl + 1)

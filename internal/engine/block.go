@@ -175,7 +175,8 @@ func (r *Reader) abandon(b *block, keep bool) {
 }
 
 func (r *Reader) unuse(b *block) {
-	if b.users--; b.users > 0 {
+	b.users--
+	if b.users > 0 {
 		return
 	}
 	switch b.kind {

@@ -97,7 +97,8 @@ func (o *Object) Write(box grid.Box, values Values) error {
 func (o *Object) fail(err error) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.err = cmp.Or(o.err, err); o.err != nil {
+	o.err = cmp.Or(o.err, err)
+	if o.err != nil {
 		return fmt.Errorf("writing %s: %w", o.key, o.err)
 	}
 	return nil

@@ -54,7 +54,8 @@ func (q *queue) take(position int64, use func([]byte) error) error {
 	if !found {
 		return nil
 	}
-	if delete(q.entries, position); len(q.entries) == 0 {
+	delete(q.entries, position)
+	if len(q.entries) == 0 {
 		q.spilled = 0
 	}
 	if entry.data != nil {

@@ -58,7 +58,8 @@ func (a *Array) NewReader(tile []int64) (*Reader, error) {
 		array: a, tiling: strided.Tiling{Shape: a.shape, Tile: slices.Clone(tile)}, size: int64(a.chunks.meta.Type.Size),
 		layout: layout, blocks: map[int64]*block{},
 	}
-	if r.length = grid.Product(r.tiling.Len(), r.size); r.length > math.MaxInt64/2 {
+	r.length = grid.Product(r.tiling.Len(), r.size)
+	if r.length > math.MaxInt64/2 {
 		return nil, fmt.Errorf("tiles of shape %v come to more than the limit of 4 EiB", tile)
 	}
 	if r.length > 0 {
@@ -104,7 +105,8 @@ func (r *Reader) readElements(ctx context.Context, p []byte, off int64) error {
 	if s, held := r.follow(off, end, pieces); s != nil {
 		var err error
 		pieces, err = r.readBlocks(ctx, pieces, held, oldest)
-		if r.finish(s, held); err != nil {
+		r.finish(s, held)
+		if err != nil {
 			return err
 		}
 	}

@@ -60,7 +60,8 @@ func (f fixture) scan(t *testing.T, r *engine.Reader, want []byte, start, stop, 
 			break
 		}
 		stats := f.cache.Stats()
-		if spilled = max(spilled, stats.Spilled); stats.Data+stats.Indexes > stats.Budget {
+		spilled = max(spilled, stats.Spilled)
+		if stats.Data+stats.Indexes > stats.Budget {
 			t.Errorf("over budget: %+v", stats)
 		}
 	}
@@ -104,7 +105,8 @@ func TestAnyScanEqualsTheModel(t *testing.T) {
 					spills++
 				}
 			}
-			if f.settle(t); t.Failed() {
+			f.settle(t)
+			if t.Failed() {
 				t.Fatalf("%+v as %v in tiles of %v", f.model, d.Shape(), tile)
 			}
 		})
@@ -137,7 +139,8 @@ func TestScanDecodesEachChunkOnce(t *testing.T) {
 					rows[key] = tiled(model, derived{f.Array, func(index []int64) []int64 { return index }}, c.tile)
 				}
 				spilled := f.scan(t, f.reader(t, c.tile...), rows[key], 0, len(rows[key]), c.step)
-				if f.settle(t); f.Decoded() != 256 || (spilled > 0) != c.spills {
+				f.settle(t)
+				if f.Decoded() != 256 || (spilled > 0) != c.spills {
 					t.Errorf("%d chunks decoded, %d bytes spilled", f.Decoded(), spilled)
 				}
 			})
@@ -151,7 +154,8 @@ func TestChunkLargerThanTheBudgetIsDecodedOnce(t *testing.T) {
 		want, r := f.model.Values(grid.Whole(f.Shape())), f.reader(t)
 		f.scan(t, r, want, 3<<20, 3<<20+10000, 1000)
 		f.scan(t, r, want, 0, len(want), 32<<10)
-		if f.settle(t); f.Decoded() != 2 {
+		f.settle(t)
+		if f.Decoded() != 2 {
 			t.Errorf("%d chunks decoded", f.Decoded())
 		}
 	})
@@ -168,7 +172,8 @@ func TestDecodesAheadOfScansOnly(t *testing.T) {
 		synctest.Wait()
 		before := f.store.Requests.Load()
 		f.scan(t, r, want, 1<<20, len(want), 1<<20)
-		if f.settle(t); f.store.Requests.Load() != before {
+		f.settle(t)
+		if f.store.Requests.Load() != before {
 			t.Errorf("the second slab was not fetched during the first")
 		}
 	})
@@ -188,7 +193,8 @@ func TestScansSideBySideAndOutOfOrder(t *testing.T) {
 					f.scan(t, r, want, start, start+request, request)
 				}
 			}
-			if f.settle(t); f.Decoded() > most {
+			f.settle(t)
+			if f.Decoded() > most {
 				t.Errorf("budget %d: %d chunks decoded", budget, f.Decoded())
 			}
 		})
@@ -206,7 +212,8 @@ func TestManyConcurrentScans(t *testing.T) {
 				scans.Go(func() { f.scan(t, readers[i%2], want, i<<20, len(want), 300<<10+i) })
 			}
 			scans.Wait()
-			if f.settle(t); f.Decoded() > 6*256 {
+			f.settle(t)
+			if f.Decoded() > 6*256 {
 				t.Errorf("budget %d: %d chunks decoded, more than once for each scan", budget, f.Decoded())
 			}
 		})
@@ -222,7 +229,8 @@ func TestNewReaderTakesOverAScan(t *testing.T) {
 		for off := 0; off < len(want); off += step {
 			spilled = max(spilled, f.scan(t, f.reader(t), want, off, off+step, step))
 		}
-		if f.settle(t); f.Decoded() != 256 || spilled == 0 || spilled > int64(len(want)) {
+		f.settle(t)
+		if f.Decoded() != 256 || spilled == 0 || spilled > int64(len(want)) {
 			t.Errorf("%d chunks decoded, %d bytes spilled", f.Decoded(), spilled)
 		}
 	})

@@ -133,7 +133,8 @@ func (r *Reader) claim(s *scan, position int64, asked bool) *block {
 		found = false
 	}
 	if !found {
-		if c = (claim{block: r.block(position, asked)}); c.block == nil {
+		c = (claim{block: r.block(position, asked)})
+		if c.block == nil {
 			return nil
 		}
 		c.scans++
@@ -153,7 +154,8 @@ func (r *Reader) drop(s *scan, position int64, keep bool) {
 	if !c.asked {
 		s.unasked -= c.decoded
 	}
-	if c.scans--; c.scans == 0 {
+	c.scans--
+	if c.scans == 0 {
 		r.abandon(c.block, keep)
 	}
 }
@@ -196,7 +198,8 @@ func (r *Reader) decodeAhead(s *scan) {
 			continue
 		}
 		stop := min(s.cursor+r.plan.step, r.length)
-		if steps++; stop > horizon || stop == s.cursor || steps > maxSteps {
+		steps++
+		if stop > horizon || stop == s.cursor || steps > maxSteps {
 			return
 		}
 		r.planBlocks(s, stop)
@@ -247,7 +250,8 @@ func (r *Reader) sweep() {
 		}
 		return nil
 	}))
-	if r.sweeper = nil; len(r.blocks) > 0 {
+	r.sweeper = nil
+	if len(r.blocks) > 0 {
 		r.sweeper = time.AfterFunc(memoryIdle/2, r.sweep)
 	} else {
 		r.array.chunks.scanning.CompareAndDelete(r.layout, r)

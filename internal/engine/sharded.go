@@ -91,13 +91,16 @@ func (s *sharded) loadFromShard(ctx context.Context, chunks []*chunk) error {
 			c.err = s.blame(c, err)
 			continue
 		}
-		if c.version = ""; shard.Object != nil {
+		c.version = ""
+		if shard.Object != nil {
 			c.version = shard.Object.Info().Version
 		}
 		var extent shards.Extent
 		var stored bool
-		if extent, stored, c.err = shard.Find(ctx, s.table.index(c.position)); stored {
-			if c.err = s.blame(c, s.limit.check(extent.Length)); c.err == nil {
+		extent, stored, c.err = shard.Find(ctx, s.table.index(c.position))
+		if stored {
+			c.err = s.blame(c, s.limit.check(extent.Length))
+			if c.err == nil {
 				found = append(found, located{c, extent})
 			}
 		}

@@ -42,7 +42,8 @@ func (s *spill) take(c *cache.Cache) (slot int64, err error) {
 func (s *spill) free(slot int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.spare = append(s.spare, slot); int64(len(s.spare)) == s.slots {
+	s.spare = append(s.spare, slot)
+	if int64(len(s.spare)) == s.slots {
 		go s.file.Close() // freeing gigabytes of pages takes a while
 		s.file, s.slots, s.spare = nil, 0, nil
 	}
@@ -71,7 +72,8 @@ func (r *Reader) writeBlock(b *block, chunks []*chunk) (err error) {
 				r.placeAll(piece{box: box, dst: strided.Dense(buffer[filled*r.size:], box, int(r.size))}, b, chunks)
 				filled += box.Len()
 			}
-			if done, left = done+n, left-n; filled == capacity || left == 0 {
+			done, left = done+n, left-n
+			if filled == capacity || left == 0 {
 				if _, err := r.spill.file.WriteAt(buffer[:filled*r.size], off); err != nil {
 					return err
 				}

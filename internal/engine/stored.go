@@ -46,7 +46,8 @@ func Open(dir store.Dir, metadata *meta.Array, options Options) (*Array, error) 
 		return nil, err
 	}
 	base := &stored{table: table, dir: catalog.ChunkDir(dir, metadata), chain: chain, limit: limitOf(chain, metadata.Type, table.elements), pace: newPace()}
-	if table.loader = base; layout != nil {
+	table.loader = base
+	if layout != nil {
 		table.loader = &sharded{stored: base, shards: shards.NewReader(dir, metadata, layout, options.Cache, options.TTL)}
 	}
 	return newArray(table), nil

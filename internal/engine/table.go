@@ -171,7 +171,8 @@ func (t *chunkTable) join(positions []int64) func(context.Context) []*chunk {
 	for i, position := range positions {
 		c, key := t.live[position], chunkKey{t, position}
 		if c == nil {
-			if c, _ = cache.Get[*chunk](t.Cache, key); c != nil && c.retain() {
+			c, _ = cache.Get[*chunk](t.Cache, key)
+			if c != nil && c.retain() {
 				t.Cache.Forget(key) // its holder has reserved room for it
 			} else {
 				c = &chunk{stamp: stamp{position: position}, ready: ready, table: t}
@@ -199,7 +200,8 @@ func (t *chunkTable) join(positions []int64) func(context.Context) []*chunk {
 func (t *chunkTable) load(ctx context.Context, chunks []*chunk) {
 	err := parallel.Safely(func() error { return t.loader.load(ctx, chunks) })
 	for _, c := range chunks {
-		if c.err = store.Required(cmp.Or(err, c.err)); c.err == nil {
+		c.err = store.Required(cmp.Or(err, c.err))
+		if c.err == nil {
 			t.saw(c.stamp, c.checked.Load())
 			continue
 		}
@@ -216,7 +218,8 @@ func (t *chunkTable) release(chunks []*chunk, keep bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, c := range chunks {
-		if c.holders--; c.holders > 0 {
+		c.holders--
+		if c.holders > 0 {
 			continue
 		}
 		if t.live[c.position] == c {

@@ -102,7 +102,8 @@ func (t *chunkTable) residentStamp(ctx context.Context, position, oldest int64) 
 	c := t.live[position]
 	t.mu.Unlock()
 	if c == nil {
-		if c, _ = cache.Get[*chunk](t.Cache, chunkKey{t, position}); c == nil {
+		c, _ = cache.Get[*chunk](t.Cache, chunkKey{t, position})
+		if c == nil {
 			return nil
 		}
 	}

@@ -64,7 +64,8 @@ func (t *chunkTable) saw(s stamp, at int64) {
 	known, found := w.objects[object]
 	if at < w.began {
 		// The request began in an earlier generation, and only that can use the answer.
-		if next.generation--; found && known.generation > next.generation {
+		next.generation--
+		if found && known.generation > next.generation {
 			return
 		}
 	}
@@ -140,7 +141,8 @@ func (w *watch) due(generation, oldest int64, limit int) (objects []stamp, total
 		if known.generation < generation || known.at >= oldest {
 			continue
 		}
-		if total++; total <= limit {
+		total++
+		if total <= limit {
 			objects = append(objects, stamp{position: known.position})
 		}
 	}

@@ -77,7 +77,8 @@ func TestChunksMayComeInAnyOrder(t *testing.T) {
 		array, err := engine.Open(piecemeal, metadata, engine.Options{Cache: budget})
 		testenv.Check(t, err)
 		got := make([]byte, all.Len()*int64(model.Size))
-		if testenv.Check(t, array.Read(t.Context(), got, all)); !bytes.Equal(got, model.Values(all)) {
+		testenv.Check(t, array.Read(t.Context(), got, all))
+		if !bytes.Equal(got, model.Values(all)) {
 			t.Fatalf("%+v reads back wrong", model)
 		}
 		strided.Repeat(got, metadata.Fill)
@@ -109,7 +110,8 @@ func TestAFailedObjectStoresNothing(t *testing.T) {
 	} {
 		object := writer.Begin(t.Context(), []int64{0})
 		testenv.Check(t, object.Write(first, values))
-		if spoil(object); object.Commit() == nil || len(storetest.Contents(t, dir)) != 1 {
+		spoil(object)
+		if object.Commit() == nil || len(storetest.Contents(t, dir)) != 1 {
 			t.Errorf("%s: the shard was stored", name)
 		}
 	}

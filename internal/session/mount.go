@@ -68,7 +68,8 @@ func (t *Tree) checkOutsideSource(given string) error {
 		return fmt.Errorf("mounting on %s would hide --stage-dir; choose one outside it", dir)
 	}
 	for _, root := range t.Source.LocalRoots {
-		if root = withoutLinks(root); contains(root, dir) {
+		root = withoutLinks(root)
+		if contains(root, dir) {
 			return fmt.Errorf("the mount point %s is inside the source %s; choose one outside it", dir, root)
 		} else if contains(dir, root) {
 			return fmt.Errorf("mounting on %s would hide the source %s; choose another mount point", dir, root)

@@ -83,7 +83,8 @@ func (a *assembly) splitArray(ctx context.Context, dir store.Dir, shards layout.
 		a.beside[*shards.Template] = true
 	}
 	folder := &shardFolder{a.opener, a.chain, *shards.Template, array}
-	if split.Shards = folder; a.Create != nil {
+	split.Shards = folder
+	if a.Create != nil {
 		split.Base = &splitBase{dir, folder}
 		folder.makeLocal()
 	}

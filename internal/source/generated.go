@@ -119,7 +119,8 @@ func (g *generated) describe(values *engine.Array) (*meta.Array, error) {
 		source.Chunks = slices.Clone(values.ChunkShape())
 	}
 	for axis, length := range g.Chunks {
-		if source.Chunks[axis] = length; length < 0 {
+		source.Chunks[axis] = length
+		if length < 0 {
 			source.Chunks[axis] = max(source.Shape[axis], 1)
 		}
 	}
@@ -130,7 +131,8 @@ func (g *generated) describe(values *engine.Array) (*meta.Array, error) {
 		names = []string{path.Base(g.Path)} // a coordinate
 	}
 	source.DimensionNames = virtual.NameAxes(names, source.Shape)
-	if source.Attributes = source.Attributes.Clone(); g.Fill != nil {
+	source.Attributes = source.Attributes.Clone()
+	if g.Fill != nil {
 		fill, err := g.Fill(values.Type())
 		if err != nil {
 			return nil, err

@@ -78,7 +78,8 @@ func TestArraysOfALayout(t *testing.T) {
 		printed, err := loaded.Layout.Format("", false)
 		testenv.Check(t, err)
 		storetest.Run(t, open(t, filepath.Join(write(t, "printed.yaml", string(printed)), "printed.yaml"), source.Options{}), files)
-		if storetest.Run(t, root, files); string(files["a/0"]) != want || !strings.Contains(string(files[".zmetadata"]), "a/.zarray") {
+		storetest.Run(t, root, files)
+		if string(files["a/0"]) != want || !strings.Contains(string(files[".zmetadata"]), "a/.zarray") {
 			t.Errorf("%s: %q, want %q", text, files["a/0"], want)
 		}
 	}

@@ -37,7 +37,8 @@ func (o *opener) arrayOptions() engine.Options {
 }
 
 func (g *generated) literalValues(_ context.Context, known string) (next generation, err error) {
-	if next.version = "literal"; known == next.version {
+	next.version = "literal"
+	if known == next.version {
 		return next, nil
 	}
 	metadata := &meta.Array{
@@ -81,7 +82,8 @@ func (g *generated) npyValues(ctx context.Context, known string) (next generatio
 	} else if !isFile {
 		return next, g.NPY.Origin.Errorf("%s is a directory, not a .npy file", g.NPY.Location)
 	}
-	if next.version, next.modTime = file.Info().Version, file.Info().ModTime; next.version == known {
+	next.version, next.modTime = file.Info().Version, file.Info().ModTime
+	if next.version == known {
 		return next, nil
 	}
 	if next.values, err = npy.Open(ctx, file, g.opener.arrayOptions()); err != nil {

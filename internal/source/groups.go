@@ -146,7 +146,8 @@ func (d *groupDir) edited(ctx context.Context, name string, stored store.File) (
 		if name == meta.V2ConsolidatedKey {
 			return edit{dropped: !d.coversMounts(text)}, 0, nil
 		}
-		if text = withoutConsolidated(text); text == nil {
+		text = withoutConsolidated(text)
+		if text == nil {
 			return edit{}, 0, nil
 		}
 		return edit{true, store.Bytes(text, info.ModTime)}, int64(len(text)), nil

@@ -64,7 +64,8 @@ func (j *joiner) refresh(ctx context.Context, p *piece) error {
 	if err != nil {
 		return p.errorf("%s: %w", cmp.Or(p.key, "/"), err)
 	}
-	if p.node = node; p.key != "" && store.ValidName(j.Concat.Dimension) {
+	p.node = node
+	if p.key != "" && store.ValidName(j.Concat.Dimension) {
 		p.coordinate, err = catalog.Refresh(ctx, store.Sub(p.top, path.Join(path.Dir(p.key), j.Concat.Dimension)), p.coordinate)
 	}
 	return err
@@ -89,7 +90,8 @@ func (j *joiner) values(ctx context.Context, known string) (next generation, err
 		versions = strconv.AppendQuote(versions, p.node.Version+cmp.Or(p.coordinate, p.node).Version)
 	}
 	// No stored time tells when the chunks last changed, and rsync must not skip them.
-	if next.version, next.modTime = string(versions), time.Now(); next.version == known {
+	next.version, next.modTime = string(versions), time.Now()
+	if next.version == known {
 		return next, j.compareCoordinates(ctx)
 	}
 	if err := j.refuseRepeats(); err != nil {

@@ -140,7 +140,8 @@ func (m *misrouted) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 		g, failure := m.array.grid(ctx)
 		for _, listing := range []iter.Seq2[store.Entry, error]{store.Sub(m.split, m.key).List(ctx), m.onlyInBase(ctx), m.onlyAstray(ctx, g)} {
 			for entry, err := range listing {
-				if failure = cmp.Or(failure, err); err == nil && !yield(entry, nil) {
+				failure = cmp.Or(failure, err)
+				if err == nil && !yield(entry, nil) {
 					return
 				}
 			}

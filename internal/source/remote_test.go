@@ -52,7 +52,8 @@ array_shards:
 			storetest.RunKnownKeys(t, dir, contents("g/z/k", "z", "g/zarr.json", v3Group, "v/c/3/14/1/5", "v", "w/c/12/0/1/2", "w"))
 			wantAbsent(t, dir, "w/c/13/0/1/2")
 			err := statError(t, dir, "gone/k")
-			if testenv.WantFailure(t, err, "gone.zip"); strings.Contains(err.Error(), "SECRET") {
+			testenv.WantFailure(t, err, "gone.zip")
+			if strings.Contains(err.Error(), "SECRET") {
 				t.Error(err)
 			}
 			if listings {

@@ -45,11 +45,13 @@ func keepAxes(codecs []meta.Codec, kept []bool) ([]meta.Codec, error) {
 			var after []bool
 			var fewer []int
 			for _, axis := range order {
-				if after = append(after, kept[axis]); kept[axis] {
+				after = append(after, kept[axis])
+				if kept[axis] {
 					fewer = append(fewer, len(only(kept[:axis], kept)))
 				}
 			}
-			if kept = after; len(fewer) == 0 {
+			kept = after
+			if len(fewer) == 0 {
 				continue
 			}
 			codec.Config.Set("order", fewer)

@@ -141,7 +141,8 @@ func TestMisroutedChunksAreRightOrFail(t *testing.T) {
 			storetest.RunKnownKeys(t, dir, readable)
 			outside := make([]int64, len(c.counts))
 			outside[c.dims-1] = c.counts[c.dims-1]
-			if wantAbsent(t, dir, "v/"+keys.Format(outside)); c.why != "" {
+			wantAbsent(t, dir, "v/"+keys.Format(outside))
+			if c.why != "" {
 				wantNote(t, dir, "v", c.why)
 			}
 		})

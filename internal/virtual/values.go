@@ -21,7 +21,8 @@ func (b Block) CopyFrom(from Block, t meta.DataType) {
 
 // Read returns the block of an array's values in box, whatever their type.
 func Read(ctx context.Context, array *engine.Array, box grid.Box) (block Block, err error) {
-	if block.Box = box; array.Type().Variable() {
+	block.Box = box
+	if array.Type().Variable() {
 		block.Elements, err = array.ReadElements(ctx, box)
 		return block, err
 	}

@@ -67,7 +67,8 @@ func canonical(value any) string {
 func encodingOf(array *meta.Array, layout *shardcodec.Layout) string {
 	text := fmt.Appendf(nil, "%s %x %v %v %t%s", array.Type.TypeString(), array.Fill, array.Chunks, layout.ChunkShape, array.Keys.Prefixed, array.Keys.Separator)
 	for _, codec := range layout.Codecs {
-		switch text = fmt.Appendf(text, " %s", codec.Name); codec.Name {
+		text = fmt.Appendf(text, " %s", codec.Name)
+		switch codec.Name {
 		case "zstd", "gzip", "blosc":
 		case "bytes":
 			text = fmt.Appendf(text, "%t", codec.Config.Value("endian") == "big")

@@ -36,7 +36,8 @@ func (d *Dir) Forget(count uint64) {
 	t := d.tree
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if d.held -= count; d.held == 0 && t.nodes[d.key] == d {
+	d.held -= count
+	if d.held == 0 && t.nodes[d.key] == d {
 		delete(t.nodes, d.key)
 	}
 }

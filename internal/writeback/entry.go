@@ -83,7 +83,8 @@ func (n names) count(key string, change int) {
 		if n[parent] == nil {
 			n[parent] = map[string]int{}
 		}
-		if n[parent][name] += change; n[parent][name] == 0 {
+		n[parent][name] += change
+		if n[parent][name] == 0 {
 			delete(n[parent], name)
 		}
 		if len(n[parent]) == 0 {

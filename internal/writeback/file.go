@@ -72,7 +72,8 @@ func (f *File) update(change func()) {
 // Forget implements [mutable.Node].
 func (f *File) Forget(count uint64) {
 	f.update(func() {
-		if f.held -= count; f.held == 0 {
+		f.held -= count
+		if f.held == 0 {
 			f.detach()
 		}
 	})
@@ -172,7 +173,8 @@ func (f *File) open(ctx context.Context, writing bool) error {
 		return err
 	}
 	f.update(func() {
-		if f.opens++; writing {
+		f.opens++
+		if writing {
 			f.writers, t.writing[f] = f.writers+1, struct{}{}
 		}
 	})
@@ -191,10 +193,12 @@ func (f *File) close(ctx context.Context, writing bool) (err error) {
 		err = f.save(ctx, writeOptions{})
 	}
 	f.update(func() {
-		if f.opens--; !writing {
+		f.opens--
+		if !writing {
 			return
 		}
-		if f.writers--; f.writers == 0 {
+		f.writers--
+		if f.writers == 0 {
 			delete(f.tree.writing, f)
 			f.unsaved, f.harmless, f.rejected, f.failure = false, false, false, nil
 		}

@@ -131,7 +131,8 @@ func (t *Tree) publishSome(ctx context.Context, pick func(objectKey, *object) bo
 		mu.Lock()
 		defer mu.Unlock()
 		if err != nil {
-			if failures = append(failures, err); len(failures) >= mostFailures {
+			failures = append(failures, err)
+			if len(failures) >= mostFailures {
 				return err
 			}
 		}

@@ -59,7 +59,8 @@ func (r *reading) ReadAt(ctx context.Context, p []byte, off int64) (int, error) 
 func (r *reading) serve(file store.File, p []byte, off int64) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.long = r.long || len(r.served) == mostServed; file == r.file && !r.long {
+	r.long = r.long || len(r.served) == mostServed
+	if file == r.file && !r.long {
 		r.served = append(r.served, served{store.Range{Offset: off, Length: int64(len(p))}, journal.Checksum(0, p)})
 	}
 	return file == r.file

@@ -59,7 +59,8 @@ func (f *File) Truncate(ctx context.Context, size int64) error {
 	err := f.own(ctx, size)
 	if err == nil {
 		f.content.Truncate(size)
-		if f.changed(); size <= f.failedAt {
+		f.changed()
+		if size <= f.failedAt {
 			f.failure = nil
 		}
 	}
@@ -109,7 +110,8 @@ func (f *File) save(ctx context.Context, how writeOptions) error {
 		}
 	}
 	f.update(func() {
-		if f.rejected = err != nil; f.rejected {
+		f.rejected = err != nil
+		if f.rejected {
 			f.detach()
 		} else {
 			f.unsaved = false

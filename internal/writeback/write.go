@@ -144,7 +144,8 @@ func (t *Tree) writeChunk(ctx context.Context, to target, e *entry) error {
 	position := to.reader.Position(to.index)
 	shard, _ := to.reader.Shard(ctx, position) // a failing store is no reason to refuse what can be staged
 	return t.stage(ctx, e, func(o *object) {
-		if o.capacity = to.reader.Chunks(position).Len(); shard != nil && shard.Object != nil {
+		o.capacity = to.reader.Chunks(position).Len()
+		if shard != nil && shard.Object != nil {
 			o.storedSize = shard.Object.Info().Size
 		}
 		if int64(len(o.entries)) >= o.capacity {

@@ -50,7 +50,8 @@ func New(tree Tree) (store.Dir, error) {
 		names := strings.Split(key, "/")
 		at, above, last := root, "", names[len(names)-1]
 		for _, name := range names[:len(names)-1] {
-			if above = store.Join(above, name); at.mounts[name] != nil {
+			above = store.Join(above, name)
+			if at.mounts[name] != nil {
 				return nil, fmt.Errorf("the mount at %q lies inside the one at %q", key, above)
 			}
 			if at.junctions[name] == nil {

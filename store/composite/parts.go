@@ -34,7 +34,8 @@ func (p Parts) Dir() (store.Dir, error) {
 	tree := Tree{Base: p.Base, Mounts: map[string]store.Dir{}}
 	maps.Copy(tree.Mounts, p.Mounts)
 	for key, split := range p.Arrays {
-		if split.Base = store.Sub(p.Base, key); key == "" {
+		split.Base = store.Sub(p.Base, key)
+		if key == "" {
 			tree.Base = split.Dir()
 		} else {
 			tree.Mounts[key] = split.Dir()
@@ -109,7 +110,8 @@ func (s *shardSet) add(index Index, shard Shard) {
 	s.byIndex[strings.Join(index, "/")] = shard
 	for n := len(index) - 1; n >= 0; n-- {
 		leading := strings.Join(index[:n], "/")
-		if s.next[leading] = append(s.next[leading], index[n]); len(s.next[leading]) > 1 {
+		s.next[leading] = append(s.next[leading], index[n])
+		if len(s.next[leading]) > 1 {
 			break
 		}
 	}

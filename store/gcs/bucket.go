@@ -59,7 +59,8 @@ func (s *service) do(ctx context.Context, method, target string, header http.Hea
 			status.Status == http.StatusUnauthorized && s.tokens != nil
 	}
 	if status.Status == http.StatusUnauthorized && s.tokens != nil {
-		if s.tokens.current.Store(nil); reused {
+		s.tokens.current.Store(nil)
+		if reused {
 			return nil, objects.Transient(status) // a token can end before its time
 		}
 	}

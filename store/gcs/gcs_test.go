@@ -145,7 +145,8 @@ func TestAPartThatWasKeptInPartIsSentAgain(t *testing.T) {
 		var total string
 		_, _ = fmt.Sscanf(r.Header.Get("Content-Range"), "bytes %d-%d/%s", &first, &last, &total)
 		part, _ := io.ReadAll(r.Body)
-		if puts++; puts == 1 {
+		puts++
+		if puts == 1 {
 			part = part[:256<<10]
 		}
 		stored = append(stored, part[len(stored)-first:]...)

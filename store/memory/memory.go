@@ -53,7 +53,8 @@ func (t *tree) count(key string, change int) {
 			t.below[parent] = map[string]int{}
 		}
 		children := t.below[parent]
-		if children[name] += change; children[name] == 0 {
+		children[name] += change
+		if children[name] == 0 {
 			delete(children, name)
 		}
 		if len(children) == 0 {

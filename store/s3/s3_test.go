@@ -135,7 +135,8 @@ func TestPagedListingWithMarkersAndTwins(t *testing.T) {
 	pages := [][]string{{"!", "/", "../", "a"}, {}, {"a b+c", "a.b!", "a/"}, {"e!"}, {"e-1", "e/", "z!"}}
 	asked := 0
 	dir := bucket(t, s3.Options{}, func(w http.ResponseWriter, r *http.Request) {
-		switch asked++; asked {
+		asked++
+		switch asked {
 		case 2:
 			refuse(w, http.StatusServiceUnavailable, "SlowDown")
 			return
@@ -181,7 +182,8 @@ func TestCredentialsThatCannotList(t *testing.T) {
 func TestAServerThatIgnoresConditionsIsFoundOut(t *testing.T) {
 	var methods []string
 	dir := bucket(t, s3.Options{}, func(w http.ResponseWriter, r *http.Request) {
-		if methods = append(methods, r.Method); r.Method == http.MethodGet {
+		methods = append(methods, r.Method)
+		if r.Method == http.MethodGet {
 			send(w, r, "first")
 		}
 	})

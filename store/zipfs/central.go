@@ -110,7 +110,8 @@ func readIndex(ctx context.Context, file store.File) (*index, error) {
 		left -= int64(len(record))
 		name, h := parseRecord(record)
 		h.offset += d.shift
-		if b.add(name, &h); len(b.nodes) > maxNodes || int64(len(b.names)) > maxDirectorySize {
+		b.add(name, &h)
+		if len(b.nodes) > maxNodes || int64(len(b.names)) > maxDirectorySize {
 			return nil, fmt.Errorf("it has more than %d files and folders; split it into several archives", maxNodes)
 		}
 	}

@@ -79,7 +79,8 @@ func (t *tail) directory(ctx context.Context) (directory, error) {
 	const maxCandidates = 16
 	at := len(t.data)
 	for range maxCandidates {
-		if at = bytes.LastIndex(t.data[:at], []byte(endSignature)); at < 0 {
+		at = bytes.LastIndex(t.data[:at], []byte(endSignature))
+		if at < 0 {
 			break
 		}
 		if found, err := t.follow(ctx, at); !errors.Is(err, ErrNotZip) {

@@ -119,7 +119,8 @@ func (e *entry) read(ctx context.Context, p []byte, off int64) error {
 	if start, err = e.dataStart(head); err != nil {
 		return err
 	}
-	if e.start.Store(start); e.compressed > worthRemembering && int64(len(p)) < e.compressed {
+	e.start.Store(start)
+	if e.compressed > worthRemembering && int64(len(p)) < e.compressed {
 		e.archive.fs.Cache.Put(cache.Data, startKey(e.version), start, int64(len(e.version)))
 	}
 	if from := start - e.offset + off; from+int64(len(p)) <= int64(len(head)) {
@@ -163,7 +164,8 @@ type raw struct {
 }
 
 func (r *raw) Read(p []byte) (int, error) {
-	if p, _ = store.Clamp(p, r.off, r.entry.compressed); len(p) == 0 {
+	p, _ = store.Clamp(p, r.off, r.entry.compressed)
+	if len(p) == 0 {
 		return 0, io.EOF
 	}
 	if err := r.entry.read(r.ctx, p, r.off); err != nil {

@@ -45,7 +45,8 @@ type oddity struct {
 }
 
 func (o *oddity) add(describe func() string) {
-	if o.count++; o.count == 1 {
+	o.count++
+	if o.count == 1 {
 		o.first = describe()
 	}
 }
@@ -110,11 +111,13 @@ func (x *index) child(parent id, name string) id {
 
 // find returns the node at key below the root.
 func (x *index) find(key string) (n id, found bool) {
-	if n = x.root; key == "" {
+	n = x.root
+	if key == "" {
 		return n, true
 	}
 	for name := range strings.SplitSeq(key, "/") {
-		if n = x.child(n, name); n == 0 {
+		n = x.child(n, name)
+		if n == 0 {
 			return 0, false
 		}
 	}

@@ -264,7 +264,8 @@ func TestFollowsChanges(t *testing.T) {
 			}
 		}
 		storetest.Run(t, held, contents("k", "NEW", "more", "m"))
-		if testenv.Check(t, os.Remove(path)); ttl == 0 {
+		testenv.Check(t, os.Remove(path))
+		if ttl == 0 {
 			_, err = held.Lookup(ctx, "absent")
 			testenv.WantFailure(t, err, "a.zip")
 		}

@@ -55,7 +55,8 @@ func TestRandomLayoutsMatchTheModel(t *testing.T) {
 			t.Errorf("shown as %s", text)
 		}
 		m.chunks["zarr.json"] = text
-		if storetest.Run(t, shown, m.chunks); t.Failed() {
+		storetest.Run(t, shown, m.chunks)
+		if t.Failed() {
 			t.Fatalf("seed %d: %s", seed, m.stored["zarr.json"])
 		}
 	}
@@ -119,7 +120,8 @@ func TestAListingFailsWhereAShardCannotBeFetched(t *testing.T) {
 	var names []string
 	var failure error
 	for entry, err := range store.Sub(view(t, source, 1<<20), "c").List(t.Context()) {
-		if failure = err; err == nil {
+		failure = err
+		if err == nil {
 			names = append(names, entry.Name)
 		}
 	}

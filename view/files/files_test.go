@@ -193,7 +193,8 @@ func TestTimeAndVersionMoveWithValuesAndMetadata(t *testing.T) {
 			_, err := store.ReadRange(t.Context(), open, store.Range{Length: 70})
 			testenv.Check(t, err)
 			first := open.Info()
-			if time.Sleep(ttl + 1); stat(t, view, "a.raw").Info() != first {
+			time.Sleep(ttl + 1)
+			if stat(t, view, "a.raw").Info() != first {
 				t.Error("the file changed by itself")
 			}
 

@@ -88,7 +88,8 @@ func (c *consolidation) add(ctx context.Context, key string, n *node) error {
 	if !n.visible() {
 		return nil
 	}
-	if c.nodes[key] = n.shown; n.modTime.After(c.modTime) {
+	c.nodes[key] = n.shown
+	if n.modTime.After(c.modTime) {
 		c.modTime = n.modTime
 	}
 	if n.array != nil {

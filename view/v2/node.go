@@ -143,7 +143,8 @@ func (v *view) locate(ctx context.Context, at string) (*node, error) {
 // look into one.
 func (n *node) showGroup(ctx context.Context) (err error) {
 	source := &meta.Group{Format: 2}
-	if n.problem = n.read.Invalid; n.problem != nil {
+	n.problem = n.read.Invalid
+	if n.problem != nil {
 		// It is shown only if that keeps something below it in sight.
 		if names, _ := catalog.Children(ctx, n.source, n.read); len(names) == 0 {
 			return nil

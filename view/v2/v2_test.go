@@ -83,7 +83,8 @@ func TestNestedKeysOfAnImage(t *testing.T) {
 	files["OME/METADATA.ome.xml"] = []byte("<OME/>")
 	view := open(t, memory.New(files), v2.Options{}, selection.Flags{})
 	shown := storetest.Contents(t, view)
-	if storetest.Run(t, view, shown); len(shown["0/1/1"]) != 4 || shown["OME/METADATA.ome.xml"] == nil {
+	storetest.Run(t, view, shown)
+	if len(shown["0/1/1"]) != 4 || shown["OME/METADATA.ome.xml"] == nil {
 		t.Errorf("the view has %q", shown)
 	}
 	shown = storetest.Contents(t, open(t, memory.New(files), v2.Options{}, selection.Flags{Slices: []string{"1=1:"}}))
@@ -103,7 +104,8 @@ func scan(t testing.TB, view store.Dir, each func()) {
 		for off := int64(0); err == nil; off += int64(len(buffer)) {
 			_, err = file.ReadAt(t.Context(), buffer, off)
 		}
-		if each(); !errors.Is(err, io.EOF) {
+		each()
+		if !errors.Is(err, io.EOF) {
 			t.Fatal(err)
 		}
 	}

@@ -27,7 +27,8 @@ func (a *Array) addCodecs(spec *virtual.Spec) error {
 		before = append(before, meta.FortranOrder(len(m.Shape)))
 	}
 	declared := slices.Clone(a.Filters)
-	if m.NoCompressor = len(a.Compressor) == 0; !m.NoCompressor {
+	m.NoCompressor = len(a.Compressor) == 0
+	if !m.NoCompressor {
 		declared = append(declared, a.Compressor)
 	}
 	for _, entry := range declared {

@@ -103,7 +103,8 @@ func TestComputeRunsOncePerChunkThatIsRead(t *testing.T) {
 		})
 	}
 	readers.Wait()
-	if testenv.Check(t, s.Close()); calls.Load() != 3*80 {
+	testenv.Check(t, s.Close())
+	if calls.Load() != 3*80 {
 		t.Errorf("%d calls for %d chunks", calls.Load(), 3*80)
 	}
 }

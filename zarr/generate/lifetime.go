@@ -44,7 +44,8 @@ func (l *lifetime) end() error {
 	l.mu.Lock()
 	l.cancel()
 	l.mu.Unlock()
-	if l.calls.Wait(); l.hook == nil {
+	l.calls.Wait()
+	if l.hook == nil {
 		return nil
 	}
 	return parallel.Safely(l.hook)

@@ -96,7 +96,8 @@ func (b Box) Cloned() iter.Seq[[]int64] {
 
 func (b Box) advance(index []int64) bool {
 	for axis := len(index) - 1; axis >= 0; axis-- {
-		if index[axis]++; index[axis] < b.Stop[axis] {
+		index[axis]++
+		if index[axis] < b.Stop[axis] {
 			return true
 		}
 		index[axis] = b.Start[axis]

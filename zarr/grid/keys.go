@@ -39,7 +39,8 @@ func (k Keys) Parse(key string, rank int) ([]int64, bool) {
 	}
 	if k.Prefixed {
 		var found bool
-		if key, found = strings.CutPrefix(key, "c"+k.Separator); !found {
+		key, found = strings.CutPrefix(key, "c"+k.Separator)
+		if !found {
 			return nil, false
 		}
 	}

@@ -69,7 +69,8 @@ func TestSwap(t *testing.T) {
 		">c8": "dcbahgfe", ">c16": "hgfedcbaponmlkji", nestedRecord: "badchgfelkjimno",
 	} {
 		data := bytes.Repeat([]byte("abcdefghijklmnop")[:len(want)], 3)
-		if typeOf(spelling).Swap(data); string(data) != strings.Repeat(want, 3) {
+		typeOf(spelling).Swap(data)
+		if string(data) != strings.Repeat(want, 3) {
 			t.Errorf("%s: got %s", spelling, data)
 		}
 		if typeOf(spelling).Little().NeedsSwap() {

@@ -37,7 +37,8 @@ func ParseType(name string) (DataType, error) {
 		t.Size, t.Unit = width/8, match[3]
 	} else if match := typeString.FindStringSubmatch(name); match != nil {
 		t.Kind, t.Unit = Kind(strings.Index(kindLetters, match[2])), match[4]
-		if t.Size, _ = strconv.Atoi(match[3]); t.Kind == FixedText {
+		t.Size, _ = strconv.Atoi(match[3])
+		if t.Kind == FixedText {
 			t.Size *= 4
 		}
 		t = t.withOrder(match[1] == ">")
@@ -168,7 +169,8 @@ func (t DataType) V2() json.RawMessage {
 	}
 	fields := make([][]any, len(t.Fields))
 	for i, field := range t.Fields {
-		if fields[i] = []any{field.Name, field.Type.V2()}; len(field.Shape) > 0 {
+		fields[i] = []any{field.Name, field.Type.V2()}
+		if len(field.Shape) > 0 {
 			fields[i] = append(fields[i], field.Shape)
 		}
 	}

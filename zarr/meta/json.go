@@ -34,11 +34,13 @@ func unmarshalValid(text []byte, target any) error {
 	case *json.RawMessage:
 		*target = text
 	case *Object:
-		if want = "an object"; text[0] == '{' {
+		want = "an object"
+		if text[0] == '{' {
 			*target, want = splitObject(text), ""
 		}
 	case *[]json.RawMessage:
-		if want = "a list"; text[0] == '[' {
+		want = "a list"
+		if text[0] == '[' {
 			*target, want = slices.Collect(children(text)), ""
 		}
 	case *float64:

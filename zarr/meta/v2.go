@@ -38,7 +38,8 @@ func ParseV2Array(zarray, zattrs []byte) (*Array, error) {
 	if err := cmp.Or(checkSeparator(a.Keys.Separator), a.parseV2Codecs()); err != nil {
 		return nil, err
 	}
-	if a.Type, a.Unsupported = ParseV2Type(dtype); a.Type.Spelling == "|O" {
+	a.Type, a.Unsupported = ParseV2Type(dtype)
+	if a.Type.Spelling == "|O" {
 		a.Type, a.Unsupported = a.objectType()
 	}
 	a.parseFill(a.Type)

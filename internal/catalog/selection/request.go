@@ -194,7 +194,8 @@ func (s shapes) apply(path string, shape, current []int64) (_ []int64, applied b
 	}
 	result := slices.Clone(current)
 	for axis, length := range list {
-		if result[axis] = length; length == wholeAxis {
+		result[axis] = length
+		if length == wholeAxis {
 			result[axis] = max(shape[axis], 1)
 		}
 	}

@@ -189,7 +189,8 @@ func (s *survey) bindCuts(byName map[string]cut) error {
 // length that it meets. An axis number counts the axes of the main arrays, so
 // that axis 0 of temperature(time, lat) cuts the coordinate time but not lat.
 func (s *survey) meaning(c cut) (names []string, length int64, found bool) {
-	if length, found = s.longest[c.dimension]; found {
+	length, found = s.longest[c.dimension]
+	if found {
 		names = []string{c.dimension}
 	}
 	axis, isNumber := c.axis()

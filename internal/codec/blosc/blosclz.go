@@ -21,7 +21,8 @@ func decodeLZ(dst, src []byte, limit int) ([]byte, error) {
 		if in == 0 {
 			control &= 31 // the first byte's top bits are a version
 		}
-		if in++; control < 32 {
+		in++
+		if control < 32 {
 			length := control + 1
 			if in+length > len(src) || out+length > len(dst) {
 				return nil, errLZ
@@ -58,7 +59,8 @@ func parseMatch(control int, src []byte) (length, distance, used int) {
 		return 0, 0, 0
 	}
 	distance = control&31<<8 | int(src[used])
-	if used++; distance == farMatch {
+	used++
+	if distance == farMatch {
 		if used+2 > len(src) {
 			return 0, 0, 0
 		}

@@ -78,7 +78,8 @@ func (c *Setting) set(word string) (valid bool) {
 	number, err := strconv.Atoi(value)
 	switch blosc := c.Name == "blosc"; {
 	case err == nil && is("level", "clevel"):
-		if c.level = number; c.Name == "zstd" {
+		c.level = number
+		if c.Name == "zstd" {
 			c.level = cmp.Or(number, 3)
 			return -7 <= number && number <= 22
 		}
@@ -128,9 +129,11 @@ func (c Setting) Codecs(format, typeSize int) []meta.Codec {
 	case "blosc":
 		config.Set("cname", c.cname)
 		config.Set("clevel", c.level)
-		if config.Set("shuffle", slices.Index(shuffleNames(), c.shuffle)); format == 3 {
+		config.Set("shuffle", slices.Index(shuffleNames(), c.shuffle))
+		if format == 3 {
 			config.Set("shuffle", c.shuffle)
-			if config.Set("typesize", 1); 1 < typeSize && typeSize < 256 { // its header has one byte for it
+			config.Set("typesize", 1)
+			if 1 < typeSize && typeSize < 256 { // its header has one byte for it
 				config.Set("typesize", typeSize)
 			}
 		}

@@ -142,7 +142,8 @@ func (c *caster) toFloat(word uint64) (uint64, bool) {
 	}
 	value := math.Float64frombits(word)
 	if c.from.kind != meta.Float {
-		if value = toFloat(word, c.from, number{meta.Float, 8}); math.Abs(value) >= 1<<53 {
+		value = toFloat(word, c.from, number{meta.Float, 8})
+		if math.Abs(value) >= 1<<53 {
 			value, _ = new(big.Float).SetMode(c.mode).SetPrec(uint(precision)).SetInt(c.from.integer(word)).Float64()
 		}
 	}

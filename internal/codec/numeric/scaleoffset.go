@@ -72,7 +72,8 @@ func (s scaling) encode(words []uint64) error {
 		}
 		exact := s.integer(word)
 		exact.Mul(exact.Sub(exact, s.integer(s.offset)), s.integer(s.scale))
-		if words[i] = s.wrap((word - s.offset) * s.scale); exact.Cmp(s.integer(words[i])) != 0 {
+		words[i] = s.wrap((word - s.offset) * s.scale)
+		if exact.Cmp(s.integer(words[i])) != 0 {
 			return fmt.Errorf("%v is not a value of type %s", exact, s.number)
 		}
 	}

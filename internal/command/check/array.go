@@ -84,7 +84,8 @@ type damage struct {
 func (d *damage) add(index []int64, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.count++; d.count == 1 || slices.Compare(index, d.index) < 0 {
+	d.count++
+	if d.count == 1 || slices.Compare(index, d.index) < 0 {
 		d.index, d.first = index, err
 	}
 }

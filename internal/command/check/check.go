@@ -64,7 +64,8 @@ func Run(ctx context.Context, root store.Dir, options Options) (*Report, error) 
 	sawMetadata := false
 	nodes := func(yield func(catalog.Found) bool) {
 		for found := range c.nodes(ctx) {
-			if sawMetadata = sawMetadata || found.Key != ""; !yield(found) {
+			sawMetadata = sawMetadata || found.Key != ""
+			if !yield(found) {
 				return
 			}
 		}
@@ -146,7 +147,8 @@ func (c *checker) checkArray(ctx context.Context, found catalog.Found) error {
 		if err := parallel.Each(ctx, objectsAtOnce, a.objects(ctx, found), a.checkObject); err != nil {
 			return err
 		}
-		if result.Chunks = a.chunks.Load(); !a.failed.Load() {
+		result.Chunks = a.chunks.Load()
+		if !a.failed.Load() {
 			result.Digest = a.digest.String()
 		}
 	}

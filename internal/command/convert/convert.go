@@ -94,7 +94,8 @@ func (c *Conversion) create(ctx context.Context, t *session.Tree, location strin
 	if err != nil {
 		return err
 	}
-	if c.dest = opened[0]; c.dest.Finished && c.Step == Start {
+	c.dest = opened[0]
+	if c.dest.Finished && c.Step == Start {
 		return fmt.Errorf("%s exists and %w; replace it with --overwrite", at, dest.ErrNothingToResume)
 	}
 	return nil

@@ -58,7 +58,8 @@ func (c *Conversion) checkParts(ctx context.Context) error {
 		}
 		if share, err := ParseShare(strings.Replace(entry.Name, partsJoiner, "/", 1)); err == nil && !done[share] {
 			done[share] = true
-			if counts[share.Parts]++; counts[share.Parts] == share.Parts {
+			counts[share.Parts]++
+			if counts[share.Parts] == share.Parts {
 				return nil
 			} else if best == 0 || counts[share.Parts] > counts[best] {
 				best = share.Parts

@@ -101,7 +101,8 @@ func (a *archiver) addAll(ctx context.Context, p *piece) error {
 }
 
 func (a *archiver) add(ctx context.Context, l listed) error {
-	if a.batch = append(a.batch, &member{listed: l}); len(a.batch) < batchSize {
+	a.batch = append(a.batch, &member{listed: l})
+	if len(a.batch) < batchSize {
 		return nil
 	}
 	return a.flush(ctx)
@@ -111,7 +112,8 @@ func (a *archiver) flush(ctx context.Context) error {
 	batch := a.batch
 	a.batch = nil
 	if err := parallel.Slice(ctx, a.width(), batch, func(ctx context.Context, m *member) (err error) {
-		if m.file, err = m.open(ctx); m.file != nil {
+		m.file, err = m.open(ctx)
+		if m.file != nil {
 			a.seen.add(m.file)
 		}
 		return err

@@ -34,7 +34,8 @@ func (p Parts) splits() bool { return len(p.Mounts)+len(p.Arrays) > 0 }
 // arrange decides what goes where.
 func (c *Copy) arrange(ctx context.Context, at layout.Location) error {
 	parts := c.options.Parts
-	if c.Location = at; parts.IsZero() {
+	c.Location = at
+	if parts.IsZero() {
 		return c.place(ctx, c.source.Root, at)
 	}
 	if source := c.source.Source.Layout; !parts.splits() && source != nil {
@@ -71,7 +72,8 @@ func (p Parts) describe(at layout.Location) (file layout.Location, text []byte, 
 		prefix = at[:len(at)-len(at.Ext())]
 	}
 	prefix = layout.Location(strings.TrimSuffix(string(prefix), suffix))
-	if file = prefix + ".yaml"; at.IsLayout() {
+	file = prefix + ".yaml"
+	if at.IsLayout() {
 		file = at
 	}
 	switch _, inBucket, _ := strings.Cut(string(at), "://"); {
@@ -206,7 +208,8 @@ func (c *Copy) placePart(ctx context.Context, part store.Dir, to layout.Part) er
 	at := to.Location
 	var top []store.Entry
 	for entry, err := range part.List(ctx) {
-		if top = append(top, entry); err != nil || len(top) > 1 || !at.IsArchive() {
+		top = append(top, entry)
+		if err != nil || len(top) > 1 || !at.IsArchive() {
 			return c.place(ctx, part, at)
 		}
 	}

@@ -16,7 +16,8 @@ import (
 func (c *Copy) writeDirectory(ctx context.Context, d *dest.Dest, p *piece) error {
 	var seen tally
 	if err := c.walk(ctx, p.tree, func(ctx context.Context, l listed, file store.File) error {
-		if seen.add(file); virtual.IsDocument(l.name) {
+		seen.add(file)
+		if virtual.IsDocument(l.name) {
 			return nil
 		}
 		key := store.Join(p.key, l.key)

@@ -49,7 +49,8 @@ func (c *Copy) survey(ctx context.Context) (string, error) {
 		return "", err
 	}
 	for _, p := range piecesOf(c.units...) {
-		if c.Bytes += p.size.bytes.Load(); p.archive {
+		c.Bytes += p.size.bytes.Load()
+		if p.archive {
 			c.Objects++
 		} else {
 			c.Objects += p.size.files.Load()
@@ -58,7 +59,8 @@ func (c *Copy) survey(ctx context.Context) (string, error) {
 	var origins dest.Digest
 	err := c.describeOrigins(ctx, &origins)
 	// What fails here and matters to the view fails again when it is copied.
-	if c.keep = err == nil; !c.keep {
+	c.keep = err == nil
+	if !c.keep {
 		return state.String(), ctx.Err()
 	}
 	return state.String() + origins.String(), nil

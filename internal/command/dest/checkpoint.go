@@ -48,7 +48,8 @@ func (d *directory) sync() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if paths := c.unflushed.take(); c.failure == nil && len(paths) > 0 {
-		if c.failure = flush(d.path, paths); c.failure != nil {
+		c.failure = flush(d.path, paths)
+		if c.failure != nil {
 			_ = os.Remove(filepath.Join(d.path, d.target.own(checkpointName))) // so that a resumed run trusts nothing
 		}
 	}

@@ -66,7 +66,8 @@ func TestLifeOfARun(t *testing.T) {
 	refused(t, path, dest.Options{Job: job}, "continue it with --resume")
 	refused(t, path, dest.Options{Job: dest.Job{Command: "copy", State: "1"}, Resume: true}, `--view was "v2"`)
 	refused(t, path, dest.Options{Job: dest.Job{Command: "copy", Options: job.Options}, Resume: true}, "has changed")
-	if d = begin(t, path, dest.Options{Job: job, Resume: true}, "zarr.json"); !d.Resumed {
+	d = begin(t, path, dest.Options{Job: job, Resume: true}, "zarr.json")
+	if !d.Resumed {
 		t.Error("not resumed")
 	}
 	finishesWith(t, d, "a/0", "zarr.json")

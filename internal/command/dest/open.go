@@ -127,7 +127,8 @@ func (d *Dest) decide(ctx context.Context, survey func() (string, error)) error 
 				return nil
 			}
 		}
-		if d.replace = d.options.Overwrite; d.replace {
+		d.replace = d.options.Overwrite
+		if d.replace {
 			return checkNotVital(ctx, d)
 		}
 		return cmp.Or(err, advise("continue it with --resume, or start again with --overwrite",

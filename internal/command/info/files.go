@@ -23,7 +23,8 @@ func (r Report) ExplainFiles(ctx context.Context, view store.Dir) error {
 		}
 		for _, file := range explainFiles(ctx, view, node.Path) {
 			for _, note := range file.notes {
-				if note = file.name + ": " + note; !told[note] {
+				note = file.name + ": " + note
+				if !told[note] {
 					node.Notes = append(node.Notes, note)
 				}
 				told[note] = namesItsSubject(note, file.name)
@@ -58,7 +59,8 @@ func explainFiles(ctx context.Context, view store.Dir, path string) (files []*ex
 		if err == nil {
 			description, err = store.Describe(ctx, node)
 		}
-		if file.notes = description.Notes; err != nil {
+		file.notes = description.Notes
+		if err != nil {
 			file.notes = []string{fmt.Sprint("cannot be opened: ", err)}
 		}
 		return nil

@@ -60,7 +60,8 @@ func (n Node) summary() string {
 func shape(sizes []int64, names []string) string {
 	axes := make([]string, len(sizes))
 	for axis, size := range sizes {
-		if axes[axis] = strconv.FormatInt(size, 10); names != nil && names[axis] != "" {
+		axes[axis] = strconv.FormatInt(size, 10)
+		if names != nil && names[axis] != "" {
 			axes[axis] = names[axis] + "=" + axes[axis]
 		}
 	}

@@ -86,7 +86,8 @@ func (s *strip) read(ctx context.Context, keep bool) error {
 		if err != nil {
 			return err
 		}
-		if s.data = AppendElements(s.data, elements); len(s.data) > maxValue {
+		s.data = AppendElements(s.data, elements)
+		if len(s.data) > maxValue {
 			return fmt.Errorf("the strings up to %v pass the limit of 2 GiB in a batch; choose smaller rows with --chunks, and a smaller --cache-size", box.Stop)
 		}
 		s.offsets[i+1] = int32(len(s.data))

@@ -20,7 +20,8 @@ func (l *lagging) Write(p []byte) (int, error) {
 		l.held = append(l.held, p[len(p)-1])
 		return len(p), err
 	}
-	if l.held = append(l.held, p...); len(l.held) < worthAWrite {
+	l.held = append(l.held, p...)
+	if len(l.held) < worthAWrite {
 		return len(p), nil
 	}
 	last := len(l.held) - 1

@@ -74,7 +74,8 @@ func wantTasksToMatch(t *testing.T, root store.Dir, table *Table, n int64, want 
 		part, err := task.Open(t.Context(), root, table.cache)
 		testenv.Check(t, err)
 		rows, size := read(t, part)
-		if got = append(got, rows...); int64(len(rows)) != task.Rows || size != task.Bytes || task.Rows == 0 {
+		got = append(got, rows...)
+		if int64(len(rows)) != task.Rows || size != task.Bytes || task.Rows == 0 {
 			t.Fatalf("%d rows of %d bytes from %s", len(rows), size, encode(task))
 		}
 	}
@@ -170,7 +171,8 @@ func TestTasksShareNoShardAndLimitsReadLittle(t *testing.T) {
 	root.Before = nil
 	table.Limit(1)
 	before := root.Requests.Load()
-	if read(t, table); len(tasks) != 5 || root.Requests.Load()-before != 2 {
+	read(t, table)
+	if len(tasks) != 5 || root.Requests.Load()-before != 2 {
 		t.Errorf("%d tasks, and %d requests for one row", len(tasks), root.Requests.Load()-before)
 	}
 }

@@ -97,7 +97,8 @@ func (t *Table) batches() iter.Seq[*batch] {
 			size, stop := max(t.batchBytes()/s.largestRow(), 1), min(t.stop-s.firstRow, s.order.rows())
 			for start := max(t.start-s.firstRow, 0); start < stop; start += size {
 				b := &batch{section: s, start: start, stop: min(start+size, stop), turn: turn, written: make(chan struct{})}
-				if turn = b.written; !yield(b) {
+				turn = b.written
+				if !yield(b) {
 					return
 				}
 			}

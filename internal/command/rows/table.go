@@ -115,7 +115,8 @@ func newTable(c *cache.Cache, columns []column, form Form) (*Table, error) {
 					column.Name(), humanize.IBytes(uint64(size)))
 			}
 		}
-		if bound += min(grid.Product(s.order.rows(), s.largestRow()), maxTotal+1); bound > maxTotal {
+		bound += min(grid.Product(s.order.rows(), s.largestRow()), maxTotal+1)
+		if bound > maxTotal {
 			return nil, errors.New("the rows come to more than the limit of 2 EiB; take a part with --array or --slice")
 		}
 		s.firstRow, s.firstByte = t.stop, bytes

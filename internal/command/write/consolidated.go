@@ -28,7 +28,8 @@ func addConsolidated(ctx context.Context, root store.Dir, path string, format in
 		} else if err != nil {
 			return err
 		}
-		if text, err = withNodes(text, format, path, nodes); text == nil {
+		text, err = withNodes(text, format, path, nodes)
+		if text == nil {
 			return err
 		}
 		return store.PutBytes(ctx, root, key, store.Condition{Version: file.Info().Version}, text)
@@ -40,7 +41,8 @@ func withNodes(text []byte, format int, path string, nodes map[string]meta.Node)
 	document, err := meta.ParseObject(text)
 	holder := document
 	if format == 3 {
-		if holder = (meta.Object{}); !document.Has(consolidatedField) {
+		holder = (meta.Object{})
+		if !document.Has(consolidatedField) {
 			return nil, err
 		}
 		err = document.Decode(consolidatedField, &holder)
@@ -57,7 +59,8 @@ func withNodes(text []byte, format int, path string, nodes map[string]meta.Node)
 			return nil, err
 		}
 		for name, text := range documents {
-			if name = store.Join(at, name); format == 3 {
+			name = store.Join(at, name)
+			if format == 3 {
 				name = at
 			}
 			if node.Format() == format && (node.Array != nil || entries[name] == nil) {
@@ -72,7 +75,8 @@ func withNodes(text []byte, format int, path string, nodes map[string]meta.Node)
 	}) {
 		sorted.Set(name, entries[name])
 	}
-	if holder.Set("metadata", sorted); format == 2 {
+	holder.Set("metadata", sorted)
+	if format == 2 {
 		return holder.JSON(), nil
 	}
 	document.Set(consolidatedField, holder)

@@ -56,7 +56,8 @@ func (o *object) add(box grid.Box, values engine.Values, keep func(*fragment) er
 		f := &fragment{box: inside.Intersect(grid.Cell(index, t.writer.ChunkShape()))}
 		part := t.writer.Allocate(f.box)
 		part.Copy(f.box, values, box, f.box, t.meta.Type)
-		if f.data = part.Bytes; t.meta.Type.Variable() {
+		f.data = part.Bytes
+		if t.meta.Type.Variable() {
 			f.data = rows.AppendElements(nil, part.Elements)
 		}
 		if err := keep(f); err != nil {

@@ -41,7 +41,8 @@ func parseDocuments(documents map[string]string) (*meta.Array, error) {
 func findArray(ctx context.Context, dir store.Dir) (_ *meta.Array, unfinished bool, _ error) {
 	// In this order, one of the two is seen while another process finishes.
 	_, text, err := store.ReadFile(ctx, dir, unfinishedKey, meta.MaxDocumentSize)
-	if unfinished = err == nil; !unfinished && !errors.Is(err, store.ErrNotFound) {
+	unfinished = err == nil
+	if !unfinished && !errors.Is(err, store.ErrNotFound) {
 		return nil, false, err
 	}
 	switch node, err := catalog.Read(ctx, dir); {

@@ -206,7 +206,8 @@ func (r *run) awaitAll(ctx context.Context) {
 
 // target opens the array of a row, which may have no values.
 func (r *run) target(ctx context.Context, first row) (t *target, err error) {
-	if t = r.targets[first.path]; t != nil {
+	t = r.targets[first.path]
+	if t != nil {
 		return t, nil
 	}
 	path := first.path
@@ -244,7 +245,8 @@ func (r *run) finish(ctx context.Context) error {
 	}
 	for _, path := range slices.Sorted(maps.Keys(r.targets)) {
 		t := r.targets[path]
-		if r.report.Arrays = append(r.report.Arrays, t.describe()); r.Finish && t.unfinished {
+		r.report.Arrays = append(r.report.Arrays, t.describe())
+		if r.Finish && t.unfinished {
 			if err := t.publish(ctx, r.root); err != nil {
 				return fmt.Errorf("%s: %w", t.name(), err)
 			}

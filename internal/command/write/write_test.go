@@ -65,7 +65,8 @@ func write(t testing.TB, root store.Dir, input []byte, options Options) error {
 // values returns nil if there is no array.
 func values(t testing.TB, root store.Dir, path string) []byte {
 	node, err := catalog.Read(t.Context(), store.Sub(root, path))
-	if testenv.Check(t, err); node.Array == nil {
+	testenv.Check(t, err)
+	if node.Array == nil {
 		return nil
 	}
 	opened, err := engine.Open(store.Sub(root, path), node.Array, engine.Options{Cache: cache.New(cache.Options{})})
@@ -130,7 +131,8 @@ func TestWritersOfOneObjectAllSurvive(t *testing.T) {
 			return stream(t, row{"", grid.Cell([]int64{i}, []int64{1}), "uint8", []byte{byte('a' + i)}})
 		}
 		rival := gated{root, root.(store.Writer), func() {
-			if next++; next < 4 {
+			next++
+			if next < 4 {
 				testenv.Check(t, write(t, root, one(next), Options{}))
 			}
 		}}
@@ -169,7 +171,8 @@ func TestACutStreamFailsAndShowsNoNewArray(t *testing.T) {
 	for key := range store.Walk(t.Context(), root) {
 		keys = append(keys, key)
 	}
-	if slices.Sort(keys); fmt.Sprintf("%v %v", keys, values(t, root, "g/a")) != "[g/a/c/0 g/a/c/1 g/a/zarr.json g/zarr.json zarr.json] [1 2 1 2 1 2]" {
+	slices.Sort(keys)
+	if fmt.Sprintf("%v %v", keys, values(t, root, "g/a")) != "[g/a/c/0 g/a/c/1 g/a/zarr.json g/zarr.json zarr.json] [1 2 1 2 1 2]" {
 		t.Errorf("%v holds %v", keys, values(t, root, "g/a"))
 	}
 }

@@ -12,7 +12,8 @@ var paddableField = regexp.MustCompile(`\b\d\b`)
 // parseDate reads a Gregorian date as NumPy and UDUNITS write it.
 func parseDate(text string) (time.Time, bool) {
 	whole, fraction, split := strings.Cut(strings.TrimSuffix(strings.TrimSpace(text), " UTC"), ".")
-	if text = paddableField.ReplaceAllString(strings.Replace(whole, "T", " ", 1), "0$0"); split {
+	text = paddableField.ReplaceAllString(strings.Replace(whole, "T", " ", 1), "0$0")
+	if split {
 		text += "." + fraction
 	}
 	for _, layout := range []string{"2006-01", "2006-01-02", "2006-01-02 15", "2006-01-02 15:04", "2006-01-02 15:04:05"} {

@@ -35,7 +35,8 @@ func crsKeys() []string {
 func (l *locator) findCRS() {
 	var failure error
 	for _, scope := range slices.Insert(slices.Clone(l.scopes), 1, l.mapping) {
-		if l.CRS, failure = l.crsIn(scope); l.CRS != (CRS{}) || failure != nil {
+		l.CRS, failure = l.crsIn(scope)
+		if l.CRS != (CRS{}) || failure != nil {
 			break
 		}
 	}

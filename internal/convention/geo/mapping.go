@@ -70,7 +70,8 @@ func (m *mapping) geographic() (_ node, stated bool) {
 	major := cmp.Or(m.optional("semi_major_axis"), m.optional("earth_radius"))
 	flattening := inverseFlattening(major, m.optional("semi_minor_axis"), m.optional("inverse_flattening"))
 	datum := cmp.Or(text(m.Object, "horizontal_datum_name"), "unknown")
-	if stated = major > 0; !stated {
+	stated = major > 0
+	if !stated {
 		if datum != "unknown" && !namesWGS84(datum) {
 			m.err = fmt.Errorf("the grid mapping gives no semi_major_axis for the datum %.80q", datum)
 		}

@@ -65,7 +65,8 @@ func parseProjJSON(object meta.Object) (CRS, error) {
 	crs, err := parseWKT(p.crs().String())
 	if err == nil && !strings.Contains(crs.WKT, "ELLIPSOID[") {
 		// An abridged document is only as good as its code.
-		if crs.WKT = ""; crs.EPSG == 0 {
+		crs.WKT = ""
+		if crs.EPSG == 0 {
 			return CRS{}, fmt.Errorf("the PROJJSON %.80q has neither an EPSG code nor an ellipsoid", p.Name)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 type keyword string
 
 func (k *keyword) UnmarshalText(text []byte) error {
-	if *k = keyword(text); strings.ContainsFunc(string(text), func(r rune) bool { return !unicode.IsLetter(r) }) {
+	*k = keyword(text)
+	if strings.ContainsFunc(string(text), func(r rune) bool { return !unicode.IsLetter(r) }) {
 		return fmt.Errorf("%.40q is not one word", text)
 	}
 	return nil
@@ -30,7 +31,8 @@ func (u *unit) UnmarshalJSON(text []byte) error {
 	if json.Unmarshal(text, &u.Name) != nil {
 		return json.Unmarshal(text, (*object)(u))
 	}
-	if u.Factor = map[string]float64{"metre": 1, "unity": 1, "degree": radiansPerDegree}[u.Name]; u.Factor == 0 {
+	u.Factor = map[string]float64{"metre": 1, "unity": 1, "degree": radiansPerDegree}[u.Name]
+	if u.Factor == 0 {
 		return fmt.Errorf("there is no unit %.40q", u.Name)
 	}
 	return nil

@@ -111,7 +111,8 @@ func (l *locator) axisOf(direction string) int {
 // directionOf returns "x" or "y" for the first word that means one of them.
 func directionOf(words ...string) string {
 	for _, word := range words {
-		switch word = strings.ToLower(word); word {
+		word = strings.ToLower(word)
+		switch word {
 		case "x", "lon", "longitude", "rlon", "easting", "grid_longitude", "projection_x_coordinate", "projection_x_angular_coordinate":
 			return "x"
 		case "y", "lat", "latitude", "rlat", "northing", "grid_latitude", "projection_y_coordinate", "projection_y_angular_coordinate":

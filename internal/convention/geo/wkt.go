@@ -102,7 +102,8 @@ func parseNode(tokens []string, depth int) (n node, rest []string, ok bool) {
 		if argument, rest, ok = parseNode(rest[1:], depth-1); !ok || len(rest) == 0 {
 			return n, nil, false
 		}
-		if n.arguments = append(n.arguments, argument); rest[0] != "," {
+		n.arguments = append(n.arguments, argument)
+		if rest[0] != "," {
 			return n, rest[1:], rest[0] == "]" || rest[0] == ")"
 		}
 	}
@@ -122,7 +123,8 @@ func (n node) crs() (crs CRS, err error) {
 		crs = CRS{EPSG: n.code(), Geographic: true}
 	case n.is("COMPD_CS", "COMPOUNDCRS"):
 		crs, err = n.at(1).crs()
-		if crs.VerticalEPSG = n.child("VERT_CS", "VERTCRS", "VERTICALCRS").code(); crs.EPSG == 0 {
+		crs.VerticalEPSG = n.child("VERT_CS", "VERTCRS", "VERTICALCRS").code()
+		if crs.EPSG == 0 {
 			crs.EPSG, crs.VerticalEPSG = n.code(), 0
 		}
 	case n.is("BOUNDCRS"):

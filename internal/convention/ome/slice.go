@@ -61,7 +61,8 @@ func moveImage(document *meta.Object, rank int, cuts map[string]grid.Box) error 
 			return err
 		}
 		var level Level
-		if level.Scale, level.Translation = compose(steps, rank); len(level.Scale) != len(origin) {
+		level.Scale, level.Translation = compose(steps, rank)
+		if len(level.Scale) != len(origin) {
 			return fmt.Errorf("cannot move the OME level %q with the slice: it needs a scale for each of its %d axes", key, len(origin))
 		}
 		setMapping(&datasets[i], level.From(origin), document.Has("coordinateSystems"))

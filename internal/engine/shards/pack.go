@@ -115,7 +115,8 @@ func (p *Packing) Empty() bool { return len(p.pieces) == 0 }
 // one request for those that follow each other in a file.
 func (p *Packing) Write(ctx context.Context, w io.Writer) error {
 	options := p.packer.options()
-	if p.omitted = 0; p.packer.Omit == nil {
+	p.omitted = 0
+	if p.packer.Omit == nil {
 		options.Sizes = p.sizes
 	}
 	var chunkBytes int64
@@ -144,7 +145,8 @@ func (p *Packing) Write(ctx context.Context, w io.Writer) error {
 			buffer = slices.Grow(buffer[:0], int(size))[:size]
 			err = p.move(ctx, writer, rest[:count], buffer)
 		}
-		if rest = rest[count:]; err != nil {
+		rest = rest[count:]
+		if err != nil {
 			return err
 		}
 	}

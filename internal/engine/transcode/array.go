@@ -123,7 +123,8 @@ func (a *array) aligned() bool {
 func (p *planner) chooseCodecs(a *array) error {
 	var whole error // if shards cannot be taken apart
 	own := encodingOf(a.source, a.source.Codecs)
-	if a.sourceLayout, whole = shards.LayoutOf(a.source); a.sourceLayout != nil {
+	a.sourceLayout, whole = shards.LayoutOf(a.source)
+	if a.sourceLayout != nil {
 		own = encodingOf(a.source, a.sourceLayout.Codecs)
 	}
 	wanted, _ := compressor.Parse(p.Codec) // checked before
@@ -149,7 +150,8 @@ func (p *planner) chooseCodecs(a *array) error {
 		if whole != nil { // its compressor is buried in the sharding codec
 			own.onBytes = append(own.onBytes, meta.Codec{Name: "zstd"})
 		}
-		if after, dropped = own.rewritten(a.target); dropped != "" {
+		after, dropped = own.rewritten(a.target)
+		if dropped != "" {
 			p.note("%s: its chunks are encoded anew, without %s", a.name(), dropped)
 		}
 	}

@@ -142,7 +142,8 @@ func (e encoding) respell(c meta.Codec, format int) (_ meta.Codec, ok bool) {
 	config := c.Config.Clone()
 	config.Delete("delta") // GDAL's note of what an xz stream says itself
 	if compressor.BareName(c) == "shuffle" && !config.Has("elementsize") {
-		if config.Set("elementsize", 4); e.format == 3 {
+		config.Set("elementsize", 4)
+		if e.format == 3 {
 			config.Set("elementsize", e.dtype.Size)
 		}
 	}
@@ -169,7 +170,8 @@ func (e encoding) rewritten(target *meta.Array) (codecs []meta.Codec, dropped st
 			codecs = append(codecs, c)
 			continue
 		}
-		if names = append(names, own.Name); isCompressor(own) {
+		names = append(names, own.Name)
+		if isCompressor(own) {
 			zstd, _ := compressor.Default("zstd")
 			codecs = append(codecs, zstd.Codecs(target.Format, 0)...)
 		}

@@ -118,7 +118,8 @@ func (p *pass) inOrder(task, cells grid.Box) iter.Seq[[]int64] {
 				cell[axis] = i * p.chunks[axis] / p.block[axis]
 			}
 			if position := at.At(cell); !seen.has(position) {
-				if seen.add(position); !yield(cell) {
+				seen.add(position)
+				if !yield(cell) {
 					return
 				}
 			}

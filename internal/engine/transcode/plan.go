@@ -72,7 +72,8 @@ func NewPlan(ctx context.Context, source store.Dir, options Options) (*Plan, err
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", cmp.Or(at, "the root"), err)
 		}
-		if fmt.Fprintf(digest, "%q %q\n", at, documents); found[at].Array != nil {
+		fmt.Fprintf(digest, "%q %q\n", at, documents)
+		if found[at].Array != nil {
 			fmt.Fprintf(digest, "%q %v\n", found[at].Array.Document.JSON(), chosen.Window(found[at].Array))
 		}
 	}

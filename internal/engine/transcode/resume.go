@@ -38,7 +38,8 @@ func (j *job) findKept(ctx context.Context) error {
 	if err == nil {
 		err = j.checkNoneDeleted(ctx, kept, held)
 	}
-	if j.kept = kept; !errors.Is(err, store.ErrChanged) {
+	j.kept = kept
+	if !errors.Is(err, store.ErrChanged) {
 		return err
 	}
 	j.kept = nil

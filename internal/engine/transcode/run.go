@@ -121,7 +121,8 @@ func (p *Plan) each(ctx context.Context, run Run, do func(context.Context, *job)
 		if err == nil {
 			err = do(ctx, j)
 		}
-		if j.present, j.kept = nil, nil; err != nil {
+		j.present, j.kept = nil, nil
+		if err != nil {
 			return fmt.Errorf("%s: %w", j.name(), err)
 		}
 		j.advance(j.size() - j.done.Load()) // what was kept, or is empty
@@ -142,7 +143,8 @@ func (j *job) size() (size int64) {
 }
 
 func (j *job) advance(bytes int64) {
-	if j.done.Add(bytes); j.Progress != nil {
+	j.done.Add(bytes)
+	if j.Progress != nil {
 		j.Progress(bytes)
 	}
 }

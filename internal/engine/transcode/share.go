@@ -61,7 +61,8 @@ func (j *job) findPresent(ctx context.Context) error {
 	}
 	present, counts, room := set{}, j.sourceGrid(), min(room/2, mostListed)
 	for stored, err := range catalog.StoredKeys(ctx, j.dir, j.source) {
-		if room--; room < 0 || errors.Is(err, store.ErrUnlistable) {
+		room--
+		if room < 0 || errors.Is(err, store.ErrUnlistable) {
 			return nil
 		} else if err != nil {
 			return err
@@ -109,7 +110,8 @@ func (j *job) occupied(objects grid.Box, shape []int64) iter.Seq[[]int64] {
 	for cell := range j.present.cells(j.sourceGrid()) {
 		held := grid.Cell(cell, j.source.Chunks).Intersect(j.window).Shift(negated(j.window.Start))
 		touched := held.Chunks(j.target.Chunks).Intersect(objects).Chunks(shape)
-		if room -= touched.Len(); room < 0 {
+		room -= touched.Len()
+		if room < 0 {
 			return all
 		}
 		for task := range touched.Points() {

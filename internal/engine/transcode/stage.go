@@ -54,7 +54,8 @@ func (p *pass) runStaged(ctx context.Context, use consumer) error {
 	var round []*block
 	var size int64
 	for b := range p.blocks {
-		if size += p.bytes(b.box.Len()); len(round) == mostStagedBlocks || len(round) > 0 && size > p.stageRoom() {
+		size += p.bytes(b.box.Len())
+		if len(round) == mostStagedBlocks || len(round) > 0 && size > p.stageRoom() {
 			if err := p.runRound(ctx, round, use); err != nil {
 				return err
 			}

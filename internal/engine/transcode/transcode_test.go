@@ -155,7 +155,8 @@ func randomOptions(random *rand.Rand, model zarrtest.Array) (o transcode.Options
 			chunks = times(chunks)
 			o.Nested = map[string][][]int64{"g/a": {chunks}}
 		}
-		if o.ShardSize = 1 << random.IntN(14); kind > 3 {
+		o.ShardSize = 1 << random.IntN(14)
+		if kind > 3 {
 			o.Shards = list(times(chunks))
 		}
 	}
@@ -301,7 +302,8 @@ func TestASparseArrayCostsWhatItHolds(t *testing.T) {
 	for _, options := range []transcode.Options{{ShardSize: 1000}, {NoShards: true}, {Chunks: []string{"300"}, ShardSize: 1000}, {Format: 2, Chunks: []string{"3"}}} {
 		dest, _ := converted(t, memory.New(files), options, 0)
 		got, box := make([]byte, 4), grid.Whole([]int64{4}).Shift([]int64{8000000000000 - 1})
-		if testenv.Check(t, open(t, dest, "").Read(t.Context(), got, box)); !bytes.Equal(got, []byte{5, 1, 2, 5}) || len(chunkKeys(t, dest)) > 2 {
+		testenv.Check(t, open(t, dest, "").Read(t.Context(), got, box))
+		if !bytes.Equal(got, []byte{5, 1, 2, 5}) || len(chunkKeys(t, dest)) > 2 {
 			t.Errorf("%+v: %v in %v", options, got, chunkKeys(t, dest))
 		}
 	}
@@ -337,7 +339,8 @@ func TestVerifyFindsWhatDiffers(t *testing.T) {
 	source, options := memory.New(model.Files("a")), transcode.Options{NoShards: true}
 	for _, content := range [][]byte{nil, {1}, make([]byte, 16)} {
 		dest, _ := converted(t, source, options, 0)
-		if testenv.Check(t, store.Delete(t.Context(), dest, "a/c/1/0", store.Condition{})); content != nil {
+		testenv.Check(t, store.Delete(t.Context(), dest, "a/c/1/0", store.Condition{}))
+		if content != nil {
 			testenv.Check(t, store.PutBytes(t.Context(), dest, "a/c/1/0", store.Condition{}, content))
 		}
 		err := plan(t, source, options).Verify(t.Context(), transcode.Run{Dest: dest, Cache: budget(t, 0)})
@@ -374,7 +377,8 @@ func TestResumingNoticesWhatLeavesNoNewerTime(t *testing.T) {
 			}
 			dest, _ := converted(t, source, options, 0)
 			run := transcode.Run{Dest: dest, Cache: budget(t, 0), Begun: time.Now()}
-			if testenv.Check(t, plan(t, source, options).Write(t.Context(), run)); dest.puts["c/0"] != 1 {
+			testenv.Check(t, plan(t, source, options).Write(t.Context(), run))
+			if dest.puts["c/0"] != 1 {
 				t.Errorf("%+v: a shard with gaps was not kept", options)
 			}
 			time.Sleep(20 * time.Millisecond) // the kernel's clock is coarse

@@ -69,7 +69,8 @@ func (f *file) nameAxes(v *variable) {
 			continue
 		}
 		name := fmt.Sprint("dim_", length)
-		if seen[length]++; seen[length] > 1 {
+		seen[length]++
+		if seen[length] > 1 {
 			name = fmt.Sprint(name, "_", seen[length])
 		}
 		v.axes[i] = f.names.invent(name)
@@ -92,7 +93,8 @@ func (f *file) attach(v *variable, axis int, lengths map[string]int64) {
 	if d == nil || d.length != length {
 		d = f.addDimension(v.group, name, length)
 	}
-	if v.dimensions = append(v.dimensions, d); d.coordinate != v {
+	v.dimensions = append(v.dimensions, d)
+	if d.coordinate != v {
 		d.axes = append(d.axes, hdf5.Axis{Dataset: v.dataset, Index: axis})
 	}
 }

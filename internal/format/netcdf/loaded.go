@@ -78,7 +78,8 @@ func load(ctx context.Context, v *variable) error {
 		l.bytes = make([]byte, v.count()*int64(t.Size))
 		l.err = v.source.Read(ctx, l.bytes, all)
 	}
-	if v.loaded = l; errors.Is(l.err, store.ErrChanged) {
+	v.loaded = l
+	if errors.Is(l.err, store.ErrChanged) {
 		return l.err
 	}
 	return ctx.Err()

@@ -145,7 +145,8 @@ func (f *file) chooseUnlimited() {
 			f.note(v.source.Path, "the time axis is not unlimited, because it is too long or has too many variables; --slice and --array help")
 			continue
 		}
-		if v.dataset.Unlimited = true; v.data != nil {
+		v.dataset.Unlimited = true
+		if v.data != nil {
 			v.store([]int64{chunk})
 		}
 	}

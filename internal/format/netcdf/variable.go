@@ -37,7 +37,8 @@ type variable struct {
 
 func newVariable(g *group, array *filemap.Array) *variable {
 	v := &variable{source: array, group: g, name: array.Name, attributes: array.Attributes(), moved: map[string]string{}}
-	if v.axes = cf.Dimensions(array.Metadata()); len(v.axes) == 0 && grid.Product(array.Shape()...) != 1 {
+	v.axes = cf.Dimensions(array.Metadata())
+	if len(v.axes) == 0 && grid.Product(array.Shape()...) != 1 {
 		v.axes = []string{""} // one of NCZarr's scalars, sliced to nothing
 	}
 	return v

@@ -46,7 +46,8 @@ func readHeader(ctx context.Context, file store.File) (h header, err error) {
 	if start[6] == 1 {
 		span = store.Range{Offset: 10, Length: int64(binary.LittleEndian.Uint16(start[8:]))}
 	}
-	if h.size = span.Offset + span.Length; h.size > min(maxHeaderSize, file.Info().Size) {
+	h.size = span.Offset + span.Length
+	if h.size > min(maxHeaderSize, file.Info().Size) {
 		return h, fmt.Errorf("the header has %d bytes, more than the file or the limit of 1 MiB", h.size)
 	}
 	text, err := store.ReadRange(ctx, file, span)

@@ -111,7 +111,8 @@ func nrrdHeader(a *filemap.Array) (string, error) {
 	}
 	names := a.DimensionNames()
 	for axis, length := range slices.Backward(a.Shape()) {
-		if sizes = append(sizes, fmt.Sprint(length)); names != nil {
+		sizes = append(sizes, fmt.Sprint(length))
+		if names != nil {
 			labels = append(labels, nrrdQuote(names[axis]))
 		}
 	}

@@ -133,7 +133,8 @@ func labelsOf(ctx context.Context, a *filemap.Array, axis int, alone bool) ([]st
 	}
 	for i, element := range elements {
 		value, isText := label(coordinate, element)
-		if labels[i] = shorten(value); !isText || !alone {
+		labels[i] = shorten(value)
+		if !isText || !alone {
 			labels[i] = shorten(name + "=" + value)
 		}
 	}

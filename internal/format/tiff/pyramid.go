@@ -110,7 +110,8 @@ func buildPyramid(ctx context.Context, group filemap.Group) (*filemap.Map, error
 		}
 		if refusal == nil && lower.Selected {
 			var r raster
-			if r, refusal = p.reduced(lower, rasters[len(rasters)-1]); refusal == nil {
+			r, refusal = p.reduced(lower, rasters[len(rasters)-1])
+			if refusal == nil {
 				rasters = append(rasters, r)
 			}
 		}

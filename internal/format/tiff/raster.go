@@ -104,7 +104,8 @@ func (r *raster) tileLike(height, width int64) {
 // tileSide returns the chunk's length if TIFF allows it, or else one whose
 // edges meet those of the chunks, if there is one of a reasonable size.
 func tileSide(chunk, length int64) int64 {
-	if chunk = min(chunk, length); chunk > maxTileSide {
+	chunk = min(chunk, length)
+	if chunk > maxTileSide {
 		for side := int64(maxTileSide); side >= usualTileSide/4; side -= tileUnit {
 			if chunk%side == 0 {
 				return side

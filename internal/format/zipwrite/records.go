@@ -45,7 +45,8 @@ type entry struct {
 }
 
 func dosTime(t time.Time) uint32 {
-	if t = t.Local(); t.Year() < 1980 || t.Year() > 2107 {
+	t = t.Local()
+	if t.Year() < 1980 || t.Year() > 2107 {
 		t = time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC)
 	}
 	date := (t.Year()-1980)<<9 | int(t.Month())<<5 | t.Day()
@@ -75,7 +76,8 @@ func (e *entry) local(r record) record {
 }
 
 func (e *entry) descriptor(r record) record {
-	if r = r.u32(descriptorSignature).u32(e.sum); e.size >= math.MaxUint32 {
+	r = r.u32(descriptorSignature).u32(e.sum)
+	if e.size >= math.MaxUint32 {
 		return r.u64(e.size).u64(e.size)
 	}
 	return r.u32(uint32(e.size)).u32(uint32(e.size))

@@ -49,7 +49,8 @@ func New(out io.Writer, spool Spool) (*Writer, error) {
 	w := &Writer{out: bufio.NewWriterSize(out, bufferSize), spool: spool}
 	w.directory = bufio.NewWriterSize(io.NewOffsetWriter(spool, 0), bufferSize)
 	var err error
-	if w.file, _ = out.(*os.File); w.file != nil {
+	w.file, _ = out.(*os.File)
+	if w.file != nil {
 		w.earlier, err = w.file.Seek(0, io.SeekEnd)
 	}
 	return w, err

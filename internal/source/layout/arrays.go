@@ -174,7 +174,8 @@ func (a *arrayReader) attrs(v value) error {
 func (a *arrayReader) values(v value) error {
 	var shape []int64
 	for level := v; level.node.Kind == yaml.SequenceNode; level = level.items()[0] {
-		if shape = append(shape, int64(len(level.node.Content))); len(shape) > maxDims {
+		shape = append(shape, int64(len(level.node.Content)))
+		if len(shape) > maxDims {
 			return v.origin.Errorf("the lists nest deeper than the limit of %d", maxDims)
 		} else if len(level.node.Content) == 0 {
 			break

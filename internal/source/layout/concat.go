@@ -61,7 +61,8 @@ func (v value) piece() (p Piece, err error) {
 func pathInto(target *string) func(value) error {
 	return func(v value) error {
 		text, err := v.text()
-		if *target = strings.Trim(path.Clean("/"+text), "/"); err == nil && strings.Contains("/"+text+"/", "/../") {
+		*target = strings.Trim(path.Clean("/"+text), "/")
+		if err == nil && strings.Contains("/"+text+"/", "/../") {
 			err = v.origin.Errorf("a path may not contain \"..\"")
 		}
 		return err

@@ -90,7 +90,8 @@ func (o Origin) Errorf(format string, args ...any) error {
 }
 
 func (o Origin) below(key string) Origin {
-	if key = Location(key).String(); o.Key != "" {
+	key = Location(key).String()
+	if o.Key != "" {
 		key = o.Key + "." + key
 	}
 	o.Key = key

@@ -41,7 +41,8 @@ func (v value) isComposite() bool {
 }
 
 func (v value) inline() (Part, error) {
-	if v.depth++; v.depth >= MaxDepth || hasAlias(v.node) {
+	v.depth++
+	if v.depth >= MaxDepth || hasAlias(v.node) {
 		return Part{}, v.origin.Errorf("a composite inside another may use no alias, and lie at most %d deep", MaxDepth)
 	}
 	l, err := v.layout()

@@ -122,7 +122,8 @@ func (l Location) template(written string) (*Template, error) {
 			return nil, errors.New("the URL has a \"%\" that is no escape; write it as %25")
 		}
 	}
-	if after = strings.TrimRight(after, "/"); path.Clean("0"+after) != "0"+after {
+	after = strings.TrimRight(after, "/")
+	if path.Clean("0"+after) != "0"+after {
 		return nil, errors.New("no name after " + placeholder + " may be empty, \".\" or \"..\"")
 	}
 	return &Template{location, before, after}, nil
@@ -162,7 +163,8 @@ func (l Location) Canonical() Location {
 		return Location(parsed.String())
 	}
 	scheme, bucket, _ := strings.Cut(site, "://")
-	if scheme = strings.ToLower(scheme); scheme == "gcs" {
+	scheme = strings.ToLower(scheme)
+	if scheme == "gcs" {
 		scheme = "gs"
 	}
 	return Location(scheme + "://" + bucket + path.Clean(dir) + query)

@@ -63,7 +63,8 @@ func (v value) fields(known fields) error {
 	return v.each(func(entry value) error {
 		names := make([]string, len(known))
 		for i, f := range known {
-			if names[i] = f.name; f.name == entry.name {
+			names[i] = f.name
+			if f.name == entry.name {
 				return f.read(entry)
 			}
 		}

@@ -29,7 +29,8 @@ func parseHeaders(lines []string) (http.Header, error) {
 			// It is not quoted, because it may hold a secret.
 			return nil, fmt.Errorf(`--header number %d is not one line of the form "Name: value"`, i+1)
 		}
-		if name = http.CanonicalHeaderKey(name); name == "Range" || strings.HasPrefix(name, "If-") {
+		name = http.CanonicalHeaderKey(name)
+		if name == "Range" || strings.HasPrefix(name, "If-") {
 			return nil, fmt.Errorf("--header cannot set %s, which would change what is read", name)
 		}
 		header.Add(name, value)

@@ -216,7 +216,8 @@ func (o *outline) learn(documents map[string][]byte) {
 	var node meta.Node
 	var listed map[string]meta.Entry
 	if text, ok := documents[meta.V3Key]; ok {
-		if node, _ = meta.ParseV3(text); node.Group != nil {
+		node, _ = meta.ParseV3(text)
+		if node.Group != nil {
 			listed, _ = node.Group.Consolidated()
 		}
 	} else if text, ok := documents[meta.V2ArrayKey]; ok {

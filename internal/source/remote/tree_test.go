@@ -146,7 +146,8 @@ func TestEveryCorpusKeyOpensWhereNothingLists(t *testing.T) {
 func keysOf(t *testing.T, dir store.Dir) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for key, err := range store.Walk(t.Context(), dir) {
-			if testenv.Check(t, err); !yield(key) {
+			testenv.Check(t, err)
+			if !yield(key) {
 				return
 			}
 		}

@@ -30,7 +30,8 @@ func Resolve(dir string) (string, error) {
 		if notLink != nil {
 			return dir, nil //nolint:nilerr // it is no link, so this is its name
 		}
-		if dir = filepath.Clean(target); !filepath.IsAbs(target) {
+		dir = filepath.Clean(target)
+		if !filepath.IsAbs(target) {
 			dir = filepath.Join(parent, target)
 		}
 	}

@@ -50,7 +50,8 @@ func Random(random *rand.Rand, maxLength int64) Array {
 	for range random.IntN(4) {
 		length := 1 + random.Int64N(maxLength)
 		chunk := 1 + length/8 + random.Int64N(1+length/2)
-		if a.Shape, a.Chunks = append(a.Shape, length), append(a.Chunks, chunk); sharded {
+		a.Shape, a.Chunks = append(a.Shape, length), append(a.Chunks, chunk)
+		if sharded {
 			a.Shards = append(a.Shards, chunk*(1+random.Int64N(3)))
 		}
 	}
@@ -182,10 +183,12 @@ func (a Array) encodeChunk(chunk []int64) []byte {
 	var data []byte
 	index := make([]int64, len(chunk))
 	for point := range box.Points() {
-		if copy(index, point); a.Transposed {
+		copy(index, point)
+		if a.Transposed {
 			slices.Reverse(index)
 		}
-		if data = a.AppendElement(data, index); a.BigEndian {
+		data = a.AppendElement(data, index)
+		if a.BigEndian {
 			slices.Reverse(data[len(data)-a.Size:])
 		}
 	}

@@ -60,7 +60,8 @@ func (s *Store) Fetch(ctx context.Context, key string, r store.Range) (store.Fil
 }
 
 func (s *Store) request(key string) error {
-	if s.Requests.Add(1); s.Before != nil {
+	s.Requests.Add(1)
+	if s.Before != nil {
 		return s.Before(key)
 	}
 	return nil

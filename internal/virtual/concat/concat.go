@@ -54,7 +54,8 @@ func Join(pieces []Piece, axis int, ownMissing bool, options engine.Options) (*e
 		corner := make([]int64, len(metadata.Shape))
 		corner[axis] = metadata.Shape[axis]
 		j.pieces = append(j.pieces, placed{piece, grid.Whole(piece.Shape()).Shift(corner), shift})
-		if metadata.Shape[axis] += piece.Shape()[axis]; metadata.Shape[axis] < 0 {
+		metadata.Shape[axis] += piece.Shape()[axis]
+		if metadata.Shape[axis] < 0 {
 			return nil, piece.Errorf("the joined array is too long")
 		}
 	}
@@ -105,7 +106,8 @@ func (j *joined) ReadChunk(ctx context.Context, index []int64, dst engine.Values
 		if err == nil && p.shift != nil {
 			err = p.shift(part.Bytes)
 		}
-		if part.Box = local.Shift(p.box.Start); err == nil {
+		part.Box = local.Shift(p.box.Start)
+		if err == nil {
 			chunk.CopyFrom(part, j.metadata.Type)
 		}
 		return err

@@ -93,7 +93,8 @@ func (d *decoder) align(other *decoder) (difference string) {
 
 // plainUnit gives one spelling to the units that writers spell in several ways.
 func plainUnit(unit string) string {
-	switch unit = strings.TrimSuffix(strings.ToLower(unit), "s"); {
+	unit = strings.TrimSuffix(strings.ToLower(unit), "s")
+	switch {
 	case strings.HasPrefix(unit, "deg"):
 		return "degree"
 	case unit == "meter" || unit == "metre":

@@ -38,7 +38,8 @@ func fit(first, piece Piece, axis int) (shift func([]byte) error, _ error) {
 		return nil, differs("calendar", piece.Encoding, first.Encoding)
 	}
 	if spelling(piece.Encoding, "units") != spelling(first.Encoding, "units") {
-		if shift = epochShift(first, piece); shift == nil {
+		shift = epochShift(first, piece)
+		if shift == nil {
 			return nil, differs("units", piece.Encoding, first.Encoding)
 		}
 	}

@@ -33,7 +33,8 @@ func (o *Overlay) withConsolidated(ctx context.Context, g group) (document meta.
 		return document, complete
 	}
 	document = g.documents[meta.V3Key].Clone()
-	if document.Delete(consolidatedField); complete {
+	document.Delete(consolidatedField)
+	if complete {
 		delete(nodes, "")
 		document.Set(consolidatedField, inline(nodes.encode()))
 	}
@@ -135,7 +136,8 @@ func (nodes listing) encode() (listed meta.Object) {
 	for _, key := range slices.SortedFunc(maps.Keys(nodes), func(a, b string) int {
 		return cmp.Or(cmp.Compare(strings.Count(a, "/"), strings.Count(b, "/")), cmp.Compare(a, b))
 	}) {
-		if reached[key] = reached[catalog.Parent(key)]; !reached[key] {
+		reached[key] = reached[catalog.Parent(key)]
+		if !reached[key] {
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(nodes[key])) {
@@ -144,7 +146,8 @@ func (nodes listing) encode() (listed meta.Object) {
 				listed.Set(store.Join(key, name), document)
 				continue
 			}
-			if document = document.Clone(); document.Value("node_type") == "group" {
+			document = document.Clone()
+			if document.Value("node_type") == "group" {
 				document.Set(consolidatedField, inline(meta.Object{}))
 			}
 			listed.Set(key, document)

@@ -130,7 +130,8 @@ func (o *Overlay) remove(key string) {
 	o.count(key, -1)
 	for _, name := range array.metadata.DimensionNames {
 		dimension := [2]string{catalog.Parent(key), name}
-		if delete(o.lengths[dimension], key); len(o.lengths[dimension]) == 0 {
+		delete(o.lengths[dimension], key)
+		if len(o.lengths[dimension]) == 0 {
 			delete(o.lengths, dimension)
 		}
 	}
@@ -159,7 +160,8 @@ func (o *Overlay) count(key string, change int) {
 		if o.below[group] == nil {
 			o.below[group] = map[string]int{}
 		}
-		if o.below[group][name] += change; o.below[group][name] == 0 {
+		o.below[group][name] += change
+		if o.below[group][name] == 0 {
 			delete(o.below[group], name)
 		}
 		if len(o.below[group]) == 0 {

@@ -149,7 +149,8 @@ func (c *Content) read(p []byte, off int64) error {
 	defer c.journal.moving.RUnlock()
 	done, stop := int64(0), off+int64(len(p))
 	for _, e := range c.extents[c.after(off):] {
-		if e = e.clip(off, stop); e.Length <= 0 {
+		e = e.clip(off, stop)
+		if e.Length <= 0 {
 			break
 		}
 		clear(p[done : e.At-off])
@@ -212,7 +213,8 @@ func (c *Content) Truncate(size int64) {
 		c.extents[keep] = c.extents[keep].clip(0, size)
 		keep++
 	}
-	if c.extents, c.size = c.extents[:keep], size; size < c.summed {
+	c.extents, c.size = c.extents[:keep], size
+	if size < c.summed {
 		c.crc, c.summed = 0, 0
 	}
 }

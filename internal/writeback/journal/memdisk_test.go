@@ -110,7 +110,8 @@ func (n *memNode) writeSector(to []byte, i int) []byte {
 func (d *memDisk) lookup(name string) (*memNode, error) {
 	node := d.root
 	for _, part := range strings.FieldsFunc(name, func(r rune) bool { return r == '/' }) {
-		if node = node.children[part]; node == nil {
+		node = node.children[part]
+		if node == nil {
 			return nil, fs.ErrNotExist
 		}
 	}

@@ -82,7 +82,8 @@ func (c *Clock) Guard(ctx context.Context, file store.File, tickEnd time.Time) (
 	}
 	if r.is(retired) {
 		// Its successor is newer than this lookup, and so needs no check.
-		if r = c.recordOf(file, tickEnd); r == nil {
+		r = c.recordOf(file, tickEnd)
+		if r == nil {
 			return file, nil
 		}
 	}

@@ -41,7 +41,8 @@ type Response struct {
 func Encoding(response *http.Response) string {
 	var codings []string
 	for coding := range strings.SplitSeq(strings.Join(response.Header.Values("Content-Encoding"), ","), ",") {
-		switch coding = strings.ToLower(strings.TrimSpace(coding)); coding {
+		coding = strings.ToLower(strings.TrimSpace(coding))
+		switch coding {
 		case "gzip", "x-gzip":
 			codings = append(codings, "gzip")
 		case "br", "zstd", "deflate", "compress", "x-compress":

@@ -229,7 +229,8 @@ func (f *file) learnSize(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if f.info.Size = whole.Info().Size; f.tag != "" {
+	f.info.Size = whole.Info().Size
+	if f.tag != "" {
 		f.info.Version = f.bucket.version(f.key, f.tag, f.info.Size)
 	}
 	return nil

@@ -160,7 +160,8 @@ func (u *uniqueNames) add(item Item) bool {
 	}
 	if last := len(u.open) - 1; last >= 0 && u.open[last].Key == name {
 		twin := u.open[last]
-		if u.open = u.open[:last]; !twin.Empty {
+		u.open = u.open[:last]
+		if !twin.Empty {
 			return true
 		}
 	}
@@ -174,7 +175,8 @@ func (u *uniqueNames) settle(key string) bool {
 		if strings.HasPrefix(key, object.Key) && key <= object.Key+"/" {
 			break
 		}
-		if u.open = u.open[:last]; object.Empty && !u.emit(store.Entry{Name: object.Key}) {
+		u.open = u.open[:last]
+		if object.Empty && !u.emit(store.Entry{Name: object.Key}) {
 			return false
 		}
 	}

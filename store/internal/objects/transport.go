@@ -106,7 +106,8 @@ func (m *meter) Read(p []byte) (int, error) {
 	// A chunked body fills all of p before it returns, however slowly.
 	n, err := m.ReadCloser.Read(p[:min(len(p), 16*progressStep)])
 	m.total.Add(int64(n))
-	if m.unfed += n; m.unfed >= progressStep {
+	m.unfed += n
+	if m.unfed >= progressStep {
 		m.unfed = 0
 		m.dog.feed()
 	}

@@ -190,7 +190,8 @@ func TestALoadIsSharedAndOutlivesItsStarter(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	close(proceed)
-	if check(t, f, 0, 7, 100); inner.requests.Load() != 1 {
+	check(t, f, 0, 7, 100)
+	if inner.requests.Load() != 1 {
 		t.Errorf("%d requests", inner.requests.Load())
 	}
 }

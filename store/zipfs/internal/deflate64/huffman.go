@@ -23,7 +23,8 @@ type bitReader struct {
 func (b *bitReader) peek(n int) int {
 	for b.count < n && b.err == nil {
 		var next byte
-		if next, b.err = b.source.ReadByte(); b.err == nil {
+		next, b.err = b.source.ReadByte()
+		if b.err == nil {
 			b.held |= uint64(next) << b.count
 			b.count += 8
 		}
