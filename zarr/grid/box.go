@@ -1,5 +1,3 @@
-// Package grid is the arithmetic of regular chunk grids: boxes of elements or
-// chunks, the order in which they are visited, and the keys that name chunks.
 package grid
 
 import (
@@ -11,14 +9,30 @@ import (
 // one element.
 type Box struct{ Start, Stop []int64 }
 
+// newBox returns an empty box at the origin, in one allocation.
+func newBox(rank int) Box {
+	corners := make([]int64, 2*rank)
+	return Box{Start: corners[:rank:rank], Stop: corners[rank:]}
+}
+
+// Single returns the box that holds only index.
+func Single(index []int64) Box {
+	box := newBox(len(index))
+	for axis, i := range index {
+		box.Start[axis], box.Stop[axis] = i, i+1
+	}
+	return box
+}
+
 // Whole returns the box that covers shape.
 func Whole(shape []int64) Box {
 	return Box{Start: make([]int64, len(shape)), Stop: slices.Clone(shape)}
 }
 
-// Cell returns the elements of the chunk at index, not clipped to any array.
+// Cell returns the tile at index when space is tiled with one shape. For the
+// chunks of an array, ask its [Grid].
 func Cell(index, chunkShape []int64) Box {
-	box := Whole(chunkShape)
+	box := newBox(len(chunkShape))
 	for axis, size := range chunkShape {
 		box.Start[axis] = index[axis] * size
 		box.Stop[axis] = box.Start[axis] + size
@@ -50,7 +64,7 @@ func (b Box) Empty() bool {
 
 // Intersect returns the elements that lie in both boxes.
 func (b Box) Intersect(other Box) Box {
-	both := Whole(b.Stop)
+	both := newBox(len(b.Start))
 	for axis := range b.Start {
 		both.Start[axis] = max(b.Start[axis], other.Start[axis])
 		both.Stop[axis] = max(min(b.Stop[axis], other.Stop[axis]), both.Start[axis])
@@ -58,9 +72,20 @@ func (b Box) Intersect(other Box) Box {
 	return both
 }
 
-// Chunks returns the indices of the chunks that the box touches.
+// Contains reports whether other lies between the corners of b.
+func (b Box) Contains(other Box) bool {
+	for axis, start := range b.Start {
+		if other.Start[axis] < start || other.Stop[axis] > b.Stop[axis] {
+			return false
+		}
+	}
+	return true
+}
+
+// Chunks returns the indices of the tiles that the box touches when space is
+// tiled with one shape. For the chunks of an array, ask its [Grid].
 func (b Box) Chunks(chunkShape []int64) Box {
-	chunks := Whole(make([]int64, len(chunkShape)))
+	chunks := newBox(len(chunkShape))
 	if b.Empty() {
 		return chunks
 	}
@@ -83,7 +108,7 @@ func (b Box) Points() iter.Seq[[]int64] {
 	}
 }
 
-// Cloned is [Box.Points] with a new slice each time, for those who keep it.
+// Cloned is [Box.Points] with a new slice each time, for callers that keep it.
 func (b Box) Cloned() iter.Seq[[]int64] {
 	return func(yield func([]int64) bool) {
 		for index := range b.Points() {
@@ -111,6 +136,16 @@ func (b Box) Shift(offset []int64) Box {
 	for axis, by := range offset {
 		moved.Start[axis] += by
 		moved.Stop[axis] += by
+	}
+	return moved
+}
+
+// RelativeTo returns the box counted from origin. It undoes [Box.Shift].
+func (b Box) RelativeTo(origin []int64) Box {
+	moved := newBox(len(b.Start))
+	for axis, by := range origin {
+		moved.Start[axis] = b.Start[axis] - by
+		moved.Stop[axis] = b.Stop[axis] - by
 	}
 	return moved
 }
