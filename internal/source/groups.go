@@ -47,7 +47,7 @@ func (g *groups) above(key string, dir store.Dir) store.Dir {
 
 // marker returns the name of the document that makes dir a node, or "".
 func marker(ctx context.Context, dir store.Dir) (string, error) {
-	for _, name := range []string{meta.V3Key, meta.V2GroupKey, meta.V2ArrayKey} {
+	for _, name := range meta.NodeKeys() {
 		if _, err := store.Stat(ctx, dir, name); !errors.Is(err, store.ErrNotFound) {
 			return name, err
 		}
@@ -168,12 +168,11 @@ func (d *groupDir) coversMounts(zmetadata []byte) bool {
 
 // withoutConsolidated returns nil for a zarr.json that is to stay as it is.
 func withoutConsolidated(text []byte) []byte {
-	const field = "consolidated_metadata"
-	document, err := meta.ParseObject(text)
-	if err != nil || !document.Has(field) {
+	document, _ := meta.ParseObject(text) // a damaged one is reported by whoever reads it
+	document, changed := meta.WithoutConsolidated(document)
+	if !changed {
 		return nil
 	}
-	document.Delete(field)
 	return document.JSON()
 }
 

@@ -12,46 +12,23 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-const consolidatedKey, entriesKey = "consolidated_metadata", "metadata"
-
 // rewriteGroup gives the arrays in consolidated metadata the shards they have.
-func (t *Tree) rewriteGroup(ctx context.Context, path string, document meta.Object) (_ meta.Object, changed bool, _ error) {
-	var consolidated, entries meta.Object
-	if document.Decode(consolidatedKey, &consolidated) != nil || consolidated.Decode(entriesKey, &entries) != nil {
-		return document, false, nil //nolint:nilerr // what is not understood stays as it was written
-	}
-	rewritten := entries.Clone()
-	for name, text := range entries.All() {
-		entry, differs, err := t.rewriteEntry(ctx, store.Join(path, name), text)
-		if err != nil {
-			return document, false, err
-		} else if differs {
-			rewritten.Set(name, entry)
-			changed = true
+func (t *Tree) rewriteGroup(ctx context.Context, group string, document meta.Object) (_ meta.Object, changed bool, _ error) {
+	return meta.EditConsolidated(document, func(name string, listed *meta.Array) (meta.Object, error) {
+		path := store.Join(group, name)
+		if !store.ValidKey(path) {
+			return meta.Object{}, nil
 		}
-	}
-	consolidated.Set(entriesKey, rewritten)
-	document = document.Clone()
-	document.Set(consolidatedKey, consolidated)
-	return document, changed, nil
-}
-
-func (t *Tree) rewriteEntry(ctx context.Context, path string, text []byte) (meta.Object, bool, error) {
-	node, _ := meta.ParseV3(text)
-	if node.Group != nil {
-		return t.rewriteGroup(ctx, path, node.Group.Document)
-	} else if node.Array == nil || !store.ValidKey(path) {
-		return meta.Object{}, false, nil
-	}
-	stored, err := t.storedArray(ctx, path)
-	layout, _ := shards.LayoutOf(stored)
-	if layout == nil {
-		return meta.Object{}, false, err
-	}
-	if change := difference(stored, layout, node.Array); change != "" && difference(stored, nil, node.Array) != "" {
-		return meta.Object{}, false, refuse(syscall.EINVAL, "the consolidated metadata gives %s another %s than it has", path, change)
-	}
-	return withShardsOf(stored, node.Array.Document), true, nil
+		stored, err := t.storedArray(ctx, path)
+		layout, _ := shards.LayoutOf(stored)
+		if layout == nil {
+			return meta.Object{}, err
+		}
+		if change := difference(stored, layout, listed); change != "" && difference(stored, nil, listed) != "" {
+			return meta.Object{}, refuse(syscall.EINVAL, "the consolidated metadata gives %s another %s than it has", path, change)
+		}
+		return listed.DocumentStoredLike(stored), nil
+	})
 }
 
 // reconsolidate gives an array, unless that is nil, its shards in consolidated
@@ -95,16 +72,15 @@ func (t *Tree) reconsolidateIn(ctx context.Context, group, name string, stored *
 // corrected, or nil if they need no correction.
 func withShardsListed(text []byte, name string, stored *meta.Array) []byte {
 	document, _ := meta.ParseObject(text) // what is not understood has no entries
-	var consolidated, entries meta.Object
-	_, _ = document.Decode(consolidatedKey, &consolidated), consolidated.Decode(entriesKey, &entries)
-	entry, _ := entries.Get(name)
-	listed, _ := meta.ParseV3(entry)
-	if listed.Array == nil || !differInShardsAlone(listed.Array, stored) {
+	document, changed, _ := meta.EditConsolidated(document, func(at string, listed *meta.Array) (meta.Object, error) {
+		if at != name || !differInShardsAlone(listed, stored) {
+			return meta.Object{}, nil
+		}
+		return listed.DocumentStoredLike(stored), nil
+	})
+	if !changed {
 		return nil
 	}
-	entries.Set(name, withShardsOf(stored, listed.Array.Document))
-	consolidated.Set(entriesKey, entries)
-	document.Set(consolidatedKey, consolidated)
 	return document.JSON()
 }
 

@@ -80,7 +80,7 @@ func (t *Tree) rewrite(ctx context.Context, path string, before *meta.Array, nod
 			}
 		}
 		if change == "" {
-			return withShardsOf(before, after.Document), layout != nil, nil
+			return after.DocumentStoredLike(before), layout != nil, nil
 		}
 		if exist, err := t.chunksExist(ctx, path, before); err != nil {
 			return meta.Object{}, false, err
@@ -136,22 +136,7 @@ func (t *Tree) shardNewArray(ctx context.Context, path string, array *meta.Array
 		t.Log.Warn("the array stays unsharded, because its chunks came before its metadata", "path", path)
 		return meta.Object{}, false, err
 	}
-	var configuration, chunkGrid meta.Object
-	configuration.Set("chunk_shape", shape)
-	chunkGrid.Set("name", "regular")
-	chunkGrid.Set("configuration", configuration)
-	document := array.Document.Clone()
-	document.Set("chunk_grid", chunkGrid)
-	document.Set("codecs", []meta.Codec{shardcodec.Codec(array.Chunks, array.Codecs, false)})
+	document := array.DocumentWith(shape, []meta.Codec{shardcodec.Codec(array.Chunks, array.Codecs, false)})
 	t.makeExact(path)
 	return document, true, nil
-}
-
-func withShardsOf(stored *meta.Array, document meta.Object) meta.Object {
-	document = document.Clone()
-	for _, key := range []string{"chunk_grid", "codecs"} {
-		text, _ := stored.Document.Get(key)
-		document.Set(key, text)
-	}
-	return document
 }

@@ -106,7 +106,7 @@ func (d *dir) show(_ context.Context, node *catalog.Node) (*shown, int64, error)
 			source: d.source, keys: array.Keys, rank: len(array.Shape),
 			shards: shards.NewReader(d.source, node.Array, layout, d.view.Cache, d.view.TTL),
 		}
-		document, rewritten = unsharded(array.Document, layout), true
+		document, rewritten = array.DocumentWith(layout.ChunkShape, layout.Codecs), true
 	case node.Group != nil && node.Group.Format == 3:
 		document, rewritten = unshardedGroup(node.Group.Document)
 	}

@@ -20,12 +20,3 @@ const (
 	// MaxElementSize is the size in bytes of the largest fixed-size element.
 	MaxElementSize = 16 << 20
 )
-
-// The keys under which a store keeps metadata.
-const (
-	V3Key             = "zarr.json"
-	V2ArrayKey        = ".zarray"
-	V2GroupKey        = ".zgroup"
-	V2AttributesKey   = ".zattrs"
-	V2ConsolidatedKey = ".zmetadata"
-)

@@ -146,7 +146,7 @@ func (n Node) v3Object() (Object, error) {
 		keyEncoding = "default"
 	}
 	document := objectOf("zarr_format", 3, "node_type", "array", "shape", a.Shape, "data_type", dataType,
-		"chunk_grid", extension("regular", objectOf("chunk_shape", a.Chunks)),
+		chunkGridField, regularGrid(a.Chunks),
 		"chunk_key_encoding", extension(keyEncoding, objectOf("separator", a.Keys.Separator)),
 		"fill_value", a.Type.FormatScalar(a.Fill, 3), "codecs", a.Codecs, "attributes", a.Attributes)
 	if len(a.DimensionNames) > 0 {

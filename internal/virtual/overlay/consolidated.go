@@ -1,22 +1,13 @@
 package overlay
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
-
-const consolidatedField = "consolidated_metadata"
-
-// A listing has the documents of the nodes below a group, by their keys from it.
-type listing map[string]map[string]meta.Object
 
 // withConsolidated returns a group's zarr.json or .zmetadata. If any node below
 // cannot be read there is no consolidated metadata, and so readers list the tree
@@ -26,23 +17,19 @@ func (o *Overlay) withConsolidated(ctx context.Context, g group) (document meta.
 	if err == nil && nodes != nil {
 		err = o.addListing(ctx, nodes, g, "")
 	}
-	complete := err == nil && nodes != nil
+	if err == nil && nodes != nil {
+		dropOrphans(nodes)
+		return nodes.Document(g.format), true
+	}
 	if g.format == 2 {
-		document.Set("metadata", nodes.encode())
-		document.Set("zarr_consolidated_format", 1)
-		return document, complete
+		return meta.Object{}, false
 	}
-	document = g.documents[meta.V3Key].Clone()
-	document.Delete(consolidatedField)
-	if complete {
-		delete(nodes, "")
-		document.Set(consolidatedField, inline(nodes.encode()))
-	}
+	document, _ = meta.WithoutConsolidated(g.documents[meta.V3Key])
 	return document, true
 }
 
 // storedListing returns nil for a group that is to have no consolidated metadata.
-func (o *Overlay) storedListing(ctx context.Context, g group) (listing, error) {
+func (o *Overlay) storedListing(ctx context.Context, g group) (meta.Listing, error) {
 	base := store.Sub(o.base, g.key)
 	entries, err := consolidatedIn(ctx, base, g.stored)
 	if err != nil {
@@ -53,12 +40,12 @@ func (o *Overlay) storedListing(ctx context.Context, g group) (listing, error) {
 		}
 		return walk(ctx, base, g.format)
 	}
-	nodes := listing{}
+	nodes := meta.Listing{}
 	for key, entry := range entries {
 		if entry.Err != nil {
 			return nil, entry.Err
 		}
-		nodes[key] = documentsOf(entry.Node)
+		nodes[key] = entry.ParsedDocuments()
 	}
 	return nodes, nil
 }
@@ -91,8 +78,8 @@ func consolidatedIn(ctx context.Context, dir store.Dir, node *catalog.Node) (map
 }
 
 // walk lists the nodes that a reader of that format would find.
-func walk(ctx context.Context, dir store.Dir, format int) (listing, error) {
-	nodes := listing{}
+func walk(ctx context.Context, dir store.Dir, format int) (meta.Listing, error) {
+	nodes := meta.Listing{}
 	for found, err := range catalog.Walk(ctx, dir) {
 		switch {
 		case err != nil:
@@ -100,14 +87,14 @@ func walk(ctx context.Context, dir store.Dir, format int) (listing, error) {
 		case found.Invalid != nil:
 			return nil, found.Invalid
 		case found.Key != "" && found.Format() == format:
-			nodes[found.Path] = documentsOf(found.Node.Node)
+			nodes[found.Path] = found.ParsedDocuments()
 		}
 	}
 	return nodes, nil
 }
 
 // addListing lists a group at key, and all that is added below it.
-func (o *Overlay) addListing(ctx context.Context, nodes listing, top group, key string) error {
+func (o *Overlay) addListing(ctx context.Context, nodes meta.Listing, top group, key string) error {
 	whole := store.Join(top.key, key)
 	if open := o.Opener(whole); open != nil {
 		array, err := open(ctx)
@@ -129,36 +116,13 @@ func (o *Overlay) addListing(ctx context.Context, nodes listing, top group, key 
 	return nil
 }
 
-// encode leaves out what lies in no group, and keeps the children of a group
-// next to each other, both as zarr-python needs.
-func (nodes listing) encode() (listed meta.Object) {
-	reached := map[string]bool{"": true}
-	for _, key := range slices.SortedFunc(maps.Keys(nodes), func(a, b string) int {
-		return cmp.Or(cmp.Compare(strings.Count(a, "/"), strings.Count(b, "/")), cmp.Compare(a, b))
-	}) {
-		reached[key] = reached[catalog.Parent(key)]
-		if !reached[key] {
-			continue
-		}
-		for _, name := range slices.Sorted(maps.Keys(nodes[key])) {
-			document := nodes[key][name]
-			if name != meta.V3Key {
-				listed.Set(store.Join(key, name), document)
-				continue
+// dropOrphans removes the nodes that lie in no group, which zarr-python refuses.
+func dropOrphans(nodes meta.Listing) {
+	for key := range nodes {
+		for group := range catalog.Above(key) {
+			if group != "" && nodes[group] == nil {
+				delete(nodes, key)
 			}
-			document = document.Clone()
-			if document.Value("node_type") == "group" {
-				document.Set(consolidatedField, inline(meta.Object{}))
-			}
-			listed.Set(key, document)
 		}
 	}
-	return listed
-}
-
-func inline(listed meta.Object) (field meta.Object) {
-	field.Set("kind", "inline")
-	field.Set("must_understand", false)
-	field.Set("metadata", listed)
-	return field
 }

@@ -51,7 +51,7 @@ func (o *Overlay) makeDocument(ctx context.Context, key, name string, modTime ti
 		return nil, store.Required(err)
 	}
 	document, own := g.documents[name]
-	if g.format == 3 && name == meta.V3Key || g.format == 2 && name == meta.V2ConsolidatedKey {
+	if g.format != 0 && name == meta.ConsolidatedKey(g.format) {
 		document, own = o.withConsolidated(ctx, g)
 	} else if !own {
 		return store.Stat(ctx, o.base, store.Join(key, name))
@@ -82,32 +82,17 @@ func (o *Overlay) group(ctx context.Context, key string) (g group, err error) {
 	shown := meta.Group{Format: g.format}
 	if stored := g.stored.Group; stored != nil {
 		shown.Document, shown.Attributes = stored.Document, stored.Attributes.Clone()
-	} else if shown.Document.Set("zarr_format", g.format); g.format == 3 {
-		shown.Document.Set("node_type", "group")
+	} else {
+		shown.Document.Set("zarr_format", g.format)
+		if g.format == 3 {
+			shown.Document.Set("node_type", "group")
+		}
 	}
 	o.mu.RLock()
 	defer o.mu.RUnlock()
 	for name, value := range o.attributes[key].All() {
 		shown.Attributes.Set(name, value)
 	}
-	g.documents = documentsOf(meta.Node{Group: &shown})
+	g.documents = meta.Node{Group: &shown}.ParsedDocuments()
 	return g, nil
-}
-
-// documentsOf returns the documents that a node was parsed from, with whatever
-// they hold that the model does not.
-func documentsOf(node meta.Node) map[string]meta.Object {
-	var name string
-	var document meta.Object
-	if node.Array != nil {
-		name, document = meta.V2ArrayKey, node.Array.Document
-	} else {
-		name, document = meta.V2GroupKey, node.Group.Document
-	}
-	if node.Format() == 2 {
-		return map[string]meta.Object{name: document, meta.V2AttributesKey: node.Attributes()}
-	}
-	document = document.Clone()
-	document.Set("attributes", node.Attributes())
-	return map[string]meta.Object{meta.V3Key: document}
 }
