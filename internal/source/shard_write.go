@@ -105,12 +105,7 @@ func (b *splitBase) Put(ctx context.Context, key string, c store.Condition, writ
 	if err := write(&text); err != nil {
 		return err
 	}
-	var node meta.Node
-	if key == meta.V3Key {
-		node, err = meta.ParseV3(text.Bytes())
-	} else {
-		node.Array, err = meta.ParseV2Array(text.Bytes(), nil)
-	}
+	node, err := meta.ParseDocuments(map[string][]byte{key: text.Bytes()})
 	array := b.stores.array
 	if err != nil || node.Array == nil {
 		return array.origin.Errorf("%s must describe an array, since it is split over stores: %w", key, errors.Join(err, fs.ErrInvalid))

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // The extended attributes in which Linux keeps POSIX access control lists.
@@ -114,7 +115,7 @@ func sample(dir string) (chunks, chunkDirs, documents []string) {
 			kind = &chunkDirs
 		case chunkname.Is(name) && entry.Type().IsRegular():
 			kind = &chunks
-		case name == "zarr.json" || name == ".zarray" || name == ".zgroup":
+		case meta.IsNodeKey(name):
 			kind = &documents
 		}
 		if kind != nil && len(*kind) < maxOfAKind {

@@ -3,6 +3,7 @@ package zipfs
 import (
 	"bytes"
 	"fmt"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 	"hash/maphash"
 	"math"
 	"slices"
@@ -155,14 +156,11 @@ func (x *index) unwrap() id {
 	if name != "c" && strings.Trim(name, "0123456789") != "" {
 		return n
 	}
-	if slices.ContainsFunc(nodeMarkers(), func(marker string) bool { return x.child(n, marker) != 0 }) {
+	if slices.ContainsFunc(meta.NodeKeys(), func(marker string) bool { return x.child(n, marker) != 0 }) {
 		return n
 	}
 	return 0
 }
-
-// nodeMarkers are the files that make a folder a Zarr array or group.
-func nodeMarkers() []string { return []string{"zarr.json", ".zarray", ".zgroup"} }
 
 // loneFolder returns the only child of parent if that is a folder, or else 0.
 func (x *index) loneFolder(parent id) id {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 const storeSuffix = ".zarr"
@@ -71,7 +72,7 @@ func (d *folder) holds(ctx context.Context, key string) (bool, error) {
 	node, err := store.Resolve(ctx, d.Dir, key)
 	if dir, ok := node.(store.Dir); ok && unlistable(ctx, dir) {
 		// Such a source has a directory at any name, so ask for metadata.
-		for _, marker := range nodeMarkers() {
+		for _, marker := range meta.NodeKeys() {
 			if _, err = store.Stat(ctx, dir, marker); !errors.Is(err, store.ErrNotFound) {
 				break
 			}

@@ -70,13 +70,13 @@ func (d *dir) lookup(ctx context.Context, name string) (store.Node, error) {
 	switch {
 	case !store.ValidName(name):
 		return nil, store.NotFound(key)
-	case n == nil && virtual.IsDocument(name):
+	case n == nil && meta.IsDocument(name):
 		return virtual.Unreadable(ctx, 0, err)
 	case n == nil:
 		return nil, err
 	case n.array != nil:
 		return d.asArray().Lookup(ctx, name)
-	case !n.visible() && n.problem != nil && virtual.IsDocument(name):
+	case !n.visible() && n.problem != nil && meta.IsDocument(name):
 		return virtual.Unreadable(ctx, 0, errors.New(n.note()))
 	case !n.visible() && n.problem != nil:
 		return nil, errors.New(n.note())
@@ -153,7 +153,7 @@ func (d *dir) Describe(ctx context.Context) (store.Description, error) {
 	for _, m := range members {
 		switch {
 		case m.err != nil:
-		case virtual.IsDocument(m.name):
+		case meta.IsDocument(m.name):
 			description.Notes = append(description.Notes, m.name+" is not in the v2 view: the name is kept for metadata")
 		case m.problem != nil:
 			description.Notes = append(description.Notes, m.note())

@@ -128,7 +128,7 @@ func (v *view) locate(ctx context.Context, at string) (*node, error) {
 		return n, err
 	}
 	// What has invalid metadata may be an array, with its chunks in "c".
-	if virtual.IsDocument(name) || parent.read.Invalid != nil && name == "c" {
+	if meta.IsDocument(name) || parent.read.Invalid != nil && name == "c" {
 		return n, nil
 	}
 	source, err := store.ResolveDir(ctx, parent.source, name)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -115,7 +114,7 @@ func (c *checker) fail(key string, why error) {
 
 // noteFile reports a file of the node at path as stray, unless it is metadata.
 func (c *checker) noteFile(path, key string) {
-	if slices.Contains([]string{meta.V3Key, meta.V2ArrayKey, meta.V2GroupKey, meta.V2AttributesKey, meta.V2ConsolidatedKey}, key) {
+	if meta.IsDocument(key) {
 		return
 	}
 	if strings.HasSuffix("/"+store.Join(path, key), "/OME/METADATA.ome.xml") { // as bioformats2raw writes it

@@ -12,7 +12,6 @@ import (
 	"github.com/zarrfs/zarrfs/internal/command/dest"
 	"github.com/zarrfs/zarrfs/internal/format/zipwrite"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
-	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -87,7 +86,7 @@ func (a *archiver) addAll(ctx context.Context, p *piece) error {
 		}
 	}
 	if err := walkInOrder(ctx, p.tree, "", func(l listed) error {
-		if virtual.IsDocument(l.name) || isLitter(l.key) {
+		if meta.IsDocument(l.name) || isLitter(l.key) {
 			return nil
 		}
 		return a.add(ctx, l)

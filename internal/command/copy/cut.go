@@ -10,7 +10,6 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
-	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -65,7 +64,7 @@ func (c *Copy) cutArray(ctx context.Context, dir store.Dir, dims int) (composite
 // and can hold nothing else outside its mounts.
 func checkNothingLeft(ctx context.Context, rest store.Dir) error {
 	return walkInOrder(ctx, rest, "", func(l listed) error {
-		if virtual.IsDocument(l.name) {
+		if meta.IsDocument(l.name) {
 			node, err := catalog.Read(ctx, l.dir)
 			if err != nil || node.Group != nil && node.Attributes().Len() == 0 {
 				return err

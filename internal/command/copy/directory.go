@@ -7,8 +7,8 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/command/dest"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
-	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // writeDirectory writes all of a piece but its metadata, without which no
@@ -17,7 +17,7 @@ func (c *Copy) writeDirectory(ctx context.Context, d *dest.Dest, p *piece) error
 	var seen tally
 	if err := c.walk(ctx, p.tree, func(ctx context.Context, l listed, file store.File) error {
 		seen.add(file)
-		if virtual.IsDocument(l.name) {
+		if meta.IsDocument(l.name) {
 			return nil
 		}
 		key := store.Join(p.key, l.key)

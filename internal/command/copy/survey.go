@@ -13,8 +13,8 @@ import (
 	"github.com/zarrfs/zarrfs/internal/command/dest"
 	"github.com/zarrfs/zarrfs/internal/format/zipwrite"
 	"github.com/zarrfs/zarrfs/internal/session"
-	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // A tally counts files.
@@ -89,7 +89,7 @@ func (c *Copy) measure(ctx context.Context, p *piece, state *dest.Digest) error 
 		} else {
 			state.Add(fmt.Sprint(key, "\x00", file.Info().Size))
 		}
-		if virtual.IsDocument(l.name) {
+		if meta.IsDocument(l.name) {
 			mu.Lock()
 			defer mu.Unlock()
 			p.metadata = append(p.metadata, l.key)

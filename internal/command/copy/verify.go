@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/command/dest"
-	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
 	"github.com/zarrfs/zarrfs/store/memory"
 	"github.com/zarrfs/zarrfs/store/zipfs"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 var errDiffers = errors.New("differs from the source")
@@ -39,7 +39,7 @@ func (c *Copy) verify(ctx context.Context, d *dest.Dest, p *piece) error {
 		return fmt.Errorf("%s %w: %w", p.location, errDiffers, store.Required(err))
 	}
 	leftOut := func(l listed) bool {
-		return p.archive && isLitter(l.key) || !p.archive && !d.Finished && virtual.IsDocument(l.name)
+		return p.archive && isLitter(l.key) || !p.archive && !d.Finished && meta.IsDocument(l.name)
 	}
 	var compared, found atomic.Int64
 	if err := c.walk(ctx, p.tree, func(ctx context.Context, l listed, file store.File) error {

@@ -9,8 +9,8 @@ import (
 	"syscall"
 
 	"github.com/zarrfs/zarrfs/internal/source/layout"
-	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // A Mapping says which files of the source a file of DEST can be made from.
@@ -61,7 +61,7 @@ func (p *Privacy) Observe(root, path string, access store.Access) {
 	if p.below == nil {
 		p.below = map[string]restrictions{}
 	}
-	holdsMetadata := virtual.IsDocument(filepath.Base(path)) || layout.Location(path).IsArchive()
+	holdsMetadata := meta.IsDocument(filepath.Base(path)) || layout.Location(path).IsArchive()
 	for dir := path; len(dir) > len(root); {
 		dir = filepath.Dir(dir)
 		known := p.below[dir]
@@ -139,7 +139,7 @@ func (p *Privacy) accessFor(root string, mapping Mapping, key string, isDir bool
 	switch {
 	case isDir && node == dir:
 		return access
-	case virtual.IsDocument(filepath.Base(path)): // it may consolidate those below it
+	case meta.IsDocument(filepath.Base(path)): // it may consolidate those below it
 		return access.Intersect(p.below[node].metadata)
 	}
 	return access.Intersect(p.below[node].all)

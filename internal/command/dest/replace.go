@@ -135,7 +135,7 @@ func checkWrittenAgain(ctx context.Context, d *Dest, dir, content store.Dir, key
 }
 
 func holdsMetadata(ctx context.Context, dir store.Dir) (bool, error) {
-	for _, name := range []string{meta.V3Key, meta.V2GroupKey, meta.V2ArrayKey} {
+	for _, name := range meta.NodeKeys() {
 		if found, err := has(ctx, dir, name); found || err != nil {
 			return found, err
 		}
@@ -147,7 +147,7 @@ func holdsMetadata(ctx context.Context, dir store.Dir) (bool, error) {
 // is left at any moment is no store.
 func (d *Dest) clear(ctx context.Context) error {
 	if d.target.isWhole() {
-		for _, name := range []string{meta.V2ConsolidatedKey, meta.V3Key, meta.V2GroupKey, meta.V2ArrayKey} {
+		for _, name := range append([]string{meta.ConsolidatedKey(2)}, meta.NodeKeys()...) {
 			if err := d.place.removeAll(ctx, store.Entry{Name: name}, ""); err != nil {
 				return err
 			}

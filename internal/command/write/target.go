@@ -31,7 +31,7 @@ type target struct {
 // openTarget opens the array at path. Describe, unless nil, gives one to begin if there is none.
 func openTarget(ctx context.Context, root store.Dir, path string, c *cache.Cache, describe func() (*meta.Array, error)) (*target, error) {
 	t := &target{path: path}
-	reserved := func(name string) bool { return name == meta.V3Key || strings.HasPrefix(name, ".z") }
+	reserved := func(name string) bool { return meta.IsDocument(name) || strings.HasPrefix(name, ".z") }
 	if path != "" && (!store.ValidKey(path) || slices.ContainsFunc(strings.Split(path, "/"), reserved)) {
 		return nil, fmt.Errorf("%q cannot be the path of an array", path)
 	}

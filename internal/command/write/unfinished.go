@@ -2,7 +2,6 @@ package write
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,14 +26,15 @@ type unfinishedArray struct {
 }
 
 func parseDocuments(documents map[string]string) (*meta.Array, error) {
-	if text, isV3 := documents[meta.V3Key]; isV3 {
-		node, err := meta.ParseV3([]byte(text))
-		if err == nil && node.Array == nil {
-			err = errors.New("the metadata is that of a group")
-		}
-		return node.Array, err
+	texts := map[string][]byte{}
+	for key, text := range documents {
+		texts[key] = []byte(text)
 	}
-	return meta.ParseV2Array([]byte(documents[meta.V2ArrayKey]), []byte(cmp.Or(documents[meta.V2AttributesKey], "{}")))
+	node, err := meta.ParseDocuments(texts)
+	if err == nil && node.Array == nil {
+		err = errors.New("the metadata is that of a group")
+	}
+	return node.Array, err
 }
 
 // findArray returns the array in dir, finished or not, or nil.
@@ -126,7 +126,7 @@ func (t *target) publish(ctx context.Context, root store.Dir) error {
 
 func putMissing(ctx context.Context, dir store.Dir, node meta.Node) error {
 	documents, err := node.Documents()
-	for _, key := range []string{meta.V2AttributesKey, meta.V2ArrayKey, meta.V2GroupKey, meta.V3Key} {
+	for _, key := range meta.DocumentKeys() {
 		if text, found := documents[key]; found && err == nil {
 			if err = store.PutBytes(ctx, dir, key, store.Condition{Absent: true}, text); errors.Is(err, store.ErrConflict) {
 				err = nil

@@ -50,7 +50,7 @@ func (p *Plan) eachDocument(ctx context.Context, visit func(ctx context.Context,
 			key, consolidated, err = meta.Consolidate(p.nodes)
 			documents[key] = consolidated
 		}
-		for _, key := range []string{meta.V2AttributesKey, meta.V2ConsolidatedKey, meta.V2ArrayKey, meta.V2GroupKey, meta.V3Key} {
+		for _, key := range meta.DocumentKeys() {
 			if document, found := documents[key]; found && err == nil {
 				err = visit(ctx, store.Join(at, key), document)
 			}

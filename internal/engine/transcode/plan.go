@@ -150,7 +150,7 @@ func (p *planner) findFiles(ctx context.Context, found map[string]catalog.Found)
 				} else {
 					p.plan.files = append(p.plan.files, store.Join(key, omeXML))
 				}
-			case !isNode && !strings.HasPrefix(entry.Name, ".") && entry.Name != meta.V3Key:
+			case !isNode && !strings.HasPrefix(entry.Name, ".") && !meta.IsDocument(entry.Name):
 				left = append(left, key)
 			}
 		}
@@ -162,7 +162,7 @@ func (p *planner) findFiles(ctx context.Context, found map[string]catalog.Found)
 }
 
 func (p *planner) add(ctx context.Context, found catalog.Found) error {
-	reserved := []string{meta.V3Key, meta.V2ArrayKey, meta.V2GroupKey, meta.V2AttributesKey, meta.V2ConsolidatedKey, ".zarrfs"}
+	reserved := append(meta.DocumentKeys(), ".zarrfs")
 	switch {
 	case found.Invalid != nil:
 		return fmt.Errorf("%s: %w; repair it, or choose the other arrays with --array", found.Key, found.Invalid)

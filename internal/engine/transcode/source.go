@@ -60,10 +60,7 @@ func (p *Plan) Snapshot(ctx context.Context) (*Snapshot, error) {
 }
 
 func (a *array) stateIn(ctx context.Context, source store.Dir) (state arrayState, _ error) {
-	key := meta.V3Key
-	if a.source.Format == 2 {
-		key = meta.V2ArrayKey
-	}
+	key := meta.Node{Array: a.source}.Key()
 	dir, err := store.ResolveDir(ctx, source, a.path)
 	if err != nil {
 		return state, err

@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
-	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -130,7 +129,7 @@ func (m *Memory) Expect(key string) Kind {
 	for rest := key; rest != ""; {
 		name, below, _ := strings.Cut(rest, "/")
 		switch known, found := m.recall(at); {
-		case found && below == "" && virtual.IsDocument(name) && name != meta.V3Key:
+		case found && below == "" && meta.IsDocument(name) && name != meta.V3Key:
 			return File
 		case known.isArray:
 			return expectInArray(rest, int(known.rank))

@@ -13,7 +13,6 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
-	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -49,7 +48,7 @@ func checkPath(key string) error {
 	switch {
 	case !store.ValidKey(key):
 		return errors.New(`a path is names joined by "/", none of them empty, "." or ".."`)
-	case slices.ContainsFunc(names, virtual.IsDocument):
+	case slices.ContainsFunc(names, meta.IsDocument):
 		return errors.New("the path has a name that Zarr keeps for metadata")
 	case len(names) > catalog.MaxDepth:
 		return fmt.Errorf("the path has more than the limit of %d names", catalog.MaxDepth)

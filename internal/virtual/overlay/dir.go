@@ -44,7 +44,7 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 		return nil, store.NotFound(key)
 	case array != nil:
 		return array.Lookup(ctx, name)
-	case virtual.IsDocument(name) && d.overlay.isGroup(d.key):
+	case meta.IsDocument(name) && d.overlay.isGroup(d.key):
 		return d.overlay.document(ctx, d.key, name)
 	case d.overlay.isGroup(key) || d.overlay.Opener(key) != nil:
 		return &dir{d.overlay, key, store.Sub(d.base, name)}, nil
@@ -65,7 +65,7 @@ func (o *Overlay) inArray(key string) bool {
 
 func (d *dir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
 	o, whole := d.overlay, store.Join(d.key, key)
-	if !o.inArray(whole) && (!virtual.IsDocument(path.Base(key)) || !o.isGroup(catalog.Parent(whole))) {
+	if !o.inArray(whole) && (!meta.IsDocument(path.Base(key)) || !o.isGroup(catalog.Parent(whole))) {
 		return store.Fetch(ctx, d.base, key, r)
 	}
 	node, err := store.Resolve(ctx, d, key)
@@ -100,7 +100,7 @@ func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 		}
 		for entry, err := range d.base.List(ctx) {
 			_, hidden := slices.BinarySearch(added, entry.Name)
-			if !hidden && !virtual.IsDocument(entry.Name) && !yield(entry, err) {
+			if !hidden && !meta.IsDocument(entry.Name) && !yield(entry, err) {
 				return
 			}
 		}
