@@ -1,4 +1,4 @@
-"""Stores and servers. Run the tests with `go test -tags integration ./test -run Engines`."""
+"""Stores and servers. Run the tests with `go test -tags integration ./test/python`."""
 
 import os
 import subprocess

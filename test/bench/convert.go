@@ -32,7 +32,7 @@ func prepareRecompress(r *rig) (ours, theirs trial) {
 	source := r.volume("large", "blosc")
 	var ourSize, theirSize int64
 	copying := r.writing(&theirSize, func(dest string) sample {
-		script := filepath.Join(testenv.Root(), "internal", "bench", "convert.py")
+		script := filepath.Join(testenv.Root(), "test", "bench", "convert.py")
 		output, result := r.run(testenv.PythonPath("tensorstore"), "-B", script, source+"/a", dest+"/a", chunks)
 		r.check(json.Unmarshal(output, &result))
 		return result

@@ -76,7 +76,7 @@ func (r *rig) run(program string, args ...string) ([]byte, sample) {
 // client runs a task of clients.py in a Python environment. The task times
 // itself, which leaves out the interpreter's start.
 func (r *rig) client(environment string, verify bool, task string, args ...string) sample {
-	script := filepath.Join(testenv.Root(), "internal", "bench", "clients.py")
+	script := filepath.Join(testenv.Root(), "test", "bench", "clients.py")
 	output, result := r.run(testenv.PythonPath(environment), slices.Concat([]string{script, task, strconv.FormatBool(verify)}, args)...)
 	r.check(json.Unmarshal(output, &result))
 	return result

@@ -51,7 +51,7 @@ func (r *rig) readRows(source string, verify bool) sample {
 func (r *rig) rowClient(verify bool, task, source string) (result sample) {
 	root := testenv.Root()
 	output, _ := r.run("env", "ZARRFS_BINARY="+r.zarrfs(), testenv.PythonPath("engines"), filepath.Join(root, "python", "tests", "loopback.py"),
-		filepath.Join(root, "internal", "bench", "engines.py"), task, strconv.FormatBool(verify), source)
+		filepath.Join(root, "test", "bench", "engines.py"), task, strconv.FormatBool(verify), source)
 	r.check(json.Unmarshal(output[bytes.LastIndexByte(output, '{'):], &result))
 	return result
 }

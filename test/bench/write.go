@@ -21,7 +21,7 @@ func writeWorkloads() []workload {
 
 // writeClient runs a task of write.py.
 func (r *rig) writeClient(task, path string) sample {
-	script, volume := filepath.Join(testenv.Root(), "internal", "bench", "write.py"), r.volume("large", "zstd")+"/a"
+	script, volume := filepath.Join(testenv.Root(), "test", "bench", "write.py"), r.volume("large", "zstd")+"/a"
 	output, result := r.run(testenv.PythonPath("readers"), script, task, volume, path, strconv.Itoa(r.scale))
 	r.check(json.Unmarshal(output, &result))
 	return result
