@@ -27,7 +27,7 @@ type Meaning struct {
 	// Notes say, a sentence each, which attributes could not be used.
 	Notes []string
 
-	// fillValue holds the result of [Missing], if there is one.
+	// fillValue holds the result of [Missing] or, without one, a fill value such as -9999.
 	fillValue [][]byte
 	// missingValues and noData hold the attributes missing_value and nodata.
 	missingValues, noData [][]byte
@@ -46,6 +46,22 @@ const (
 
 // Interpret returns the meaning of an array's elements.
 func Interpret(array *meta.Array) Meaning {
+	m := interpretMarked(array)
+	if m.FillIsData && !array.Attributes.Has(FillValueKey) && isSentinel(Float64(m.Type, array.Fill)) {
+		m.fillValue, m.FillIsData = [][]byte{array.Fill}, false
+	}
+	return m
+}
+
+// isSentinel reports whether a number is -999, -9999 or a longer row of nines.
+// Nobody chooses such a fill value except to say that data is missing.
+func isSentinel(number float64) bool {
+	digits, negative := strings.CutPrefix(strconv.FormatFloat(number, 'f', -1, 64), "-")
+	return negative && len(digits) >= 3 && strings.Trim(digits, "9") == ""
+}
+
+// interpretMarked takes as missing only what the metadata marks as such.
+func interpretMarked(array *meta.Array) Meaning {
 	m := Meaning{Type: effectiveType(array), Scale: 1}
 	if element, found := Missing(array); found {
 		m.fillValue = [][]byte{element}
@@ -69,7 +85,7 @@ func Interpret(array *meta.Array) Meaning {
 func InterpretImage(array *meta.Array) Meaning {
 	image := *array
 	image.Format = 3 // where only attributes mark numbers as missing
-	m := Interpret(&image)
+	m := interpretMarked(&image)
 	m.FillIsData = false
 	return m
 }
@@ -146,7 +162,7 @@ func (m Meaning) NoData() (element []byte, found bool) {
 	return first(m.Markers(), m.fillValue, m.missingValues, m.noData)
 }
 
-// FillValue returns netCDF's _FillValue. It is the result of [Missing], except that
+// FillValue returns netCDF's _FillValue. It is the array's own, except that
 // a missing_value replaces NaN: CDO and GDAL ignore missing_value beside a _FillValue.
 func (m Meaning) FillValue() (element []byte, found bool) {
 	if len(m.fillValue) == 0 {

@@ -50,7 +50,7 @@ func (f *file) fillValue(v *variable) []hdf5.Attribute {
 		missing, found = binary.LittleEndian.AppendUint64(nil, 1<<63), true
 	}
 	if v.meaning.FillIsData {
-		f.note(v.source.Path, "absent chunks hold %s, which counts as data: in Zarr v3 only a _FillValue attribute or NaN is missing",
+		f.note(v.source.Path, "absent chunks hold %s, which counts as data: to mark it as missing in Zarr v3, set the _FillValue attribute",
 			cf.FormatNumber(t, v.source.Metadata().Fill))
 	}
 	var value hdf5.Value
