@@ -69,7 +69,7 @@ func Open(ctx context.Context, source string, options Options) (*Source, error) 
 	if err != nil {
 		return nil, err
 	}
-	t.WarnOfJournals()
+	t.WarnOfJournalsNear(ctx)
 	return &Source{t}, nil
 }
 

@@ -330,6 +330,3 @@ func withoutLinks(path string) string {
 	}
 	return path
 }
-
-// WarnOfJournals is [Tree.WarnOfJournalsNear] for the source as a whole.
-func (t *Tree) WarnOfJournals() { t.WarnOfJournalsNear(context.Background()) }

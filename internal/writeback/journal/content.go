@@ -25,6 +25,11 @@ type extent struct {
 
 func (e extent) end() int64 { return e.At + e.Length }
 
+// isContinuedBy reports whether next follows e both in the content and in a segment.
+func (e extent) isContinuedBy(next extent) bool {
+	return e.segment == next.segment && e.end() == next.At && e.Offset+e.Length == next.Offset
+}
+
 // clip returns the part of e between two positions of the content.
 func (e extent) clip(from, to int64) extent {
 	from, to = max(from, e.At), min(to, e.end())
@@ -84,8 +89,8 @@ func (c *Content) Unshared() *Content {
 		return c
 	}
 	clone := c.journal.NewContent()
-	c.journal.moving.RLock()
-	defer c.journal.moving.RUnlock()
+	c.journal.extentsMu.RLock()
+	defer c.journal.extentsMu.RUnlock()
 	clone.size, clone.extents, clone.crc, clone.summed = c.size, slices.Clone(c.extents), c.crc, c.summed
 	c.Release()
 	return clone
@@ -117,7 +122,7 @@ func (c *Content) ReadAt(ctx context.Context, p []byte, off int64) (int, error) 
 	intact := true
 	if int64(len(p)) == c.size {
 		intact = Checksum(0, p[:c.summed]) == c.crc
-	} else if c.journal.failed() != nil {
+	} else if c.journal.syncFailure() != nil {
 		var err error
 		if intact, err = c.verify(ctx); err != nil {
 			return 0, err
@@ -145,8 +150,8 @@ func (c *Content) verify(ctx context.Context) (bool, error) {
 
 // read fills p, which must not reach beyond the content's end.
 func (c *Content) read(p []byte, off int64) error {
-	c.journal.moving.RLock()
-	defer c.journal.moving.RUnlock()
+	c.journal.extentsMu.RLock()
+	defer c.journal.extentsMu.RUnlock()
 	done, stop := int64(0), off+int64(len(p))
 	for _, e := range c.extents[c.after(off):] {
 		e = e.clip(off, stop)
@@ -168,8 +173,8 @@ func (c *Content) WriteAt(p []byte, off int64) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	c.journal.moving.RLock()
-	defer c.journal.moving.RUnlock()
+	c.journal.extentsMu.RLock()
+	defer c.journal.extentsMu.RUnlock()
 	added, err := c.journal.appendData(p, off)
 	if err != nil {
 		return 0, err
@@ -185,13 +190,16 @@ func (c *Content) WriteAt(p []byte, off int64) (int, error) {
 	return len(p), nil
 }
 
+// insert puts an extent in place of whatever it overlaps. It joins one that continues
+// the extent before it, so a file that is written from start to end has few.
 func (c *Content) insert(added extent) {
 	first, last := c.after(added.At), c.after(added.end())
 	pieces := make([]extent, 0, 3)
 	if first < len(c.extents) && c.extents[first].At < added.At {
 		pieces = append(pieces, c.extents[first].clip(0, added.At))
 	} else if first > 0 {
-		if before := c.extents[first-1]; before.segment == added.segment && before.end() == added.At && before.Offset+before.Length == added.Offset {
+		before := c.extents[first-1]
+		if before.isContinuedBy(added) {
 			before.Length += added.Length
 			added, first = before, first-1
 		}
@@ -206,8 +214,8 @@ func (c *Content) insert(added extent) {
 
 // Truncate cuts the content to size, or extends it with zeros.
 func (c *Content) Truncate(size int64) {
-	c.journal.moving.RLock()
-	defer c.journal.moving.RUnlock()
+	c.journal.extentsMu.RLock()
+	defer c.journal.extentsMu.RUnlock()
 	keep := c.after(size)
 	if keep < len(c.extents) && c.extents[keep].At < size {
 		c.extents[keep] = c.extents[keep].clip(0, size)
@@ -224,7 +232,7 @@ func (c *Content) Seal(ctx context.Context) error {
 	if c.summed == c.size {
 		return nil
 	}
-	sum := summer(c.crc)
+	sum := crcWriter(c.crc)
 	if err := store.Copy(ctx, &sum, c, store.Range{Offset: c.summed, Length: c.size}); err != nil {
 		return err
 	}
@@ -234,15 +242,16 @@ func (c *Content) Seal(ctx context.Context) error {
 
 // SumOf reads a file and returns its [Sum].
 func SumOf(ctx context.Context, file store.File) (string, error) {
-	var sum summer
+	var sum crcWriter
 	size := file.Info().Size
 	err := store.Copy(ctx, &sum, file, store.Range{Length: size})
 	return Sum(size, uint32(sum)), err
 }
 
-type summer uint32
+// A crcWriter keeps the checksum of what is written to it.
+type crcWriter uint32
 
-func (s *summer) Write(p []byte) (int, error) {
-	*s = summer(Checksum(uint32(*s), p))
+func (s *crcWriter) Write(p []byte) (int, error) {
+	*s = crcWriter(Checksum(uint32(*s), p))
 	return len(p), nil
 }

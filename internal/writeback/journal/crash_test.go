@@ -127,8 +127,8 @@ func (m *crashModel) step() {
 	case choice < 72:
 		m.sync()
 	case choice < 86:
-		m.journal.stale = m.random.IntN(4) == 0 // which has the log replaced
-		_ = m.journal.Reclaim()                 // it may fail, but must lose nothing
+		m.journal.logIncomplete = m.random.IntN(4) == 0 // which has the log replaced
+		_ = m.journal.Reclaim()                         // it may fail, but must lose nothing
 	case choice < 89:
 		_ = m.journal.SetNotices([]string{""}, NoticeUncertain)
 	case choice < 97:

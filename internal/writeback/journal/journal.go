@@ -1,11 +1,3 @@
-// Package journal keeps changes safe until they are in a store.
-//
-// A journal is a directory that one process owns. Bytes are appended to a few
-// data files, and a log says which key they belong to. Nothing is overwritten:
-// space comes back when a data file is deleted, or the log is replaced.
-//
-// Once an fsync has failed, the kernel may have dropped data and will not say so
-// again. From then on every Sync fails, and nothing more is deleted.
 package journal
 
 import (
@@ -37,26 +29,28 @@ type Journal struct {
 	place       Place
 	segmentSize int64
 
-	syncing sync.Mutex
-	// moving is held for writing while bytes are moved or deleted.
-	moving sync.RWMutex
+	// The package comment says what these locks are for.
+	syncMu    sync.Mutex
+	extentsMu sync.RWMutex
 
-	mu       sync.Mutex
-	log      file
-	logSize  int64
-	records  int
+	mu      sync.Mutex // guards the fields below
+	log     file
+	logSize int64
+	records int
+	// unsynced says that records have been appended since the last sync began.
 	unsynced bool
-	// stale says that the log lacks a record, so that it must be replaced.
-	stale bool
-	// failure is that of an fsync, after which the kernel may have dropped data.
-	failure  error
-	changes  map[ID]*Change
-	notices  Notices
-	watcher  func(hasChanges bool)
-	contents map[*Content]struct{}
-	segments []*segment // bytes are appended to the last
-	numbered int
-	size     atomic.Int64 // of the segments
+	// logIncomplete says that a record could not be appended, so that the log must be replaced.
+	logIncomplete bool
+	// syncErr is the first failure of an fsync. It is never cleared.
+	syncErr     error
+	changes     map[ID]*Change
+	notices     Notices
+	watcher     func(hasChanges bool)
+	contents    map[*Content]struct{}
+	segments    []*segment // bytes are appended to the last
+	lastSegment int        // the highest number that a segment has had
+
+	size atomic.Int64 // of all segments
 }
 
 // A segment is a data file.
@@ -64,9 +58,10 @@ type segment struct {
 	file   file
 	number int
 	size   int64
-	dirty  atomic.Bool
-	// promised says that a durable record may refer to it.
-	promised bool
+	// dirty says that bytes have been written since the file was last synced.
+	dirty atomic.Bool
+	// referenced says that a durable record may refer to it.
+	referenced bool
 }
 
 func segmentPath(dir string, number int) string {
@@ -116,8 +111,8 @@ func (j *Journal) Size() int64 { return j.size.Load() }
 // Set records a change, and holds its content, which must be sealed. The change
 // then survives this process, and after [Journal.Sync] this machine.
 func (j *Journal) Set(change Change) error {
-	j.moving.RLock()
-	defer j.moving.RUnlock()
+	j.extentsMu.RLock()
+	defer j.extentsMu.RUnlock()
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if err := j.appendRecord(setRecord(&change)); err != nil {
@@ -138,19 +133,22 @@ func (j *Journal) Set(change Change) error {
 func (j *Journal) Done(id ID) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if change := j.changes[id]; change != nil {
-		change.Content.Release()
-		delete(j.changes, id)
-		if j.appendRecord(record{Done: &id}) != nil {
-			j.stale = true
-		}
-		if len(j.changes) == 0 && j.watcher != nil {
-			j.watcher(false)
-		}
+	change := j.changes[id]
+	if change == nil {
+		return
+	}
+	change.Content.Release()
+	delete(j.changes, id)
+	if j.appendRecord(record{Done: &id}) != nil {
+		j.logIncomplete = true
+	}
+	if len(j.changes) == 0 && j.watcher != nil {
+		j.watcher(false)
 	}
 }
 
-// appendRecord leaves what it could not finish for the next record to cover.
+// appendRecord adds a line to the log. If only a part of it can be written, the next
+// record overwrites that part. Journal.mu is held.
 func (j *Journal) appendRecord(r record) error {
 	line := r.appendTo(nil)
 	if _, err := j.log.WriteAt(line, j.logSize); err != nil {
@@ -162,6 +160,7 @@ func (j *Journal) appendRecord(r record) error {
 	return nil
 }
 
+// appendData writes p to a segment, as the bytes of a content from position at on.
 func (j *Journal) appendData(p []byte, at int64) (extent, error) {
 	s, offset, err := j.reserve(int64(len(p)))
 	if err != nil {
@@ -172,6 +171,7 @@ func (j *Journal) appendData(p []byte, at int64) (extent, error) {
 	return extent{At: at, File: s.number, Offset: offset, Length: int64(len(p)), segment: s}, err
 }
 
+// reserve sets length bytes aside at the end of the last segment, or in a new one.
 func (j *Journal) reserve(length int64) (s *segment, offset int64, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -179,8 +179,8 @@ func (j *Journal) reserve(length int64) (s *segment, offset int64, err error) {
 	if last := len(j.segments) - 1; last >= 0 && j.segments[last].size < max(j.segmentSize, j.Size()/4) {
 		s = j.segments[last]
 	} else {
-		j.numbered++
-		s = &segment{number: j.numbered}
+		j.lastSegment++
+		s = &segment{number: j.lastSegment}
 		if s.file, err = j.disk.Create(segmentPath(j.dir, s.number)); err != nil {
 			return nil, 0, err
 		}
@@ -193,8 +193,8 @@ func (j *Journal) reserve(length int64) (s *segment, offset int64, err error) {
 
 // Sync makes every change so far durable.
 func (j *Journal) Sync() error {
-	j.syncing.Lock()
-	defer j.syncing.Unlock()
+	j.syncMu.Lock()
+	defer j.syncMu.Unlock()
 	if err := j.sync(); err != nil {
 		return err
 	}
@@ -204,21 +204,18 @@ func (j *Journal) Sync() error {
 	return nil
 }
 
-// sync lets writers go on meanwhile, so its mark names the length of log that
-// it vouches for.
+// sync syncs the segments and the log. Writers go on meanwhile, so its mark covers
+// only the log as it was at the start. Journal.syncMu is held.
 func (j *Journal) sync() error {
 	j.mu.Lock()
-	unsynced, logSize, segments, err := j.unsynced, j.logSize, j.segments, j.failure
+	unsynced, logSize, segments, err := j.unsynced, j.logSize, j.segments, j.syncErr
 	j.unsynced = false
 	j.mu.Unlock()
 	if err != nil || !unsynced {
 		return err
 	}
-	if err = j.syncData(segments); err == nil {
-		err = j.log.Sync()
-	}
-	if err != nil {
-		return j.fail(err)
+	if err := j.syncDataAndLog(segments); err != nil {
+		return err
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -226,30 +223,48 @@ func (j *Journal) sync() error {
 	return nil
 }
 
-// fail remembers the failure of an fsync, if err is one, and returns the first
-// that there has been.
-func (j *Journal) fail(err error) error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.failure == nil {
-		j.failure = err
+// syncDataAndLog syncs some segments, and then the log that refers to them.
+func (j *Journal) syncDataAndLog(segments []*segment) error {
+	if err := j.syncData(segments); err != nil {
+		return j.noteSyncResult(err)
 	}
-	return j.failure
+	return j.noteSyncResult(j.log.Sync())
 }
 
-func (j *Journal) failed() error { return j.fail(nil) }
+// noteSyncResult takes the result of an fsync, and returns the first failure that
+// there has been.
+func (j *Journal) noteSyncResult(err error) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.syncErr == nil {
+		j.syncErr = err
+	}
+	return j.syncErr
+}
 
-// markSynced need not last: it only tells damage from an interrupted write.
+// syncFailure returns the first failure of an fsync, or nil.
+func (j *Journal) syncFailure() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.syncErr
+}
+
+// markSynced records how much of the log is durable. The mark itself need not be: it
+// only tells damage from an interrupted write. Journal.mu is held.
 func (j *Journal) markSynced(logSize int64) {
 	unsynced := j.unsynced
 	_ = j.appendRecord(record{Synced: logSize})
 	j.unsynced = unsynced
 }
 
+// syncData syncs segments, and their names if any is new.
 func (j *Journal) syncData(segments []*segment) error {
 	added := false
 	for _, s := range segments {
-		added, s.promised = added || !s.promised, true
+		if !s.referenced {
+			s.referenced = true
+			added = true
+		}
 		if s.dirty.Swap(false) {
 			if err := s.file.Sync(); err != nil {
 				return err
@@ -267,17 +282,16 @@ func (j *Journal) Beat() { _ = j.disk.Touch(j.dir) }
 
 // Close deletes the journal if it has neither changes nor notices, and otherwise
 // makes it durable.
-func (j *Journal) Close() (err error) {
+func (j *Journal) Close() error {
 	j.mu.Lock()
 	empty := len(j.changes) == 0 && len(j.notices) == 0
 	j.mu.Unlock()
-	if !empty {
-		err = errors.Join(j.Reclaim(), j.Sync())
-	}
-	j.Abandon()
 	if empty {
+		j.Abandon()
 		return remove(j.disk, j.dir)
 	}
+	err := errors.Join(j.Reclaim(), j.Sync())
+	j.Abandon()
 	// Without this file, a replay waits for the owner's death.
 	if closed, createErr := j.disk.Create(filepath.Join(j.dir, closedName)); createErr == nil {
 		_ = closed.Close()

@@ -17,6 +17,7 @@ type line struct {
 	offset int64
 }
 
+// A parsedLog is what the log of a journal on disk says.
 type parsedLog struct {
 	source, server string
 	notices        Notices
@@ -27,12 +28,14 @@ type parsedLog struct {
 	firstBad  int64 // the offset of the first unreadable line, or 0
 }
 
+// readLog reads the log of the journal in dir. A missing log is an empty one.
 func readLog(d disk, dir string) (parsedLog, error) {
 	log := parsedLog{histories: map[ID][]line{}, notices: Notices{}}
 	file, err := d.Open(filepath.Join(dir, logName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return log, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return log, err
 	}
 	defer file.Close()
@@ -41,7 +44,8 @@ func readLog(d disk, dir string) (parsedLog, error) {
 		text, err := in.ReadBytes('\n')
 		if errors.Is(err, io.EOF) && offset > 0 {
 			return log, nil
-		} else if err != nil && !errors.Is(err, io.EOF) {
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
 			return log, err
 		}
 		r, err := parseRecord(text)
@@ -67,6 +71,7 @@ func readLog(d disk, dir string) (parsedLog, error) {
 	}
 }
 
+// add notes the next record of an ID, and drops those that a replay cannot fall back on.
 func (l *parsedLog) add(id ID, next line) {
 	history := l.histories[id]
 	for len(history) > 1 && history[1].offset < l.synced {

@@ -56,7 +56,7 @@ func (j *Journal) SetNotices(dirs []string, state NoticeState) error {
 	var err error
 	for _, dir := range dirs {
 		if err = j.appendRecord(record{Notice: &noticeRecord{Key(dir), state}}); err != nil {
-			j.stale = true
+			j.logIncomplete = true
 		}
 		j.notices.set(dir, state)
 	}
@@ -64,7 +64,7 @@ func (j *Journal) SetNotices(dirs []string, state NoticeState) error {
 	if err != nil || state != NoticeUncertain {
 		return err
 	}
-	j.syncing.Lock()
-	defer j.syncing.Unlock()
-	return j.fail(j.log.Sync())
+	j.syncMu.Lock()
+	defer j.syncMu.Unlock()
+	return j.noteSyncResult(j.log.Sync())
 }

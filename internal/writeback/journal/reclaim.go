@@ -11,17 +11,18 @@ import (
 const (
 	// fewSegments is how many data files may exist before sparse ones are emptied.
 	fewSegments = 6
-	// slack is how many useless records the log may have beside its share.
-	slack = 4096
+	// spareRecords is how many obsolete records the log may have, beyond three for
+	// each that is needed, before it is replaced.
+	spareRecords = 4096
 )
 
 // Reclaim gives back the space of what nobody holds.
 func (j *Journal) Reclaim() error {
-	j.syncing.Lock()
-	defer j.syncing.Unlock()
-	j.moving.Lock()
-	defer j.moving.Unlock()
-	if err := j.failed(); err != nil {
+	j.syncMu.Lock()
+	defer j.syncMu.Unlock()
+	j.extentsMu.Lock()
+	defer j.extentsMu.Unlock()
+	if err := j.syncFailure(); err != nil {
 		return err // what replaced a synced change may be lost, so that change must stay
 	}
 	used := j.usage()
@@ -30,7 +31,7 @@ func (j *Journal) Reclaim() error {
 		return err
 	}
 	if len(j.segments) > fewSegments {
-		if err := j.evacuate(used); err != nil {
+		if err := j.compact(used); err != nil {
 			return err
 		}
 		if err := j.deleteUnused(j.usage()); err != nil {
@@ -39,7 +40,7 @@ func (j *Journal) Reclaim() error {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.stale || j.records > 4*(len(j.changes)+len(j.notices))+slack {
+	if j.logIncomplete || j.records > 4*(len(j.changes)+len(j.notices))+spareRecords {
 		return j.replaceLog()
 	}
 	return nil
@@ -62,15 +63,13 @@ func (j *Journal) usage() map[*segment]int64 {
 	return used
 }
 
+// deleteUnused deletes the segments that no content needs.
 func (j *Journal) deleteUnused(used map[*segment]int64) error {
 	// What replaces a durable change must be durable before that is deleted.
-	if slices.ContainsFunc(j.segments, func(s *segment) bool { return used[s] == 0 && s.promised }) {
+	if slices.ContainsFunc(j.segments, func(s *segment) bool { return used[s] == 0 && s.referenced }) {
 		needed := slices.DeleteFunc(slices.Clone(j.segments), func(s *segment) bool { return used[s] == 0 })
-		if err := j.syncData(needed); err != nil {
-			return j.fail(err)
-		}
-		if err := j.log.Sync(); err != nil {
-			return j.fail(err)
+		if err := j.syncDataAndLog(needed); err != nil {
+			return err
 		}
 		j.mu.Lock()
 		j.markSynced(j.logSize)
@@ -90,24 +89,25 @@ func (j *Journal) deleteUnused(used map[*segment]int64) error {
 	return nil
 }
 
-// evacuate copies forward the little that keeps a data file from being deleted.
-func (j *Journal) evacuate(used map[*segment]int64) error {
+// compact empties the segments of which less than an eighth is in use, by copying
+// that to the last one and replacing the log.
+func (j *Journal) compact(used map[*segment]int64) error {
 	last := j.segments[len(j.segments)-1]
-	var stragglers []*Content
+	var contents []*Content
 	sparse := func(e extent) bool { return e.segment.number < last.number && used[e.segment] < e.segment.size/8 }
 	j.mu.Lock()
 	for c := range j.contents {
 		if slices.ContainsFunc(c.extents, sparse) {
-			stragglers = append(stragglers, c)
+			contents = append(contents, c)
 		}
 	}
 	j.mu.Unlock()
-	if len(stragglers) == 0 {
+	if len(contents) == 0 {
 		return nil
 	}
-	moved := make([][]extent, len(stragglers))
+	moved := make([][]extent, len(contents))
 	buffer := make([]byte, 1<<20)
-	for i, c := range stragglers {
+	for i, c := range contents {
 		for _, e := range c.extents {
 			if !sparse(e) {
 				moved[i] = append(moved[i], e)
@@ -127,7 +127,7 @@ func (j *Journal) evacuate(used map[*segment]int64) error {
 		}
 	}
 	swap := func() {
-		for i, c := range stragglers {
+		for i, c := range contents {
 			c.extents, moved[i] = moved[i], c.extents
 		}
 	}
@@ -141,13 +141,13 @@ func (j *Journal) evacuate(used map[*segment]int64) error {
 	return err
 }
 
-// replaceLog puts in place a durable log of the present changes alone.
+// replaceLog puts in place a durable log of the present changes alone. Journal.mu is held.
 func (j *Journal) replaceLog() error {
-	if j.failure == nil {
-		j.failure = j.syncData(j.segments)
+	if j.syncErr == nil {
+		j.syncErr = j.syncData(j.segments)
 	}
-	if j.failure != nil {
-		return j.failure
+	if j.syncErr != nil {
+		return j.syncErr
 	}
 	path := filepath.Join(j.dir, logName)
 	temporary := path + ".new"
@@ -168,7 +168,8 @@ func (j *Journal) replaceLog() error {
 		write(setRecord(change))
 	}
 	write(record{Synced: size})
-	if err = errors.Join(out.Flush(), log.Sync()); err == nil {
+	err = errors.Join(out.Flush(), log.Sync())
+	if err == nil {
 		err = j.disk.Rename(temporary, path)
 	}
 	if err != nil {
@@ -177,7 +178,8 @@ func (j *Journal) replaceLog() error {
 	if j.log != nil {
 		_ = j.log.Close()
 	}
-	j.log, j.logSize, j.records, j.stale, j.unsynced = log, size, len(j.changes), false, false
-	j.failure = j.disk.SyncDir(j.dir)
-	return j.failure
+	j.log, j.logSize, j.records = log, size, len(j.changes)
+	j.logIncomplete, j.unsynced = false, false
+	j.syncErr = j.disk.SyncDir(j.dir)
+	return j.syncErr
 }

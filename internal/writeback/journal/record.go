@@ -54,8 +54,18 @@ type Change struct {
 	Encoding string `json:"encoding,omitempty"`
 	// Replaces describes what the store may hold for the change to be safe.
 	Replaces []string `json:"replaces,omitempty"`
+	// Basis, unless zero, is what the store held around a chunk when it was staged.
+	Basis Basis `json:"basis,omitzero"`
 	// Content is nil for a deletion.
 	Content *Content `json:"-"`
+}
+
+// A Basis describes two files of the store as "SIZE@MTIME" or "absent". Writers who
+// merge their chunks into a shard leave the array's metadata alone, and those who edit
+// that leave the shards alone. If both files have changed, the array was overwritten.
+type Basis struct {
+	Metadata string `json:"metadata"`
+	Shard    string `json:"shard"`
 }
 
 // A record is one line of the log. Exactly one of its first fields is set.

@@ -47,14 +47,16 @@ func (j *Journal) Adopt(ctx context.Context, found Found, replayer Replayer) (Re
 	}
 	old := &Journal{disk: j.disk, dir: renamed(dirPrefix)}
 	_ = j.disk.Remove(filepath.Join(found.Dir, closedName))
-	giveBack := func() error { return nil }
+	undoClaim := func() error { return nil }
 	if old.dir != found.Dir {
-		if err := j.disk.Rename(found.Dir, old.dir); errors.Is(err, fs.ErrNotExist) {
+		err := j.disk.Rename(found.Dir, old.dir)
+		if errors.Is(err, fs.ErrNotExist) {
 			return Recovery{}, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return Recovery{}, err
 		}
-		giveBack = func() error { return j.disk.Rename(old.dir, found.Dir) }
+		undoClaim = func() error { return j.disk.Rename(old.dir, found.Dir) }
 	}
 	old.Beat()
 	recovery, err := j.copyFrom(ctx, old, replayer)
@@ -67,7 +69,7 @@ func (j *Journal) Adopt(ctx context.Context, found Found, replayer Replayer) (Re
 	}
 	switch {
 	case err != nil:
-		return Recovery{}, errors.Join(err, giveBack())
+		return Recovery{}, errors.Join(err, undoClaim())
 	case len(recovery.Damage) > 0:
 		recovery.Kept = renamed(damagedPrefix)
 	case len(recovery.Obsolete) > 0:
@@ -81,6 +83,7 @@ func (j *Journal) Adopt(ctx context.Context, found Found, replayer Replayer) (Re
 	return recovery, j.disk.SyncDir(filepath.Dir(recovery.Kept))
 }
 
+// copyFrom offers replayer the latest whole change of each ID in an old journal.
 func (j *Journal) copyFrom(ctx context.Context, old *Journal, replayer Replayer) (recovery Recovery, _ error) {
 	log, err := readLog(j.disk, old.dir)
 	if err != nil {
@@ -139,14 +142,15 @@ func (j *Journal) latestWhole(ctx context.Context, old *Journal, history []line,
 	return nil, false, nil
 }
 
-// copyContent returns nil if the bytes are missing or not those recorded.
+// copyContent copies the bytes of a record from an old journal. It returns nil if the bytes are missing or not those recorded.
 func (j *Journal) copyContent(ctx context.Context, old *Journal, d *data) (*Content, error) {
 	end := int64(0)
 	for i, e := range d.Extents {
 		s, err := old.openSegment(e.File)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if e.At < end || e.Offset < 0 || e.Length <= 0 || e.Length > s.size-e.Offset || e.Length > d.Size-e.At {
