@@ -14,7 +14,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/vfs/standin"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -57,7 +57,7 @@ type FS struct{ raw *rawFS }
 // zarr-python 2 takes any failed stat for an absent key. So if the lookup of a key
 // of a Zarr v2 array fails, the key is shown all the same, and reading it fails.
 func New(root store.Dir, options Options) *FS {
-	if _, writable := root.(mutable.Dir); !writable { // a writable tree makes its own stand-ins
+	if _, writable := root.(vfs.MutableDir); !writable { // a writable tree makes its own stand-ins
 		root = standin.New(root)
 	}
 	options.Log = cmp.Or(options.Log, slog.Default())
@@ -73,7 +73,7 @@ func New(root store.Dir, options Options) *FS {
 // have gone through [Tune].
 func (f *FS) Raw() fuse.RawFileSystem {
 	_, root := f.raw.inodes.get(fuse.FUSE_ROOT_ID)
-	if _, writable := root.(mutable.Dir); writable {
+	if _, writable := root.(vfs.MutableDir); writable {
 		return writableFS{f.raw}
 	}
 	return f.raw

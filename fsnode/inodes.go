@@ -9,7 +9,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -64,14 +64,14 @@ type inodeTable struct {
 	byPlace map[place]*inode
 	// superseded has the earlier versions at a place that the kernel still knows.
 	superseded map[place][]*inode
-	byNode     map[mutable.Node]*inode // for a writable tree
+	byNode     map[vfs.MutableNode]*inode // for a writable tree
 }
 
 func newInodeTable(root store.Dir, limit int) *inodeTable {
 	top := &inode{id: fuse.FUSE_ROOT_ID, number: fuse.FUSE_ROOT_ID, node: root}
 	return &inodeTable{
 		limit: limit, lastID: top.id, byID: map[uint64]*inode{top.id: top},
-		byPlace: map[place]*inode{}, superseded: map[place][]*inode{}, byNode: map[mutable.Node]*inode{},
+		byPlace: map[place]*inode{}, superseded: map[place][]*inode{}, byNode: map[vfs.MutableNode]*inode{},
 	}
 }
 
@@ -209,14 +209,14 @@ func (t *inodeTable) surplus(mayPick func(dir *inode) bool) []*inode {
 func (t *inodeTable) namesOf(in *inode) []place {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	if _, isMutable := in.node.(mutable.Node); isMutable {
+	if _, isMutable := in.node.(vfs.MutableNode); isMutable {
 		return slices.Clone(in.names)
 	}
 	return []place{in.place}
 }
 
 // rememberMutable is remember for a node that is one inode whatever its names.
-func (t *inodeTable) rememberMutable(at place, node mutable.Node, isNew bool) (in *inode, crowded bool) {
+func (t *inodeTable) rememberMutable(at place, node vfs.MutableNode, isNew bool) (in *inode, crowded bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	in = t.byNode[node]
@@ -260,14 +260,14 @@ func (t *inodeTable) renamed(from, to place) {
 }
 
 // forgetMutable returns the node that is to be told, if any.
-func (t *inodeTable) forgetMutable(id, lookups uint64) mutable.Node {
+func (t *inodeTable) forgetMutable(id, lookups uint64) vfs.MutableNode {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	in := t.byID[id]
 	if in == nil || in.parent == nil {
 		return nil
 	}
-	node := in.node.(mutable.Node)
+	node := in.node.(vfs.MutableNode)
 	in.lookups -= lookups
 	if in.lookups == 0 {
 		delete(t.byID, id)

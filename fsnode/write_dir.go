@@ -7,12 +7,12 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
 // onName runs an operation on a name in a directory.
-func (fs writableFS) onName(cancel cancel, header *fuse.InHeader, operation, name string, do func(context.Context, mutable.Dir, place) error) fuse.Status {
+func (fs writableFS) onName(cancel cancel, header *fuse.InHeader, operation, name string, do func(context.Context, vfs.MutableDir, place) error) fuse.Status {
 	const longestName = 255
 	if len(name) > longestName {
 		return fuse.Status(syscall.ENAMETOOLONG)
@@ -21,14 +21,14 @@ func (fs writableFS) onName(cancel cancel, header *fuse.InHeader, operation, nam
 	defer ctx.finish()
 	parent, node := fs.inodes.get(header.NodeId)
 	at := place{parent, name}
-	if err := do(ctx, node.(mutable.Dir), at); err != nil {
+	if err := do(ctx, node.(vfs.MutableDir), at); err != nil {
 		return fs.writeFailure(ctx, operation, at, err)
 	}
 	return fuse.OK
 }
 
 func (fs writableFS) enter(at place, node store.Node, isNew bool, out *fuse.EntryOut) {
-	in, crowded := fs.inodes.rememberMutable(at, node.(mutable.Node), isNew)
+	in, crowded := fs.inodes.rememberMutable(at, node.(vfs.MutableNode), isNew)
 	if crowded {
 		go fs.prune()
 	}
@@ -62,7 +62,7 @@ func (fs writableFS) Forget(id, lookups uint64) {
 }
 
 func (fs writableFS) Create(cancel cancel, input *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
-	return fs.onName(cancel, &input.InHeader, "create", name, func(ctx context.Context, dir mutable.Dir, at place) error {
+	return fs.onName(cancel, &input.InHeader, "create", name, func(ctx context.Context, dir vfs.MutableDir, at place) error {
 		file, err := dir.Create(ctx, name, syscall.S_IFREG|input.Mode&0o777)
 		if err == nil {
 			fs.enter(at, file, true, &out.EntryOut)
@@ -75,7 +75,7 @@ func (fs writableFS) Create(cancel cancel, input *fuse.CreateIn, name string, ou
 }
 
 func (fs writableFS) Mkdir(cancel cancel, input *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
-	return fs.onName(cancel, &input.InHeader, "mkdir", name, func(ctx context.Context, dir mutable.Dir, at place) error {
+	return fs.onName(cancel, &input.InHeader, "mkdir", name, func(ctx context.Context, dir vfs.MutableDir, at place) error {
 		made, err := dir.MakeDir(ctx, name)
 		if err == nil {
 			fs.enter(at, made, true, out)
@@ -85,9 +85,9 @@ func (fs writableFS) Mkdir(cancel cancel, input *fuse.MkdirIn, name string, out 
 }
 
 func (fs writableFS) Link(cancel cancel, input *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {
-	return fs.onName(cancel, &input.InHeader, "link", name, func(ctx context.Context, dir mutable.Dir, at place) error {
+	return fs.onName(cancel, &input.InHeader, "link", name, func(ctx context.Context, dir vfs.MutableDir, at place) error {
 		_, file := fs.inodes.get(input.Oldnodeid)
-		err := dir.Link(ctx, name, file.(mutable.File))
+		err := dir.Link(ctx, name, file.(vfs.MutableFile))
 		if err == nil {
 			fs.enter(at, file, false, out)
 		}
@@ -96,11 +96,11 @@ func (fs writableFS) Link(cancel cancel, input *fuse.LinkIn, name string, out *f
 }
 
 func (fs writableFS) Unlink(cancel cancel, header *fuse.InHeader, name string) fuse.Status {
-	return fs.onName(cancel, header, "unlink", name, func(ctx context.Context, dir mutable.Dir, _ place) error { return dir.Remove(ctx, name) })
+	return fs.onName(cancel, header, "unlink", name, func(ctx context.Context, dir vfs.MutableDir, _ place) error { return dir.Remove(ctx, name) })
 }
 
 func (fs writableFS) Rmdir(cancel cancel, header *fuse.InHeader, name string) fuse.Status {
-	return fs.onName(cancel, header, "rmdir", name, func(ctx context.Context, dir mutable.Dir, _ place) error { return dir.RemoveDir(ctx, name) })
+	return fs.onName(cancel, header, "rmdir", name, func(ctx context.Context, dir vfs.MutableDir, _ place) error { return dir.RemoveDir(ctx, name) })
 }
 
 func (fs writableFS) Rename(cancel cancel, input *fuse.RenameIn, name, newName string) fuse.Status {
@@ -111,8 +111,8 @@ func (fs writableFS) Rename(cancel cancel, input *fuse.RenameIn, name, newName s
 	header := input.InHeader
 	header.NodeId = input.Newdir
 	parent, from := fs.inodes.get(input.NodeId)
-	return fs.onName(cancel, &header, "rename", newName, func(ctx context.Context, to mutable.Dir, at place) error {
-		err := from.(mutable.Dir).Rename(ctx, name, to, newName)
+	return fs.onName(cancel, &header, "rename", newName, func(ctx context.Context, to vfs.MutableDir, at place) error {
+		err := from.(vfs.MutableDir).Rename(ctx, name, to, newName)
 		if err == nil {
 			fs.inodes.renamed(place{parent, name}, at)
 		}
@@ -121,7 +121,7 @@ func (fs writableFS) Rename(cancel cancel, input *fuse.RenameIn, name, newName s
 }
 
 func (fs writableFS) FsyncDir(cancel cancel, input *fuse.FsyncIn) fuse.Status {
-	return fs.onName(cancel, &input.InHeader, "fsync", "", func(ctx context.Context, dir mutable.Dir, _ place) error { return dir.Sync(ctx) })
+	return fs.onName(cancel, &input.InHeader, "fsync", "", func(ctx context.Context, dir vfs.MutableDir, _ place) error { return dir.Sync(ctx) })
 }
 
 // A store has nowhere to keep these.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// writableFS serves a tree of [mutable.Node]s. An inode is then one node, for
+// writableFS serves a tree of [vfs.MutableNode]s. An inode is then one node, for
 // which the page cache is good from an open to its close.
 type writableFS struct{ *rawFS }
 
@@ -21,11 +21,11 @@ type writableFS struct{ *rawFS }
 const readingHandle, writingHandle = 1, 2
 
 // onFile runs an operation on a file.
-func (fs writableFS) onFile(cancel cancel, header *fuse.InHeader, operation string, do func(context.Context, mutable.File) error) fuse.Status {
+func (fs writableFS) onFile(cancel cancel, header *fuse.InHeader, operation string, do func(context.Context, vfs.MutableFile) error) fuse.Status {
 	ctx := newRequest(cancel, header)
 	defer ctx.finish()
 	in, node := fs.inodes.get(header.NodeId)
-	if err := do(ctx, node.(mutable.File)); err != nil {
+	if err := do(ctx, node.(vfs.MutableFile)); err != nil {
 		return fs.writeFailure(ctx, operation, in.place, err)
 	}
 	return fuse.OK
@@ -43,7 +43,7 @@ func opened(flags uint32, out *fuse.OpenOut) {
 
 func (fs writableFS) Open(cancel cancel, input *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	opened(input.Flags, out)
-	return fs.onFile(cancel, &input.InHeader, "open", func(ctx context.Context, file mutable.File) error {
+	return fs.onFile(cancel, &input.InHeader, "open", func(ctx context.Context, file vfs.MutableFile) error {
 		before := file.Info()
 		err := file.Open(ctx, out.Fh == writingHandle)
 		if after := file.Info(); after.Size != before.Size || !after.ModTime.Equal(before.ModTime) {
@@ -54,7 +54,7 @@ func (fs writableFS) Open(cancel cancel, input *fuse.OpenIn, out *fuse.OpenOut) 
 }
 
 func (fs writableFS) Release(_ cancel, input *fuse.ReleaseIn) {
-	fs.onFile(nil, &input.InHeader, "close", func(ctx context.Context, file mutable.File) error {
+	fs.onFile(nil, &input.InHeader, "close", func(ctx context.Context, file vfs.MutableFile) error {
 		return file.Close(ctx, input.Fh == writingHandle)
 	})
 }
@@ -73,7 +73,7 @@ func (fs writableFS) Read(_ cancel, input *fuse.ReadIn, buffer []byte) (fuse.Rea
 }
 
 func (fs writableFS) Write(cancel cancel, input *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
-	return uint32(len(data)), fs.onFile(cancel, &input.InHeader, "write", func(ctx context.Context, file mutable.File) error {
+	return uint32(len(data)), fs.onFile(cancel, &input.InHeader, "write", func(ctx context.Context, file vfs.MutableFile) error {
 		return file.WriteAt(ctx, data, int64(input.Offset))
 	})
 }
@@ -82,7 +82,7 @@ func (fs writableFS) Flush(cancel cancel, input *fuse.FlushIn) fuse.Status {
 	if input.Fh != writingHandle {
 		return fuse.OK
 	}
-	status := fs.onFile(cancel, &input.InHeader, "close", func(ctx context.Context, file mutable.File) error { return file.Flush(ctx) })
+	status := fs.onFile(cancel, &input.InHeader, "close", func(ctx context.Context, file vfs.MutableFile) error { return file.Flush(ctx) })
 	if in, _ := fs.inodes.get(input.NodeId); !status.Ok() {
 		fs.dropNames(in) // the name still has what it had
 	}
@@ -90,7 +90,7 @@ func (fs writableFS) Flush(cancel cancel, input *fuse.FlushIn) fuse.Status {
 }
 
 func (fs writableFS) Fsync(cancel cancel, input *fuse.FsyncIn) fuse.Status {
-	return fs.onFile(cancel, &input.InHeader, "fsync", func(ctx context.Context, file mutable.File) error { return file.Sync(ctx) })
+	return fs.onFile(cancel, &input.InHeader, "fsync", func(ctx context.Context, file vfs.MutableFile) error { return file.Sync(ctx) })
 }
 
 // Fallocate can extend a file, but sets no space aside.
@@ -99,7 +99,7 @@ func (fs writableFS) Fallocate(cancel cancel, input *fuse.FallocateIn) fuse.Stat
 	if input.Mode&^keepSize != 0 {
 		return fuse.ENOTSUP
 	}
-	return fs.onFile(cancel, &input.InHeader, "fallocate", func(ctx context.Context, file mutable.File) error {
+	return fs.onFile(cancel, &input.InHeader, "fallocate", func(ctx context.Context, file vfs.MutableFile) error {
 		if size := int64(input.Offset + input.Length); input.Mode == 0 && size > file.Info().Size {
 			return file.Truncate(ctx, size)
 		}
@@ -109,7 +109,7 @@ func (fs writableFS) Fallocate(cancel cancel, input *fuse.FallocateIn) fuse.Stat
 
 func (fs writableFS) GetAttr(cancel cancel, input *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
 	in, node := fs.inodes.get(input.NodeId)
-	if file, isFile := node.(mutable.File); isFile {
+	if file, isFile := node.(vfs.MutableFile); isFile {
 		if _, due := fs.inodes.due(in, fs.options.TTL); due {
 			ctx := newRequest(cancel, &input.InHeader)
 			defer ctx.finish()
@@ -125,8 +125,8 @@ func (fs writableFS) GetAttr(cancel cancel, input *fuse.GetAttrIn, out *fuse.Att
 // programs that copy files fail otherwise.
 func (fs writableFS) SetAttr(cancel cancel, input *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
 	in, node := fs.inodes.get(input.NodeId)
-	if _, isFile := node.(mutable.File); isFile {
-		status := fs.onFile(cancel, &input.InHeader, "truncate", func(ctx context.Context, file mutable.File) error {
+	if _, isFile := node.(vfs.MutableFile); isFile {
+		status := fs.onFile(cancel, &input.InHeader, "truncate", func(ctx context.Context, file vfs.MutableFile) error {
 			if size, ok := input.GetSize(); ok {
 				if err := file.Truncate(ctx, int64(size)); err != nil {
 					return err
@@ -151,7 +151,7 @@ func (fs writableFS) SetAttr(cancel cancel, input *fuse.SetAttrIn, out *fuse.Att
 
 func (fs writableFS) describe(in *inode, node store.Node, out *fuse.Attr) {
 	fs.rawFS.describe(in, node, out)
-	if file, isFile := node.(mutable.File); isFile {
+	if file, isFile := node.(vfs.MutableFile); isFile {
 		links, mode := file.Status()
 		out.Nlink = links
 		if mode != 0 {
@@ -162,7 +162,7 @@ func (fs writableFS) describe(in *inode, node store.Node, out *fuse.Attr) {
 
 // writeFailure is [rawFS.failure] with the errors that only writers may see.
 func (fs writableFS) writeFailure(ctx context.Context, operation string, at place, err error) fuse.Status {
-	refusal := mutable.Refusal{}
+	refusal := vfs.Refusal{}
 	if errors.As(err, &refusal) && refusal.Reason == "" {
 		return fuse.Status(refusal.Errno)
 	}

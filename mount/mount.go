@@ -17,7 +17,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/fsnode"
 	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -56,7 +56,7 @@ type Options struct {
 type Mount struct {
 	dir      string // empty if someone else mounted it and passed a descriptor
 	fs       *fsnode.FS
-	writable mutable.Root // nil for a read-only mount
+	writable vfs.MutableRoot // nil for a read-only mount
 	busy     busyGuard
 	done     chan struct{}
 }
@@ -70,7 +70,7 @@ type Mount struct {
 func New(dir string, root store.Dir, options Options) (*Mount, error) {
 	options.Log = cmp.Or(options.Log, slog.Default())
 	m := &Mount{done: make(chan struct{})}
-	m.writable, _ = root.(mutable.Root)
+	m.writable, _ = root.(vfs.MutableRoot)
 	if !mountpoint.IsDescriptor(dir) {
 		var err error
 		if dir, err = prepare(dir, options.Log); err != nil {
@@ -99,7 +99,7 @@ func New(dir string, root store.Dir, options Options) (*Mount, error) {
 	if err := awaitMount(server, m.dir); err != nil && !errors.Is(err, os.ErrPermission) {
 		return nil, errors.Join(fmt.Errorf("the mount at %s does not work: %w", dir, err), m.Close())
 	}
-	if stager, ok := root.(mutable.Stager); ok && m.dir != "" {
+	if stager, ok := root.(vfs.Stager); ok && m.dir != "" {
 		m.busy.start(m.dir, m.done)
 		stager.WatchStaged(m.busy.setStaged)
 	}

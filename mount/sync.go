@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/sys/owner"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 )
 
@@ -56,11 +56,11 @@ func (m *Mount) addWriteControls(controls map[string]func(context.Context) (stri
 		}
 	})
 	controls[journalControl] = constant(root.Journal())
-	for _, resolution := range []mutable.Resolution{mutable.Unresolved, mutable.KeepStore, mutable.KeepStaged} {
+	for _, resolution := range []vfs.Resolution{vfs.Unresolved, vfs.KeepStore, vfs.KeepStaged} {
 		controls[syncControl+string(resolution)] = func(ctx context.Context) (string, error) {
 			var answer outcome
 			if err := root.Publish(ctx, resolution); err != nil {
-				answer = outcome{fmt.Sprintf("%.8000s", err), errors.As(err, new(mutable.Conflicts))}
+				answer = outcome{fmt.Sprintf("%.8000s", err), errors.As(err, new(vfs.Conflicts))}
 			}
 			text, err := json.Marshal(answer)
 			return string(text), err

@@ -53,6 +53,12 @@ type Info struct {
 	// version is as good as any, because the backend watches the file. What
 	// outlives the process may rely only on a version for which this is zero.
 	TrustedFrom time.Time
+	// Streaming says that the file is best read once, in order and in long runs,
+	// past the kernel's page cache.
+	Streaming bool
+	// Computed says that the file's bytes are made on demand, and are not stored
+	// anywhere as they are. Reading them out of order may be costly.
+	Computed bool
 }
 
 // A Node is a [Dir] or a [File].

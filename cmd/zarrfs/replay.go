@@ -4,7 +4,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/zarrfs/zarrfs/internal/session"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 )
 
 func replayCommand() *cli.Command {
@@ -35,7 +35,7 @@ Example:
 				return err
 			}
 			defer t.Close()
-			return t.Replay(c.Context, mutable.Resolution(givenOr(c, "keep", "")))
+			return t.Replay(c.Context, vfs.Resolution(givenOr(c, "keep", "")))
 		},
 	}
 }

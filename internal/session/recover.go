@@ -14,7 +14,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/sys/owner"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/internal/writeback/notice"
 )
@@ -109,7 +109,7 @@ func (t *Tree) replayElsewhere(ctx context.Context, k *knownJournal) error {
 
 // Replay stores the changes that dead mounts of the source have left, as a
 // writable mount would. The tree was opened for writing.
-func (t *Tree) Replay(ctx context.Context, conflicts mutable.Resolution) error {
+func (t *Tree) Replay(ctx context.Context, conflicts vfs.Resolution) error {
 	known, err := t.findJournals(ctx, everywhere)
 	if err != nil {
 		return err
@@ -123,7 +123,7 @@ func (t *Tree) Replay(ctx context.Context, conflicts mutable.Resolution) error {
 		return err
 	}
 	err = t.Stage.Publish(ctx, conflicts)
-	if errors.As(err, new(mutable.Conflicts)) {
+	if errors.As(err, new(vfs.Conflicts)) {
 		err = fmt.Errorf("%w\nOr run this command again with --keep store or --keep staged", err)
 	}
 	if closeErr := t.Stage.Close(); err == nil {

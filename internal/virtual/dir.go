@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/engine"
-	"github.com/zarrfs/zarrfs/internal/vfs/directio"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
@@ -145,7 +145,7 @@ func (d *arrayDir) chunk(ctx context.Context, a *Array, index []int64) (_ *chunk
 }
 
 // PrefersStreaming implements [store.Streamer]. Zarr readers take a chunk in one read.
-func (c *chunk) PrefersStreaming() bool { return c.Info().Size >= directio.MinRead }
+func (c *chunk) PrefersStreaming() bool { return c.Info().Size >= vfs.MinStreamedRead }
 
 func (c *chunk) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	n, err := c.File.ReadAt(ctx, p, off)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -59,7 +59,7 @@ func (r *rig) put(key, data string) {
 
 func (r *rig) sync() {
 	r.Helper()
-	testenv.Check(r, r.Publish(r.Context(), mutable.Unresolved))
+	testenv.Check(r, r.Publish(r.Context(), vfs.Unresolved))
 }
 
 func lengthIn(document string) int {
@@ -199,10 +199,10 @@ func TestAHeldShapeNeverReplacesAnotherWriters(t *testing.T) {
 	withDataset(t, true, func(r *rig) {
 		r.appendStep(2, true, func() {})
 		r.source.Write(r, map[string][]byte{"g/t/zarr.json": []byte(shardedSeries(9))})
-		if err := r.Publish(r.Context(), mutable.Unresolved); !errors.As(err, new(mutable.Conflicts)) || lengthIn(r.stored("g/t/zarr.json")) != 9 {
+		if err := r.Publish(r.Context(), vfs.Unresolved); !errors.As(err, new(vfs.Conflicts)) || lengthIn(r.stored("g/t/zarr.json")) != 9 {
 			r.Fatalf("publishing: %v", err)
 		}
-		testenv.Check(r, r.Publish(r.Context(), mutable.KeepStaged))
+		testenv.Check(r, r.Publish(r.Context(), vfs.KeepStaged))
 		if got := r.storedLength(); got != 2 {
 			r.Errorf("the store has %d steps", got)
 		}

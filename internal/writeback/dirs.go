@@ -7,15 +7,14 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
-	"github.com/zarrfs/zarrfs/internal/vfs/routing"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// MakeDir implements [mutable.Dir].
-func (d *Dir) MakeDir(ctx context.Context, name string) (mutable.Dir, error) {
+// MakeDir implements [vfs.MutableDir].
+func (d *Dir) MakeDir(ctx context.Context, name string) (vfs.MutableDir, error) {
 	t, key := d.tree, d.child(name)
 	if err := t.beforeAdding(ctx, key); err != nil {
 		return nil, err
@@ -37,10 +36,10 @@ func (d *Dir) MakeDir(ctx context.Context, name string) (mutable.Dir, error) {
 }
 
 func (t *Tree) makeStoredDir(ctx context.Context, key string) error {
-	if err := routing.CheckWritable(ctx, t.Source, key); err != nil {
+	if err := vfs.CheckWritable(ctx, t.Source, key); err != nil {
 		return err
 	}
-	dirs, inner, err := routing.DirWriterFor(ctx, t.Source, key)
+	dirs, inner, err := vfs.DirWriterFor(ctx, t.Source, key)
 	if dirs != nil && inner != "" {
 		return dirs.MakeDir(ctx, inner)
 	} else if err == nil {
@@ -51,7 +50,7 @@ func (t *Tree) makeStoredDir(ctx context.Context, key string) error {
 
 // keepDir keeps a directory in sight where it would vanish with its last key.
 func (t *Tree) keepDir(ctx context.Context, key string) {
-	if dirs, _, _ := routing.DirWriterFor(ctx, t.Source, key); dirs == nil && key != "" {
+	if dirs, _, _ := vfs.DirWriterFor(ctx, t.Source, key); dirs == nil && key != "" {
 		t.setMade(key, true)
 	}
 }
@@ -68,12 +67,12 @@ func (t *Tree) setMade(key string, made bool) {
 	}
 }
 
-// RemoveDir implements [mutable.Dir].
+// RemoveDir implements [vfs.MutableDir].
 func (d *Dir) RemoveDir(ctx context.Context, name string) error {
 	t, key := d.tree, d.child(name)
 	to, err := t.destination(ctx, key)
 	if err == nil { // of a key within, since it may be the top of a part
-		err = routing.CheckWritable(ctx, t.Source, store.Join(key, meta.V3Key))
+		err = vfs.CheckWritable(ctx, t.Source, store.Join(key, meta.V3Key))
 	}
 	if err == nil {
 		err = t.checkEmptyNow(ctx, key)
@@ -114,7 +113,7 @@ func (t *Tree) checkEmpty(ctx context.Context, key string) error {
 		if err == nil && entry.IsDir && chunkname.Is(entry.Name) {
 			err = t.checkEmpty(ctx, store.Join(key, entry.Name))
 		} else if err == nil {
-			err = mutable.Refusal{Errno: syscall.ENOTEMPTY}
+			err = vfs.Refusal{Errno: syscall.ENOTEMPTY}
 		}
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
@@ -164,16 +163,16 @@ func (t *Tree) removeTree(ctx context.Context, key string) error {
 			return err
 		}
 		t.forgetDir(dir)
-		if err := routing.RemoveMarkers(ctx, t.Source, dir); err != nil {
+		if err := vfs.RemoveMarkers(ctx, t.Source, dir); err != nil {
 			return err
 		}
 		// The top of a store stays, and so does that of a shard store, with its metadata.
-		if dirs, inner, err := routing.DirWriterFor(ctx, t.Source, dir); dirs == nil || inner == "" {
+		if dirs, inner, err := vfs.DirWriterFor(ctx, t.Source, dir); dirs == nil || inner == "" {
 			return err
 		} else if err := dirs.RemoveDir(ctx, inner); !errors.Is(err, syscall.ENOTEMPTY) && !errors.Is(err, syscall.EBUSY) {
 			return err
 		} else if dir == key && errors.Is(err, syscall.ENOTEMPTY) && !chunkname.Is(relative(dir, catalog.Parent(dir))) {
-			return mutable.Refusal{Errno: syscall.ENOTEMPTY}
+			return vfs.Refusal{Errno: syscall.ENOTEMPTY}
 		}
 		return nil
 	})

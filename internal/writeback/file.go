@@ -8,12 +8,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// A File is a [mutable.File]. While it is open it is bound to its bytes: a
+// A File is a [vfs.MutableFile]. While it is open it is bound to its bytes: a
 // content in the journal, or a version in the store. At other times it holds
 // nothing, so that the journal's space can come back.
 type File struct {
@@ -50,17 +50,17 @@ func (f *File) Info() store.Info {
 	return f.info
 }
 
-// Status implements [mutable.File].
+// Status implements [vfs.MutableFile].
 func (f *File) Status() (links, mode uint32) {
 	f.tree.mu.Lock()
 	defer f.tree.mu.Unlock()
 	return uint32(len(f.keys)), f.mode
 }
 
-// SetMode implements [mutable.File].
+// SetMode implements [vfs.MutableFile].
 func (f *File) SetMode(mode uint32) { f.update(func() { f.mode = mode }) }
 
-// SetModTime implements [mutable.File].
+// SetModTime implements [vfs.MutableFile].
 func (f *File) SetModTime(at time.Time) { f.update(func() { f.info.ModTime = at }) }
 
 func (f *File) update(change func()) {
@@ -69,7 +69,7 @@ func (f *File) update(change func()) {
 	change()
 }
 
-// Forget implements [mutable.Node].
+// Forget implements [vfs.MutableNode].
 func (f *File) Forget(count uint64) {
 	f.update(func() {
 		f.held -= count
@@ -96,7 +96,7 @@ func (f *File) observe(info store.Info) {
 	f.info = info
 }
 
-// Refresh implements [mutable.File].
+// Refresh implements [vfs.MutableFile].
 func (f *File) Refresh(ctx context.Context) {
 	if !f.mu.TryLock() {
 		return
@@ -143,14 +143,14 @@ func (f *File) unbind() {
 	f.content, f.stored = nil, nil
 }
 
-// Open implements [mutable.File].
+// Open implements [vfs.MutableFile].
 func (f *File) Open(ctx context.Context, writing bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var superseded bool
 	f.update(func() { superseded = len(f.keys) > 0 && f.tree.nodes[f.keys[0]] != f })
 	if superseded || f.rejected { // the kernel then looks the name up again, and finds what it really has
-		return mutable.Refusal{Errno: syscall.ESTALE}
+		return vfs.Refusal{Errno: syscall.ESTALE}
 	}
 	return f.open(ctx, writing)
 }
@@ -168,7 +168,7 @@ func (f *File) open(ctx context.Context, writing bool) error {
 		f.content = t.journal.NewContent() // it was deleted just now
 		f.update(func() { f.info.Size = 0 })
 	} else if errors.Is(err, store.ErrNotFound) {
-		return mutable.Refusal{Errno: syscall.ENOENT}
+		return vfs.Refusal{Errno: syscall.ENOENT}
 	} else if err != nil {
 		return err
 	}
@@ -181,7 +181,7 @@ func (f *File) open(ctx context.Context, writing bool) error {
 	return nil
 }
 
-// Close implements [mutable.File].
+// Close implements [vfs.MutableFile].
 func (f *File) Close(ctx context.Context, writing bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -16,7 +16,7 @@ import (
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/zarrtest"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/chunks"
@@ -113,19 +113,19 @@ func (r *rig) die() string {
 	return dead
 }
 
-func (r *rig) parent(key string) (mutable.Dir, string) {
+func (r *rig) parent(key string) (vfs.MutableDir, string) {
 	r.Helper()
 	node, err := store.Resolve(r.Context(), r.Tree, strings.TrimSuffix(path.Dir(key), "."))
 	testenv.Check(r, err)
-	return node.(mutable.Dir), path.Base(key)
+	return node.(vfs.MutableDir), path.Base(key)
 }
 
 // use opens a file, which it creates for a writer, as the kernel would.
-func (r *rig) use(key string, writing bool, do func(mutable.File) error) error {
+func (r *rig) use(key string, writing bool, do func(vfs.MutableFile) error) error {
 	ctx := r.Context()
 	dir, name := r.parent(key)
 	node, err := dir.Lookup(ctx, name)
-	file, _ := node.(mutable.File)
+	file, _ := node.(vfs.MutableFile)
 	if err == nil {
 		err = file.Open(ctx, writing)
 	} else if writing && errors.Is(err, store.ErrNotFound) {
@@ -142,7 +142,7 @@ func (r *rig) use(key string, writing bool, do func(mutable.File) error) error {
 }
 
 func (r *rig) write(key, data string) error {
-	return r.use(key, true, func(file mutable.File) error {
+	return r.use(key, true, func(file vfs.MutableFile) error {
 		return errors.Join(file.Truncate(r.Context(), 0), file.WriteAt(r.Context(), []byte(data), 0))
 	})
 }
@@ -151,7 +151,7 @@ func (r *rig) write(key, data string) error {
 func (r *rig) read(key string) string {
 	r.Helper()
 	var data []byte
-	err := r.use(key, false, func(file mutable.File) (err error) {
+	err := r.use(key, false, func(file vfs.MutableFile) (err error) {
 		data, err = store.ReadRange(r.Context(), file, store.Range{Length: 1 << 30})
 		return err
 	})

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -101,7 +101,7 @@ func (m *model) step() {
 			m.values[key] = []string{m.now(key)}
 		}
 	case choice < 84:
-		if err := m.Publish(ctx, mutable.Unresolved); err != nil && !m.source.failing.Load() || err == nil && m.stored(key) != old {
+		if err := m.Publish(ctx, vfs.Unresolved); err != nil && !m.source.failing.Load() || err == nil && m.stored(key) != old {
 			m.Fatalf("%s is stored as %q, want %q: %v", key, m.stored(key), old, err)
 		}
 	case choice < 90:
@@ -120,7 +120,7 @@ func (m *model) edit(key, data string) {
 	size := 1 + m.random.IntN(offset+len(data)+5)
 	want = append(want, make([]byte, offset+len(data)+5)...)
 	copy(want[offset:], data)
-	m.expect(key, string(want[:size]), m.use(key, true, func(file mutable.File) error {
+	m.expect(key, string(want[:size]), m.use(key, true, func(file vfs.MutableFile) error {
 		if err := file.WriteAt(m.Context(), []byte(data), int64(offset)); err != nil {
 			return err
 		}
@@ -141,7 +141,7 @@ func (m *model) crash(power bool) {
 	if conflicts := m.Stats().Conflicts; conflicts > 0 && !power {
 		m.Fatalf("%d conflicts with no other writer", conflicts)
 	}
-	testenv.Check(m, m.Publish(m.Context(), mutable.KeepStore))
+	testenv.Check(m, m.Publish(m.Context(), vfs.KeepStore))
 	for _, key := range m.keys {
 		got := m.stored(key)
 		if !slices.Contains(m.values[key], got) || !power && got != m.now(key) {

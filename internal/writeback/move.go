@@ -11,8 +11,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
-	"github.com/zarrfs/zarrfs/internal/vfs/routing"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -24,7 +23,7 @@ func (t *Tree) moveDir(ctx context.Context, from target, key string) error {
 		return err
 	}
 	if from.inGrid || to.inGrid {
-		return mutable.Refusal{Errno: syscall.EXDEV} // which makes mv copy chunk by chunk
+		return vfs.Refusal{Errno: syscall.EXDEV} // which makes mv copy chunk by chunk
 	}
 	if err := t.checkEmptyNow(ctx, key); err != nil {
 		return err
@@ -61,8 +60,8 @@ func (t *Tree) moveDir(ctx context.Context, from target, key string) error {
 
 // renameStored fails with EXDEV unless one filesystem has both keys.
 func (t *Tree) renameStored(ctx context.Context, from, to string) error {
-	here, innerFrom, fromErr := routing.DirWriterFor(ctx, t.Source, from)
-	there, innerTo, toErr := routing.DirWriterFor(ctx, t.Source, to)
+	here, innerFrom, fromErr := vfs.DirWriterFor(ctx, t.Source, from)
+	there, innerTo, toErr := vfs.DirWriterFor(ctx, t.Source, to)
 	if err := errors.Join(fromErr, toErr); err != nil {
 		return err
 	} else if here == nil || here != there || innerFrom == "" || innerTo == "" {

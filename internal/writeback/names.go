@@ -7,12 +7,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// Create implements [mutable.Dir].
-func (d *Dir) Create(ctx context.Context, name string, mode uint32) (mutable.File, error) {
+// Create implements [vfs.MutableDir].
+func (d *Dir) Create(ctx context.Context, name string, mode uint32) (vfs.MutableFile, error) {
 	t, key := d.tree, d.child(name)
 	if err := t.beforeAdding(ctx, key); err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func (t *Tree) name(key string, f *File) {
 	}
 }
 
-func (t *Tree) unname(key string, node mutable.Node) {
+func (t *Tree) unname(key string, node vfs.MutableNode) {
 	if f, ok := node.(*File); ok {
 		f.keys = slices.DeleteFunc(f.keys, func(other string) bool { return other == key })
 	}
@@ -48,8 +48,8 @@ func (t *Tree) unname(key string, node mutable.Node) {
 	}
 }
 
-// Link implements [mutable.Dir]. The store gets a copy.
-func (d *Dir) Link(ctx context.Context, name string, file mutable.File) error {
+// Link implements [vfs.MutableDir]. The store gets a copy.
+func (d *Dir) Link(ctx context.Context, name string, file vfs.MutableFile) error {
 	f := file.(*File)
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -102,7 +102,7 @@ func (f *File) withhold(key string, self *File) (restore func()) {
 	}
 }
 
-// Remove implements [mutable.Dir].
+// Remove implements [vfs.MutableDir].
 func (d *Dir) Remove(ctx context.Context, name string) error {
 	return d.tree.remove(ctx, d.child(name), nil)
 }
@@ -128,17 +128,17 @@ func (t *Tree) remove(ctx context.Context, key string, self *File) error {
 	return nil
 }
 
-// Rename implements [mutable.Dir]. The new name is written before the old one
+// Rename implements [vfs.MutableDir]. The new name is written before the old one
 // is deleted, so a crash in between leaves both.
-func (d *Dir) Rename(ctx context.Context, name string, to mutable.Dir, newName string) error {
+func (d *Dir) Rename(ctx context.Context, name string, to vfs.MutableDir, newName string) error {
 	t, from := d.tree, d.child(name)
 	node, err := d.Lookup(ctx, name)
 	if errors.Is(err, store.ErrNotFound) {
-		return mutable.Refusal{Errno: syscall.ENOENT}
+		return vfs.Refusal{Errno: syscall.ENOENT}
 	} else if err != nil {
 		return err
 	}
-	defer node.(mutable.Node).Forget(1)
+	defer node.(vfs.MutableNode).Forget(1)
 	key := to.(interface{ child(string) string }).child(newName)
 	source, err := t.writable(ctx, from)
 	f, isFile := node.(*File)
@@ -172,5 +172,5 @@ func (t *Tree) syncIfStaged(ctx context.Context, key string) error {
 	return t.sync(ctx)
 }
 
-// Sync implements [mutable.Dir].
+// Sync implements [vfs.MutableDir].
 func (d *Dir) Sync(ctx context.Context) error { return d.tree.sync(ctx) }

@@ -10,8 +10,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/sys/contend"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
-	"github.com/zarrfs/zarrfs/internal/vfs/routing"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -78,7 +77,7 @@ func (t *Tree) putFile(ctx context.Context, e *entry, conflicts map[*entry]strin
 	})
 	t.documentChanged(key)
 	if e.exclusive && errors.Is(err, store.ErrConflict) {
-		return mutable.Refusal{Errno: syscall.EEXIST}
+		return vfs.Refusal{Errno: syscall.EEXIST}
 	}
 	return err
 }
@@ -217,7 +216,7 @@ func (t *Tree) pruneAbove(ctx context.Context, key, array string) {
 }
 
 func (t *Tree) removeStoredDir(ctx context.Context, key string) error {
-	dirs, inner, err := routing.DirWriterFor(ctx, t.Source, key)
+	dirs, inner, err := vfs.DirWriterFor(ctx, t.Source, key)
 	if dirs == nil {
 		return err
 	}

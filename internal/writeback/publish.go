@@ -13,7 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 )
 
 // takeTurn waits until nothing else in this process is changing the object.
@@ -154,8 +154,8 @@ func (t *Tree) publishObjectsBelow(ctx context.Context, dir string) error {
 	return t.publishSome(ctx, func(key objectKey, _ *object) bool { return isBelow(key.key, dir) })
 }
 
-// Publish implements [mutable.Root].
-func (t *Tree) Publish(ctx context.Context, resolution mutable.Resolution) error {
+// Publish implements [vfs.MutableRoot].
+func (t *Tree) Publish(ctx context.Context, resolution vfs.Resolution) error {
 	t.flushClosed(ctx)
 	if err := t.resolve(resolution); err != nil {
 		return err
@@ -181,7 +181,7 @@ func (t *Tree) Publish(ctx context.Context, resolution mutable.Resolution) error
 		return errors.Join(fmt.Errorf("%d changes (%s) are still staged in %s: %s: %w",
 			len(staged), humanize.IBytes(uint64(bytes)), t.Journal(), few(staged), err), t.journal.Sync())
 	case len(conflicts) > 0:
-		return mutable.OnlyConflicts(fmt.Errorf("%d changes are still staged in %s because of a conflict (%s): %s; "+
+		return vfs.OnlyConflicts(fmt.Errorf("%d changes are still staged in %s because of a conflict (%s): %s; "+
 			"on a writable mount, write them again or run `zarrfs sync --keep store` or `--keep staged`",
 			len(conflicts), t.Journal(), why, few(conflicts)))
 	}
@@ -203,14 +203,14 @@ func (t *Tree) stagedKeys() (keys []string, bytes int64) {
 }
 
 // resolve ends the conflicts in one way or the other.
-func (t *Tree) resolve(resolution mutable.Resolution) error {
-	if resolution == mutable.Unresolved {
+func (t *Tree) resolve(resolution vfs.Resolution) error {
+	if resolution == vfs.Unresolved {
 		return nil
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, e := range t.conflicts {
-		if resolution == mutable.KeepStore {
+		if resolution == vfs.KeepStore {
 			t.journal.Done(id)
 			e.Content.Release()
 			delete(t.conflicts, id)

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -21,7 +21,7 @@ func (r *rig) unlink(key string) error {
 	if err != nil {
 		return err
 	}
-	defer node.(mutable.Node).Forget(1)
+	defer node.(vfs.MutableNode).Forget(1)
 	return dir.Remove(r.Context(), name)
 }
 
@@ -89,7 +89,7 @@ func TestAnotherMountsChunksAreSeenAtOnce(t *testing.T) {
 	}
 	one.put("a/c/0/1", "new")
 	one.sync()
-	if err := dir.RemoveDir(t.Context(), "0"); !errors.Is(err, mutable.Refusal{Errno: syscall.ENOTEMPTY}) {
+	if err := dir.RemoveDir(t.Context(), "0"); !errors.Is(err, vfs.Refusal{Errno: syscall.ENOTEMPTY}) {
 		t.Errorf("removing a directory with a chunk: %v", err)
 	}
 
@@ -97,11 +97,11 @@ func TestAnotherMountsChunksAreSeenAtOnce(t *testing.T) {
 	two.put(temporary, "second")
 	one.put("a/c/1/1", "first")
 	one.sync()
-	err := two.use(temporary, false, func(file mutable.File) error {
+	err := two.use(temporary, false, func(file vfs.MutableFile) error {
 		dir, name := two.parent("a/c/1/1")
 		return dir.Link(t.Context(), name, file)
 	})
-	if !errors.Is(err, mutable.Refusal{Errno: syscall.EEXIST}) {
+	if !errors.Is(err, vfs.Refusal{Errno: syscall.EEXIST}) {
 		t.Errorf("a create-only write: %v", err)
 	}
 }

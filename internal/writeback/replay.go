@@ -11,7 +11,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/sys/owner"
-	"github.com/zarrfs/zarrfs/internal/vfs/routing"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/internal/writeback/notice"
 	"github.com/zarrfs/zarrfs/store"
@@ -166,7 +166,7 @@ func (t *Tree) adopt(ctx context.Context, found journal.Found) error {
 		t.mu.Unlock()
 	}
 	for dir := range a.dirs {
-		if writer, inner, _ := routing.DirWriterFor(ctx, t.Source, dir); writer != nil {
+		if writer, inner, _ := vfs.DirWriterFor(ctx, t.Source, dir); writer != nil {
 			writer.Tidy(ctx, inner, []string{string(found.Owner)})
 		}
 	}

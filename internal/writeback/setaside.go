@@ -17,8 +17,8 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -184,7 +184,7 @@ func (t *Tree) showsChunks(ctx context.Context, path string) (bool, error) {
 			}
 			err = t.checkEmpty(ctx, store.Join(path, entry.Name))
 		}
-		if errors.Is(err, mutable.Refusal{Errno: syscall.ENOTEMPTY}) {
+		if errors.Is(err, vfs.Refusal{Errno: syscall.ENOTEMPTY}) {
 			return true, nil
 		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return false, err

@@ -13,9 +13,8 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
-	"github.com/zarrfs/zarrfs/internal/vfs/routing"
 	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -59,7 +58,7 @@ func isBelow(key, dir string) bool {
 func relative(key, dir string) string { return strings.TrimPrefix(key[len(dir):], "/") }
 
 func refuse(errno syscall.Errno, format string, args ...any) error {
-	return mutable.Refusal{Errno: errno, Reason: fmt.Sprintf(format, args...)}
+	return vfs.Refusal{Errno: errno, Reason: fmt.Sprintf(format, args...)}
 }
 
 // shown returns what the view has at key, leaving aside what is staged.
@@ -144,11 +143,11 @@ func (t *Tree) destination(ctx context.Context, key string) (target, error) {
 func (t *Tree) checkWritable(ctx context.Context, to target) error {
 	switch {
 	case to.kind == chunk:
-		return routing.CheckWritable(ctx, t.Source, to.shardKey())
+		return vfs.CheckWritable(ctx, t.Source, to.shardKey())
 	case to.inGrid:
-		return routing.CheckWritable(ctx, t.Source, store.Join(to.array, meta.V3Key))
+		return vfs.CheckWritable(ctx, t.Source, store.Join(to.array, meta.V3Key))
 	}
-	return routing.CheckWritable(ctx, t.Source, to.key)
+	return vfs.CheckWritable(ctx, t.Source, to.key)
 }
 
 // writable is destination for a key that is not yet known to be writable.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/sys/contend"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -110,7 +110,7 @@ func (t *Tree) writeThrough(ctx context.Context, e *entry, undo bool) error {
 		return err
 	}
 	err := t.publish(ctx, e.object())
-	refused := errors.As(err, new(mutable.Refusal)) || errors.Is(err, fs.ErrInvalid) || errors.Is(err, store.ErrReadOnly)
+	refused := errors.As(err, new(vfs.Refusal)) || errors.Is(err, fs.ErrInvalid) || errors.Is(err, store.ErrReadOnly)
 	if err == nil || !undo && !refused {
 		return err
 	}
@@ -136,7 +136,7 @@ func (t *Tree) writeChunk(ctx context.Context, to target, e *entry) error {
 		if exists, err := t.chunkExists(ctx, to.key); err != nil {
 			return err
 		} else if exists {
-			return mutable.Refusal{Errno: syscall.EEXIST}
+			return vfs.Refusal{Errno: syscall.EEXIST}
 		}
 	}
 	e.Shard, e.Array = journal.Key(to.shardKey()), journal.Key(to.array)

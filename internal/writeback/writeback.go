@@ -22,7 +22,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/vfs/standin"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/internal/writeback/notice"
@@ -77,7 +77,7 @@ type Tree struct {
 	unlinked map[string]*meta.Array
 
 	mu        sync.Mutex
-	nodes     map[string]mutable.Node // those that the client holds
+	nodes     map[string]vfs.MutableNode // those that the client holds
 	writing   map[*File]struct{}
 	pending   map[string]*entry
 	objects   map[objectKey]*object
@@ -114,7 +114,7 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 		options.Size = DefaultSize
 	}
 	t := &Tree{
-		Options: options, unlinked: map[string]*meta.Array{}, nodes: map[string]mutable.Node{}, writing: map[*File]struct{}{},
+		Options: options, unlinked: map[string]*meta.Array{}, nodes: map[string]vfs.MutableNode{}, writing: map[*File]struct{}{},
 		pending: map[string]*entry{}, objects: map[objectKey]*object{}, conflicts: map[journal.ID]*entry{},
 		made: map[string]bool{}, names: names{}, turns: map[objectKey]chan struct{}{}, wake: make(chan struct{}, 1),
 		exact: map[string]bool{}, setAside: map[string]bool{}, partials: map[string]*entry{}, v2: new(standin.Memory),
@@ -169,13 +169,13 @@ func every(interval time.Duration, wake <-chan struct{}, do func(context.Context
 	return func() { cancel(); running.Wait() }
 }
 
-// Journal implements [mutable.Root].
+// Journal implements [vfs.MutableRoot].
 func (t *Tree) Journal() string { return t.journal.Dir() }
 
-// WatchStaged implements [mutable.Stager].
+// WatchStaged implements [vfs.Stager].
 func (t *Tree) WatchStaged(watcher func(staged bool)) { t.journal.Watch(watcher) }
 
-// Close implements [mutable.Root].
+// Close implements [vfs.MutableRoot].
 func (t *Tree) Close() error { return t.closeOnce() }
 
 func (t *Tree) close() error {
@@ -185,7 +185,7 @@ func (t *Tree) close() error {
 	t.structure.Lock() // so that nothing is on its way in
 	t.settleUnrenamed()
 	t.structure.Unlock()
-	err := t.Publish(ctx, mutable.Unresolved)
+	err := t.Publish(ctx, vfs.Unresolved)
 	t.stop()
 	return errors.Join(err, t.closeJournal())
 }

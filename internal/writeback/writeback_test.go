@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/vfs/mutable"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -82,7 +82,7 @@ func TestChangedMetadataIsAConflict(t *testing.T) {
 	wider.Size = 2
 	r.source.Write(t, map[string][]byte{"a/zarr.json": wider.Metadata()})
 	r.open()
-	if err := r.Publish(t.Context(), mutable.Unresolved); !errors.As(err, new(mutable.Conflicts)) || r.stored("a/c/0/0") != "" {
+	if err := r.Publish(t.Context(), vfs.Unresolved); !errors.As(err, new(vfs.Conflicts)) || r.stored("a/c/0/0") != "" {
 		t.Errorf("publishing: %v", err)
 	}
 }
@@ -90,10 +90,10 @@ func TestChangedMetadataIsAConflict(t *testing.T) {
 func TestAnOpenChunkOutlivesItsShard(t *testing.T) {
 	r, ctx := newRig(t, 0), t.Context()
 	publish := func(key, data string) {
-		testenv.Check(t, errors.Join(r.write(key, data), r.Publish(ctx, mutable.Unresolved)))
+		testenv.Check(t, errors.Join(r.write(key, data), r.Publish(ctx, vfs.Unresolved)))
 	}
 	publish("a/c/0/0", "abcdef")
-	testenv.Check(t, r.use("a/c/0/0", false, func(file mutable.File) error {
+	testenv.Check(t, r.use("a/c/0/0", false, func(file vfs.MutableFile) error {
 		got := make([]byte, 4)
 		testenv.Check(t, store.ReadFull(ctx, file, got[:2], 0))
 		publish("a/c/0/1", "neighbour")
@@ -138,7 +138,7 @@ func BenchmarkWriteChunk(b *testing.B) {
 
 func TestAChunkNeverReplacesTheShardOfAnUnseenArray(t *testing.T) {
 	r, ctx := newRig(t, 0), t.Context()
-	var dir mutable.Dir = r.Tree
+	var dir vfs.MutableDir = r.Tree
 	for _, name := range []string{"b", "c", "0"} {
 		var err error
 		dir, err = dir.MakeDir(ctx, name)
@@ -160,7 +160,7 @@ func TestDeletingAShardSparesAnotherMountsChunk(t *testing.T) {
 		return r
 	}
 	first, second, published := mount(), mount(), make(chan error, 1)
-	testenv.Check(t, errors.Join(first.write("a/c/0/0", "old"), first.Publish(t.Context(), mutable.Unresolved), second.write("a/c/0/1", "new")))
+	testenv.Check(t, errors.Join(first.write("a/c/0/0", "old"), first.Publish(t.Context(), vfs.Unresolved), second.write("a/c/0/1", "new")))
 	source.beforeDelete = func() {
 		go func() { published <- second.Close() }()
 		time.Sleep(100 * time.Millisecond)

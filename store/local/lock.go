@@ -214,7 +214,7 @@ func isPrivate(name string) bool {
 		(name == ".zarrfs" || strings.HasPrefix(name, temporaryPrefix) || strings.HasPrefix(name, lockPrefix))
 }
 
-// Tidy implements routing.DirWriter.
+// Tidy implements vfs.DirWriter.
 func (d *dir) Tidy(_ context.Context, key string, dead []string) {
 	if path := filepath.Join(d.path, key); d.root.reach(filepath.Join(path, "child"), false) == nil {
 		clearLitter(path, dead)

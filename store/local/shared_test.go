@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/vfs/routing"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/local"
 	"github.com/zarrfs/zarrfs/store/storetest"
@@ -59,7 +59,7 @@ func TestOpenFilesAreNotInAWritersWay(t *testing.T) {
 	for _, key := range []string{"a/2", "a/3"} {
 		testenv.Check(t, store.Delete(ctx, dir, key, read(key)))
 	}
-	testenv.Check(t, dir.(routing.DirWriter).RemoveDir(ctx, "a"))
+	testenv.Check(t, dir.(vfs.DirWriter).RemoveDir(ctx, "a"))
 }
 
 func TestAStoreOutlastsARemount(t *testing.T) {

@@ -68,12 +68,12 @@ func (d *dir) Delete(ctx context.Context, key string, c store.Condition) error {
 	return err
 }
 
-// MakeDir implements routing.DirWriter.
+// MakeDir implements vfs.DirWriter.
 func (d *dir) MakeDir(_ context.Context, key string) error {
 	return d.root.reach(filepath.Join(d.path, key, "child"), true)
 }
 
-// RemoveDir implements routing.DirWriter.
+// RemoveDir implements vfs.DirWriter.
 func (d *dir) RemoveDir(ctx context.Context, key string) error {
 	path := filepath.Join(d.path, key)
 	if path == d.root.path {
@@ -93,7 +93,7 @@ func (d *dir) RemoveDir(ctx context.Context, key string) error {
 	return err
 }
 
-// RenameDir implements routing.DirWriter.
+// RenameDir implements vfs.DirWriter.
 func (d *dir) RenameDir(_ context.Context, from, to string) error {
 	from, to = filepath.Join(d.path, from), filepath.Join(d.path, to)
 	if err := errors.Join(d.root.reach(from, false), d.root.reach(to, true)); err != nil {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/sys/owner"
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/vfs/routing"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/storetest"
 )
@@ -74,7 +74,7 @@ func TestOnlyTheDeadAreCleared(t *testing.T) {
 	})
 	testenv.Check(t, store.PutBytes(t.Context(), dir, "key", store.Condition{Absent: true}, []byte("x")))
 	storetest.Run(t, dir, map[string][]byte{"key": []byte("x")})
-	dir.(routing.DirWriter).Tidy(t.Context(), "", nil)
+	dir.(vfs.DirWriter).Tidy(t.Context(), "", nil)
 	for token, want := range map[string]bool{dead: false, live: true, elsewhere: true} {
 		if _, err := os.Stat(filepath.Join(path, ".zarrfs-tmp-"+token)); (err == nil) != want {
 			t.Errorf("%s: %v", token, err)

@@ -8,7 +8,7 @@ import (
 	"iter"
 
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
-	"github.com/zarrfs/zarrfs/internal/vfs/directio"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/vfs/readunit"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -92,7 +92,7 @@ type chunkFile struct {
 
 // PrefersStreaming implements [store.Streamer]. Zarr readers take a chunk in one
 // read, and its shard is cached already, so the page cache would only add a copy.
-func (f *chunkFile) PrefersStreaming() bool { return f.Info().Size >= directio.MinRead }
+func (f *chunkFile) PrefersStreaming() bool { return f.Info().Size >= vfs.MinStreamedRead }
 
 func (f *chunkFile) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	n, err := f.File.ReadAt(ctx, p, off)

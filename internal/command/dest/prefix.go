@@ -10,7 +10,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
-	"github.com/zarrfs/zarrfs/internal/vfs/routing"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -50,7 +50,7 @@ func (p prefix) removeAll(ctx context.Context, entry store.Entry, parent string)
 	if err := removeEntries(ctx, p, key); err != nil {
 		return err
 	}
-	return routing.RemoveMarkers(ctx, p.Dir, key)
+	return vfs.RemoveMarkers(ctx, p.Dir, key)
 }
 
 // removeEntries empties the directory at key, but for the names to keep.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/format/filemap"
 	"github.com/zarrfs/zarrfs/internal/format/hdf5"
-	"github.com/zarrfs/zarrfs/internal/vfs/directio"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
@@ -128,11 +128,11 @@ func prefersDirectIO(variables []*variable) bool {
 	const maxChunk = 1 << 20
 	var suited, others int64
 	for _, v := range variables {
-		if size := grid.Product(v.dataset.Chunk...) * int64(v.dataset.Type.Size()); directio.MinRead <= size && size <= maxChunk {
+		if size := grid.Product(v.dataset.Chunk...) * int64(v.dataset.Type.Size()); vfs.MinStreamedRead <= size && size <= maxChunk {
 			suited += v.size
 		} else {
 			others += v.size
 		}
 	}
-	return suited >= directio.MinFile && others <= suited/16
+	return suited >= vfs.MinStreamedFile && others <= suited/16
 }

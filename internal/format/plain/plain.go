@@ -7,7 +7,7 @@ import (
 	"errors"
 
 	"github.com/zarrfs/zarrfs/internal/format/filemap"
-	"github.com/zarrfs/zarrfs/internal/vfs/directio"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -36,7 +36,7 @@ func checkFixedSize(a *filemap.Array) error {
 
 func withHeader(header []byte, values filemap.Part) *filemap.Map {
 	m := filemap.New(filemap.Bytes(header), values)
-	m.Streams = m.Size() >= directio.MinFile
+	m.Streams = m.Size() >= vfs.MinStreamedFile
 	return m
 }
 

@@ -3,10 +3,10 @@ package remote
 import (
 	"context"
 
-	"github.com/zarrfs/zarrfs/internal/vfs/routing"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 )
 
-// RemoveMarkers implements [routing.MarkerRemover].
+// RemoveMarkers implements [vfs.MarkerRemover].
 func (d *dir) RemoveMarkers(ctx context.Context, key string) error {
-	return routing.RemoveMarkers(ctx, d.backendDir, key)
+	return vfs.RemoveMarkers(ctx, d.backendDir, key)
 }

@@ -25,7 +25,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/vfs/routing"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -95,7 +95,7 @@ type Board struct {
 func BoardOf(ctx context.Context, root store.Dir, key string) (Board, error) {
 	b := Board{root, store.Join(key, Folder)}
 	for {
-		router, ok := b.store.(routing.Router)
+		router, ok := b.store.(vfs.Router)
 		if !ok {
 			return b, nil
 		}
@@ -180,7 +180,7 @@ func (b Board) Remove(ctx context.Context, tag string) error {
 	if err := store.Delete(ctx, b.store, b.key(tag), store.Condition{}); err != nil {
 		return err
 	}
-	if dirs, ok := b.store.(routing.DirWriter); ok {
+	if dirs, ok := b.store.(vfs.DirWriter); ok {
 		_ = dirs.RemoveDir(ctx, b.folder) // it stays while it holds anything else
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/vfs/filewrap"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -56,7 +56,7 @@ func New(c *cache.Cache) *Layer {
 func (l *Layer) Close() { l.end() }
 
 // Wrap returns a file or directory whose reads go through the layer.
-func (l *Layer) Wrap(node store.Node) store.Node { return filewrap.Wrap(wrapper{l}, node, "") }
+func (l *Layer) Wrap(node store.Node) store.Node { return vfs.WrapFiles(wrapper{l}, node, "") }
 
 type wrapper struct{ layer *Layer }
 

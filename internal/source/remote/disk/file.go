@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/zarrfs/zarrfs/internal/vfs/filewrap"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
 // Wrap returns a file or directory whose reads go through the cache. name
 // should be the same whenever node is the same place; it affects speed alone.
 func (c *Cache) Wrap(node store.Node, name string) store.Node {
-	return filewrap.Wrap(wrapper{c}, node, name)
+	return vfs.WrapFiles(wrapper{c}, node, name)
 }
 
 type wrapper struct{ cache *Cache }

@@ -1,6 +1,4 @@
-// Package routing finds the store that owns a key, for what a writable mount
-// needs of it beyond [store.Writer].
-package routing
+package vfs
 
 import (
 	"context"
@@ -33,7 +31,7 @@ type Router interface {
 // DirWriterFor follows routers to the store that owns key. It returns nil if
 // that keeps no directory there.
 func DirWriterFor(ctx context.Context, dir store.Dir, key string) (_ DirWriter, inner string, err error) {
-	dir, key, err = owner(ctx, dir, key)
+	dir, key, err = Owner(ctx, dir, key)
 	if writer, ok := dir.(DirWriter); ok && err == nil {
 		return writer, key, nil
 	}
@@ -50,7 +48,7 @@ type MarkerRemover interface {
 // RemoveMarkers does [MarkerRemover.RemoveMarkers] in the store that owns key, if
 // that is a bucket. Whoever has emptied a directory calls it to remove that too.
 func RemoveMarkers(ctx context.Context, dir store.Dir, key string) error {
-	dir, key, err := owner(ctx, dir, key)
+	dir, key, err := Owner(ctx, dir, key)
 	// The top of a store stays, as it does on a filesystem.
 	if remover, ok := dir.(MarkerRemover); ok && err == nil && key != "" {
 		return remover.RemoveMarkers(ctx, key)
@@ -58,8 +56,8 @@ func RemoveMarkers(ctx context.Context, dir store.Dir, key string) error {
 	return err
 }
 
-// owner follows routers to the store that owns key.
-func owner(ctx context.Context, dir store.Dir, key string) (_ store.Dir, inner string, err error) {
+// Owner follows routers to the store that owns key.
+func Owner(ctx context.Context, dir store.Dir, key string) (_ store.Dir, inner string, err error) {
 	for router, ok := dir.(Router); ok && err == nil; router, ok = dir.(Router) {
 		dir, key, err = router.Route(ctx, key)
 	}

@@ -1,7 +1,4 @@
-// Package mutable is what a tree offers beyond [store.Dir] to be mounted for
-// writing. Unlike other nodes, these keep their identity when they are changed
-// or renamed, and so must be told when they are no longer needed.
-package mutable
+package vfs
 
 import (
 	"context"
@@ -11,31 +8,33 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// A Node is a [Dir] or a [File].
-type Node interface {
+// A MutableNode is a [MutableDir] or a [MutableFile] of a tree that is mounted for
+// writing. Unlike other nodes, these keep their identity when they are changed
+// or renamed, and so must be told when they are no longer needed.
+type MutableNode interface {
 	store.Node
 	// Forget undoes that many of the calls that returned the node.
 	Forget(count uint64)
 }
 
-// A Dir is a directory whose Lookup returns a [Node].
-type Dir interface {
-	Node
+// A MutableDir is a directory whose Lookup returns a [MutableNode].
+type MutableDir interface {
+	MutableNode
 	store.Dir
 	// Create returns a new file that is open for writing.
-	Create(ctx context.Context, name string, mode uint32) (File, error)
-	MakeDir(ctx context.Context, name string) (Dir, error)
-	Link(ctx context.Context, name string, file File) error
+	Create(ctx context.Context, name string, mode uint32) (MutableFile, error)
+	MakeDir(ctx context.Context, name string) (MutableDir, error)
+	Link(ctx context.Context, name string, file MutableFile) error
 	Remove(ctx context.Context, name string) error
 	RemoveDir(ctx context.Context, name string) error
-	Rename(ctx context.Context, name string, to Dir, newName string) error
+	Rename(ctx context.Context, name string, to MutableDir, newName string) error
 	// Sync makes the changes so far survive a crash.
 	Sync(ctx context.Context) error
 }
 
-// A File is read and changed only between Open and Close.
-type File interface {
-	Node
+// A MutableFile is read and changed only between Open and Close.
+type MutableFile interface {
+	MutableNode
 	store.File
 	Open(ctx context.Context, writing bool) error
 	Close(ctx context.Context, writing bool) error
@@ -52,9 +51,9 @@ type File interface {
 	SetModTime(at time.Time)
 }
 
-// A Root is the top of a tree.
-type Root interface {
-	Dir
+// A MutableRoot is the top of a tree.
+type MutableRoot interface {
+	MutableDir
 	// Publish returns once all that has been written is in the store.
 	Publish(ctx context.Context, conflicts Resolution) error
 	// Close publishes, and ends the tree.
@@ -63,7 +62,7 @@ type Root interface {
 	Journal() string
 }
 
-// A Stager is a [Root] that keeps changes for a while before it stores them.
+// A Stager is a [MutableRoot] that keeps changes for a while before it stores them.
 type Stager interface {
 	// WatchStaged calls watcher now, and whenever the first change is staged or the
 	// last one has been stored. The call comes before the writer gets its answer.
