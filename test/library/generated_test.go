@@ -32,7 +32,8 @@ func mountGenerated(t *testing.T, root store.Dir) string {
 
 func TestXarrayOpensTheGeneratedExample(t *testing.T) {
 	python, dir, program := testenv.Python(t, "readers"), e2e.MountPoint(t), filepath.Join(t.TempDir(), "example")
-	e2e.Output(t, "go", "build", "-buildvcs=false", "-o", program, "../../examples/generate")
+	// With the flags of the release build, the compiler's cache serves both.
+	e2e.Output(e2e.WithEnv(t, "CGO_ENABLED=0"), "go", "build", "-trimpath", "-ldflags=-s -w", "-buildvcs=false", "-o", program, "../../examples/generate")
 	example := e2e.Command(t, program, dir)
 	testenv.Check(t, example.Start())
 	e2e.Eventually(t, "the example has mounted", func() bool { return e2e.IsMounted(t, dir) })

@@ -202,7 +202,7 @@ func TestAJournalOfABucketIsBoundToItsServerAndData(t *testing.T) {
 func TestAJournalOfVersion1IsNoticedAndReplayed(t *testing.T) {
 	t.Parallel()
 	store := filepath.Join(t.TempDir(), "old store")
-	testenv.Check(t, os.CopyFS(store, os.DirFS("../testdata/killed-v1")))
+	testenv.Check(t, os.CopyFS(store, os.DirFS("testdata/killed-v1")))
 	journals, _ := filepath.Glob(store + "/.zarrfs/journal-*")
 	testenv.Check(t, os.Chtimes(journals[0], time.Time{}, time.Now().Add(-time.Hour)))
 	wantNoticed(t, filepath.Dir(store))

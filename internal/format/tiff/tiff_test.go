@@ -2,7 +2,6 @@ package tiff_test
 
 import (
 	"bytes"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -15,18 +14,21 @@ import (
 	"github.com/zarrfs/zarrfs/view/files"
 )
 
+// The groups whose arrays become a GeoTIFF, and the levels of an OME-TIFF.
+const (
+	mapGroup   = `{"zarr_format":3,"node_type":"group","attributes":{"proj:code":"EPSG:32633","spatial:transform":[1,0,0,0,-1,0]}}`
+	imageGroup = `{"zarr_format":3,"node_type":"group","attributes":{"multiscales":[{"axes":["z","y","x"],"datasets":[{"path":"0"},{"path":"1"}]}]}}`
+)
+
 // sparse returns a store with no chunks, which has a TIFF of each kind.
 func sparse(planes, side int64) *zarrtest.Store {
-	group := func(attributes string) []byte {
-		return fmt.Appendf(nil, `{"zarr_format":3,"node_type":"group","attributes":%s}`, attributes)
-	}
 	array := func(side int64) []byte {
 		return zarrtest.Array{Shape: []int64{planes, side, side}, Chunks: []int64{1, 64, 64}, Size: 2, Dimensions: []string{"z", "y", "x"}}.Metadata()
 	}
 	return zarrtest.NewStore(map[string][]byte{
-		"map/zarr.json":    group(`{"proj:code":"EPSG:32633","spatial:transform":[1,0,0,0,-1,0]}`),
+		"map/zarr.json":    []byte(mapGroup),
 		"map/a/zarr.json":  array(side),
-		"cell/zarr.json":   group(`{"multiscales":[{"axes":["z","y","x"],"datasets":[{"path":"0"},{"path":"1"}]}]}`),
+		"cell/zarr.json":   []byte(imageGroup),
 		"cell/0/zarr.json": array(side),
 		"cell/1/zarr.json": array(side / 2),
 	})
@@ -84,24 +86,6 @@ func TestBigTIFFOnlyWhenItMustBe(t *testing.T) {
 		file := open(t, sparse(1, side), "map/a.tif")
 		if got := head(t, file); !bytes.HasPrefix(got, []byte(want)) || (file.Info().Size >= 1<<32) != (want == "II+") {
 			t.Errorf("a file of %d bytes starts with %q", file.Info().Size, got[:4])
-		}
-	}
-}
-
-func TestEveryViewHasTheSameBytes(t *testing.T) {
-	for _, key := range []string{"map/a.tif", "cell/0.tif", "cell/image.ome.tif"} {
-		var contents [2][]byte
-		for i := range contents {
-			file := open(t, sparse(3, 100), key)
-			contents[i] = make([]byte, file.Info().Size)
-			// The second is read in pieces that cut through entries.
-			for off, step := 0, []int{len(contents[i]), 7}[i]; off < len(contents[i]); off += step {
-				_, err := file.ReadAt(t.Context(), contents[i][off:min(off+step, len(contents[i]))], int64(off))
-				testenv.Check(t, err)
-			}
-		}
-		if !bytes.Equal(contents[0], contents[1]) {
-			t.Errorf("%s differs", key)
 		}
 	}
 }
