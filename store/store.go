@@ -48,6 +48,10 @@ type Info struct {
 	// files with one version hold the same bytes, so it alone can key a cache.
 	// It is never empty and holds no secret.
 	Version string
+	// Local says that the file's bytes are on one of this machine's own disks,
+	// so that many reads at once are no faster than a few. A file that does
+	// not say so is taken to be distant.
+	Local bool
 	// TrustedFrom is set while Version comes from a timestamp whose clock may not
 	// have ticked since, and says when it will have. Within this process such a
 	// version is as good as any, because the backend watches the file. What

@@ -21,6 +21,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -36,7 +37,8 @@ type FS struct {
 	// the path that was opened to reach it. Any goroutine may call it.
 	Observe func(root, path string, access store.Access)
 
-	clock coarse.Clock
+	clock       coarse.Clock
+	filesystems sync.Map // of *filesystem, by device
 }
 
 // Open returns the directory or regular file at path. If there is none, the
@@ -81,8 +83,12 @@ func (r *root) node(path string, status status) (store.Node, error) {
 	return nil, fmt.Errorf("%s is neither a regular file nor a directory", path)
 }
 
-func (r *root) lookup(path string) (store.Node, error) {
+func (r *root) lookup(ctx context.Context, path string) (store.Node, error) {
+	if err := r.filesystem.beginRequest(ctx); err != nil {
+		return nil, err
+	}
 	status, err := stat(path)
+	r.filesystem.endRequest()
 	if err != nil {
 		return nil, r.classify(path, err)
 	}
@@ -125,18 +131,18 @@ type dir struct {
 
 func (d *dir) Info() store.Info { return d.status.info() }
 
-func (d *dir) Lookup(_ context.Context, name string) (store.Node, error) {
+func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	if !store.ValidName(name) || isPrivate(name) {
 		return nil, store.NotFound(name)
 	}
-	return d.root.lookup(filepath.Join(d.path, name))
+	return d.root.lookup(ctx, filepath.Join(d.path, name))
 }
 
 func (d *dir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
 	if isHidden(filepath.Base(key)) {
 		return nil, nil, store.NotFound(key)
 	}
-	node, err := d.root.lookup(filepath.Join(d.path, key))
+	node, err := d.root.lookup(ctx, filepath.Join(d.path, key))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -92,27 +92,37 @@ func (id identity) stamp() coarse.Stamp {
 
 // file returns the regular file at path, which has just been found with that status.
 func (r *root) file(path string, status status) (store.File, error) {
-	// A lookup has no context, and waits for one tick at most.
-	return r.fs.clock.Guard(context.Background(), &file{root: r, path: path, status: status}, r.fs.clock.TickEnd(status.stamp()))
+	found := &file{root: r, filesystem: r.filesystem, path: path, status: status}
+	if status.device != r.device {
+		found.filesystem = r.fs.filesystemOf(path, status.device)
+	}
+	// Opening a store has no context, and this waits for one tick at most.
+	return r.fs.clock.Guard(context.Background(), found, r.fs.clock.TickEnd(status.stamp()))
 }
 
 type file struct {
-	root   *root
-	path   string
-	status status
+	root       *root
+	filesystem *filesystem
+	path       string
+	status     status
 }
 
 func (f *file) Info() store.Info {
 	info := f.status.info()
 	info.Size, info.Version = f.status.size, f.status.version()
+	info.Local = f.filesystem.isLocal()
 	return info
 }
 
-func (f *file) ReadAt(_ context.Context, p []byte, off int64) (int, error) {
+func (f *file) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	p, end := store.Clamp(p, off, f.status.size)
 	if len(p) == 0 {
 		return 0, end
 	}
+	if err := f.filesystem.beginRequest(ctx); err != nil {
+		return 0, err
+	}
+	defer f.filesystem.endRequest()
 	if err := f.read(p, off); err != nil {
 		if isMissing(err) || errors.Is(err, unix.ESTALE) {
 			err = store.ErrChanged

@@ -24,6 +24,8 @@ type root struct {
 	device     uint64
 	mountPoint string
 	wasEmpty   bool
+	// filesystem is that of the top directory. Links and mounts may lead to others.
+	filesystem *filesystem
 	// current is what is at path, as it was last accepted.
 	current atomic.Pointer[status]
 	// hidesOpenFiles caches, by device, the result of the function of that name.
@@ -45,6 +47,7 @@ func openRoot(f *FS, path string) (*root, status, error) {
 		}
 	}
 	r.device, r.mountPoint = top.device, mountPointOf(path, top.device)
+	r.filesystem = f.filesystemOf(path, top.device)
 	r.current.Store(&top)
 	return r, top, nil
 }

@@ -85,6 +85,7 @@ func (s *site) List(ctx context.Context, prefix, token string, limit int) (objec
 	}
 	body := &io.LimitedReader{R: response.Body, N: maxIndexSize}
 	found, err := parsePage(body, at)
+	_ = response.Body.Close() // which frees its slot for the request that may follow
 	switch {
 	case err != nil:
 		return objects.Page{}, err

@@ -142,6 +142,7 @@ func (s *site) Get(ctx context.Context, key, byteRange, tag string) (*objects.Re
 		return nil, err
 	}
 	if tag == "" && claimsHTML(response) && !strings.Contains(strings.ToLower(path.Ext(target.Path)), "htm") {
+		objects.FreeSlot(response)
 		if err := s.refusePage(ctx, target, key); err != nil {
 			return nil, errors.Join(err, response.Body.Close())
 		}

@@ -14,6 +14,15 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+const (
+	// Requests is how many goroutines a caller starts for work that waits for a
+	// store. Callers may nest, since it is the backend that limits its requests.
+	Requests = 64
+	// BackendRequests is how many requests a backend has in flight to one server
+	// or network filesystem. It leaves room for others beside one busy caller.
+	BackendRequests = 2 * Requests
+)
+
 // Cores returns how many goroutines can compute at once.
 func Cores() int { return min(runtime.GOMAXPROCS(0), runtime.NumCPU()) }
 

@@ -53,11 +53,12 @@ func (b *Bucket) fetchByTag(ctx context.Context, key string, r store.Range) (*fi
 			return b.classify(ctx, key, err)
 		}
 		b.access.noteRead(key)
-		defer response.Body.Close()
 		f = b.newFile(key, response, e.size)
 		if e.size < 0 {
+			_ = response.Body.Close() // first, because the download needs a slot of its own
 			return f.learnSize(ctx)
 		}
+		defer response.Body.Close()
 		offset, length := r.Clip(e.size)
 		data = make([]byte, length)
 		if length > 0 {

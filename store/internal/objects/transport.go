@@ -7,8 +7,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 )
 
 // progressStep is how much must move within each timeout. A server that drips
@@ -17,9 +22,16 @@ const progressStep = 16 << 10
 
 // A Transport makes single requests under the session's deadline, and counts
 // them. It follows no redirect, and its errors never quote a URL.
+//
+// It is also the backend's request limit. A request holds one of its server's
+// [parallel.BackendRequests] slots until the body of its response is closed, so a
+// caller must close that, or call [FreeSlot], before it waits for another request.
 type Transport struct {
 	session *Session
 	inner   *http.Transport
+	// slots has a *semaphore.Weighted for each host, so that one server which
+	// stalls does not hold up the others.
+	slots sync.Map
 }
 
 // NewTransport returns a transport with its own connections. config may be nil.
@@ -31,23 +43,34 @@ func (s *Session) NewTransport(config *tls.Config) *Transport {
 		config = config.Clone()
 		config.NextProtos = nil
 	}
-	return &Transport{s, &http.Transport{
+	return &Transport{session: s, inner: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		Protocols:           &protocols,
 		TLSClientConfig:     config,
 		TLSHandshakeTimeout: s.Timeout,
 		DisableCompression:  true,
-		MaxIdleConns:        256,
-		MaxIdleConnsPerHost: 128,
+		MaxIdleConns:        2 * parallel.BackendRequests,
+		MaxIdleConnsPerHost: parallel.BackendRequests,
 		IdleConnTimeout:     time.Minute,
 	}}
 }
 
 // Do sends a request. The caller closes the body of the response.
 func (t *Transport) Do(request *http.Request) (*http.Response, error) {
+	slots := t.slotsOf(request.URL.Host)
+	if err := slots.Acquire(request.Context(), 1); err != nil {
+		if request.Body != nil {
+			_ = request.Body.Close() // as sending it would have
+		}
+		return nil, err
+	}
 	counters := t.session.Counters
 	counters.Requests.Add(1)
 	dog := newWatchdog(request.Context(), t.session.Timeout)
+	// However the request ends, its watchdog's context does. That includes a body
+	// that nobody reads or closes, which counts as a stall.
+	freeSlot := sync.OnceFunc(func() { slots.Release(1) })
+	context.AfterFunc(dog.ctx, freeSlot)
 	request = request.WithContext(dog.ctx)
 	if request.Body != nil && request.Body != http.NoBody {
 		request.Body = &meter{ReadCloser: request.Body, dog: dog, total: &counters.BytesWritten}
@@ -58,8 +81,16 @@ func (t *Transport) Do(request *http.Request) (*http.Response, error) {
 		return nil, dog.explain(err)
 	}
 	dog.feed()
-	response.Body = &responseBody{meter{ReadCloser: response.Body, dog: dog, total: &counters.BytesRead}}
+	response.Body = &responseBody{meter{ReadCloser: response.Body, dog: dog, total: &counters.BytesRead}, freeSlot}
 	return response, nil
+}
+
+func (t *Transport) slotsOf(host string) *semaphore.Weighted {
+	slots, found := t.slots.Load(host)
+	if !found {
+		slots, _ = t.slots.LoadOrStore(host, semaphore.NewWeighted(parallel.BackendRequests))
+	}
+	return slots.(*semaphore.Weighted)
 }
 
 // A watchdog cancels a request that is not fed for a whole timeout.
@@ -114,7 +145,18 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-type responseBody struct{ meter }
+type responseBody struct {
+	meter
+	freeSlot func()
+}
+
+// FreeSlot stops counting a response of [Transport.Do] against the request limit.
+// It is for a caller who must keep the body open across another request.
+func FreeSlot(response *http.Response) {
+	if body, ok := response.Body.(*responseBody); ok {
+		body.freeSlot()
+	}
+}
 
 func (b *responseBody) Read(p []byte) (int, error) {
 	n, err := b.meter.Read(p)
