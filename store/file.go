@@ -103,6 +103,15 @@ func (s *section) ReadAt(ctx context.Context, p []byte, off int64) (int, error) 
 	return len(p), end
 }
 
+// WithHint implements vfs.Hinter, which this package cannot import.
+func (s *section) WithHint(offset, length int64, readsAhead bool) File {
+	whole, ok := s.whole.(interface{ WithHint(int64, int64, bool) File })
+	if !ok {
+		return s
+	}
+	return &section{whole.WithHint(s.offset+offset, length, readsAhead), s.offset, s.length, s.version}
+}
+
 // Bytes returns a file that holds data, which must not change afterwards.
 func Bytes(data []byte, modTime time.Time) File {
 	version := fmt.Sprintf("sha256:%x", sha256.Sum256(data))

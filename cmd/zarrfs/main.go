@@ -15,12 +15,14 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/location/redact"
 	"github.com/zarrfs/zarrfs/internal/sys/background"
+	"github.com/zarrfs/zarrfs/internal/sys/buffers"
 )
 
 // version is set by the linker in release builds.
 var version string
 
 func main() {
+	buffers.UseHugePages()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	status := run(ctx, background.TakeCommandLine())
 	stop()

@@ -96,13 +96,15 @@ func (r *Reader) loaderFor(b *block, asked bool) func() error {
 	b.stop, b.forDisk = cancel, r.plan.spills || !t.huge()
 	return func() error {
 		if b.forDisk {
-			r.spill.turns.enter()
-			defer r.spill.turns.leave()
+			if r.spill.turns.Acquire(ctx, 1) != nil {
+				return nil //nolint:nilerr // the block was abandoned
+			}
+			defer r.spill.turns.Release(1)
 		}
 		if ctx.Err() != nil {
 			return nil
 		}
-		chunks, release, err := r.array.borrow(ctx, r.positions(b), t.oldest())
+		chunks, release, err := r.array.borrow(ctx, r.positions(b), t.oldest(), forScan)
 		if err != nil {
 			return nil //nolint:nilerr // the block was abandoned
 		}
@@ -125,7 +127,7 @@ func (r *Reader) pin(b *block) func() error {
 		releaseStored()
 		return nil
 	}
-	wait := t.hold(r.positions(b), t.oldest())
+	wait := t.hold(r.positions(b), t.oldest(), forScan)
 	return func() error {
 		defer releaseStored()
 		chunks := wait()

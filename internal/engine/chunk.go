@@ -32,7 +32,7 @@ type chunk struct {
 func (c *chunk) absent() bool { return c.Bytes == nil && c.Elements == nil }
 
 func (c *chunk) allocate() {
-	c.Bytes = c.table.chunkBuffers.get(c.table.chunkBytes + codec.Padding)[:c.table.chunkBytes]
+	c.Bytes = c.table.chunkBuffers.Get(c.table.chunkBytes + codec.Padding)[:c.table.chunkBytes]
 }
 
 // retain adds a reference, unless the last one has gone.
@@ -47,7 +47,7 @@ func (c *chunk) retain() bool {
 
 func (c *chunk) unreference() {
 	if c.references.Add(-1) == 0 && c.Bytes != nil {
-		c.table.chunkBuffers.put(c.Bytes)
+		c.table.chunkBuffers.Put(c.Bytes)
 	}
 }
 

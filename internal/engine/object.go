@@ -121,7 +121,7 @@ func (o *Object) add(index []int64, encoded []byte) error {
 		err = o.queue.put(position, encoded)
 	case o.nextTurn == nil || slices.Equal(index, o.turn):
 		err = o.emit(index, encoded)
-		o.writer.encodedBuffers.put(encoded)
+		o.writer.encodedBuffers.Put(encoded)
 	default:
 		err = o.queue.put(position, encoded)
 	}

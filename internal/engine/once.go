@@ -22,7 +22,7 @@ func (a *Array) ReadOnce(ctx context.Context, dst Values, box grid.Box) error {
 			for i, cell := range cells {
 				positions[i] = a.position(cell)
 			}
-			chunks, release, err := a.Unreserved().borrow(ctx, positions, t.oldest())
+			chunks, release, err := a.Unreserved().borrow(ctx, positions, t.oldest(), forRead)
 			if err != nil {
 				return err
 			}

@@ -78,7 +78,7 @@ func (r *Reader) newPlan() plan {
 		p.ahead = 0
 	}
 	p.maxBlocks = int(max(budget/16/int64(512+64*t.perBatch), 64))
-	p.spillsAtOnce = min(max(budget/4/decoded, 1), maxRequests)
+	p.spillsAtOnce = min(max(budget/4/decoded, 1), parallel.Requests)
 	return p
 }
 

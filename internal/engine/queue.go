@@ -36,7 +36,7 @@ func (q *queue) put(position int64, encoded []byte) (err error) {
 		}
 	}
 	w.waiting.Add(-size)
-	defer w.encodedBuffers.put(encoded)
+	defer w.encodedBuffers.Put(encoded)
 	if q.scratch == nil {
 		if q.scratch, err = w.options.Cache.NewScratch(0); err != nil {
 			return err
@@ -61,12 +61,12 @@ func (q *queue) take(position int64, use func([]byte) error) error {
 	if entry.data != nil {
 		defer entry.unreserve()
 	} else {
-		entry.data = q.writer.encodedBuffers.get(entry.length)
+		entry.data = q.writer.encodedBuffers.Get(entry.length)
 		if _, err := q.scratch.ReadAt(entry.data, entry.offset); err != nil {
 			return err
 		}
 	}
-	defer q.writer.encodedBuffers.put(entry.data)
+	defer q.writer.encodedBuffers.Put(entry.data)
 	return use(entry.data)
 }
 

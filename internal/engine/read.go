@@ -134,7 +134,7 @@ func (a *Array) gather(ctx context.Context, pieces []piece, keep bool) error {
 		}
 	}
 	batches := slices.Collect(slices.Chunk(wants, a.chunks.perBatch))
-	atOnce := maxRequests
+	atOnce := parallel.Requests
 	if !a.reserves {
 		atOnce = 1 // nothing else would bound their memory
 	}
@@ -148,7 +148,7 @@ func (a *Array) gatherBatch(ctx context.Context, batch []want, oldest int64, kee
 	for i, w := range batch {
 		positions[i] = a.position(w.cell)
 	}
-	chunks, release, err := a.borrow(ctx, positions, oldest)
+	chunks, release, err := a.borrow(ctx, positions, oldest, forRead)
 	if err != nil {
 		return err
 	}
@@ -167,16 +167,14 @@ func (a *Array) gatherBatch(ctx context.Context, batch []want, oldest int64, kee
 
 // borrow is [chunkTable.hold] within the budget, for a caller who may give up.
 // It returns the chunks and a function that releases them.
-func (a *Array) borrow(ctx context.Context, positions []int64, oldest int64) ([]*chunk, func(keep bool), error) {
+func (a *Array) borrow(ctx context.Context, positions []int64, oldest int64, why purpose) ([]*chunk, func(keep bool), error) {
 	t, leave := a.chunks, func() {}
 	if t.huge() && a.reserves {
 		turn := t.hugeTurns[positions[0]%int64(len(t.hugeTurns))] // a huge chunk is a batch of its own
-		select {
-		case turn <- struct{}{}:
-			leave = turn.leave
-		case <-ctx.Done():
-			return nil, nil, ctx.Err()
+		if err := turn.Acquire(ctx, 1); err != nil {
+			return nil, nil, err
 		}
+		leave = func() { turn.Release(1) }
 		if c := t.peek(positions[0], oldest); c != nil {
 			leave()
 			return []*chunk{c}, func(bool) { c.unreference() }, nil
@@ -195,7 +193,7 @@ func (a *Array) borrow(ctx context.Context, positions []int64, oldest int64) ([]
 	}
 	held := make(chan struct{})
 	go func() {
-		chunks = t.hold(positions, oldest)()
+		chunks = t.hold(positions, oldest, why)()
 		select {
 		case held <- struct{}{}:
 		case <-ctx.Done():

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/zarrfs/zarrfs/internal/engine/strided"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
@@ -64,7 +66,7 @@ func (a *Array) NewReader(tile []int64) (*Reader, error) {
 	}
 	if r.length > 0 {
 		r.plan = r.newPlan()
-		r.spill.turns = make(semaphore, r.plan.spillsAtOnce)
+		r.spill.turns = semaphore.NewWeighted(r.plan.spillsAtOnce)
 	}
 	return r, nil
 }
@@ -85,8 +87,8 @@ func (r *Reader) ReadFull(ctx context.Context, p []byte, off int64) error {
 		return r.readElements(ctx, p, off)
 	}
 	start, work := off/r.size*r.size, &r.array.chunks.workBuffers
-	whole := work.get(grid.CeilDiv(end, r.size)*r.size - start)
-	defer work.put(whole)
+	whole := work.Get(grid.CeilDiv(end, r.size)*r.size - start)
+	defer work.Put(whole)
 	if err := r.readElements(ctx, whole, start); err != nil {
 		return err
 	}

@@ -96,7 +96,7 @@ func Recheck(ctx context.Context, generations []Generation) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxRecheckTime)
 	defer cancel()
-	_ = parallel.Slice(ctx, maxRequests, questions, func(ctx context.Context, q *question) error { // a failure confirms nothing
+	_ = parallel.Slice(ctx, parallel.Requests, questions, func(ctx context.Context, q *question) error { // a failure confirms nothing
 		q.confirmed = len(q.table.versions(ctx, q.objects)) == len(q.objects)
 		return nil
 	})
@@ -142,7 +142,7 @@ func (t *chunkTable) versions(ctx context.Context, stamps []stamp) map[int64]str
 	for _, s := range stamps {
 		answers[t.loader.object(s.position)] = &answer{stamp: stamp{position: s.position}}
 	}
-	_ = parallel.Slice(ctx, maxRequests, slices.Collect(maps.Values(answers)), func(ctx context.Context, a *answer) error {
+	_ = parallel.Slice(ctx, parallel.Requests, slices.Collect(maps.Values(answers)), func(ctx context.Context, a *answer) error {
 		version, err := t.loader.version(ctx, a.position)
 		if err == nil {
 			a.version, a.known = version, true

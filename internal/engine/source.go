@@ -58,13 +58,23 @@ func New(metadata *meta.Array, source Source, options Options) (*Array, error) {
 type loader interface {
 	// load sets the stamp of each chunk, and its values or error. Chunks fail
 	// one by one: an error of load itself fails them all.
-	load(ctx context.Context, chunks []*chunk) error
+	load(ctx context.Context, chunks []*chunk, why purpose) error
 	// object says which chunks always share a version.
 	object(position int64) int64
 	version(ctx context.Context, position int64) (string, error)
 	// contents returns the chunks that may be stored in a cell of the metadata's grid.
 	contents(ctx context.Context, cell []int64) ([]int64, error)
 }
+
+// A purpose says why chunks are loaded.
+type purpose int
+
+const (
+	// forRead is for a read that waits for them. The store may read ahead of it.
+	forRead purpose = iota
+	// forScan is for a scan, which reads ahead for itself.
+	forScan
+)
 
 type computed struct {
 	source Source
@@ -77,7 +87,7 @@ func (s computed) version(ctx context.Context, position int64) (string, error) {
 	return s.source.Version(ctx, s.table.index(position))
 }
 
-func (s computed) load(ctx context.Context, chunks []*chunk) error {
+func (s computed) load(ctx context.Context, chunks []*chunk, _ purpose) error {
 	return parallel.Slice(ctx, parallel.Cores(), chunks, func(ctx context.Context, c *chunk) error {
 		if err := parallel.Safely(func() error { return s.compute(ctx, c) }); err != nil {
 			c.err = fmt.Errorf("chunk %v: %w", s.table.index(c.position), err)

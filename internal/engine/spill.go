@@ -3,6 +3,8 @@ package engine
 import (
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/engine/strided"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -15,7 +17,7 @@ const spillRun = 256 << 10
 // while any slot is taken. A block's elements lie there in the order of the row,
 // so that what one read needs of it is contiguous.
 type spill struct {
-	turns semaphore // of the blocks being loaded
+	turns *semaphore.Weighted // of the blocks being loaded
 
 	mu    sync.Mutex
 	file  *cache.Scratch
@@ -61,8 +63,8 @@ func (r *Reader) writeBlock(b *block, chunks []*chunk) (err error) {
 		}
 	}()
 	capacity := grid.CeilDiv(spillRun, r.size)
-	buffer := t.workBuffers.get(capacity * r.size)
-	defer t.workBuffers.put(buffer)
+	buffer := t.workBuffers.Get(capacity * r.size)
+	defer t.workBuffers.Put(buffer)
 	off, filled, left := b.slot*r.plan.blockBytes, int64(0), b.box.Len()
 	for index := range r.inArray(b.box).Chunks(r.tiling.Tile).Points() {
 		part := grid.Cell(index, r.tiling.Tile).Shift(r.array.corner).Intersect(b.box)
@@ -109,8 +111,8 @@ func (r *Reader) readSpilled(b *block, p piece) error {
 		return err
 	}
 	work := &r.array.chunks.workBuffers
-	buffer := work.get(length)
-	defer work.put(buffer)
+	buffer := work.Get(length)
+	defer work.Put(buffer)
 	if _, err := r.spill.file.ReadAt(buffer, off); err != nil {
 		return err
 	}

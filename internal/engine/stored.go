@@ -4,108 +4,223 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync/atomic"
 
-	"github.com/zarrfs/zarrfs/internal/catalog"
+	"golang.org/x/sync/semaphore"
+
 	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/internal/sys/buffers"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
-	"github.com/zarrfs/zarrfs/shardcodec"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// attempts is how often a chunk is tried while its object keeps changing.
-const attempts = 4
+const (
+	// attempts is how often a chunk is tried while its object keeps changing.
+	attempts = 4
+	// maxGap is how many unwanted bytes between two chunks are worth reading to
+	// save a request.
+	maxGap = 4 << 10
+)
 
-// Open returns the array that is stored in dir with that metadata. It does no
-// I/O: an error names a codec, type or size that cannot be read.
-func Open(dir store.Dir, metadata *meta.Array, options Options) (*Array, error) {
-	if err := checkUsable(metadata); err != nil {
-		return nil, err
+// A storedLoader fetches and decodes the chunks that a [Locator] finds.
+type storedLoader struct {
+	table   *chunkTable
+	locator Locator
+	chain   *codec.Chain
+	limit   storedLimit
+	encoded buffers.Pool
+
+	// A fetch from a distant store holds one of distantFetches, so that one array
+	// does not take all of its backend's requests. A local fetch holds one of the
+	// few localFetches until its bytes are decoded, while they are still in the
+	// processor's cache.
+	distantFetches, localFetches *semaphore.Weighted
+	decoders                     *semaphore.Weighted
+	// keysAreLocal is what the last file that was fetched by key said of itself.
+	keysAreLocal atomic.Bool
+}
+
+func newStoredLoader(table *chunkTable, locator Locator, chain *codec.Chain) *storedLoader {
+	cores := int64(parallel.Cores())
+	return &storedLoader{
+		table: table, locator: locator, chain: chain, limit: limitOf(chain, table.meta.Type, table.elements),
+		distantFetches: semaphore.NewWeighted(parallel.Requests),
+		localFetches:   semaphore.NewWeighted(cores + 1),
+		decoders:       semaphore.NewWeighted(cores),
 	}
-	layout, err := shardcodec.Parse(metadata.Chunks, metadata.Codecs)
-	if err != nil && !errors.Is(err, shardcodec.ErrInseparable) { // the chain then decodes whole shards
-		return nil, err
+}
+
+func (l *storedLoader) object(position int64) int64 { return l.locator.Object(l.table.index(position)) }
+
+func (l *storedLoader) version(ctx context.Context, position int64) (string, error) {
+	return l.locator.Version(ctx, l.table.index(position))
+}
+
+func (l *storedLoader) contents(ctx context.Context, cell []int64) ([]int64, error) {
+	indices, err := l.locator.Contents(ctx, cell)
+	positions := make([]int64, len(indices))
+	for i, index := range indices {
+		positions[i] = grid.Ravel(index, l.table.counts)
 	}
-	spec := codec.Spec{Format: metadata.Format, Codecs: metadata.Codecs, Type: metadata.Type, Shape: metadata.Chunks, Fill: metadata.Fill}
-	if layout != nil {
-		for _, level := range layout.Levels {
-			if err := codec.CanUnwrap(level.Wrappers); err != nil {
-				return nil, err
+	return positions, err
+}
+
+// load looks again for the chunks whose file changes after they were located.
+func (l *storedLoader) load(ctx context.Context, chunks []*chunk, why purpose) error {
+	for attempt := 1; ; attempt++ {
+		if err := l.loadOnce(ctx, chunks, why); err != nil {
+			return err
+		}
+		var changed []*chunk
+		for _, c := range chunks {
+			if errors.Is(c.err, store.ErrChanged) {
+				l.locator.Forget(l.table.index(c.position))
+				changed = append(changed, c)
 			}
 		}
-		spec.Codecs, spec.Shape = layout.Codecs, layout.ChunkShape
-		options.TTL /= 2 // a chunk is checked against an index that may be as old again
-	}
-	chain, err := codec.NewChain(spec)
-	if err != nil {
-		return nil, err
-	}
-	table, err := newChunkTable(metadata, spec.Shape, options)
-	if err != nil {
-		return nil, err
-	}
-	base := &stored{table: table, dir: catalog.ChunkDir(dir, metadata), chain: chain, limit: limitOf(chain, metadata.Type, table.elements), pace: newPace()}
-	table.loader = base
-	if layout != nil {
-		table.loader = &sharded{stored: base, shards: shards.NewReader(dir, metadata, layout, options.Cache, options.TTL)}
-	}
-	return newArray(table), nil
-}
-
-// stored loads chunks that are an object each.
-type stored struct {
-	table *chunkTable
-	dir   store.Dir
-	chain *codec.Chain
-	limit storedLimit
-	pace  *pace
-}
-
-func (s *stored) key(position int64) string { return s.table.meta.Keys.Format(s.table.index(position)) }
-
-func (s *stored) object(position int64) int64 { return position }
-
-func (s *stored) version(ctx context.Context, position int64) (string, error) {
-	s.pace.requests.enter()
-	defer s.pace.requests.leave()
-	file, err := store.Stat(ctx, s.dir, s.key(position))
-	if errors.Is(err, store.ErrNotFound) {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	return file.Info().Version, nil
-}
-
-func (s *stored) load(ctx context.Context, chunks []*chunk) error {
-	return parallel.Slice(ctx, maxRequests, chunks, func(ctx context.Context, c *chunk) error {
-		key := s.key(c.position)
-		if err := s.loadOne(ctx, c, key); err != nil {
-			c.err = fmt.Errorf("chunk %s: %w", key, err)
+		if len(changed) == 0 || attempt == attempts {
+			return nil
 		}
-		return nil
+		chunks = changed
+	}
+}
+
+// A locatedChunk is a chunk that has bytes to fetch.
+type locatedChunk struct {
+	*chunk
+	location    *Location
+	fileVersion string // empty for a chunk that is fetched by key
+}
+
+func (c locatedChunk) storedRange() (file string, offset, length int64) {
+	return c.fileVersion, c.location.Offset, c.location.Length
+}
+
+func (l *storedLoader) loadOnce(ctx context.Context, chunks []*chunk, why purpose) error {
+	indices := make([][]int64, len(chunks))
+	for i, c := range chunks {
+		indices[i] = l.table.index(c.position)
+	}
+	locations := l.locator.Locate(ctx, indices)
+	located := make([]locatedChunk, 0, len(chunks))
+	var requests []shards.Run[locatedChunk]
+	for i, c := range chunks {
+		at := &locations[i]
+		c.version, c.err = at.Version, at.Err
+		switch {
+		case at.Dir != nil:
+			requests = append(requests, shards.Run[locatedChunk]{Items: []locatedChunk{{chunk: c, location: at}}})
+		case at.File != nil:
+			l.setError(c, l.limit.check(at.Length))
+			if c.err == nil {
+				located = append(located, locatedChunk{c, at, at.File.Info().Version})
+			}
+		}
+	}
+	requests = slices.Concat(requests, shards.MergeRanges(located, maxGap, locatedChunk.storedRange))
+	return parallel.Slice(ctx, parallel.Requests, requests, func(ctx context.Context, run shards.Run[locatedChunk]) error {
+		if first := run.Items[0]; first.location.Dir != nil {
+			l.setError(first.chunk, l.loadKey(ctx, first))
+			return nil
+		}
+		return l.loadRun(ctx, run, why)
 	})
 }
 
-func (s *stored) loadOne(ctx context.Context, c *chunk, key string) error {
+// setError fails a chunk, unless err is nil.
+func (l *storedLoader) setError(c *chunk, err error) {
+	if err != nil {
+		c.err = fmt.Errorf("%s: %w", l.locator.Name(l.table.index(c.position)), err)
+	}
+}
+
+// loadKey loads a chunk that is a whole file, with one request.
+func (l *storedLoader) loadKey(ctx context.Context, c locatedChunk) error {
+	local := l.keysAreLocal.Load()
+	if local {
+		if err := l.localFetches.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer l.localFetches.Release(1)
+	}
 	var file store.File
 	var encoded []byte
-	done, err := s.pace.fetch(s.table.chunkBytes/2, func() (err error) {
-		file, encoded, err = store.Fetch(ctx, s.dir, key, store.Range{Length: int64(s.limit)})
+	err := l.fetch(ctx, local, func() (err error) {
+		file, encoded, err = store.Fetch(ctx, c.location.Dir, c.location.Key, store.Range{Length: int64(l.limit)})
 		return err
 	})
-	defer done()
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	c.version = file.Info().Version
-	if err := s.limit.check(file.Info().Size); err != nil {
+	info := file.Info()
+	c.version = info.Version
+	l.keysAreLocal.Store(info.Local)
+	if err := l.limit.check(info.Size); err != nil {
 		return err
 	}
-	return s.decode(c, encoded)
+	return l.decode(ctx, c.chunk, encoded)
+}
+
+// loadRun loads neighbouring chunks of one file, with one request.
+func (l *storedLoader) loadRun(ctx context.Context, run shards.Run[locatedChunk], why purpose) error {
+	file := run.Items[0].location.File
+	local := file.Info().Local
+	if local {
+		if err := l.localFetches.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer l.localFetches.Release(1)
+	}
+	var encoded []byte
+	fetchErr := l.fetch(ctx, local, func() error {
+		encoded = l.encoded.Get(run.Length + run.Length/8)[:run.Length] // the spare room lets it serve the next run too
+		return store.ReadFull(ctx, vfs.WithHint(file, run.Offset, run.Length, why == forScan), encoded, run.Offset)
+	})
+	defer l.encoded.Put(encoded)
+	return parallel.Slice(ctx, parallel.Cores(), run.Items, func(ctx context.Context, c locatedChunk) error {
+		err := fetchErr
+		if err == nil {
+			start := c.location.Offset - run.Offset
+			err = l.decode(ctx, c.chunk, encoded[start:start+c.location.Length])
+		}
+		l.setError(c.chunk, err)
+		return nil
+	})
+}
+
+// fetch makes a request, after waiting for its turn if the store is distant.
+func (l *storedLoader) fetch(ctx context.Context, local bool, request func() error) error {
+	if !local {
+		if err := l.distantFetches.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer l.distantFetches.Release(1)
+	}
+	return parallel.Safely(request)
+}
+
+func (l *storedLoader) decode(ctx context.Context, c *chunk, encoded []byte) error {
+	if err := l.decoders.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer l.decoders.Release(1)
+	l.table.decoded.Add(1)
+	return parallel.Safely(func() (err error) {
+		if l.table.meta.Type.Variable() {
+			c.Elements, err = l.chain.DecodeElements(encoded)
+			return err
+		}
+		c.allocate()
+		return l.chain.DecodePadded(c.Bytes, encoded)
+	})
 }
 
 // A storedLimit is the most bytes that a stored chunk may have.
@@ -116,7 +231,8 @@ type storedLimit int64
 func limitOf(chain *codec.Chain, t meta.DataType, elements int64) storedLimit {
 	if size, fixed := chain.EncodedSize(); fixed {
 		return storedLimit(size)
-	} else if t.Variable() {
+	}
+	if t.Variable() {
 		return codec.MaxVariableSize
 	}
 	return storedLimit(2*elements*int64(max(t.Size, 8)) + 1<<20)
@@ -127,18 +243,4 @@ func (limit storedLimit) check(length int64) error {
 		return fmt.Errorf("it has %d bytes, but a chunk of this array takes at most %d", length, limit)
 	}
 	return nil
-}
-
-func (s *stored) decode(c *chunk, encoded []byte) error {
-	s.pace.decoders.enter()
-	defer s.pace.decoders.leave()
-	s.table.decoded.Add(1)
-	return parallel.Safely(func() (err error) {
-		if s.table.meta.Type.Variable() {
-			c.Elements, err = s.chain.DecodeElements(encoded)
-			return err
-		}
-		c.allocate()
-		return s.chain.DecodePadded(c.Bytes, encoded)
-	})
 }

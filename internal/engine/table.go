@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/engine/strided"
+	"github.com/zarrfs/zarrfs/internal/sys/buffers"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -22,8 +24,6 @@ import (
 )
 
 const (
-	// maxRequests is how many requests one array keeps in flight.
-	maxRequests = 64
 	// A batch is the chunks that are reserved, located and fetched together.
 	maxBatchBytes, maxBatchChunks = 4 << 20, 256
 	// variableGuess is the room reserved for an element of variable length.
@@ -37,16 +37,18 @@ type chunkTable struct {
 	Options
 	meta   *meta.Array
 	loader loader
+	// dir has the array's objects under the keys of its metadata. It may be nil.
+	dir store.Dir
 
 	shape, counts, gridStrides []int64
 	elements, chunkBytes       int64
 	perBatch                   int
 	epoch                      time.Time
 
-	chunkBuffers, workBuffers buffers
+	chunkBuffers, workBuffers buffers.Pool
 	// One of hugeTurns is taken before a huge chunk is reserved, so that readers
 	// of the same chunk wait for it instead of each claiming the budget.
-	hugeTurns [16]semaphore
+	hugeTurns [16]*semaphore.Weighted
 	watch     watch
 	decoded   atomic.Int64
 	reported  atomic.Bool
@@ -80,7 +82,7 @@ func newChunkTable(metadata *meta.Array, chunkShape []int64, options Options) (*
 	}
 	t.perBatch = int(min(max(min(maxBatchBytes, t.Cache.Size()/16)/t.chunkBytes, 1), maxBatchChunks))
 	for i := 0; i < len(t.hugeTurns) && t.huge(); i++ {
-		t.hugeTurns[i] = make(semaphore, 1)
+		t.hugeTurns[i] = semaphore.NewWeighted(1)
 	}
 	return t, nil
 }
@@ -126,16 +128,16 @@ func (t *chunkTable) peek(position, oldest int64) *chunk {
 // hold takes the chunks at positions at once, so that the cache cannot drop them.
 // The caller must call wait, which returns them loaded or failed, and then release
 // them. Others may be waiting for its loads, so only closing the cache ends them.
-func (t *chunkTable) hold(positions []int64, oldest int64) (wait func() []*chunk) {
-	load := t.join(positions)
+func (t *chunkTable) hold(positions []int64, oldest int64, why purpose) (wait func() []*chunk) {
+	load := t.join(positions, why)
 	return func() []*chunk {
 		ctx := t.Cache.Context()
-		return t.renew(ctx, load(ctx), oldest)
+		return t.renew(ctx, load(ctx), oldest, why)
 	}
 }
 
 // renew replaces those of the held chunks that turn out to be outdated.
-func (t *chunkTable) renew(ctx context.Context, chunks []*chunk, oldest int64) []*chunk {
+func (t *chunkTable) renew(ctx context.Context, chunks []*chunk, oldest int64, why purpose) []*chunk {
 	var unchecked []stamp
 	for _, c := range chunks {
 		if c.err == nil && c.checked.Load() < oldest {
@@ -156,7 +158,7 @@ func (t *chunkTable) renew(ctx context.Context, chunks []*chunk, oldest int64) [
 			c.checked.Store(now)
 		}
 	}
-	for _, c := range t.join(again)(ctx) {
+	for _, c := range t.join(again, why)(ctx) {
 		chunks[slices.Index(chunks, nil)] = c
 	}
 	return chunks
@@ -164,7 +166,7 @@ func (t *chunkTable) renew(ctx context.Context, chunks []*chunk, oldest int64) [
 
 // join holds chunks, and returns a function that loads those that nobody had
 // and waits for the others.
-func (t *chunkTable) join(positions []int64) func(context.Context) []*chunk {
+func (t *chunkTable) join(positions []int64, why purpose) func(context.Context) []*chunk {
 	chunks, claimed, ready := make([]*chunk, len(positions)), []*chunk(nil), make(chan struct{})
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -187,7 +189,7 @@ func (t *chunkTable) join(positions []int64) func(context.Context) []*chunk {
 	}
 	return func(ctx context.Context) []*chunk {
 		if len(claimed) > 0 {
-			t.load(ctx, claimed)
+			t.load(ctx, claimed, why)
 		}
 		close(ready)
 		for _, c := range chunks {
@@ -197,8 +199,8 @@ func (t *chunkTable) join(positions []int64) func(context.Context) []*chunk {
 	}
 }
 
-func (t *chunkTable) load(ctx context.Context, chunks []*chunk) {
-	err := parallel.Safely(func() error { return t.loader.load(ctx, chunks) })
+func (t *chunkTable) load(ctx context.Context, chunks []*chunk, why purpose) {
+	err := parallel.Safely(func() error { return t.loader.load(ctx, chunks, why) })
 	for _, c := range chunks {
 		c.err = store.Required(cmp.Or(err, c.err))
 		if c.err == nil {
@@ -242,9 +244,3 @@ func (t *chunkTable) discard(c *chunk) {
 	t.mu.Unlock()
 	t.release([]*chunk{c}, false)
 }
-
-// A semaphore lets in as many as its capacity, in order of arrival.
-type semaphore chan struct{}
-
-func (s semaphore) enter() { s <- struct{}{} }
-func (s semaphore) leave() { <-s }

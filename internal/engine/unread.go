@@ -31,8 +31,8 @@ func RecheckUnread(ctx context.Context, generations []Generation) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxRecheckTime)
 	defer cancel()
-	_ = parallel.Slice(ctx, maxRequests, questions, func(ctx context.Context, q question) error { // a read reports a failure
-		file, err := store.Stat(ctx, q.table.loader.(objectLoader).directory(), q.key)
+	_ = parallel.Slice(ctx, parallel.Requests, questions, func(ctx context.Context, q question) error { // a read reports a failure
+		file, err := store.Stat(ctx, q.table.dir, q.key)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		}
@@ -47,17 +47,12 @@ func RecheckUnread(ctx context.Context, generations []Generation) {
 	})
 }
 
-// An objectLoader loads from stored objects, which have the keys of the metadata.
-type objectLoader interface{ directory() store.Dir }
-
-func (s *stored) directory() store.Dir { return s.dir }
-
 // unreadKeys returns the objects that the current generation has not read, and
 // when it began. It returns none if the array has more than limit objects, or if
 // it returned them within the TTL.
 func (t *chunkTable) unreadKeys(limit int) (keys []string, since time.Time) {
 	counts := grid.Count(t.meta.Shape, t.meta.Chunks)
-	if _, isStored := t.loader.(objectLoader); !isStored || grid.Product(counts...) > int64(limit) {
+	if t.dir == nil || grid.Product(counts...) > int64(limit) {
 		return nil, since
 	}
 	w := &t.watch

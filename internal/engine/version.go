@@ -42,7 +42,7 @@ func (a *Array) Version(ctx context.Context, box grid.Box) (string, error) {
 		}
 		stamps = append(stamps, s)
 	}
-	err := parallel.Slice(ctx, maxRequests, slices.Collect(maps.Values(toAsk)), func(ctx context.Context, s *stamp) (err error) {
+	err := parallel.Slice(ctx, parallel.Requests, slices.Collect(maps.Values(toAsk)), func(ctx context.Context, s *stamp) (err error) {
 		now := t.now()
 		if s.version, err = t.loader.version(ctx, s.position); err == nil {
 			t.saw(*s, now)
@@ -63,7 +63,7 @@ func (a *Array) Version(ctx context.Context, box grid.Box) (string, error) {
 // version, which it got in that generation.
 func (a *Array) Rewritten(ctx context.Context, box grid.Box, version string, since Generation) (bool, error) {
 	if a.cellsOf(box).Len() > maxVersioned {
-		since.Poll(ctx, maxRequests)
+		since.Poll(ctx, parallel.Requests)
 		return !since.Rewrites().Noticed.IsZero(), ctx.Err()
 	}
 	current, err := a.Version(ctx, box)

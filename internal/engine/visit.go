@@ -29,8 +29,8 @@ func (a *Array) VisitObject(ctx context.Context, cell []int64, visit Visitor) er
 		return err
 	}
 	batches := slices.Collect(slices.Chunk(positions, t.perBatch))
-	return parallel.Slice(ctx, maxRequests, batches, func(ctx context.Context, batch []int64) error {
-		chunks, release, err := a.borrow(ctx, batch, oldest)
+	return parallel.Slice(ctx, parallel.Requests, batches, func(ctx context.Context, batch []int64) error {
+		chunks, release, err := a.borrow(ctx, batch, oldest, forRead)
 		if err != nil {
 			return err
 		}
@@ -46,24 +46,4 @@ func (a *Array) VisitObject(ctx context.Context, cell []int64, visit Visitor) er
 
 func (s computed) contents(_ context.Context, cell []int64) ([]int64, error) {
 	return []int64{grid.Ravel(cell, s.table.counts)}, nil
-}
-
-func (s *stored) contents(_ context.Context, cell []int64) ([]int64, error) {
-	return []int64{grid.Ravel(cell, s.table.counts)}, nil
-}
-
-func (s *sharded) contents(ctx context.Context, cell []int64) (positions []int64, _ error) {
-	shard, err := s.shards.Shard(ctx, cell)
-	if err != nil || shard.Object == nil {
-		return nil, err
-	} else if err := shard.Damage(); err != nil {
-		return nil, err
-	}
-	for index := range s.shards.Chunks(cell).Points() {
-		// Loading a chunk that cannot be found gives that error again.
-		if _, stored, err := shard.Find(ctx, index); stored || err != nil {
-			positions = append(positions, grid.Ravel(index, s.table.counts))
-		}
-	}
-	return positions, nil
 }

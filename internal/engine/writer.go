@@ -9,11 +9,14 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/engine/strided"
+	"github.com/zarrfs/zarrfs/internal/sys/buffers"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/store"
@@ -52,8 +55,8 @@ type Writer struct {
 
 	chunkShape, chunkCounts, perObject []int64
 
-	encoders                     semaphore
-	chunkBuffers, encodedBuffers buffers
+	encoders                     *semaphore.Weighted
+	chunkBuffers, encodedBuffers buffers.Pool
 	waiting                      atomic.Int64 // bytes of encoded chunks held in memory
 }
 
@@ -88,7 +91,7 @@ func NewWriter(dir store.Dir, metadata *meta.Array, options WriteOptions) (*Writ
 		return nil, err
 	}
 	w := &Writer{
-		dir: catalog.ChunkDir(dir, metadata), meta: metadata, options: options, encoders: make(semaphore, parallel.Cores()),
+		dir: catalog.ChunkDir(dir, metadata), meta: metadata, options: options, encoders: semaphore.NewWeighted(int64(parallel.Cores())),
 		packer: shards.Packer{Layout: layout, Order: options.Order, Cache: options.Cache},
 	}
 	spec := codec.Spec{Format: metadata.Format, Codecs: metadata.Codecs, Type: metadata.Type, Shape: metadata.Chunks, Fill: metadata.Fill}
@@ -149,16 +152,16 @@ func (w *Writer) encodePadded(index []int64, box grid.Box, values Values) ([]byt
 // be stored. They belong in encodedBuffers afterwards. The part inside comes from
 // values, which hold box, and the rest is fill.
 func (w *Writer) encode(index []int64, inside, box grid.Box, values Values) ([]byte, error) {
-	w.encoders.enter()
-	defer w.encoders.leave()
+	_ = w.encoders.Acquire(context.Background(), 1) // cannot fail; an encoder waits for nothing
+	defer w.encoders.Release(1)
 	cell := grid.Cell(index, w.chunkShape)
 	if w.meta.Type.Variable() {
 		return w.encodeElements(cell, inside, strided.Dense(nil, box, 1), values.Elements)
 	}
 	chunk, size := values.Bytes, w.meta.Type.Size
 	if padded := inside.Len() < cell.Len(); padded || box.Len() != cell.Len() {
-		chunk = w.chunkBuffers.get(int64(w.chain.Size()))
-		defer w.chunkBuffers.put(chunk)
+		chunk = w.chunkBuffers.Get(int64(w.chain.Size()))
+		defer w.chunkBuffers.Put(chunk)
 		if padded {
 			strided.Repeat(chunk, w.meta.Fill)
 		}
@@ -167,7 +170,7 @@ func (w *Writer) encode(index []int64, inside, box grid.Box, values Values) ([]b
 	if !w.meta.NullFill && bytes.Equal(chunk[:size], w.meta.Fill) && bytes.Equal(chunk[size:], chunk[:len(chunk)-size]) {
 		return nil, nil
 	}
-	return w.chain.Encode(w.encodedBuffers.get(0), chunk)
+	return w.chain.Encode(w.encodedBuffers.Get(0), chunk)
 }
 
 func (w *Writer) encodeElements(cell, inside grid.Box, src strided.Layout, elements [][]byte) ([]byte, error) {
@@ -180,7 +183,7 @@ func (w *Writer) encodeElements(cell, inside grid.Box, src strided.Layout, eleme
 	if !stored {
 		return nil, nil
 	}
-	return w.chain.EncodeElements(w.encodedBuffers.get(0), chunk)
+	return w.chain.EncodeElements(w.encodedBuffers.Get(0), chunk)
 }
 
 var errEnded = errors.New("the object has been committed or aborted")

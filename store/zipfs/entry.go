@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -50,7 +51,8 @@ func (s snapshot) open(ctx context.Context, n id, key string) (store.File, error
 }
 
 func (e *entry) Info() store.Info {
-	return store.Info{Size: e.size, ModTime: e.modTime(), Version: e.version, Access: e.file.Info().Access}
+	archive := e.file.Info()
+	return store.Info{Size: e.size, ModTime: e.modTime(), Version: e.version, Access: archive.Access, Local: archive.Local}
 }
 
 // check returns what is known to be wrong without reading.
@@ -76,6 +78,31 @@ func (e *entry) failure(err error) error {
 }
 
 func (e *entry) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
+	return hintedEntry{entry: e}.ReadAt(ctx, p, off)
+}
+
+// WithHint implements [vfs.Hinter].
+func (e *entry) WithHint(offset, length int64, readsAhead bool) store.File {
+	return hintedEntry{e, offset, length, readsAhead}
+}
+
+// A hintedEntry passes a reader's hint on to the archive, unless its length is 0.
+type hintedEntry struct {
+	*entry
+	hintOffset, hintLength int64
+	readsAhead             bool
+}
+
+// readData fills p, given where the entry's data starts in the archive.
+func (e hintedEntry) readData(ctx context.Context, p []byte, start, off int64) error {
+	archive := e.file
+	if e.hintLength > 0 {
+		archive = vfs.WithHint(archive, start+e.hintOffset, e.hintLength, e.readsAhead)
+	}
+	return store.ReadFull(ctx, archive, p, start+off)
+}
+
+func (e hintedEntry) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	p, end := store.Clamp(p, off, e.size)
 	if len(p) == 0 {
 		return 0, end
@@ -96,7 +123,7 @@ func (e *entry) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 type startKey string
 
 // read fills p with the entry's bytes as they lie in the archive.
-func (e *entry) read(ctx context.Context, p []byte, off int64) error {
+func (e hintedEntry) read(ctx context.Context, p []byte, off int64) error {
 	// A shard is looked up again and again, and read far from its header.
 	const worthRemembering, worthCopying = 64 << 10, 4 << 20
 	start := e.start.Load()
@@ -104,7 +131,7 @@ func (e *entry) read(ctx context.Context, p []byte, off int64) error {
 		start, _ = cache.Get[int64](e.archive.fs.Cache, startKey(e.version))
 	}
 	if start != 0 {
-		return store.ReadFull(ctx, e.file, p, start+off)
+		return e.readData(ctx, p, start, off)
 	}
 	// Only the local header says where the data starts. Reading on from it
 	// saves a remote archive a request.
@@ -127,7 +154,7 @@ func (e *entry) read(ctx context.Context, p []byte, off int64) error {
 		copy(p, head[from:])
 		return nil
 	}
-	return store.ReadFull(ctx, e.file, p, start+off)
+	return e.readData(ctx, p, start, off)
 }
 
 func (e *entry) dataStart(local []byte) (int64, error) {
@@ -168,7 +195,7 @@ func (r *raw) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, io.EOF
 	}
-	if err := r.entry.read(r.ctx, p, r.off); err != nil {
+	if err := (hintedEntry{entry: r.entry}).read(r.ctx, p, r.off); err != nil {
 		return 0, err
 	}
 	r.off += int64(len(p))

@@ -9,7 +9,6 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/vfs"
-	"github.com/zarrfs/zarrfs/internal/vfs/readunit"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
@@ -45,7 +44,7 @@ func (d *dir) lookupKey(ctx context.Context, a *shardedArray, key string) (store
 	if err != nil {
 		return nil, err
 	}
-	return &chunkFile{readunit.Of(extent.File, extent.Offset, extent.Length), a, index}, nil
+	return &chunkFile{vfs.WholeSection(extent.File, extent.Offset, extent.Length), a, index}, nil
 }
 
 // A gridDir is a directory of chunks, such as c/3.

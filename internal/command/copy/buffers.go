@@ -3,9 +3,10 @@ package copy
 import (
 	"context"
 	"math/bits"
-	"sync"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/zarrfs/zarrfs/internal/sys/buffers"
 )
 
 const (
@@ -19,31 +20,28 @@ const (
 	uploadBuffer = 40 << 20
 )
 
-// buffers keeps the memory for bytes in flight within a limit.
-type buffers struct {
+// A bufferBudget keeps the memory for bytes in flight within a limit.
+type bufferBudget struct {
 	limit int64
 	free  *semaphore.Weighted
-	pools [bits.UintSize]sync.Pool // by the logarithm of their size
+	pools [bits.UintSize]buffers.Pool // by the logarithm of their size
 }
 
-func newBuffers(limit int64) *buffers {
+func newBufferBudget(limit int64) *bufferBudget {
 	limit = max(limit, 4*smallestBuffer)
-	return &buffers{limit: limit, free: semaphore.NewWeighted(limit)}
+	return &bufferBudget{limit: limit, free: semaphore.NewWeighted(limit)}
 }
 
 // take waits for a buffer of about the wanted size, and for room for what the
 // caller holds beside it. The caller may hold no other.
-func (b *buffers) take(ctx context.Context, wanted, beside int64) (buffer []byte, release func(), err error) {
+func (b *bufferBudget) take(ctx context.Context, wanted, beside int64) (buffer []byte, release func(), err error) {
 	class := bits.Len64(uint64(max(min(wanted, largestBuffer, b.limit/4), smallestBuffer) - 1))
 	cost := min(1<<class+beside, b.limit)
 	if err := b.free.Acquire(ctx, cost); err != nil {
 		return nil, nil, err
 	}
-	pooled, _ := b.pools[class].Get().(*[]byte)
-	if pooled == nil {
-		pooled = new(make([]byte, 1<<class))
-	}
-	return *pooled, func() {
+	pooled := b.pools[class].Get(1 << class)
+	return pooled, func() {
 		b.pools[class].Put(pooled)
 		b.free.Release(cost)
 	}, nil

@@ -65,7 +65,7 @@ type Copy struct {
 	probes probes
 
 	files, directories *semaphore.Weighted
-	buffers            *buffers
+	buffers            *bufferBudget
 	bar                *progress.Bar
 }
 
@@ -100,7 +100,7 @@ func Plan(ctx context.Context, source *session.Tree, location string, options Op
 	if err != nil {
 		return nil, err
 	}
-	c := &Copy{source: source, options: options, buffers: newBuffers(source.BufferSize), directories: semaphore.NewWeighted(directoriesAtOnce)}
+	c := &Copy{source: source, options: options, buffers: newBufferBudget(source.BufferSize), directories: semaphore.NewWeighted(directoriesAtOnce)}
 	if err := c.arrange(ctx, at); err != nil {
 		return nil, err
 	}

@@ -19,9 +19,6 @@ import (
 // DefaultBatchSize is the [Packer.BatchSize] of a Packer that has none.
 const DefaultBatchSize = 4 << 20
 
-// maxReads is how many requests one batch keeps in flight.
-const maxReads = 32
-
 // A Packer makes the shards of one array from the stored bytes of chunks.
 type Packer struct {
 	Layout *shardcodec.Layout
@@ -172,40 +169,46 @@ func (p *Packing) chunk(piece piece) []int64 {
 	return chunk
 }
 
-// move adds a batch of pieces, which fill buffer.
+// move adds a batch of pieces to the shard. The buffer has room for all their bytes.
 func (p *Packing) move(ctx context.Context, writer *shardcodec.Writer, batch []piece, buffer []byte) error {
-	type read struct {
-		Extent
-		into []byte
+	data, err := readPieces(ctx, batch, buffer)
+	if err != nil {
+		return err
 	}
-	var reads []read
-	data, order := make([][]byte, len(batch)), make([]int, len(batch))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortFunc(order, func(a, b int) int { return bySource(batch[a], batch[b]) })
-	for _, i := range order {
-		next := batch[i].Extent
-		data[i], buffer = buffer[:next.Length], buffer[next.Length:]
-		if last := len(reads) - 1; last >= 0 && reads[last].File == next.File && reads[last].Offset+reads[last].Length == next.Offset {
-			reads[last].Length += next.Length
-		} else {
-			reads = append(reads, read{next, data[i]})
-		}
-	}
-	err := parallel.Slice(ctx, maxReads, reads, func(ctx context.Context, r read) error {
-		return store.ReadFull(ctx, r.File, r.into[:r.Length], r.Offset)
-	})
-	for i := 0; i < len(batch) && err == nil; i++ {
-		chunk := p.chunk(batch[i])
+	for i, piece := range batch {
+		chunk := p.chunk(piece)
 		if p.packer.Inspect != nil {
-			err = p.packer.Inspect(chunk, data[i])
+			if err := p.packer.Inspect(chunk, data[i]); err != nil {
+				return err
+			}
 		}
-		if err == nil && p.packer.Omit != nil && p.packer.Omit(data[i]) {
+		if p.packer.Omit != nil && p.packer.Omit(data[i]) {
 			p.omitted++
-		} else if err == nil {
-			err = writer.Add(chunk, data[i])
+			continue
+		}
+		if err := writer.Add(chunk, data[i]); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+// readPieces reads a batch into buffer, and returns the bytes of each piece.
+func readPieces(ctx context.Context, batch []piece, buffer []byte) ([][]byte, error) {
+	places := make([]int, len(batch))
+	for i := range places {
+		places[i] = i
+	}
+	runs := MergeRanges(places, 0, func(i int) (int, int64, int64) { return batch[i].file, batch[i].Offset, batch[i].Length })
+	data := make([][]byte, len(batch))
+	for _, run := range runs {
+		for _, i := range run.Items {
+			data[i] = buffer[batch[i].Offset-run.Offset:][:batch[i].Length]
+		}
+		buffer = buffer[run.Length:]
+	}
+	return data, parallel.Slice(ctx, parallel.Requests, runs, func(ctx context.Context, run Run[int]) error {
+		first := run.Items[0] // whose bytes start the run's part of the buffer
+		return store.ReadFull(ctx, batch[first].File, data[first][:run.Length], run.Offset)
+	})
 }

@@ -39,6 +39,14 @@ type container struct {
 
 func (c container) cost() int64 { return c.size + 256 }
 
+// Version returns the version of the stored object, or "" if there is none.
+func (s *Shard) Version() string {
+	if s.Object == nil {
+		return ""
+	}
+	return s.Object.Info().Version
+}
+
 // Damage says what is wrong with the shard's outermost index, if anything.
 func (s *Shard) Damage() error { return s.explain(s.top.damage) }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/engine/strided"
+	"github.com/zarrfs/zarrfs/internal/sys/buffers"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
@@ -34,7 +35,7 @@ type pass struct {
 	values *engine.Array
 	// extra is the memory that using a block takes.
 	extra   int64
-	buffers sync.Pool
+	buffers buffers.Pool
 }
 
 // A consumer uses the values of a block, and must not keep them.
@@ -68,19 +69,8 @@ func (p *pass) borrow(box grid.Box) (_ engine.Values, release func()) {
 	if p.target.Type.Variable() {
 		return engine.Values{Elements: make([][]byte, box.Len())}, func() {}
 	}
-	buffer := p.buffer(p.bytes(box.Len()))
-	return engine.Values{Bytes: *buffer}, func() { p.buffers.Put(buffer) }
-}
-
-// buffer returns size bytes of any content, which go back to p.buffers.
-func (p *pass) buffer(size int64) *[]byte {
-	buffer, _ := p.buffers.Get().(*[]byte)
-	if buffer == nil || int64(cap(*buffer)) < size {
-		buffer = new([]byte)
-		*buffer = make([]byte, size)
-	}
-	*buffer = (*buffer)[:size]
-	return buffer
+	buffer := p.buffers.Get(p.bytes(box.Len()))
+	return engine.Values{Bytes: buffer}, func() { p.buffers.Put(buffer) }
 }
 
 // blocks yields the blocks that are to be written, those of a shard in the order

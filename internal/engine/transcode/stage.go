@@ -115,9 +115,9 @@ func (s *stage) scatter(ctx context.Context, cell []int64) error {
 	if err := s.read(ctx, values, slab); err != nil {
 		return err
 	}
-	buffer := s.buffer(int64(len(values.Bytes) + len(takers)*(linkSize+2*wordSize*len(cell))))
+	buffer := s.buffers.Get(int64(len(values.Bytes) + len(takers)*(linkSize+2*wordSize*len(cell))))
 	defer s.buffers.Put(buffer)
-	tiles, starts := (*buffer)[:0], make([]int, len(takers)+1)
+	tiles, starts := buffer[:0], make([]int, len(takers)+1)
 	for i, b := range takers {
 		box := b.box.Intersect(slab)
 		tiles = s.appendTile(tiles, box, values, slab)

@@ -1,12 +1,11 @@
 package blocks
 
 import (
-	"context"
 	"sync/atomic"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/sys/hugepage"
+	"github.com/zarrfs/zarrfs/internal/sys/buffers"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -14,8 +13,8 @@ import (
 const (
 	// maxAhead is the most large blocks that are fetched ahead of one reader.
 	maxAhead = 16
-	// patience is how long an unused guess holds back further ones.
-	patience = 10 * time.Second
+	// guessTimeout is how long an unused guess holds back further ones.
+	guessTimeout = 10 * time.Second
 )
 
 type key struct {
@@ -34,7 +33,9 @@ type block struct {
 	guess *guess
 }
 
-// A guess counts against the layer's unread bytes until it is settled.
+// A guess is the state of a large block that was fetched before it was asked for.
+// It counts against the layer's unread bytes until it is settled: when half of it
+// has been read, when it is evicted, or after guessTimeout.
 type guess struct {
 	layer   *Layer
 	unread  atomic.Int64
@@ -72,16 +73,11 @@ func (f *file) start(s span, g *guess) *block {
 	k, b := key{f.info.Version, s}, &block{span: s, done: make(chan struct{}), guess: g}
 	l.loading[k] = b
 	go func() {
-		b.data = hugepage.Make(s.length())
-		b.err = readSafely(l.lifetime, f.inner, b.data, s.start)
+		b.data = buffers.Make(s.length())
+		b.err = parallel.Safely(func() error { return store.ReadFull(l.lifetime, f.inner, b.data, s.start) })
 		l.finish(k, b, release)
 	}()
 	return b
-}
-
-// readSafely is for goroutines of our own, where a panic would end the process.
-func readSafely(ctx context.Context, file store.File, p []byte, off int64) error {
-	return parallel.Safely(func() error { return store.ReadFull(ctx, file, p, off) })
 }
 
 func (l *Layer) finish(k key, b *block, release func()) {
@@ -97,10 +93,10 @@ func (l *Layer) finish(k key, b *block, release func()) {
 	close(b.done)
 }
 
-// anticipate starts on the missing large blocks from first up to end. Unused
+// prefetch starts on the missing large blocks from first up to end. Unused
 // guesses stay within half of the budget, so that they do not push each other
 // out. It needs the layer's lock.
-func (f *file) anticipate(first, end, onwards int64) {
+func (f *file) prefetch(first, end, onwards int64) {
 	l, large := f.layer, f.largeBlocks()
 	for index := first; index < min(end, large.count()); index++ {
 		s := large.span(index)
@@ -117,26 +113,23 @@ func (f *file) anticipate(first, end, onwards int64) {
 			g.settle()
 			return
 		}
-		time.AfterFunc(patience, g.settle)
+		time.AfterFunc(guessTimeout, g.settle)
 	}
 }
 
-// use notes that n bytes of b are being read. A guess that turns out right
-// leads to more, further ahead.
-func (f *file) use(b *block, n int64) {
+// useGuess notes that n bytes of b are being read. A guess that turns out right
+// leads to more, further ahead, unless the reader sees to that itself.
+func (f *file) useGuess(b *block, n int64, h hint) {
 	g := b.guess
-	if g == nil {
-		return
-	}
 	served := g.served.Add(n)
 	passed := func(mark int64) bool { return served-n < mark && mark <= served }
 	if passed(b.length() / 2) {
 		g.settle()
 	}
-	if passed(b.length() / 4) {
+	if passed(b.length()/4) && !h.readsAhead {
 		next := f.largeBlocks().index(b.start) + 1
 		f.layer.mu.Lock()
 		defer f.layer.mu.Unlock()
-		f.anticipate(next, next+g.onwards, min(2*g.onwards, maxAhead))
+		f.prefetch(next, next+g.onwards, min(2*g.onwards, maxAhead))
 	}
 }

@@ -4,6 +4,10 @@
 // small blocks, and once part of a file is being read densely, in whatever
 // order, its large blocks are fetched in parallel and ahead of the reader. All
 // are kept in the cache under the file's version.
+//
+// Only one layer reads ahead of any read. The engine's scans know which chunks
+// come next, and say so with a hint: their reads are still merged into blocks,
+// but no block is fetched that they have not touched.
 package blocks
 
 import (
@@ -36,6 +40,7 @@ type Layer struct {
 	lifetime context.Context
 	end      context.CancelFunc
 
+	// mu guards the fields below. It is taken before the cache's lock.
 	mu      sync.Mutex
 	loading map[key]*block
 	misses  history

@@ -12,7 +12,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/vfs/readunit"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/memory"
 	"github.com/zarrfs/zarrfs/store/storetest"
@@ -100,7 +100,7 @@ func TestAllChunksOfAShardTakeFewRequests(t *testing.T) {
 				running.Go(func() {
 					for i := int(next.Add(1) - 1); i < c.chunks; i = int(next.Add(1) - 1) {
 						start := int64(order(i, c.chunks)) * chunk
-						section := readunit.Of(f, start, chunk)
+						section := vfs.WholeSection(f, start, chunk)
 						for off := int64(0); off < chunk; off += 128 << 10 { // as the kernel reads
 							check(t, section, start, off, 128<<10)
 						}
@@ -122,7 +122,7 @@ func TestScatteredChunksFetchThemselves(t *testing.T) {
 	f := wrap(t, 512*mib, inner)
 	for _, start := range []int64{20 * mib, 0, 7*mib + 3, 20 * mib} {
 		for off := int64(0); off < chunk; off += 16 << 10 {
-			check(t, readunit.Of(f, start, chunk), start, off, 16<<10)
+			check(t, vfs.WholeSection(f, start, chunk), start, off, 16<<10)
 		}
 	}
 	if requests, fetched := inner.requests.Load(), inner.bytes.Load(); requests != 3 || fetched != 3*chunk {
@@ -159,6 +159,31 @@ func TestAScanIsReadAheadOnceAndWithinBudget(t *testing.T) {
 		}
 	}
 	if requests, fetched := inner.requests.Load(), inner.bytes.Load(); requests > 70 || fetched > 65*mib {
+		t.Errorf("%d requests for %d bytes", requests, fetched)
+	}
+}
+
+func TestAReaderThatReadsAheadIsMergedButNotOvertaken(t *testing.T) {
+	const chunk, read = 32 << 10, 2 * maxBlock
+	inner := &slowFile{size: 8 * maxBlock}
+	f := wrap(t, 512*mib, inner)
+	for off := int64(0); off < read; off += chunk {
+		check(t, vfs.WithHint(f, off, chunk, true), 0, off, chunk)
+	}
+	idle(f)
+	if requests, fetched := inner.requests.Load(), inner.bytes.Load(); requests > 8 || fetched > read+3*mib {
+		t.Errorf("%d requests for %d bytes", requests, fetched)
+	}
+}
+
+func TestASectionPassesHintsOn(t *testing.T) {
+	const start, offset, chunk = 5000, 700, 300_000
+	inner := &slowFile{size: 32 * mib}
+	section := vfs.WholeSection(store.Section(wrap(t, 512*mib, inner), start, mib), offset, chunk)
+	for off := int64(0); off < chunk; off += 16 << 10 {
+		check(t, section, start+offset, off, 16<<10)
+	}
+	if requests, fetched := inner.requests.Load(), inner.bytes.Load(); requests != 1 || fetched != chunk {
 		t.Errorf("%d requests for %d bytes", requests, fetched)
 	}
 }
@@ -224,7 +249,7 @@ func TestRandomReadsUnderPressure(t *testing.T) {
 				start := random.Int64N(5 * mib)
 				length := min(random.Int64N(1<<random.IntN(19))+1, f.info.Size-start)
 				check(t, f, 0, start, length)
-				check(t, readunit.Of(f, start, length), start, random.Int64N(length), random.Int64N(length+9))
+				check(t, vfs.WholeSection(f, start, length), start, random.Int64N(length), random.Int64N(length+9))
 			}
 		})
 	}

@@ -3,8 +3,7 @@ package blocks
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -17,32 +16,39 @@ type file struct {
 	opened bool
 }
 
-func (f *file) Info() store.Info { return f.info }
+// Info never says Local: a file is here because it is slow.
+func (f *file) Info() store.Info {
+	info := f.info
+	info.Local = false
+	return info
+}
 
 func (f *file) largeBlocks() tiling { return tiling{f.info.Size, f.layer.large} }
 func (f *file) smallBlocks() tiling { return tiling{f.info.Size, f.layer.large / smallPerLarge} }
 
 func (f *file) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	p, end := store.Clamp(p, off, f.info.Size)
-	unit := span{off, off + int64(len(p))}
+	whole := span{off, off + int64(len(p))}
 	if f.opened && off == 0 && f.info.Size <= f.layer.large/2 {
-		unit.end = f.info.Size
+		whole.end = f.info.Size
 	}
-	if err := f.read(ctx, p, off, unit); err != nil {
+	if err := f.read(ctx, p, off, hint{whole: whole}); err != nil {
 		return 0, err
 	}
 	return len(p), end
 }
 
-// read fills p. unit includes it, and is what the reader is known to be after.
-func (f *file) read(ctx context.Context, p []byte, off int64, unit span) error {
+// read fills p, which lies within the range of the hint.
+func (f *file) read(ctx context.Context, p []byte, off int64, h hint) error {
 	for len(p) > 0 {
-		b := f.blockFor(span{off, off + int64(len(p))}, unit)
+		b := f.blockFor(span{off, off + int64(len(p))}, h)
 		if b == nil {
 			return f.readDirectly(ctx, p, off)
 		}
 		n := min(int64(len(p)), b.end-off)
-		f.use(b, n)
+		if b.guess != nil {
+			f.useGuess(b, n, h)
+		}
 		select {
 		case <-b.done:
 		case <-ctx.Done():
@@ -59,12 +65,12 @@ func (f *file) read(ctx context.Context, p []byte, off int64, unit span) error {
 
 // blockFor returns a block that holds the start of want, or nil if want is best
 // read straight into the caller's buffer.
-func (f *file) blockFor(want, unit span) *block {
-	l := f.layer
+func (f *file) blockFor(want span, h hint) *block {
+	l, whole := f.layer, h.whole
 	large, small := f.largeBlocks().around(want.start), f.smallBlocks().around(want.start)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, s := range [...]span{large, small, unit, want} {
+	for _, s := range [...]span{large, small, whole, want} {
 		if b := f.find(s); b != nil {
 			return b
 		}
@@ -72,27 +78,31 @@ func (f *file) blockFor(want, unit span) *block {
 	if want.length() >= l.large {
 		return nil
 	}
-	if unit.length() > l.large {
-		unit = want
+	if whole.length() > l.large {
+		whole = want
 	}
 	index := f.largeBlocks().index(want.start)
-	first := index - index%windowBlocks
-	density := l.misses.note(f.info.Version, first, unit)
+	window := index - index%windowBlocks
+	density := l.misses.note(f.info.Version, window, whole)
 	if density == dense {
-		f.anticipate(index, first+windowBlocks, windowBlocks)
-		f.anticipate(first, index, windowBlocks)
+		if h.readsAhead {
+			f.prefetch(index, index+1, windowBlocks)
+		} else {
+			f.prefetch(index, window+windowBlocks, windowBlocks)
+			f.prefetch(window, index, windowBlocks)
+		}
 		if b := f.find(large); b != nil {
 			return b
 		}
 	}
-	if density != scattered && unit.length() <= small.length()/2 {
+	if density != scattered && whole.length() <= small.length()/2 {
 		l.misses.widen(small)
 		return f.start(small, nil)
 	}
-	if unit == want && want.length() >= l.large/smallPerLarge {
-		return nil // whoever reads this much at once keeps it too
+	if whole == want && want.length() >= l.large/smallPerLarge {
+		return nil // a reader of this much at once keeps it itself
 	}
-	return f.start(unit, nil)
+	return f.start(whole, nil)
 }
 
 // readDirectly reads into p, in parallel if it is long.
@@ -101,11 +111,11 @@ func (f *file) readDirectly(ctx context.Context, p []byte, off int64) error {
 	if pieces.count() == 1 {
 		return store.ReadFull(ctx, f.inner, p, off)
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(maxAhead)
-	for index := range pieces.count() {
-		s := pieces.span(index)
-		group.Go(func() error { return readSafely(ctx, f.inner, p[s.start:s.end], off+s.start) })
+	spans := make([]span, pieces.count())
+	for i := range spans {
+		spans[i] = pieces.span(int64(i))
 	}
-	return group.Wait()
+	return parallel.Slice(ctx, parallel.Requests, spans, func(ctx context.Context, s span) error {
+		return store.ReadFull(ctx, f.inner, p[s.start:s.end], off+s.start)
+	})
 }

@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/codec"
+	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/shardcodec"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// Open returns the array that is stored in dir with that metadata. It does no
+// I/O: an error names a codec, type or size that cannot be read.
+func Open(dir store.Dir, metadata *meta.Array, options Options) (*Array, error) {
+	if err := checkUsable(metadata); err != nil {
+		return nil, err
+	}
+	layout, err := shardcodec.Parse(metadata.Chunks, metadata.Codecs)
+	if err != nil && !errors.Is(err, shardcodec.ErrInseparable) { // the chain then decodes whole shards
+		return nil, err
+	}
+	chunkDir := catalog.ChunkDir(dir, metadata)
+	spec := codec.Spec{Format: metadata.Format, Codecs: metadata.Codecs, Type: metadata.Type, Shape: metadata.Chunks, Fill: metadata.Fill}
+	var locator Locator
+	if layout == nil {
+		locator = &keyLocator{dir: chunkDir, keys: metadata.Keys, counts: grid.Count(metadata.Shape, metadata.Chunks)}
+	} else {
+		for _, level := range layout.Levels {
+			if err := codec.CanUnwrap(level.Wrappers); err != nil {
+				return nil, err
+			}
+		}
+		spec.Codecs, spec.Shape = layout.Codecs, layout.ChunkShape
+		options.TTL /= 2 // a chunk is checked against an index that may be as old again
+		locator = shardLocator{shards.NewReader(dir, metadata, layout, options.Cache, options.TTL)}
+	}
+	array, err := OpenLocated(metadata, spec, locator, options)
+	if err != nil {
+		return nil, err
+	}
+	array.chunks.dir = chunkDir
+	return array, nil
+}
+
+// OpenLocated returns an array whose chunks are where locator says, and are
+// encoded as spec says. The metadata's codecs and keys play no part.
+func OpenLocated(metadata *meta.Array, spec codec.Spec, locator Locator, options Options) (*Array, error) {
+	chain, err := codec.NewChain(spec)
+	if err != nil {
+		return nil, err
+	}
+	table, err := newChunkTable(metadata, spec.Shape, options)
+	if err != nil {
+		return nil, err
+	}
+	table.loader = newStoredLoader(table, locator, chain)
+	return newArray(table), nil
+}
