@@ -83,7 +83,7 @@ func (s *wholeShard) decodeVariable(dst, src []byte, limit int) ([]byte, error) 
 	if elementsSize(elements) > limit {
 		return nil, compress.TooLong(limit)
 	}
-	return appendElements(dst[:0], elements), nil
+	return AppendElements(dst[:0], elements), nil
 }
 
 // walk visits the stored innermost chunks of the shard whose first innermost

@@ -62,7 +62,7 @@ func (p permutation) apply(dst, src []byte, size int) ([]byte, error) {
 }
 
 func (p permutation) applyVariable(dst, src []byte) ([]byte, error) {
-	elements, err := splitElements(src, p[0].length*p[0].dstStride)
+	elements, err := SplitElements(src, p[0].length*p[0].dstStride)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (p permutation) applyVariable(dst, src []byte) ([]byte, error) {
 		}
 		permuted[i] = elements[from]
 	}
-	return appendElements(dst, permuted), nil
+	return AppendElements(dst, permuted), nil
 }
 
 // copyPlanes loops over all axes but the two along which src and dst are

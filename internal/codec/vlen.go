@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -9,6 +10,16 @@ import (
 
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
+
+// variableSizeGuess is the memory that an element of variable length is taken to
+// need, with the slice that points to it.
+const variableSizeGuess = 64
+
+var errElementsCutShort = errors.New("the list of variable-length elements is cut short")
+
+// SizeInMemory returns the bytes that a decoded element of type t needs. For a
+// type of variable length that is a guess, for planning with.
+func SizeInMemory(t meta.DataType) int64 { return int64(cmp.Or(t.Size, variableSizeGuess)) }
 
 // Between stages, variable-length elements always have the layout of the vlen
 // codecs: their count, then each one's length and bytes. So those codecs add
@@ -35,7 +46,7 @@ func (c *Chain) DecodeElements(src []byte) ([][]byte, error) {
 	if c.direct == len(c.stages) { // no stage has made a buffer for us
 		data = bytes.Clone(data)
 	}
-	elements, err := splitElements(data, c.count)
+	elements, err := SplitElements(data, c.count)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +67,7 @@ func (c *Chain) EncodeElements(dst []byte, elements [][]byte) ([]byte, error) {
 	if err := c.checkText(elements); err != nil {
 		return nil, err
 	}
-	return c.encode(dst, appendElements(make([]byte, 0, size), elements))
+	return c.encode(dst, AppendElements(make([]byte, 0, size), elements))
 }
 
 func (c *Chain) checkText(elements [][]byte) error {
@@ -68,26 +79,27 @@ func (c *Chain) checkText(elements [][]byte) error {
 	return nil
 }
 
-func splitElements(data []byte, count int) ([][]byte, error) {
-	errShort := errors.New("the list of variable-length elements is cut short")
+// SplitElements is the inverse of [AppendElements] for a known count. The
+// elements share data.
+func SplitElements(data []byte, count int) ([][]byte, error) {
 	if len(data) < 4 {
-		return nil, errShort
+		return nil, errElementsCutShort
 	}
 	if found := binary.LittleEndian.Uint32(data); int(found) != count {
 		return nil, fmt.Errorf("found %d variable-length elements, want %d", found, count)
 	}
 	data = data[4:]
 	if len(data)/4 < count {
-		return nil, errShort
+		return nil, errElementsCutShort
 	}
 	elements := make([][]byte, count)
 	for i := range elements {
 		if len(data) < 4 {
-			return nil, errShort
+			return nil, errElementsCutShort
 		}
 		end := 4 + int(binary.LittleEndian.Uint32(data))
 		if end > len(data) {
-			return nil, errShort
+			return nil, errElementsCutShort
 		}
 		elements[i], data = data[4:end:end], data[end:]
 	}
@@ -97,7 +109,9 @@ func splitElements(data []byte, count int) ([][]byte, error) {
 	return elements, nil
 }
 
-func appendElements(dst []byte, elements [][]byte) []byte {
+// AppendElements appends elements of variable length as the vlen codecs store
+// them: their count, then the length and bytes of each.
+func AppendElements(dst []byte, elements [][]byte) []byte {
 	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(elements)))
 	for _, element := range elements {
 		dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(element))), element...)
@@ -105,7 +119,7 @@ func appendElements(dst []byte, elements [][]byte) []byte {
 	return dst
 }
 
-// elementsSize returns how many bytes [appendElements] appends.
+// elementsSize returns how many bytes [AppendElements] appends.
 func elementsSize(elements [][]byte) int {
 	size := 4
 	for _, element := range elements {

@@ -1,9 +1,8 @@
 package composite
 
 import (
-	"strings"
-
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
+	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
 // Keys says how an array names its chunks.
@@ -18,33 +17,10 @@ type Keys struct {
 // An Index is chunk indices, or the leading ones, each in decimal.
 type Index []string
 
+func (k Keys) encoding() grid.Keys { return grid.Keys{Prefixed: k.Prefixed, Separator: k.Separator} }
+
 // parse returns the indices in a chunk's key, or in that of a directory above it.
-func (k Keys) parse(key string) (Index, bool) {
-	index := strings.Split(key, k.Separator)
-	if k.Prefixed {
-		if index[0] != "c" {
-			return nil, false
-		}
-		index = index[1:]
-	}
-	for _, text := range index {
-		if !chunkname.IsIndex(text) {
-			return nil, false
-		}
-	}
-	return index, len(index) == k.Rank || len(index) < k.Rank && k.Separator == "/"
-}
+func (k Keys) parse(key string) (Index, bool) { return chunkname.Split(k.encoding(), key, k.Rank) }
 
 // format is the inverse of parse.
-func (k Keys) format(index Index) string {
-	key := strings.Join(index, k.Separator)
-	switch {
-	case k.Prefixed && key == "":
-		return "c"
-	case k.Prefixed:
-		return "c" + k.Separator + key
-	case k.Rank == 0:
-		return "0"
-	}
-	return key
-}
+func (k Keys) format(index Index) string { return chunkname.Join(k.encoding(), index, k.Rank) }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
@@ -93,7 +94,7 @@ func (a *shardedArray) expand(ctx context.Context, leading []int64, storedKey st
 	}
 	return func(yield func(store.Entry) bool) {
 		for index := range indices {
-			if !yield(store.Entry{Name: a.name(index), IsDir: isDir}) {
+			if !yield(store.Entry{Name: chunkname.Base(a.keys, index), IsDir: isDir}) {
 				return
 			}
 		}
@@ -123,12 +124,4 @@ func (a *shardedArray) storedChunks(ctx context.Context, position []int64, box g
 			}
 		}
 	}, nil
-}
-
-// name returns the last element of the key that ends at index.
-func (a *shardedArray) name(index []int64) string {
-	if a.keys.Separator == "/" && a.rank > 0 {
-		return strconv.FormatInt(index[len(index)-1], 10)
-	}
-	return a.keys.Format(index)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
@@ -86,7 +87,7 @@ func (s *strip) read(ctx context.Context, keep bool) error {
 		if err != nil {
 			return err
 		}
-		s.data = AppendElements(s.data, elements)
+		s.data = codec.AppendElements(s.data, elements)
 		if len(s.data) > maxValue {
 			return fmt.Errorf("the strings up to %v pass the limit of 2 GiB in a batch; choose smaller rows with --chunks, and a smaller --cache-size", box.Stop)
 		}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/zarrfs/zarrfs/internal/command/rows"
+	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/engine/strided"
 	"github.com/zarrfs/zarrfs/internal/sys/contend"
@@ -58,7 +58,7 @@ func (o *object) add(box grid.Box, values engine.Values, keep func(*fragment) er
 		part.Copy(f.box, values, box, f.box, t.meta.Type)
 		f.data = part.Bytes
 		if t.meta.Type.Variable() {
-			f.data = rows.AppendElements(nil, part.Elements)
+			f.data = codec.AppendElements(nil, part.Elements)
 		}
 		if err := keep(f); err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/command/rows"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/store"
@@ -89,7 +90,7 @@ func (t *target) check(r row) (engine.Values, error) {
 
 func (t *target) parse(data []byte, box grid.Box) (values engine.Values, err error) {
 	if t.meta.Type.Variable() {
-		values.Elements, err = rows.SplitElements(data, box.Len())
+		values.Elements, err = codec.SplitElements(data, int(box.Len()))
 	} else if values.Bytes = data; int64(len(data)) != box.Len()*int64(t.meta.Type.Size) {
 		err = fmt.Errorf("it has %d bytes, which are not %d elements of %s", len(data), box.Len(), t.meta.Type)
 	}

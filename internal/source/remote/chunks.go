@@ -5,7 +5,9 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -17,84 +19,42 @@ const maxProbes = 4096
 
 // A chunkDir is an array's directory, or one on the way to its chunks.
 type chunkDir struct {
-	keys grid.Keys
-	// counts are those of the axes that the path so far leaves open.
-	counts []int64
+	chunkname.Dir
 	// nested is the same directory with its chunks in folders, if the array's
 	// metadata leaves that open.
 	nested *chunkDir
 }
 
-var nestedKeys = grid.Keys{Separator: "/"}
-
 func newChunkDir(array *meta.Array) *chunkDir {
-	c := &chunkDir{keys: array.Keys, counts: grid.Count(array.Shape, array.Chunks)}
+	counts := array.Grid().Counts()
+	c := &chunkDir{Dir: chunkname.Top(array.Keys, counts)}
 	if array.MayBeNested() {
-		c.nested = &chunkDir{keys: nestedKeys, counts: c.counts}
+		c.nested = &chunkDir{Dir: chunkname.Top(grid.Keys{Separator: "/"}, counts)}
 	}
 	return c
 }
 
-func (c *chunkDir) holdsDirs() bool {
-	return c.keys.Separator == "/" && (len(c.counts) > 1 || c.keys.Prefixed && len(c.counts) > 0)
-}
-
-// child returns the directory of that name, or nil if the keys allow none. Any
-// index will do, because the array may have grown since it was read.
+// child returns the directory of that name, or nil if the keys allow none.
 func (c *chunkDir) child(name string) *chunkDir {
 	if c.nested != nil {
 		return c.nested.child(name)
 	}
-	if !c.holdsDirs() {
+	dir, ok := c.Child(name)
+	if !ok {
 		return nil
 	}
-	if c.keys.Prefixed {
-		if name == "c" {
-			return &chunkDir{keys: nestedKeys, counts: c.counts}
-		}
-	} else if _, ok := grid.ParseIndex(name); ok {
-		return &chunkDir{keys: nestedKeys, counts: c.counts[1:]}
-	}
-	return nil
+	return &chunkDir{Dir: dir}
 }
 
-// entryCounts returns the lengths of the axes that the names here run over.
-func (c *chunkDir) entryCounts() []int64 {
-	switch {
-	case !c.holdsDirs():
-		return c.counts
-	case c.keys.Prefixed:
-		return nil // there is only "c"
-	}
-	return c.counts[:1]
-}
-
-// size returns how many entries the grid allows here.
-func (c *chunkDir) size() int64 {
-	if grid.Product(c.counts...) == 0 {
-		return 0
-	}
-	return grid.Product(c.entryCounts()...)
-}
-
-// entry returns one of those entries, by its position in C order.
+// entry returns one of the entries that the grid allows, by its position in C order.
 func (c *chunkDir) entry(position int64) store.Entry {
-	counts := c.entryCounts()
-	index := make([]int64, len(counts))
-	for axis, count := range slices.Backward(counts) {
-		index[axis], position = position%count, position/count
-	}
-	return store.Entry{Name: c.keys.Format(index), IsDir: c.holdsDirs()}
+	return store.Entry{Name: c.Name(position), IsDir: c.HoldsDirs()}
 }
 
 // position is the inverse of [chunkDir.entry].
 func (c *chunkDir) position(entry store.Entry) (int64, bool) {
-	counts := c.entryCounts()
-	index, ok := c.keys.Parse(entry.Name, len(counts))
-	if !ok || entry.IsDir != c.holdsDirs() || !grid.Within(index, counts) {
-		return 0, false
-	}
-	return grid.Ravel(index, counts), true
+	position, ok := c.Position(entry.Name)
+	return position, ok && entry.IsDir == c.HoldsDirs()
 }
 
 // allows reports whether the entry is a chunk of the grid, or a directory of them.
@@ -106,8 +66,8 @@ func (c *chunkDir) allows(entry store.Entry) bool {
 // unlisted yields the entries that the grid allows and the server's listing lacks.
 func (c *chunkDir) unlisted(listing *serverListing) iter.Seq[store.Entry] {
 	return func(yield func(store.Entry) bool) {
-		for position := range c.size() {
-			if entry := c.entry(position); !listing.names[entry.Name] && !yield(entry) {
+		for name := range c.Names() {
+			if !listing.names[name] && !yield(store.Entry{Name: name, IsDir: c.HoldsDirs()}) {
 				return
 			}
 		}
@@ -124,7 +84,7 @@ func (c *chunkDir) sample(listed []store.Entry) []store.Entry {
 		}
 	}
 	slices.Sort(taken)
-	missing := c.size() - int64(len(taken))
+	missing := c.Len() - int64(len(taken))
 	count := min(missing, probeWidth)
 	var sample []store.Entry
 	var skipped int64
@@ -200,12 +160,15 @@ func (d *dir) layoutsInUse(ctx context.Context, c *chunkDir) ([]*chunkDir, error
 	layouts, sample := []*chunkDir{c, c.nested}, c.sample(nil)
 	inUse, err := filter(layouts, func(layout *chunkDir) (bool, error) {
 		found, err := filter(sample, func(entry store.Entry) (bool, error) {
-			index, _ := c.keys.Parse(entry.Name, len(c.counts))
-			return isPresent(store.Stat(ctx, d.backendDir, layout.keys.Format(index)))
+			key := entry.Name
+			if layout == c.nested {
+				key = strings.ReplaceAll(key, ".", "/")
+			}
+			return isPresent(store.Stat(ctx, d.backendDir, key))
 		})
 		return len(found) > 0, err
 	})
-	if len(inUse) == 0 || inUse[0] == c.nested && c.size() <= maxProbes {
+	if len(inUse) == 0 || inUse[0] == c.nested && c.Len() <= maxProbes {
 		return layouts, err
 	}
 	return inUse, err
@@ -215,7 +178,7 @@ func (d *dir) layoutsInUse(ctx context.Context, c *chunkDir) ([]*chunkDir, error
 // whether the listing goes on.
 func (d *dir) listGrid(ctx context.Context, c *chunkDir, listing *serverListing, yield yielder) (bool, error) {
 	entries := c.unlisted(listing)
-	if !c.holdsDirs() && c.size() <= maxProbes {
+	if !c.HoldsDirs() && c.Len() <= maxProbes {
 		stored, err := filter(slices.Collect(entries), func(entry store.Entry) (bool, error) {
 			return isPresent(store.Stat(ctx, d.backendDir, entry.Name))
 		})
