@@ -10,6 +10,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/vfs"
+	"github.com/zarrfs/zarrfs/internal/vfs/standin"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
@@ -45,7 +46,7 @@ func (d *arrayDir) Lookup(ctx context.Context, name string) (store.Node, error) 
 	case !isKey && document == nil:
 		return nil, store.NotFound(key)
 	case document != nil && err != nil:
-		return Unreadable(ctx, document.Info().Size, err)
+		return standin.Unreadable(ctx, document.Info().Size, err)
 	case document != nil:
 		return document, nil
 	}
@@ -54,7 +55,7 @@ func (d *arrayDir) Lookup(ctx context.Context, name string) (store.Node, error) 
 		file, err = d.chunk(ctx, a, index)
 	}
 	if err != nil {
-		return Unreadable(ctx, a.EncodedSize, err)
+		return standin.Unreadable(ctx, a.EncodedSize, err)
 	}
 	return file, nil
 }

@@ -2,8 +2,6 @@ package virtual
 
 import (
 	"cmp"
-	"context"
-	"crypto/rand"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -68,25 +66,6 @@ func IsDocument(name string) bool {
 	}
 	return false
 }
-
-// Unreadable returns a file that exists, and whose reads fail with cause. Its
-// version is new, so that the next lookup tries again. Size is 0 if unknown.
-func Unreadable(ctx context.Context, size int64, cause error) (store.Node, error) {
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	// The kernel would not ask for the bytes of an empty file.
-	return &unreadable{store.Info{Size: max(size, 1), Version: "failed:" + rand.Text()}, store.Required(cause)}, nil
-}
-
-type unreadable struct {
-	info  store.Info
-	cause error
-}
-
-func (f *unreadable) Info() store.Info { return f.info }
-
-func (f *unreadable) ReadAt(context.Context, []byte, int64) (int, error) { return 0, f.cause }
 
 // NameAxes gives every axis a name, as _ARRAY_DIMENSIONS must. One that is made
 // up follows from the length, so that no name has two lengths in a group.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
+	"github.com/zarrfs/zarrfs/internal/vfs/standin"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/internal/xattr"
@@ -71,19 +72,19 @@ func (d *dir) lookup(ctx context.Context, name string) (store.Node, error) {
 	case !store.ValidName(name):
 		return nil, store.NotFound(key)
 	case n == nil && meta.IsDocument(name):
-		return virtual.Unreadable(ctx, 0, err)
+		return standin.Unreadable(ctx, 0, err)
 	case n == nil:
 		return nil, err
 	case n.array != nil:
 		return d.asArray().Lookup(ctx, name)
 	case !n.visible() && n.problem != nil && meta.IsDocument(name):
-		return virtual.Unreadable(ctx, 0, errors.New(n.note()))
+		return standin.Unreadable(ctx, 0, errors.New(n.note()))
 	case !n.visible() && n.problem != nil:
 		return nil, errors.New(n.note())
 	case !n.visible():
 		return nil, store.NotFound(key)
 	case n.documents[name] != nil && err != nil:
-		return virtual.Unreadable(ctx, 0, err)
+		return standin.Unreadable(ctx, 0, err)
 	case n.documents[name] != nil:
 		return n.documents[name], nil
 	case name == meta.V2ConsolidatedKey:

@@ -9,7 +9,7 @@ import (
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
-	"github.com/zarrfs/zarrfs/internal/virtual"
+	"github.com/zarrfs/zarrfs/internal/vfs/standin"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -72,7 +72,7 @@ func (v *view) consolidated(ctx context.Context, group *node) (store.Node, error
 		}
 	}
 	if err != nil {
-		return virtual.Unreadable(ctx, 0, err)
+		return standin.Unreadable(ctx, 0, err)
 	}
 	return file, nil
 }

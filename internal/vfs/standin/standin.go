@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -34,7 +33,7 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 		return d.child(name, child), nil
 	}
 	if err := d.memory.Learn(ctx, d.path, name, node.(store.File)); err != nil && !errors.Is(err, store.ErrChanged) {
-		return virtual.Unreadable(ctx, node.Info().Size, err)
+		return Unreadable(ctx, node.Info().Size, err)
 	}
 	return node, nil
 }
@@ -46,7 +45,7 @@ func (d *dir) child(name string, source store.Dir) *dir {
 func (d *dir) standIn(ctx context.Context, name string, cause error) (store.Node, error) {
 	switch expected := d.memory.Expect(store.Join(d.path, name)); {
 	case expected == File:
-		return virtual.Unreadable(ctx, 0, cause)
+		return Unreadable(ctx, 0, cause)
 	case expected == Dir && ctx.Err() == nil:
 		return d.child(name, unreached{store.Sub(d.Dir, name), cause}), nil
 	}
