@@ -8,6 +8,7 @@ import (
 	"container/list"
 	"context"
 	"sync"
+	"time"
 )
 
 // A Class says how hard a value is worth keeping.
@@ -40,6 +41,7 @@ type Options struct {
 // user. A Cache is safe for concurrent use.
 type Cache struct {
 	size    int64
+	created time.Time
 	scratch scratchSpace
 	// lifetime is the context of loads, which outlive whoever started them.
 	lifetime context.Context
@@ -85,7 +87,7 @@ type Stats struct {
 // New returns an empty cache.
 func New(options Options) *Cache {
 	c := &Cache{
-		size: options.Size, entries: map[any]*entry{}, loading: map[any]*flight{},
+		size: options.Size, created: time.Now(), entries: map[any]*entry{}, loading: map[any]*flight{},
 		blocked: map[*Account]bool{}, inflations: map[inflatedKey]*inflation{},
 	}
 	c.general = c.NewAccount()

@@ -34,12 +34,30 @@ type dated[T any] struct {
 	loaded time.Time // when the load began
 }
 
-// Fresh is [Load] for an [Index] value that may go out of date: one older than
-// maxAge is loaded again. If the old value is still at hand it is passed to
-// load, which may find it current and return it; otherwise previous is zero.
-// A key used with Fresh is not for [Get] or [Load].
+// PeriodStart returns when the present period began, where the time since the
+// cache was made is cut into periods of length ttl.
+//
+// Whatever is checked once in a TTL is due when a period ends, and not a TTL after
+// its own check. So a value that was made from other cached values expires with
+// them, and their ages do not add up, however many layers there are.
+func (c *Cache) PeriodStart(ttl time.Duration) time.Time {
+	now := time.Now()
+	if ttl <= 0 {
+		return now
+	}
+	return now.Add(-(now.Sub(c.created) % ttl).Abs())
+}
+
+// Fresh is [Load] for an [Index] value that may go out of date. It is loaded again
+// in each period of length maxAge: see [Cache.PeriodStart]. If the old value is still
+// at hand it is passed to load, which may find it current and return it; otherwise
+// previous is zero. A key used with Fresh is not for [Get] or [Load].
 func Fresh[T any](ctx context.Context, c *Cache, key any, maxAge time.Duration, load func(ctx context.Context, previous T) (T, int64, error)) (T, error) {
-	oldest := time.Now().Add(-maxAge)
+	return FreshSince(ctx, c, key, c.PeriodStart(maxAge), load)
+}
+
+// FreshSince is [Fresh] for a value whose load must not have begun before oldest.
+func FreshSince[T any](ctx context.Context, c *Cache, key any, oldest time.Time, load func(ctx context.Context, previous T) (T, int64, error)) (T, error) {
 	for {
 		var previous dated[T]
 		c.mu.Lock()

@@ -108,16 +108,16 @@ func (r *Reader) cacheKey(position []int64) shardKey {
 // Shard returns the current version of the shard at position. One that is
 // absent or damaged is no error until a chunk is sought in it.
 func (r *Reader) Shard(ctx context.Context, position []int64) (*Shard, error) {
-	maxAge := r.ttl
-	if expired := r.expired.Load(); expired != nil {
-		maxAge = min(maxAge, time.Since(*expired))
+	oldest := r.cache.PeriodStart(r.ttl)
+	if expired := r.expired.Load(); expired != nil && expired.After(oldest) {
+		oldest = *expired
 	}
-	return r.shard(ctx, position, maxAge)
+	return r.shard(ctx, position, oldest)
 }
 
 // Recheck brings what is known of a shard up to date, whatever its age.
 func (r *Reader) Recheck(ctx context.Context, position []int64) error {
-	_, err := r.shard(ctx, position, 0)
+	_, err := r.shard(ctx, position, time.Now())
 	return err
 }
 
@@ -127,9 +127,9 @@ func (r *Reader) Expire() {
 	r.expired.Store(&now)
 }
 
-func (r *Reader) shard(ctx context.Context, position []int64, maxAge time.Duration) (*Shard, error) {
+func (r *Reader) shard(ctx context.Context, position []int64, oldest time.Time) (*Shard, error) {
 	key := r.keys.Format(position)
-	return cache.Fresh(ctx, r.cache, r.cacheKey(position), maxAge, func(ctx context.Context, previous *Shard) (*Shard, int64, error) {
+	return cache.FreshSince(ctx, r.cache, r.cacheKey(position), oldest, func(ctx context.Context, previous *Shard) (*Shard, int64, error) {
 		shard, err := r.refresh(ctx, key, previous)
 		if err != nil {
 			return nil, 0, err
