@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/source/shardedconfig"
@@ -38,7 +39,7 @@ func printLayout(c *cli.Context, t *session.Tree) error {
 	}
 	l := t.Source.Layout
 	if l == nil {
-		at, err := layout.Locate(t.Options.Source)
+		at, err := location.Parse(t.Options.Source)
 		if err != nil {
 			return err
 		}

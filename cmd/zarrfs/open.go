@@ -14,9 +14,10 @@ import (
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/internal/session/logs"
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/view/files"
 )
@@ -59,7 +60,7 @@ func openTreeToMount(c *cli.Context) (*session.Tree, error) {
 		if options.Writing.Shards, err = selection.Parse(selection.Flags{Shards: c.StringSlice("shards")}); err != nil {
 			return nil, usageError{err}
 		}
-		if at, err := layout.Locate(options.Source); err == nil && !at.IsURL() && !at.IsArchive() && !at.IsLayout() {
+		if at, err := location.Parse(options.Source); err == nil && !at.IsURL() && !source.NamesFile(at) {
 			if _, err := os.Lstat(string(at)); errors.Is(err, fs.ErrNotExist) {
 				return nil, fmt.Errorf("%s does not exist; for a new store, create it with mkdir", at)
 			}

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source"
-	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/sys/owner"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/internal/writeback/notice"
@@ -58,7 +58,7 @@ type knownJournal struct {
 // postedAt is one notice, with the directory that it was found in.
 type postedAt struct {
 	board notice.Board
-	dir   layout.Location
+	dir   location.Location
 }
 
 // isWaiting reports whether the source lacks changes, as far as can be told.
@@ -83,9 +83,9 @@ func (t *Tree) findJournals(ctx context.Context, within reach, paths ...string) 
 	}
 	s := &journalSearch{tree: t, byTag: map[string]*knownJournal{}}
 	var err error
-	buckets := slices.DeleteFunc(slices.Clone(t.Source.Locations), func(at layout.Location) bool { return !isBucket(at) })
+	buckets := slices.DeleteFunc(slices.Clone(t.Source.Locations), func(at location.Location) bool { return !isBucket(at) })
 	for _, root := range t.Source.LocalRoots {
-		err = cmp.Or(err, s.searchBelow(ctx, layout.Location(root), share(within.local, len(t.Source.LocalRoots))))
+		err = cmp.Or(err, s.searchBelow(ctx, location.Location(root), share(within.local, len(t.Source.LocalRoots))))
 		s.scanAbove(root)
 	}
 	if within.buckets > 0 {
@@ -94,7 +94,7 @@ func (t *Tree) findJournals(ctx context.Context, within reach, paths ...string) 
 	for _, at := range buckets {
 		err = cmp.Or(err, s.searchBelow(ctx, at, share(within.buckets, len(buckets))))
 	}
-	if at, locateErr := layout.Locate(t.Options.Source); locateErr == nil {
+	if at, locateErr := location.Parse(t.Options.Source); locateErr == nil {
 		for _, path := range paths {
 			err = cmp.Or(err, s.searchBelow(ctx, at.Join(path), 1))
 		}
@@ -119,7 +119,7 @@ func share(limit, parts int) int {
 }
 
 // openForNotices returns nil for a location that cannot have any.
-func (t *Tree) openForNotices(at layout.Location) store.Dir {
+func (t *Tree) openForNotices(at location.Location) store.Dir {
 	var dir store.Dir
 	if isBucket(at) {
 		dir, _ = t.Remote.Create(string(at)) // whoever reads it reports a bad URL
@@ -129,7 +129,7 @@ func (t *Tree) openForNotices(at layout.Location) store.Dir {
 	return dir
 }
 
-func (s *journalSearch) searchBelow(ctx context.Context, top layout.Location, limit int) error {
+func (s *journalSearch) searchBelow(ctx context.Context, top location.Location, limit int) error {
 	dir := s.tree.openForNotices(top)
 	if dir == nil {
 		return nil
@@ -139,7 +139,7 @@ func (s *journalSearch) searchBelow(ctx context.Context, top layout.Location, li
 		at := postedAt{v.Board, top.Join(v.Key)}
 		if !top.IsURL() {
 			path := string(at.dir)
-			at.dir = layout.Location(withoutLinks(path))
+			at.dir = location.Location(withoutLinks(path))
 			s.scanStore(string(at.dir), "")
 			if v.Key != "" && filepath.Dir(string(at.dir)) != withoutLinks(filepath.Dir(path)) {
 				s.scanAbove(path) // a link has led into another store
@@ -170,7 +170,7 @@ func (s *journalSearch) addNotice(ctx context.Context, n notice.Notice, at poste
 }
 
 // followNotice finds the journal of a notice that lies in dir.
-func followNotice(n notice.Notice, dir layout.Location) *knownJournal {
+func followNotice(n notice.Notice, dir location.Location) *knownJournal {
 	k := &knownJournal{tag: n.Tag, origin: n.Origin}
 	if n.Err != nil {
 		k.Dir, k.Err = n.Tag, fmt.Errorf("its notice in %s: %w", dir, n.Err)
@@ -203,7 +203,7 @@ func followNotice(n notice.Notice, dir layout.Location) *knownJournal {
 func movedOrigin(n notice.Notice, dir string) notice.Origin {
 	origin, was := n.Origin, string(n.Source)
 	top, endsAlike := strings.CutSuffix(dir, strings.TrimSuffix("/"+string(n.Dir), "/"))
-	if !endsAlike || len(origin.Attach) > 0 || layout.Location(was).IsURL() || layout.Location(was).IsLayout() {
+	if !endsAlike || len(origin.Attach) > 0 || location.Location(was).IsURL() || location.Location(was).IsLayout() {
 		return origin
 	}
 	if info, err := os.Stat(was); err == nil && !info.IsDir() {
@@ -310,8 +310,8 @@ func (t *Tree) CheckNoJournal(ctx context.Context) error {
 // CheckNoJournalAt refuses to change an array, which need not exist, for which
 // older changes wait: they could undo the new ones, or be dropped as conflicts.
 // The tree need not have a source.
-func (t *Tree) CheckNoJournalAt(ctx context.Context, array layout.Location) error {
-	alone := &Tree{Source: &source.Source{Locations: []layout.Location{array}}, Remote: t.Remote, Options: t.Options}
+func (t *Tree) CheckNoJournalAt(ctx context.Context, array location.Location) error {
+	alone := &Tree{Source: &source.Source{Locations: []location.Location{array}}, Remote: t.Remote, Options: t.Options}
 	alone.Options.Source = string(array)
 	if !array.IsURL() {
 		alone.Source.LocalRoots = []string{string(array)}

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
 	"github.com/zarrfs/zarrfs/mount"
 )
@@ -33,7 +33,7 @@ func (t *Tree) complete(options *mount.Options) {
 	const budgetPerInode, minInodes = 8 << 10, 4096
 	options.MaxInodes = max(int(t.Cache.Size()/budgetPerInode), minInodes)
 	options.Name, options.TTL, options.Log = t.Name(), t.KernelTTL(), t.Options.Log.Logger
-	if at, err := layout.Locate(t.Options.Source); err == nil && !at.IsURL() && !filepath.IsAbs(options.Name) {
+	if at, err := location.Parse(t.Options.Source); err == nil && !at.IsURL() && !filepath.IsAbs(options.Name) {
 		options.Name = string(at) // so that a copy from the mount can tell where the source is
 	}
 	options.SmallFiles = t.Options.View != FilesView
@@ -79,6 +79,5 @@ func (t *Tree) checkOutsideSource(given string) error {
 }
 
 func contains(outer, inner string) bool {
-	relative, err := filepath.Rel(outer, inner)
-	return err == nil && filepath.IsLocal(relative)
+	return location.Location(outer).Contains(location.Location(inner))
 }

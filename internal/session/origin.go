@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/sys/background"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/internal/writeback/notice"
@@ -52,7 +52,7 @@ func (t *Tree) server() (string, error) {
 // relative to from, unless that is empty.
 func (t *Tree) origin(from string) notice.Origin {
 	name := func(written string) journal.Key {
-		at, _ := layout.Locate(written) // it has been opened
+		at, _ := location.Parse(written) // it has been opened
 		path, err := filepath.EvalSymlinks(string(at))
 		if at.IsURL() || err != nil {
 			return journal.Key(strings.TrimRight(at.String(), "/"))
@@ -110,7 +110,7 @@ func originOf(found journal.Found, noticed notice.Origin) notice.Origin {
 		return noticed
 	}
 	absolute := func(name string) journal.Key {
-		if filepath.IsAbs(name) || layout.Location(name).IsURL() {
+		if filepath.IsAbs(name) || location.Location(name).IsURL() {
 			return journal.Key(name)
 		}
 		return journal.Key(filepath.Join(withoutLinks(filepath.Dir(filepath.Dir(found.Dir))), name))

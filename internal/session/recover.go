@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/sys/owner"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
@@ -213,7 +213,7 @@ func (t *Tree) Discard(ctx context.Context, tag string) error {
 // allNotices adds to a journal's notices those in the stores around the source.
 func (t *Tree) allNotices(ctx context.Context, k *knownJournal) ([]postedAt, error) {
 	s := &journalSearch{tree: t, byTag: map[string]*knownJournal{k.tag: {}}}
-	inSource := map[layout.Location]bool{}
+	inSource := map[location.Location]bool{}
 	for _, posted := range k.notices {
 		inSource[posted.dir] = true
 	}
@@ -232,7 +232,7 @@ func (t *Tree) allNotices(ctx context.Context, k *knownJournal) ([]postedAt, err
 	return slices.Concat(k.notices, s.byTag[k.tag].notices), nil
 }
 
-func (t *Tree) hasNotice(ctx context.Context, at layout.Location, tag string) bool {
+func (t *Tree) hasNotice(ctx context.Context, at location.Location, tag string) bool {
 	dir := t.openForNotices(at)
 	if dir == nil {
 		return false

@@ -7,15 +7,13 @@ import (
 	"context"
 	"io"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
-	"github.com/zarrfs/zarrfs/internal/location/redact"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/session/logs"
 	"github.com/zarrfs/zarrfs/internal/source"
-	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/internal/writeback"
 	"github.com/zarrfs/zarrfs/store"
@@ -120,7 +118,7 @@ func (t *Tree) Close() {
 }
 
 // Name returns the source without any secrets.
-func (t *Tree) Name() string { return redact.URL(t.Options.Source) }
+func (t *Tree) Name() string { return location.Location(t.Options.Source).String() }
 
 // KernelTTL and LayerTTL share out the TTL, since the ages of what the kernel,
 // the view and the source have cached add up.
@@ -130,7 +128,7 @@ func (t *Tree) KernelTTL() time.Duration { return t.TTL / 2 }
 func (t *Tree) LayerTTL() time.Duration { return t.TTL / 4 }
 
 func (t *Tree) openSource(ctx context.Context) (err error) {
-	if t.Options.TTL == nil && !strings.Contains(t.Options.Source, "://") {
+	if t.Options.TTL == nil && !location.Location(t.Options.Source).IsURL() {
 		t.TTL = localTTL
 	}
 	if err = t.load(ctx); err == nil && t.Options.TTL == nil && t.Source.Remote && t.TTL != remoteTTL {
@@ -171,6 +169,6 @@ func (t *Tree) Reopen(ctx context.Context) (*Tree, error) {
 }
 
 // Load opens another source as the tree's own was opened.
-func (t *Tree) Load(ctx context.Context, at layout.Location) (*source.Source, error) {
+func (t *Tree) Load(ctx context.Context, at location.Location) (*source.Source, error) {
 	return source.Load(ctx, string(at), source.Options{Cache: t.Cache, TTL: t.LayerTTL(), Remote: t.Remote.Open})
 }

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/writeback"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -47,7 +49,7 @@ func (w *Writing) shardShape(path string, array *meta.Array) ([]int64, error) {
 // openOrCreate lets a writable source be a prefix with nothing below it yet.
 func (t *Tree) openOrCreate(ctx context.Context, url string) (store.Node, error) {
 	node, err := t.Remote.Open(ctx, url)
-	at := layout.Location(url)
+	at := location.Location(url)
 	if errors.Is(err, store.ErrNotFound) && isBucket(at) && strings.TrimRight(url, "/") == strings.TrimRight(t.Options.Source, "/") {
 		return t.Remote.Create(url)
 	}
@@ -55,14 +57,14 @@ func (t *Tree) openOrCreate(ctx context.Context, url string) (store.Node, error)
 }
 
 // isBucket reports whether a location is a directory in object storage.
-func isBucket(at layout.Location) bool {
-	return at.IsURL() && !strings.HasPrefix(strings.ToLower(string(at)), "http") && !at.IsArchive() && !at.IsLayout()
+func isBucket(at location.Location) bool {
+	return backend.IsWritable(at) && !source.NamesFile(at)
 }
 
 // startStage makes Root writable, and replays those known journals that it can.
 func (t *Tree) startStage(ctx context.Context, known []*knownJournal) error {
 	if !slices.ContainsFunc(t.Source.Locations, isBucket) && t.localStore() == "" && len(t.Source.Beside) == 0 {
-		return fmt.Errorf("--rw: %s cannot be written; only directories, S3 and GCS can", t.Name())
+		return fmt.Errorf("--rw: %s cannot be written; only %s can", t.Name(), backend.WritableNames())
 	}
 	if err := t.checkConditions(ctx); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
@@ -97,8 +98,8 @@ func (a *assembly) part(ctx context.Context, p layout.Part, strict bool) (store.
 
 // likelyLayout returns the file at a location if that may be a layout. It does
 // not look where the name says otherwise, since parts can be very many.
-func (a *assembly) likelyLayout(ctx context.Context, at layout.Location) store.File {
-	if !at.IsLayout() && (at.IsURL() || at.IsArchive() || at.Ext() == ".zarr" || a.layout.ShardedStore) {
+func (a *assembly) likelyLayout(ctx context.Context, at location.Location) store.File {
+	if !at.IsLayout() && (at.IsURL() || NamesFile(at) || at.IsZarr() || a.layout.ShardedStore) {
 		return nil
 	}
 	file, _ := a.findFile(ctx, at) // what is wrong is reported when the part is used
@@ -108,7 +109,7 @@ func (a *assembly) likelyLayout(ctx context.Context, at layout.Location) store.F
 // A lazyPart is opened on use, and kept in the cache.
 type lazyPart struct {
 	opener *opener
-	chain  []layout.Location
+	chain  []location.Location
 	part   layout.Part
 	// needsMetadata tells a part that is gone from one without chunks, which a
 	// server without listings cannot. shardedstore gives each of its parts some.

@@ -13,6 +13,8 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/internal/virtual/concat"
@@ -119,13 +121,13 @@ func (j *joiner) values(ctx context.Context, known string) (next generation, err
 
 // refuseRepeats refuses an array that is listed twice, by whatever path.
 func (j *joiner) refuseRepeats() error {
-	seen := map[layout.Location]*piece{}
+	seen := map[location.Location]*piece{}
 	for _, p := range j.pieces {
-		location := p.Location.Canonical().Join(p.key).Canonical()
-		if earlier := seen[location]; earlier != nil {
+		at := backend.Canonical(p.Location).Join(p.key).Canonical()
+		if earlier := seen[at]; earlier != nil {
 			return p.errorf("it is listed twice: %s is the same array", earlier.Location)
 		}
-		seen[location] = p
+		seen[at] = p
 	}
 	return nil
 }
@@ -154,7 +156,7 @@ func (j *joiner) findHierarchy(ctx context.Context, p *piece) error {
 	}
 	others := &concat.Coordinates{Root: p.top, Key: p.key, Options: j.opener.arrayOptions(), Name: p.Location.String(), Errorf: p.errorf}
 	hasOthers := len(p.node.Array.Shape) > 1 || p.node.Attributes().Has("coordinates")
-	for at := p.Location.Canonical(); hasOthers && at.Ext() != ".zarr" && !at.IsArchive() && !at.IsLayout(); {
+	for at := p.Location.Canonical(); hasOthers && !at.IsZarr() && !NamesFile(at); {
 		above := at.Join("..")
 		if above == at {
 			break
@@ -180,7 +182,7 @@ func isDir(ctx context.Context, parent store.Dir, name string) bool {
 }
 
 // findGroup returns the Zarr group at a location, or nil if there is none that may be read.
-func (o *opener) findGroup(ctx context.Context, at layout.Location) (store.Dir, error) {
+func (o *opener) findGroup(ctx context.Context, at location.Location) (store.Dir, error) {
 	found, err := o.find(ctx, at.AsFolder())
 	if dir, ok := found.(store.Dir); ok && err == nil {
 		var node *catalog.Node

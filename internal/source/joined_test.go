@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source"
-	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -117,7 +117,7 @@ func TestConcatRefusesASourceThatIsListedTwice(t *testing.T) {
 		_, err := load(t, filepath.Join(folder, "l.yaml"), source.Options{})
 		testenv.WantFailure(t, err, "listed twice")
 	}
-	for one, other := range map[layout.Location]layout.Location{
+	for one, other := range map[location.Location]location.Location{
 		"HTTPS://Example.org:443/x/../%61.zarr/": "https://example.org/a.zarr",
 		"gcs://bucket//a.zarr/":                  "gs://bucket/a.zarr",
 	} {

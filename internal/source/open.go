@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/local"
@@ -24,17 +25,17 @@ type opener struct {
 // A visit is the state of opening one source and the layouts that it names.
 type visit struct {
 	// chain is the layout files that led here, outermost first.
-	chain []layout.Location
+	chain []location.Location
 	// strict is set where nothing could be shown if this part failed.
 	strict bool
-	used   map[layout.Location]bool
+	used   map[location.Location]bool
 	beside map[layout.Template]bool
 	// layouts keeps a file that is named many times from being read many times.
-	layouts map[layout.Location]opened
+	layouts map[location.Location]opened
 }
 
-func newVisit(chain []layout.Location) visit {
-	return visit{chain: chain, used: map[layout.Location]bool{}, beside: map[layout.Template]bool{}, layouts: map[layout.Location]opened{}}
+func newVisit(chain []location.Location) visit {
+	return visit{chain: chain, used: map[location.Location]bool{}, beside: map[layout.Template]bool{}, layouts: map[location.Location]opened{}}
 }
 
 // opened is the tree at a location.
@@ -48,7 +49,7 @@ type opened struct {
 // cost estimates the memory that it holds.
 func (p opened) cost() int64 { return 512 + 8*p.size }
 
-func (o *opener) find(ctx context.Context, at layout.Location) (store.Node, error) {
+func (o *opener) find(ctx context.Context, at location.Location) (store.Node, error) {
 	if !at.IsURL() {
 		node, err := o.files.Open(string(at))
 		if errors.Is(err, fs.ErrNotExist) {
@@ -69,7 +70,7 @@ func (o *opener) find(ctx context.Context, at layout.Location) (store.Node, erro
 }
 
 // open returns the tree at a location, which is previous if that is current.
-func (o *opener) open(ctx context.Context, at layout.Location, previous opened, v visit) (opened, error) {
+func (o *opener) open(ctx context.Context, at location.Location, previous opened, v visit) (opened, error) {
 	node, err := o.find(ctx, at)
 	if err != nil {
 		return opened{}, err
@@ -81,27 +82,14 @@ func (o *opener) open(ctx context.Context, at layout.Location, previous opened, 
 }
 
 // interpret is open for a node that has been found.
-func (o *opener) interpret(ctx context.Context, at layout.Location, node store.Node, previous opened, v visit) (opened, error) {
-	file, isFile := node.(store.File)
-	if !isFile {
-		v.used[at] = true
-		return opened{dir: node.(store.Dir)}, nil
-	}
-	version := file.Info().Version
-	if version == previous.version {
+func (o *opener) interpret(ctx context.Context, at location.Location, node store.Node, previous opened, v visit) (opened, error) {
+	if _, isFile := node.(store.File); isFile && node.Info().Version == previous.version {
 		return previous, nil
 	}
-	if !at.IsLayout() {
-		dir, err := o.zips.Open(ctx, at.String(), file, func(ctx context.Context) (store.File, error) { return o.findFile(ctx, at) })
-		if !errors.Is(err, zipfs.ErrNotZip) || at.IsArchive() || startsAsZip(ctx, file) {
-			v.used[at] = true
-			return opened{dir: dir, version: version}, err
-		}
-	}
-	return o.openLayout(ctx, at, file, v)
+	return candidate{o, v, at}.openAsItsKind(ctx, node)
 }
 
-func (o *opener) findFile(ctx context.Context, at layout.Location) (store.File, error) {
+func (o *opener) findFile(ctx context.Context, at location.Location) (store.File, error) {
 	node, err := o.find(ctx, at)
 	file, ok := node.(store.File)
 	if err == nil && !ok {
@@ -110,12 +98,10 @@ func (o *opener) findFile(ctx context.Context, at layout.Location) (store.File, 
 	return file, err
 }
 
-func startsAsZip(ctx context.Context, file store.File) bool {
-	start, _ := store.ReadRange(ctx, file, store.Range{Length: 2}) // the next read reports a failure
-	return string(start) == "PK"
-}
-
-func (o *opener) openLayout(ctx context.Context, at layout.Location, file store.File, v visit) (opened, error) {
+// openLayout takes any file, so that one which was meant as a layout gets the
+// error of its line.
+func openLayout(ctx context.Context, c candidate, file store.File) (opened, error) {
+	at, v := c.at, c.visit
 	if at.IsURL() {
 		v.used[at] = true
 	}
@@ -142,14 +128,14 @@ func (o *opener) openLayout(ctx context.Context, at layout.Location, file store.
 	if result.layout, err = layout.Parse(at, text); err != nil {
 		return opened{}, err
 	}
-	if result.dir, err = o.compose(ctx, result.layout, info.ModTime, v); err != nil {
+	if result.dir, err = c.compose(ctx, result.layout, info.ModTime, v); err != nil {
 		return opened{}, err
 	}
 	v.layouts[at] = result
 	return result, nil
 }
 
-func arrows(chain []layout.Location) string {
+func arrows(chain []location.Location) string {
 	names := make([]string, len(chain))
 	for i, at := range chain {
 		names[i] = at.String()

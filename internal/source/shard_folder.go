@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/store"
@@ -20,7 +21,7 @@ import (
 // A shardFolder finds an array's shard stores by a template.
 type shardFolder struct {
 	opener   *opener
-	chain    []layout.Location
+	chain    []location.Location
 	template layout.Template
 	array    *baseArray
 }
@@ -67,7 +68,7 @@ func (s *shardFolder) Open(ctx context.Context, index composite.Index) (composit
 }
 
 func (s *shardFolder) load(ctx context.Context, key string, previous opened) (shard openShard, err error) {
-	node, err := s.find(ctx, key, strings.HasSuffix(key, ".zarr"))
+	node, err := s.find(ctx, key, location.Location(key).IsZarr())
 	if err != nil {
 		return shard, err
 	}

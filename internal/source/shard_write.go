@@ -12,7 +12,7 @@ import (
 	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -38,7 +38,7 @@ func isEmpty(ctx context.Context, dir store.Dir) bool {
 
 // Create gives the store metadata of its own, so that it opens alone.
 func (s *shardFolder) Create(ctx context.Context, index composite.Index) (composite.Shard, error) {
-	if name := layout.Location(s.template.After); name.IsArchive() || name.IsLayout() {
+	if NamesFile(location.Location(s.template.After)) {
 		return composite.Shard{}, fmt.Errorf("only directories can be made, not %s: %w", s.key(index), store.ErrReadOnly)
 	}
 	folder, err := s.folder(ctx)

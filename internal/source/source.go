@@ -4,12 +4,14 @@ package source
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/zipfs"
@@ -49,7 +51,7 @@ type Source struct {
 	// that Root shows.
 	LocalRoots []string
 	// Locations are where all parts and layout files are, here or at URLs.
-	Locations []layout.Location
+	Locations []location.Location
 	// Beside are the templates of shard stores that share a folder with their
 	// layout file. That folder is not among the roots.
 	Beside []layout.Template
@@ -57,9 +59,9 @@ type Source struct {
 	Remote bool
 }
 
-// Open returns the tree at location. Its error never matches [store.ErrNotFound].
-func Open(ctx context.Context, location string, options Options) (store.Dir, error) {
-	opened, err := Load(ctx, location, options)
+// Open returns the tree of a SOURCE. Its error never matches [store.ErrNotFound].
+func Open(ctx context.Context, written string, options Options) (store.Dir, error) {
+	opened, err := Load(ctx, written, options)
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +69,11 @@ func Open(ctx context.Context, location string, options Options) (store.Dir, err
 }
 
 // Load is [Open] for callers that also ask where the parts are.
-func Load(ctx context.Context, location string, options Options) (*Source, error) {
-	at, err := layout.Locate(location)
+func Load(ctx context.Context, written string, options Options) (*Source, error) {
+	if written == "" {
+		return nil, fmt.Errorf("the source is empty; give %s", Kinds())
+	}
+	at, err := location.Parse(written)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +104,7 @@ func Load(ctx context.Context, location string, options Options) (*Source, error
 	return loaded, nil
 }
 
-func (o *opener) openTop(ctx context.Context, at layout.Location, v visit) (opened, error) {
+func (o *opener) openTop(ctx context.Context, at location.Location, v visit) (opened, error) {
 	if len(o.Attach) == 0 {
 		return o.open(ctx, at, opened{}, v)
 	}

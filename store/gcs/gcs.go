@@ -8,8 +8,8 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/location/redact"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/internal/objects"
@@ -33,7 +33,7 @@ type Client struct{ buckets objects.Buckets }
 func New(options Options) *Client {
 	session := objects.NewSession(options.Options)
 	emulator := os.Getenv("STORAGE_EMULATOR_HOST")
-	endpoint := cmp.Or(withScheme("https", options.Endpoint), withScheme("http", emulator), "https://storage.googleapis.com")
+	endpoint := cmp.Or(location.WithDefaultScheme("https", options.Endpoint), location.WithDefaultScheme("http", emulator), "https://storage.googleapis.com")
 	api := &service{transport: session.NewTransport(nil), endpoint: endpoint}
 	if !options.Anonymous && emulator == "" {
 		api.tokens = &tokens{timeout: session.Timeout}
@@ -41,13 +41,6 @@ func New(options Options) *Client {
 	return &Client{objects.Buckets{New: func(name string) *objects.Bucket {
 		return session.NewBucket(&bucket{service: api, name: name}, "gs://"+name, redact.URL(endpoint))
 	}}}
-}
-
-func withScheme(scheme, address string) string {
-	if address != "" && !strings.Contains(address, "://") {
-		address = scheme + "://" + address
-	}
-	return strings.TrimRight(address, "/")
 }
 
 // Open returns the object or prefix at url, or [store.ErrNotFound]. Where the

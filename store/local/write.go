@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/sys/durable"
 	"github.com/zarrfs/zarrfs/internal/sys/owner"
 	"github.com/zarrfs/zarrfs/store"
@@ -153,7 +154,7 @@ func (r *root) confine(link string) error {
 	if err := errors.Join(topErr, err); err != nil {
 		return fmt.Errorf("broken symbolic link: %w", err)
 	}
-	if below, err := filepath.Rel(top, target); err != nil || !filepath.IsLocal(below) {
+	if !location.Location(top).Contains(location.Location(target)) {
 		return fmt.Errorf("%s is a link that leads out of the store; to write there, name %s itself: %w", link, target, fs.ErrPermission)
 	}
 	return nil

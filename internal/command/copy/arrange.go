@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
@@ -32,7 +33,7 @@ func (p Parts) IsZero() bool { return !p.splits() && !p.Zip }
 func (p Parts) splits() bool { return len(p.Mounts)+len(p.Arrays) > 0 }
 
 // arrange decides what goes where.
-func (c *Copy) arrange(ctx context.Context, at layout.Location) error {
+func (c *Copy) arrange(ctx context.Context, at location.Location) error {
 	parts := c.options.Parts
 	c.Location = at
 	if parts.IsZero() {
@@ -66,25 +67,25 @@ func (c *Copy) arrange(ctx context.Context, at layout.Location) error {
 }
 
 // describe returns the layout file of a new composite whose DEST is at.
-func (p Parts) describe(at layout.Location) (file layout.Location, text []byte, err error) {
+func (p Parts) describe(at location.Location) (file location.Location, text []byte, err error) {
 	prefix, suffix := at, ".zarr"
 	if at.IsLayout() || at.IsArchive() {
 		prefix = at[:len(at)-len(at.Ext())]
 	}
-	prefix = layout.Location(strings.TrimSuffix(string(prefix), suffix))
+	prefix = location.Location(strings.TrimSuffix(string(prefix), suffix))
 	file = prefix + ".yaml"
 	if at.IsLayout() {
 		file = at
 	}
-	switch _, inBucket, _ := strings.Cut(string(at), "://"); {
-	case at.IsURL() && !strings.Contains(inBucket, "/") || strings.HasSuffix(string(prefix), "/"):
+	switch _, key := at.Bucket(); {
+	case at.IsURL() && key == "" || strings.HasSuffix(string(prefix), "/"):
 		return "", nil, fmt.Errorf("the parts of a composite are named after DEST, so it needs a name, as in %s", at.Join("parts.yaml"))
 	case p.Zip:
 		suffix += ".zip"
 	case at.IsArchive():
 		return "", nil, errors.New("one archive cannot be split; add --zip-parts for an archive of each part")
 	}
-	l := &layout.Layout{Base: &layout.Part{Location: prefix + layout.Location(suffix)}}
+	l := &layout.Layout{Base: &layout.Part{Location: prefix + location.Location(suffix)}}
 	for _, path := range p.Mounts {
 		l.Mounts = append(l.Mounts, layout.Mount{Path: path, Part: layout.Part{Location: prefix.Join(path + suffix)}})
 	}
@@ -103,7 +104,7 @@ func (c *Copy) add(target dest.Target, pieces ...*piece) *unit {
 }
 
 // place sends tree to a directory, an archive or the parts of a layout file.
-func (c *Copy) place(ctx context.Context, tree store.Dir, at layout.Location) error {
+func (c *Copy) place(ctx context.Context, tree store.Dir, at location.Location) error {
 	switch {
 	case at.IsLayout():
 		l, err := c.readLayout(ctx, at)
@@ -120,7 +121,7 @@ func (c *Copy) place(ctx context.Context, tree store.Dir, at layout.Location) er
 	return nil
 }
 
-func (c *Copy) readLayout(ctx context.Context, at layout.Location) (*layout.Layout, error) {
+func (c *Copy) readLayout(ctx context.Context, at location.Location) (*layout.Layout, error) {
 	if slices.Contains(c.layouts, at) {
 		return nil, fmt.Errorf("the layout %s is a part of the destination twice", at)
 	}
@@ -162,7 +163,7 @@ func (c *Copy) spread(ctx context.Context, tree store.Dir, l *layout.Layout) err
 		mounts[mount.Path] = mount.Part
 	}
 	for _, shards := range l.ArrayShards {
-		if layout.Location(shards.Template.After).IsLayout() {
+		if location.Location(shards.Template.After).IsLayout() {
 			return shards.Origin.Errorf("only directories and archives can be made, not layout files")
 		}
 		folders[shards.Path] = c.add(dest.Target{Location: shards.Template.Folder, Template: shards.Template, Dims: shards.Dims})

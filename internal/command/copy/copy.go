@@ -16,8 +16,8 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/command/dest"
 	"github.com/zarrfs/zarrfs/internal/command/progress"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/session"
-	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -48,7 +48,7 @@ type Options struct {
 // A Copy is planned, checked and ready to run.
 type Copy struct {
 	// Location is what to open as the result.
-	Location layout.Location
+	Location location.Location
 	// Objects and Bytes are to be written, apart from the headers in archives.
 	Objects, Bytes int64
 
@@ -58,7 +58,7 @@ type Copy struct {
 	// result whole.
 	units []*unit
 	// layouts are those of DEST that were read.
-	layouts []layout.Location
+	layouts []location.Location
 	// keep says that the source is known to be what an earlier attempt read.
 	keep   bool
 	remote bool
@@ -83,7 +83,7 @@ type piece struct {
 	document store.File
 	// key is where it goes in its unit's directory.
 	key      string
-	location layout.Location
+	location location.Location
 	archive  bool
 	// late is set for the base of a composite, which as an archive must not appear
 	// before the other parts are whole.
@@ -95,8 +95,8 @@ type piece struct {
 }
 
 // Plan surveys the tree and checks location, the DEST. It changes nothing.
-func Plan(ctx context.Context, source *session.Tree, location string, options Options) (*Copy, error) {
-	at, err := dest.Locate(location)
+func Plan(ctx context.Context, source *session.Tree, written string, options Options) (*Copy, error) {
+	at, err := dest.Locate(written)
 	if err != nil {
 		return nil, err
 	}

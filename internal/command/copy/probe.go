@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/location"
 )
 
 // probes find a DEST inside a tree that does not say where its files are, whose
@@ -17,10 +17,10 @@ type probes map[string]probe
 
 type probe struct {
 	path   string
-	target layout.Location
+	target location.Location
 }
 
-func (p probes) plant(target layout.Location) {
+func (p probes) plant(target location.Location) {
 	if target.IsURL() {
 		return
 	}

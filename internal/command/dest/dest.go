@@ -19,8 +19,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source"
-	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -50,7 +50,7 @@ type Options struct {
 	Privacy *Privacy
 	Mapping Mapping
 	// Keep names what else DEST may not overlap.
-	Keep []layout.Location
+	Keep []location.Location
 	// Remote is needed for a URL.
 	Remote *remote.Opener
 	Job    Job
@@ -70,7 +70,7 @@ type Dest struct {
 	// Dir is a [store.Writer] after Begin. Each write is atomic, but may not be
 	// durable before Finish. Its files can be read at any time.
 	Dir      store.Dir
-	Location layout.Location
+	Location location.Location
 	// Resumed says that Dir holds files of an earlier attempt at the same job.
 	Resumed bool
 	// Finished says that there is something, but no run to resume. Only

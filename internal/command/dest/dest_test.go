@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/testenv"
@@ -142,7 +143,7 @@ func TestOverwriteDeletesOnlyStores(t *testing.T) {
 	}
 	refused(t, filepath.Join(top, "file"), options, "is a file")
 	for name, replaceable := range map[string]bool{"files": true, "mixed": false} {
-		target := dest.Target{Location: layout.Location(filepath.Join(top, name)), Content: memory.New(map[string][]byte{"g/a.npy": nil})}
+		target := dest.Target{Location: location.Location(filepath.Join(top, name)), Content: memory.New(map[string][]byte{"g/a.npy": nil})}
 		if _, err := dest.OpenAll(t.Context(), []dest.Target{target}, options); replaceable != (err == nil) {
 			t.Errorf("%s: %v", name, err)
 		}
@@ -152,7 +153,7 @@ func TestOverwriteDeletesOnlyStores(t *testing.T) {
 func TestOverwriteDeletesOnlyShardStores(t *testing.T) {
 	for key, replaceable := range map[string]bool{"3/14.zarr/0": true, "3/14.zarr.zip": true, "2020/report.pdf": false, "2020/12/photo": false} {
 		top := testenv.WriteFiles(t, t.TempDir(), map[string]string{key: "", "notes": ""})
-		target := dest.Target{Location: layout.Location(top), Template: &layout.Template{After: ".zarr"}, Dims: 2}
+		target := dest.Target{Location: location.Location(top), Template: &layout.Template{After: ".zarr"}, Dims: 2}
 		opened, err := dest.OpenAll(t.Context(), []dest.Target{target}, dest.Options{Overwrite: true})
 		if replaceable != (err == nil) {
 			t.Errorf("%s: %v", key, err)
@@ -183,7 +184,7 @@ func TestOverlap(t *testing.T) {
 		finishesWith(t, begin(t, path, options))
 	}
 	t.Setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
-	for other, want := range map[layout.Location]bool{
+	for other, want := range map[location.Location]bool{
 		"s3://b/x/": true, "S3://b": true, "s3://b/x/y.zip": true, "s3://b/xy": false, "gs://b/x": false, "s3://bb/x": false, "/b/x": false,
 		"https://b.s3.eu-west-1.amazonaws.com/x/a?sig": true, "https://s3.amazonaws.com/b/x": true, "http://127.0.0.1:9/b/x": true, "http://127.0.0.1:8/b/x": false,
 	} {
@@ -195,7 +196,7 @@ func TestOverlap(t *testing.T) {
 
 func TestNoDirectoryIsNamedLikeAFile(t *testing.T) {
 	for _, name := range []string{"a.zip", "a.ozx", "a.yaml"} {
-		if _, err := dest.InPlace(t.Context(), layout.Location(t.TempDir()).Join(name), nil); err == nil {
+		if _, err := dest.InPlace(t.Context(), location.Location(t.TempDir()).Join(name), nil); err == nil {
 			t.Errorf("%s would become a directory", name)
 		}
 	}

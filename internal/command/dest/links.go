@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -45,12 +45,13 @@ func (s *linkSearch) visit(path string, kind fs.FileMode) error {
 	if kind&fs.ModeSymlink != 0 {
 		target, _ := os.Readlink(path)
 		if !filepath.IsAbs(target) {
-			target = filepath.Join(resolve(filepath.Dir(path)), target)
+			folder := location.Location(filepath.Dir(path)).WithoutLinks()
+			target = filepath.Join(string(folder), target)
 		}
-		if found := s.targets.find(layout.Location(target)); found != nil {
+		if found := s.targets.find(location.Location(target)); found != nil {
 			return errOverlap(found.Location, "its link "+path)
 		}
-		path = resolve(path)
+		path = string(location.Location(path).WithoutLinks())
 		if info, err := os.Stat(path); err != nil || !info.IsDir() || s.seen[path] {
 			return nil //nolint:nilerr // as in search
 		}

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/location/redact"
-	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -78,7 +78,7 @@ func (d *Dest) readMarker(ctx context.Context) (*marker, error) {
 	return parseMarker(text, at)
 }
 
-func parseMarker(text []byte, at layout.Location) (*marker, error) {
+func parseMarker(text []byte, at location.Location) (*marker, error) {
 	var m marker
 	err := json.Unmarshal(text, &m)
 	if m.Version > markerVersion {
@@ -107,12 +107,12 @@ func (d *Dest) mark(ctx context.Context, c store.Condition) error {
 	return err
 }
 
-func errBusy(location string) error {
-	return fmt.Errorf("another zarrfs is writing to %s; wait for it, or choose another destination", layout.Location(location))
+func errBusy(path string) error {
+	return fmt.Errorf("another zarrfs is writing to %s; wait for it, or choose another destination", location.Location(path))
 }
 
 // checkSame says why now cannot continue m.
-func (m marker) checkSame(now marker, at layout.Location) error {
+func (m marker) checkSame(now marker, at location.Location) error {
 	refuse := func(format string, args ...any) error {
 		return fmt.Errorf("cannot resume in %s: %s; start again with --overwrite", at, fmt.Sprintf(format, args...))
 	}
@@ -164,6 +164,6 @@ func (d *Dest) CheckSameRun(ctx context.Context) error {
 	return err
 }
 
-func errSuperseded(at layout.Location) error {
+func errSuperseded(at location.Location) error {
 	return fmt.Errorf("%s has been finished, or started again, since this process began", at)
 }

@@ -6,19 +6,18 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/location"
 )
 
 // behindMounts returns the sources of the zarrfs mounts in which parts lie.
-func behindMounts(parts []layout.Location) (sources []layout.Location) {
+func behindMounts(parts []location.Location) (sources []location.Location) {
 	mounts, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter("fuse.zarrfs")) // without a table there are none
 	for _, mount := range mounts {
 		// Names are compared, since asking a mount that hangs would hang.
-		inMount := func(part layout.Location) bool {
-			relative, err := filepath.Rel(mount.Mountpoint, resolve(string(part)))
-			return err == nil && filepath.IsLocal(relative)
+		inMount := func(part location.Location) bool {
+			return location.Location(mount.Mountpoint).Contains(part.WithoutLinks())
 		}
-		if source := layout.Location(mount.Source); (source.IsURL() || filepath.IsAbs(mount.Source)) && slices.ContainsFunc(parts, inMount) {
+		if source := location.Location(mount.Source); (source.IsURL() || filepath.IsAbs(mount.Source)) && slices.ContainsFunc(parts, inMount) {
 			sources = append(sources, source)
 		}
 	}

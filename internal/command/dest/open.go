@@ -8,24 +8,25 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 )
 
 // Locate returns the location of a DEST as users write it.
-func Locate(written string) (layout.Location, error) {
+func Locate(written string) (location.Location, error) {
 	if written == "" {
-		return "", errors.New("the destination is empty; give a directory, s3:// or gs://")
+		return "", fmt.Errorf("the destination is empty; give %s", backend.Destinations())
 	}
-	at, err := layout.Locate(written)
+	at, err := location.Parse(written)
 	if at.IsURL() {
-		at = layout.Location(strings.TrimRight(string(at), "/"))
+		at = location.Location(strings.TrimRight(string(at), "/"))
 	}
 	return at, err
 }
 
-// Open checks that the job may be written to the directory or prefix at location.
-func Open(ctx context.Context, location string, options Options) (*Dest, error) {
-	at, err := Locate(location)
+// Open checks that the job may be written to the directory or prefix that a user wrote.
+func Open(ctx context.Context, written string, options Options) (*Dest, error) {
+	at, err := Locate(written)
 	if err != nil {
 		return nil, err
 	}
@@ -73,9 +74,9 @@ func OpenAll(ctx context.Context, targets []Target, options Options) ([]*Dest, e
 
 // Join returns the DEST of a Shared run that has begun, ready for writing and
 // for Finish. The caller checks that [Dest.Job] is its own.
-func Join(ctx context.Context, location string, options Options) (*Dest, error) {
+func Join(ctx context.Context, written string, options Options) (*Dest, error) {
 	options.Shared, options.Overwrite = true, false
-	at, err := Locate(location)
+	at, err := Locate(written)
 	if err != nil {
 		return nil, err
 	}
@@ -149,6 +150,6 @@ func (d *Dest) decide(ctx context.Context, survey func() (string, error)) error 
 	return errExists(d.Location)
 }
 
-func errExists(at layout.Location) error {
+func errExists(at location.Location) error {
 	return advise("replace it with --overwrite, or choose another destination", "%s already exists", at)
 }

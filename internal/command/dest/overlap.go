@@ -3,16 +3,14 @@ package dest
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source"
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 )
 
 // checkApart refuses targets that overlap one another or the source, and a
@@ -58,7 +56,7 @@ func checkApart(ctx context.Context, targets []Target, options Options) error {
 	return CheckFinished(ctx, options.Source.Root, "the source")
 }
 
-func partsOf(src *source.Source) []layout.Location {
+func partsOf(src *source.Source) []location.Location {
 	parts := slices.Clone(src.Locations)
 	for _, template := range src.Beside {
 		// A store that is not there yet would become part of the source.
@@ -73,7 +71,7 @@ func partsOf(src *source.Source) []layout.Location {
 	return append(parts, behindMounts(parts)...)
 }
 
-func errOverlap(at layout.Location, part string) error {
+func errOverlap(at location.Location, part string) error {
 	return fmt.Errorf("the destination %s overlaps the source at %s; choose one outside it", at, part)
 }
 
@@ -99,9 +97,9 @@ func (t *territory) add(target *Target) error {
 	return nil
 }
 
-// find returns a target that is at, inside or around location, or nil.
-func (t *territory) find(location layout.Location) *Target {
-	steps := lineage(location)
+// find returns a target that is at, inside or around a location, or nil.
+func (t *territory) find(at location.Location) *Target {
+	steps := lineage(at)
 	for _, step := range steps {
 		for _, target := range t.at[step.identity] {
 			if target.Template == nil || target.Template.Starts(step.next, target.Dims) {
@@ -113,9 +111,9 @@ func (t *territory) find(location layout.Location) *Target {
 }
 
 // Overlap reports whether a and b are the same, or one is inside the other.
-func Overlap(a, b layout.Location) bool { return within(a, b) || within(b, a) }
+func Overlap(a, b location.Location) bool { return within(a, b) || within(b, a) }
 
-func within(inner, outer layout.Location) bool {
+func within(inner, outer location.Location) bool {
 	identity := lineage(outer)[0].identity
 	return slices.ContainsFunc(lineage(inner), func(s step) bool { return s.identity == identity })
 }
@@ -125,10 +123,10 @@ type step struct{ identity, next string }
 
 // lineage returns a location and then every directory through which it is
 // reached, as it is spelled and with links followed. It need not exist.
-func lineage(at layout.Location) (steps []step) {
+func lineage(at location.Location) (steps []step) {
 	spellings := []string{objectName(at)}
 	if !at.IsURL() {
-		spellings = slices.Compact([]string{resolve(string(at)), string(at)})
+		spellings = slices.Compact([]string{string(at.WithoutLinks()), string(at)})
 	}
 	for _, path := range spellings {
 		for next := ""; path != "." && next != "/"; path, next = filepath.Dir(path), filepath.Base(path) {
@@ -150,38 +148,11 @@ func identify(path string) string {
 	return fmt.Sprintf("/%d:%d", status.Dev, status.Ino)
 }
 
-// resolve follows the symbolic links in as much of path as exists.
-func resolve(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolve(parent), filepath.Base(path))
-	}
-	return path
-}
-
-var cloudHost = regexp.MustCompile(`^(?:(.+)\.)?(?:(s3)(?:[.-][a-z0-9.-]+)?\.amazonaws\.com|storage\.googleapis\.com)$`)
-
 // objectName spells a URL as scheme:/bucket/key, also if it is the web address of a bucket.
-func objectName(at layout.Location) string {
-	scheme, rest, _ := strings.Cut(string(at), "://")
-	scheme = strings.Replace(strings.ToLower(scheme), "gcs", "gs", 1)
-	if web, err := url.Parse(string(at)); err == nil && strings.HasPrefix(scheme, "http") {
-		isEndpoint := func(variable string) bool {
-			endpoint := strings.TrimRight(os.Getenv(variable), "/")
-			return endpoint == web.Host || strings.HasSuffix(endpoint, "://"+web.Host)
-		}
-		switch match := cloudHost.FindStringSubmatch(strings.ToLower(web.Hostname())); {
-		case match != nil && match[2] == "s3":
-			scheme, rest = "s3", match[1]+web.Path
-		case match != nil:
-			scheme, rest = "gs", match[1]+web.Path
-		case isEndpoint("AWS_ENDPOINT_URL") || isEndpoint("AWS_ENDPOINT_URL_S3"):
-			scheme, rest = "s3", web.Path
-		case isEndpoint("STORAGE_EMULATOR_HOST"):
-			scheme, rest = "gs", web.Path
-		}
+func objectName(at location.Location) string {
+	if at.IsWeb() {
+		at = location.Location(at.String()) // a user or a query does not make it another place
 	}
-	return filepath.Join(scheme+":", filepath.Clean("/"+rest))
+	site, path, _ := backend.Identity(at).Split()
+	return filepath.Join(site, path)
 }

@@ -7,7 +7,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/internal/vfs"
@@ -17,7 +17,7 @@ import (
 // A prefix is a place in a bucket, where every write is whole and durable.
 type prefix struct{ store.Dir }
 
-func openPrefix(at layout.Location, opener *remote.Opener) (place, error) {
+func openPrefix(at location.Location, opener *remote.Opener) (place, error) {
 	if opener == nil {
 		return nil, fmt.Errorf("%s: URLs cannot be written here; give a local path", at)
 	}

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -61,7 +61,7 @@ func (p *Privacy) Observe(root, path string, access store.Access) {
 	if p.below == nil {
 		p.below = map[string]restrictions{}
 	}
-	holdsMetadata := meta.IsDocument(filepath.Base(path)) || layout.Location(path).IsArchive()
+	holdsMetadata := meta.IsDocument(filepath.Base(path)) || location.Location(path).IsArchive()
 	for dir := path; len(dir) > len(root); {
 		dir = filepath.Dir(dir)
 		known := p.below[dir]

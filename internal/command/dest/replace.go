@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -53,7 +53,7 @@ func checkNotVital(ctx context.Context, d *Dest) error {
 	if !d.target.isWhole() {
 		return nil
 	}
-	if home, err := os.UserHomeDir(); err == nil && !d.Location.IsURL() && within(layout.Location(home), d.Location) {
+	if home, err := os.UserHomeDir(); err == nil && !d.Location.IsURL() && within(location.Location(home), d.Location) {
 		return errNotOurs(d, "your home directory is there")
 	}
 	if isRepository, err := has(ctx, d.Dir, ".git"); err != nil {

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -16,7 +17,7 @@ import (
 // file, or the shard stores of a template. For the last two, [Dest.Dir] is the
 // folder around them, and all else in it is left alone.
 type Target struct {
-	Location layout.Location
+	Location location.Location
 	IsFile   bool
 	// Template, unless nil, names stores of Dims indices. Location is its Folder.
 	Template *layout.Template
@@ -33,7 +34,7 @@ func (t Target) Name() string {
 	return string(t.Location[strings.LastIndexByte(string(t.Location), '/')+1:])
 }
 
-func (t Target) folder() layout.Location {
+func (t Target) folder() location.Location {
 	if t.IsFile {
 		return t.Location.Join("..")
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -38,7 +39,7 @@ type Layout struct {
 
 // A Part is a source at a Location, or else an Inline composite.
 type Part struct {
-	Location Location
+	Location location.Location
 	Inline   *Layout
 	Origin   Origin
 }
@@ -63,14 +64,14 @@ type ArrayShards struct {
 // A Template names the store for an index: it is in Folder, at the key made of
 // Before, the indices joined by "/", and After. Before holds no "/".
 type Template struct {
-	Folder        Location
+	Folder        location.Location
 	Before, After string
 }
 
 // An Origin says where something was written, for messages.
 type Origin struct {
-	File Location // empty for the command line
-	Line int      // 0 if unknown
+	File location.Location // empty for the command line
+	Line int               // 0 if unknown
 	Key  string
 }
 
@@ -81,7 +82,7 @@ func (o Origin) Errorf(format string, args ...any) error {
 		where += fmt.Sprintf(", line %d", o.Line)
 	}
 	if o.Key != "" {
-		where = strings.TrimPrefix(fmt.Sprintf("%s: %.200s", where, Location(o.Key).String()), ": ")
+		where = strings.TrimPrefix(fmt.Sprintf("%s: %.200s", where, location.Location(o.Key).String()), ": ")
 	}
 	if where == "" {
 		return fmt.Errorf(format, args...)
@@ -90,7 +91,7 @@ func (o Origin) Errorf(format string, args ...any) error {
 }
 
 func (o Origin) below(key string) Origin {
-	key = Location(key).String()
+	key = location.Location(key).String()
 	if o.Key != "" {
 		key = o.Key + "." + key
 	}
@@ -99,7 +100,7 @@ func (o Origin) below(key string) Origin {
 }
 
 // Parse reads the layout file or shardedstore configuration that is at file.
-func Parse(file Location, text []byte) (*Layout, error) {
+func Parse(file location.Location, text []byte) (*Layout, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	if err != nil {
 		return nil, Origin{File: file}.Errorf("%w", err)
@@ -116,19 +117,19 @@ func Attach(base *Part, attachments []string) (*Layout, error) {
 	l, paths := &Layout{Base: base}, claims{}
 	for _, text := range attachments {
 		path, source, found := strings.Cut(text, "=")
-		if !found || source == "" || strings.Contains(path, "://") {
-			return nil, fmt.Errorf("--attach %s: write PATH=SOURCE, as in people=people.zarr.zip", Location(text))
+		if !found || source == "" || location.HoldsURL(path) {
+			return nil, fmt.Errorf("--attach %s: write PATH=SOURCE, as in people=people.zarr.zip", location.Location(text))
 		}
 		at := Origin{Key: "--attach " + path}
 		path, err := paths.claimMount(path, at)
 		if err != nil {
 			return nil, err
 		}
-		location, err := Locate(source)
+		attached, err := location.Parse(source)
 		if err != nil {
 			return nil, at.Errorf("%w", err)
 		}
-		l.Mounts = append(l.Mounts, Mount{path, Part{Location: location, Origin: at}})
+		l.Mounts = append(l.Mounts, Mount{path, Part{Location: attached, Origin: at}})
 	}
 	return l, nil
 }
@@ -154,7 +155,7 @@ func (c claims) claim(written string, at Origin) (string, error) {
 	if len(written) > maxPathLength {
 		return "", at.Errorf("the path is longer than %d bytes", maxPathLength)
 	}
-	if strings.Contains(written, "://") {
+	if location.HoldsURL(written) {
 		return "", at.Errorf("a path in the composite must come first here, not a URL")
 	}
 	var path string

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/store"
@@ -98,7 +99,7 @@ func TestMistakesNameLineAndKey(t *testing.T) {
 
 func TestRemoteLayouts(t *testing.T) {
 	const file = "https://me:SECRET@host/a%20b/l.yaml?sig=SECRET/x"
-	for written, want := range map[string]layout.Location{
+	for written, want := range map[string]location.Location{
 		"x y/100%?.zarr":       "https://me:SECRET@host/a%20b/x%20y/100%25%3F.zarr?sig=SECRET/x",
 		"../../up.zarr":        "https://me:SECRET@host/up.zarr?sig=SECRET/x",
 		"https://other/x.zarr": "https://other/x.zarr",
@@ -115,7 +116,7 @@ func TestRemoteLayouts(t *testing.T) {
 			t.Errorf("%s: %+v, %v", written, got, err)
 		}
 	}
-	if got := layout.Location("s3://bucket/a?b/l.yaml").Join("../c 100%"); got != "s3://bucket/a?b/c 100%" {
+	if got := location.Location("s3://bucket/a?b/l.yaml").Join("../c 100%"); got != "s3://bucket/a?b/c 100%" {
 		t.Errorf("in a bucket: %s", string(got))
 	}
 }

@@ -4,19 +4,19 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
-	"net/url"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/zarrfs/zarrfs/internal/location"
 )
 
 // Format returns the layout as the text of a layout file at file. What lies in
 // its folder is named relative to it, and with an empty file nothing is. URLs
 // lose their user and query, which may be secrets.
-func (l *Layout) Format(file Location, asJSON bool) ([]byte, error) {
+func (l *Layout) Format(file location.Location, asJSON bool) ([]byte, error) {
 	top := printer{file}.layout(l)
 	top.Content = slices.Insert(top.Content, 0, scalar("zarrfs"), number(version))
 	if asJSON {
@@ -29,7 +29,7 @@ func (l *Layout) Format(file Location, asJSON bool) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-type printer struct{ file Location }
+type printer struct{ file location.Location }
 
 func scalar(text string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
@@ -78,10 +78,7 @@ func (p printer) arrayShards(shards ArrayShards) *yaml.Node {
 	entry, listed := mapping(), mapping()
 	set(entry, "dims", number(strconv.Itoa(shards.Dims)))
 	if t := shards.Template; t != nil {
-		before, after := t.Before, t.After
-		if t.Folder.isWeb() {
-			before, after = (&url.URL{Path: before}).EscapedPath(), (&url.URL{Path: after}).EscapedPath()
-		}
+		before, after := t.Folder.Escape(t.Before), t.Folder.Escape(t.After)
 		entry.Style = yaml.FlowStyle
 		set(entry, "path", scalar(strings.TrimSuffix(p.spell(t.Folder), "/")+"/"+before+placeholder+after))
 	}
@@ -92,7 +89,7 @@ func (p printer) arrayShards(shards ArrayShards) *yaml.Node {
 	return entry
 }
 
-func (p printer) spell(at Location) string {
+func (p printer) spell(at location.Location) string {
 	if p.file == "" {
 		return at.String()
 	}
@@ -100,17 +97,8 @@ func (p printer) spell(at Location) string {
 	if !inFolder {
 		return at.String()
 	}
-	if resolved, _ := p.file.resolve(relative); resolved != at {
+	if resolved, _ := resolve(p.file, relative); resolved != at {
 		return "./" + relative // it would be taken for "~/" or a drive
 	}
 	return relative
-}
-
-// InRealFolder returns the location of a file with the links to its folder
-// followed, so that ".." in it means what it means to a shell there.
-func (l Location) InRealFolder() Location {
-	if folder, err := filepath.EvalSymlinks(filepath.Dir(string(l))); err == nil && !l.IsURL() {
-		return Location(filepath.Join(folder, filepath.Base(string(l))))
-	}
-	return l
 }

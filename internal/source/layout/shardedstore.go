@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/location"
 )
 
 // A pythonStore is how shardedstore's get_config() records a store. The class
@@ -29,7 +31,7 @@ const shardedStoreClass = "ShardedStore"
 var shardName = regexp.MustCompile(`^(0|[1-9][0-9]*)([./](0|[1-9][0-9]*))*$`)
 
 // parseShardedStore also reports whether text is meant as such a configuration.
-func parseShardedStore(file Location, text []byte) (*Layout, bool, error) {
+func parseShardedStore(file location.Location, text []byte) (*Layout, bool, error) {
 	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) || !bytes.Contains(text, []byte(`"`+shardedStoreClass+`"`)) {
 		return nil, false, nil
 	}

@@ -15,11 +15,3 @@ func (t *Template) Starts(name string, dims int) bool {
 	index, ends := strings.CutSuffix(index, after)
 	return starts && ends && index != "" && strings.Trim(index, "0123456789") == ""
 }
-
-// IsArchive reports whether l is named like a zip.
-func (l Location) IsArchive() bool { return l.Ext() == ".zip" || l.Ext() == ".ozx" }
-
-// IsLayout reports whether l is named like a layout file.
-func (l Location) IsLayout() bool {
-	return l.Ext() == ".yaml" || l.Ext() == ".yml" || l.Ext() == ".json"
-}

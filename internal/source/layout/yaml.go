@@ -10,12 +10,14 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/zarrfs/zarrfs/internal/location"
 )
 
 // version is that of the layout file format.
 const version = "1"
 
-func parseYAML(file Location, text []byte) (*Layout, error) {
+func parseYAML(file location.Location, text []byte) (*Layout, error) {
 	top, err := decode(file, text)
 	if err != nil {
 		return nil, err
@@ -47,7 +49,7 @@ func (v value) layout(further ...field) (*Layout, error) {
 	return &r.layout, nil
 }
 
-func decode(file Location, text []byte) (value, error) {
+func decode(file location.Location, text []byte) (value, error) {
 	var document, second yaml.Node
 	at := Origin{File: file}
 	decoder := yaml.NewDecoder(bytes.NewReader(respellJSON(text)))
@@ -117,17 +119,17 @@ func checkVersion(top value) error {
 	case !ok:
 		return top.origin.Errorf("not a zip archive or a layout file, which starts with \"zarrfs: %s\"", version)
 	case strings.TrimSuffix(stated.node.Value, ".0") != version:
-		return stated.origin.Errorf("this zarrfs reads layout version %s, not %.20q", version, Location(stated.node.Value))
+		return stated.origin.Errorf("this zarrfs reads layout version %s, not %.20q", version, location.Location(stated.node.Value))
 	}
 	return nil
 }
 
 func partAt(written string, at Origin) (Part, error) {
-	location, err := at.File.resolve(written)
+	resolved, err := resolve(at.File, written)
 	if err != nil {
 		return Part{}, at.Errorf("%w", err)
 	}
-	return Part{Location: location, Origin: at}, nil
+	return Part{Location: resolved, Origin: at}, nil
 }
 
 // A reader gathers a layout, a section at a time.
@@ -183,7 +185,7 @@ func (s *ArrayShards) readTemplate(v value) error {
 	if err != nil {
 		return err
 	}
-	if s.Template, err = v.origin.File.template(text); err != nil {
+	if s.Template, err = parseTemplate(v.origin.File, text); err != nil {
 		return v.origin.Errorf("%w", err)
 	}
 	return nil

@@ -136,9 +136,9 @@ func (d *dir) checkListsChunks(ctx context.Context, c *chunkDir, listing *server
 	}
 	found, err := filter(c.sample(listing.entries), func(entry store.Entry) (bool, error) {
 		if !entry.IsDir {
-			return isPresent(store.Stat(ctx, d.backendDir, entry.Name))
+			return isPresent(store.Stat(ctx, d.Dir, entry.Name))
 		}
-		node, err := d.backendDir.Lookup(ctx, entry.Name)
+		node, err := d.Dir.Lookup(ctx, entry.Name)
 		if errors.Is(err, store.ErrUnlistable) {
 			return true, nil // the server will not say, so it may be there
 		}
@@ -164,7 +164,7 @@ func (d *dir) layoutsInUse(ctx context.Context, c *chunkDir) ([]*chunkDir, error
 			if layout == c.nested {
 				key = strings.ReplaceAll(key, ".", "/")
 			}
-			return isPresent(store.Stat(ctx, d.backendDir, key))
+			return isPresent(store.Stat(ctx, d.Dir, key))
 		})
 		return len(found) > 0, err
 	})
@@ -180,7 +180,7 @@ func (d *dir) listGrid(ctx context.Context, c *chunkDir, listing *serverListing,
 	entries := c.unlisted(listing)
 	if !c.HoldsDirs() && c.Len() <= maxProbes {
 		stored, err := filter(slices.Collect(entries), func(entry store.Entry) (bool, error) {
-			return isPresent(store.Stat(ctx, d.backendDir, entry.Name))
+			return isPresent(store.Stat(ctx, d.Dir, entry.Name))
 		})
 		return err == nil && yieldAll(stored, yield), err
 	}

@@ -50,7 +50,7 @@ func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 
 func (d *dir) listBucket(ctx context.Context, yield yielder) error {
 	begun := false
-	for entry, err := range d.backendDir.List(ctx) {
+	for entry, err := range d.Dir.List(ctx) {
 		if errors.Is(err, store.ErrUnlistable) && !begun {
 			d.tree.blind.Store(true)
 			return d.listWithMetadata(ctx, &serverListing{incomplete: err}, yield)
@@ -76,7 +76,7 @@ func (d *dir) listSite(ctx context.Context, yield yielder) error {
 
 func (d *dir) askServer(ctx context.Context) (*serverListing, error) {
 	listing := &serverListing{names: map[string]bool{}}
-	for entry, err := range d.backendDir.List(ctx) {
+	for entry, err := range d.Dir.List(ctx) {
 		switch {
 		case errors.Is(err, store.ErrUnlistable):
 			listing.incomplete = err
@@ -141,7 +141,7 @@ func (d *dir) confirmedEntries(ctx context.Context, o *outline, listing *serverL
 
 func (d *dir) leadsSomewhere(ctx context.Context, link store.Entry) (bool, error) {
 	if !link.IsDir {
-		return isPresent(store.Stat(ctx, d.backendDir, link.Name))
+		return isPresent(store.Stat(ctx, d.Dir, link.Name))
 	}
 	child := d.child(link.Name)
 	if found, err := child.exists(ctx); found || err != nil {

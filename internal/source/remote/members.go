@@ -88,7 +88,7 @@ func (d *dir) checkListsDocument(ctx context.Context, o *outline, listing *serve
 	if listing.incomplete != nil || listing.names[meta.V3Key] || !slices.Contains(o.documents, meta.V3Key) {
 		return nil
 	}
-	found, err := isPresent(store.Stat(ctx, d.backendDir, meta.V3Key)) // the outline may be older than the page
+	found, err := isPresent(store.Stat(ctx, d.Dir, meta.V3Key)) // the outline may be older than the page
 	if found {
 		listing.omits(meta.V3Key)
 	}

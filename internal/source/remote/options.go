@@ -6,19 +6,7 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
-
-	"github.com/zarrfs/zarrfs/internal/location/redact"
 )
-
-// webOrigin returns the scheme and host of a web URL, and "" for anything else.
-func webOrigin(url string) string {
-	scheme, rest, _ := strings.Cut(strings.ToLower(redact.URL(url)), "://")
-	if rest == "" || scheme != "http" && scheme != "https" {
-		return ""
-	}
-	host, _, _ := strings.Cut(rest, "/")
-	return scheme + "://" + host
-}
 
 func parseHeaders(lines []string) (http.Header, error) {
 	header := http.Header{}

@@ -164,14 +164,14 @@ func (d *dir) readOutline(ctx context.Context, previous *outline) (*outline, err
 	if previous != nil {
 		// Consolidated metadata may be large, so it is read again only if it changed.
 		current, _, err := d.probe(ctx, func(name string) (store.File, []byte, error) {
-			return store.Fetch(ctx, d.backendDir, name, store.Range{})
+			return store.Fetch(ctx, d.Dir, name, store.Range{})
 		})
 		if err != nil || slices.Equal(current.versions, previous.versions) && current.refusal == nil && previous.refusal == nil {
 			return previous, err
 		}
 	}
 	o, documents, err := d.probe(ctx, func(name string) (store.File, []byte, error) {
-		return store.ReadFile(ctx, d.backendDir, name, meta.MaxDocumentSize)
+		return store.ReadFile(ctx, d.Dir, name, meta.MaxDocumentSize)
 	})
 	if err == nil {
 		o.learn(documents)
@@ -188,7 +188,7 @@ func (d *dir) probe(ctx context.Context, fetch func(name string) (store.File, []
 	files, texts := make([]store.File, len(names)), make([][]byte, len(names))
 	failures := inParallel(names, func(i int, name string) (err error) {
 		if name == omeXML {
-			files[i], err = store.Stat(ctx, d.backendDir, name)
+			files[i], err = store.Stat(ctx, d.Dir, name)
 		} else {
 			files[i], texts[i], err = fetch(name)
 		}

@@ -11,19 +11,17 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/location/redact"
+	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/source/remote/blocks"
 	"github.com/zarrfs/zarrfs/internal/source/remote/disk"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/store/gcs"
 	"github.com/zarrfs/zarrfs/store/request"
-	"github.com/zarrfs/zarrfs/store/s3"
-	"github.com/zarrfs/zarrfs/store/web"
 )
 
 // DefaultTimeout is what a zero [Options.Timeout] means.
@@ -63,12 +61,15 @@ type Opener struct {
 	blocks   *blocks.Layer
 	disk     *disk.Cache // nil if there is none
 
-	s3, gcs, web, strangers func() (backend, error)
+	settings backend.Settings
+	// clients holds a func() (backend.Client, error) for each clientKey in use.
+	clients sync.Map
 }
 
-type backend interface {
-	Open(ctx context.Context, url string) (store.Node, error)
-	Dir(url string) (store.Dir, error)
+// A clientKey tells apart the clients of an [Opener].
+type clientKey struct {
+	backend     *backend.Backend
+	sendsHeader bool
 }
 
 // New checks the options and opens the disk cache. It reads no credentials.
@@ -91,16 +92,7 @@ func New(options Options) (*Opener, error) {
 		NewTempFile:               func() (request.TempFile, error) { return options.Cache.NewScratch(0) },
 		AllowUnenforcedConditions: !options.StrictConditions,
 	}
-	o.s3 = sync.OnceValues(func() (backend, error) {
-		return s3.New(context.Background(), s3.Options{Options: common, Anonymous: options.Anonymous})
-	})
-	o.gcs = sync.OnceValues(func() (backend, error) {
-		return gcs.New(gcs.Options{Options: common, Anonymous: options.Anonymous}), nil
-	})
-	webWith := func(header http.Header) func() (backend, error) {
-		return sync.OnceValues(func() (backend, error) { return web.New(web.Options{Options: common, Header: header}), nil })
-	}
-	o.web, o.strangers = webWith(header), webWith(nil)
+	o.settings = backend.Settings{Options: common, Anonymous: options.Anonymous, Header: header}
 	return o, nil
 }
 
@@ -113,38 +105,43 @@ func (o *Opener) Close() error {
 	return o.disk.Close()
 }
 
-func (o *Opener) backendFor(url string) (backend, error) {
-	scheme, _, _ := strings.Cut(url, "://")
-	switch strings.ToLower(scheme) {
-	case "s3":
-		return o.s3()
-	case "gs", "gcs":
-		return o.gcs()
-	case "http", "https":
-		if home := webOrigin(o.options.Source); home != "" && home != webOrigin(url) {
-			return o.strangers()
-		}
-		return o.web()
+// clientFor returns the client of a URL's backend, which it makes on first use.
+func (o *Opener) clientFor(at location.Location) (backend.Client, error) {
+	row, err := backend.For(at)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("%s: a URL must start with s3://, gs://, http:// or https://", redact.URL(url))
+	home := location.Location(o.options.Source).WebOrigin()
+	key := clientKey{backend: row, sendsHeader: home == "" || home == at.WebOrigin()}
+	connect, known := o.clients.Load(key)
+	if !known {
+		settings := o.settings
+		if !key.sendsHeader {
+			settings.Header = nil
+		}
+		connect, _ = o.clients.LoadOrStore(key, sync.OnceValues(func() (backend.Client, error) { return row.Connect(settings) }))
+	}
+	return connect.(func() (backend.Client, error))()
 }
 
 // Open returns the directory or file at url, or an error that matches
 // [store.ErrNotFound].
 func (o *Opener) Open(ctx context.Context, url string) (store.Node, error) {
-	service, err := o.backendFor(url)
+	at := location.Location(url)
+	client, err := o.clientFor(at)
 	if err != nil {
 		return nil, err
 	}
-	node, err := service.Open(ctx, url)
+	node, err := client.Open(ctx, url)
+	unlistable := errors.Is(err, store.ErrUnlistable)
 	// The page above a source may be a site's home page, and no index.
-	if errors.Is(err, store.ErrUnlistable) || errors.Is(err, store.ErrNotFound) && webOrigin(url) != "" && o.isSource(url) {
-		refused := errors.Is(err, store.ErrUnlistable) && webOrigin(url) == "" && slices.Contains(o.options.AbsentStatus, http.StatusForbidden)
-		node, err = o.openBlindly(ctx, service, url, err)
+	if unlistable || errors.Is(err, store.ErrNotFound) && at.IsWeb() && o.isSource(url) {
+		node, err = o.openBlindly(ctx, client, url, err)
 		// A bucket that has refused every request has not said that the source is absent.
+		refused := unlistable && at.InBucket() && slices.Contains(o.options.AbsentStatus, http.StatusForbidden)
 		if refused && o.isSource(url) && errors.Is(err, store.ErrNotFound) {
 			err = fmt.Errorf(`%s: %w: either nothing is there, or the credentials may not read it (if the store has no metadata at its top, end the URL with "/")`,
-				redact.URL(url), fs.ErrPermission)
+				at, fs.ErrPermission)
 		}
 	} else if dir, ok := node.(store.Dir); ok {
 		node = o.newTree(dir, url).root()
@@ -152,7 +149,7 @@ func (o *Opener) Open(ctx context.Context, url string) (store.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return o.cached(node, redact.URL(url)), nil
+	return o.cached(node, at.Name()), nil
 }
 
 // Create returns the directory at url for writing. It need not exist yet, and
@@ -164,30 +161,51 @@ func (o *Opener) Create(url string) (store.Dir, error) {
 	}
 	t := o.newTree(dir, url)
 	t.isDestination = true
-	return o.cached(t.root(), redact.URL(url)).(store.Dir), nil
+	return o.cached(t.root(), location.Location(url).Name()).(store.Dir), nil // a wrapped directory is a directory
 }
 
 func (o *Opener) destination(url string) (store.Dir, error) {
-	if webOrigin(url) != "" {
-		return nil, fmt.Errorf("%s: %w; write to a directory, s3:// or gs://", redact.URL(url), store.ErrReadOnly)
+	at := location.Location(url)
+	if row, err := backend.For(at); err == nil && !row.Writable {
+		return nil, fmt.Errorf("%s: %w; write to %s", at, store.ErrReadOnly, backend.Destinations())
 	}
-	service, err := o.backendFor(url)
+	client, err := o.clientFor(at)
 	if err != nil {
 		return nil, err
 	}
-	return service.Dir(url)
+	return client.Dir(url)
+}
+
+// bucket returns the directory at url as the [vfs.Bucket] that writers need.
+func (o *Opener) bucket(url string) (vfs.Bucket, error) {
+	dir, err := o.destination(url)
+	if err != nil {
+		return nil, err
+	}
+	bucket, ok := dir.(vfs.Bucket)
+	if !ok {
+		return nil, fmt.Errorf("%s: %w: its backend cannot say how safely it writes", location.Location(url), errors.ErrUnsupported)
+	}
+	return bucket, nil
 }
 
 // EnforcesConditions reports whether the server of the directory at url refuses
 // a write whose [store.Condition] fails. It writes and deletes a small object.
 func (o *Opener) EnforcesConditions(ctx context.Context, url string) (bool, error) {
-	dir, err := o.destination(url)
+	bucket, err := o.bucket(url)
 	if err != nil {
 		return false, err
 	}
-	return dir.(interface {
-		EnforcesConditions(context.Context) (bool, error)
-	}).EnforcesConditions(ctx)
+	return bucket.EnforcesConditions(ctx)
+}
+
+// Server returns the endpoint that serves the bucket of url. It makes no request.
+func (o *Opener) Server(url string) (string, error) {
+	bucket, err := o.bucket(url)
+	if err != nil {
+		return "", err
+	}
+	return bucket.Server(), nil
 }
 
 // WrapLocal puts the caches in front of a local directory or file, if
@@ -201,7 +219,7 @@ func (o *Opener) WrapLocal(node store.Node, path string) store.Node {
 
 func (o *Opener) cached(node store.Node, name string) store.Node {
 	if o.disk != nil {
-		node = o.disk.Wrap(node, strings.TrimRight(name, "/"))
+		node = o.disk.Wrap(node, name)
 	}
 	return o.blocks.Wrap(node)
 }

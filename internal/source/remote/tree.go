@@ -14,22 +14,18 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/location/redact"
+	"github.com/zarrfs/zarrfs/internal/source"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
-
-// A backendDir is a directory as the network backends give it.
-type backendDir interface {
-	store.Dir
-	store.Fetcher
-	store.Writer
-	Sub(key string) store.Dir
-}
 
 // A tree finds in Zarr's metadata the directories that a server will not list.
 // While the server does list, the tree adds no request for a name that exists.
 type tree struct {
-	top   backendDir
+	top   store.Dir
 	cache *cache.Cache
 	ttl   time.Duration
 	log   *slog.Logger
@@ -50,8 +46,8 @@ func (o *Opener) newTree(top store.Dir, url string) *tree {
 	// One operation consults an outline several times, whatever the TTL.
 	ttl := max(o.options.TTL, time.Second)
 	return &tree{
-		top: top.(backendDir), cache: o.options.Cache, ttl: ttl, usesPages: webOrigin(url) != "",
-		log: o.options.Log, name: strings.TrimRight(redact.URL(url), "/"),
+		top: top, cache: o.options.Cache, ttl: ttl, usesPages: location.Location(url).IsWeb(),
+		log: o.options.Log, name: location.Location(url).Name(),
 	}
 }
 
@@ -60,23 +56,23 @@ const ownFolder = ".zarrfs"
 
 func (t *tree) hides(name string) bool { return name == ownFolder && !t.isDestination }
 
-func (t *tree) root() *dir { return &dir{backendDir: t.top, tree: t} }
+func (t *tree) root() *dir { return &dir{Forward: vfs.Forward{Dir: t.top}, tree: t} }
 
 func (o *Opener) isSource(url string) bool {
-	return strings.TrimRight(redact.URL(url), "/") == strings.TrimRight(redact.URL(o.options.Source), "/")
+	return location.Location(url).Name() == location.Location(o.options.Source).Name()
 }
 
 // openBlindly opens a url that is no file, on a server that cannot say whether
 // it is a directory. cause is how the server put that.
-func (o *Opener) openBlindly(ctx context.Context, service backend, url string, cause error) (store.Node, error) {
-	top, err := service.Dir(url)
+func (o *Opener) openBlindly(ctx context.Context, client backend.Client, url string, cause error) (store.Node, error) {
+	top, err := client.Dir(url)
 	if err != nil {
 		return nil, err
 	}
 	t := o.newTree(top, url)
 	t.blind.Store(true)
 	name := redact.URL(url)
-	isFile := slices.Contains([]string{".zip", ".ozx", ".json", ".yaml", ".yml"}, strings.ToLower(path.Ext(name)))
+	isFile := source.NamesFile(location.Location(url))
 	if !isFile {
 		// A part of a composite may hold chunks and nothing else, so to call it
 		// absent for lack of metadata would turn them into fill values.
@@ -107,14 +103,14 @@ func (o *Opener) openBlindly(ctx context.Context, service backend, url string, c
 }
 
 type dir struct {
-	backendDir
+	vfs.Forward
 	tree   *tree
 	parent *dir // nil at the top
 	key    string
 }
 
 func (d *dir) child(name string) *dir {
-	return &dir{backendDir: d.Sub(name).(backendDir), tree: d.tree, parent: d, key: store.Join(d.key, name)}
+	return &dir{Forward: vfs.Forward{Dir: vfs.Sub(d.Dir, name)}, tree: d.tree, parent: d, key: store.Join(d.key, name)}
 }
 
 func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
@@ -126,7 +122,7 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 			return node, err
 		}
 	}
-	node, err := d.backendDir.Lookup(ctx, name)
+	node, err := d.Dir.Lookup(ctx, name)
 	if _, isDir := node.(store.Dir); isDir {
 		return d.child(name), nil
 	}
@@ -159,7 +155,7 @@ func (d *dir) lookupKnown(ctx context.Context, name string) (store.Node, error) 
 			return nil, nil
 		}
 	}
-	return store.Stat(ctx, d.backendDir, name)
+	return store.Stat(ctx, d.Dir, name)
 }
 
 // hasNamedDir reports whether the metadata names a directory that is there. A grid

@@ -7,13 +7,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-
 	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
@@ -37,7 +37,7 @@ func newStore(module, name string, arg any, kwargs map[string]any) *Store {
 }
 
 // A Loader opens a part.
-type Loader func(context.Context, layout.Location) (*source.Source, error)
+type Loader func(context.Context, location.Location) (*source.Source, error)
 
 func unreadable(format string, args ...any) error {
 	return fmt.Errorf("shardedstore could not read this composite: "+format, args...)
@@ -140,7 +140,7 @@ func (load Loader) part(ctx context.Context, part layout.Part, shown store.Dir) 
 }
 
 // checkUnwrapped refuses an archive whose names are not the keys that zarrfs shows.
-func checkUnwrapped(ctx context.Context, at layout.Location, shown store.Dir) error {
+func checkUnwrapped(ctx context.Context, at location.Location, shown store.Dir) error {
 	archive, err := zip.OpenReader(string(at))
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/location/redact"
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/internal/coarse"
 )
@@ -117,12 +117,11 @@ func (s *Buckets) Open(ctx context.Context, url string) (store.Node, error) {
 
 // Dir returns the directory at url without looking for it.
 func (s *Buckets) Dir(url string) (*Dir, error) {
-	scheme, rest, _ := strings.Cut(url, "://")
-	name, key, _ := strings.Cut(rest, "/")
-	key = strings.Trim(key, "/")
+	at := location.Location(url)
+	name, key := at.Bucket()
 	// A colon is allowed, for Ceph's "tenant:bucket".
 	if name == "" || strings.ContainsAny(name, "@?#% ") || key != "" && !store.ValidKey(key) {
-		return nil, fmt.Errorf(`%s: want %s://BUCKET/KEY, with no credentials in it and no empty, "." or ".." element`, redact.URL(url), scheme)
+		return nil, fmt.Errorf(`%s: want %s://BUCKET/KEY, with no credentials in it and no empty, "." or ".." element`, at, at.Scheme())
 	}
 	bucket, ok := s.known.Load(name)
 	if !ok {

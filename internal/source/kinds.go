@@ -1,0 +1,113 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/store/zipfs"
+)
+
+// kinds is the table of what a SOURCE can be. To add a kind, write a package
+// below this one that shows it as a [store.Dir], and add a row here.
+//
+// A node is offered to the rows in order, until one does not answer errOtherKind.
+// If some rows have the extension of its name, it is offered only to those. So a
+// new row goes before the general one that would take its nodes: a kind of
+// directory before "a directory", and a kind of file before "a layout file".
+func kinds() []kind {
+	return []kind{
+		{name: "a directory", openDir: openDirectory},
+		{name: "a zip", extensions: location.ArchiveExtensions, openFile: openArchive},
+		{name: "a layout file", extensions: location.LayoutExtensions, openFile: openLayout},
+	}
+}
+
+// A kind is one row of the table. It has either openDir or openFile.
+type kind struct {
+	// name is what help and errors call it.
+	name string
+	// extensions, in lower case, are those that files of this kind usually have.
+	extensions []string
+	openDir    func(ctx context.Context, c candidate, dir store.Dir) (opened, error)
+	openFile   func(ctx context.Context, c candidate, file store.File) (opened, error)
+}
+
+// errOtherKind is how a row passes a node on to the next.
+var errOtherKind = errors.New("another kind of source")
+
+// A candidate is a node that is offered to a row. Through the opener, the row can
+// reach the cache and other locations. It records in the visit each location that
+// its tree reads, so that no command overwrites one.
+type candidate struct {
+	*opener
+	visit
+	at location.Location
+}
+
+// Kinds lists what a SOURCE can be, for help and errors.
+func Kinds() string {
+	var names []string
+	for _, k := range kinds() {
+		names = append(names, k.name)
+	}
+	return strings.Join(names, ", ") + " or a URL"
+}
+
+// NamesFile reports whether at has the extension of a kind of source that is a file.
+// Without that, a URL on a server that cannot list is taken for a directory.
+func NamesFile(at location.Location) bool { return len(kindsNamed(at)) > 0 }
+
+func kindsNamed(at location.Location) []kind {
+	extension := at.Ext()
+	return slices.DeleteFunc(kinds(), func(k kind) bool { return !slices.Contains(k.extensions, extension) })
+}
+
+// openAsItsKind returns the tree of the first row that takes node.
+func (c candidate) openAsItsKind(ctx context.Context, node store.Node) (opened, error) {
+	dir, isDir := node.(store.Dir)
+	file, isFile := node.(store.File)
+	rows := kinds()
+	if isFile && NamesFile(c.at) {
+		rows = kindsNamed(c.at)
+	}
+	for _, k := range rows {
+		result, err := opened{}, errOtherKind
+		switch {
+		case isDir && k.openDir != nil:
+			result, err = k.openDir(ctx, c, dir)
+		case isFile && k.openFile != nil:
+			result, err = k.openFile(ctx, c, file)
+		}
+		if !errors.Is(err, errOtherKind) {
+			return result, err
+		}
+	}
+	return opened{}, fmt.Errorf("%s is no source; give %s", c.at, Kinds())
+}
+
+func openDirectory(_ context.Context, c candidate, dir store.Dir) (opened, error) {
+	c.used[c.at] = true
+	return opened{dir: dir}, nil
+}
+
+// openArchive recognises a zip by its end, since anything may come before one.
+func openArchive(ctx context.Context, c candidate, file store.File) (opened, error) {
+	o, at := c.opener, c.at
+	findAgain := func(ctx context.Context) (store.File, error) { return o.findFile(ctx, at) }
+	dir, err := c.zips.Open(ctx, at.String(), file, findAgain)
+	if errors.Is(err, zipfs.ErrNotZip) && !at.IsArchive() && !startsWith(ctx, file, "PK") {
+		return opened{}, errOtherKind
+	}
+	c.used[at] = true
+	return opened{dir: dir, version: file.Info().Version}, err
+}
+
+func startsWith(ctx context.Context, file store.File, signature string) bool {
+	start, _ := store.ReadRange(ctx, file, store.Range{Length: int64(len(signature))}) // the next read reports a failure
+	return string(start) == signature
+}
