@@ -1,13 +1,13 @@
 package cache
 
 import (
-	"bytes"
 	"container/list"
 	"context"
 	"fmt"
 	"io"
 
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/internal/sys/spill"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -35,7 +35,7 @@ func (c *Cache) Inflated(ctx context.Context, info store.Info, open func(context
 		return nil, err
 	}
 	defer content.release()
-	info.Size = content.size
+	info.Size = content.data.Size()
 	return &inflatedFile{cache: c, info: info, open: open}, nil
 }
 
@@ -55,17 +55,15 @@ type inflation struct {
 	key   inflatedKey
 
 	// These belong to the loader until done is closed.
-	done   chan struct{}
-	err    error
-	size   int64
-	memory []byte
-	disk   *Scratch
+	done chan struct{}
+	err  error
+	data spill.Buffer
 
 	// The cache's lock guards the fields below. users counts the loader, the
 	// readers and the list of spills. The file on disk is closed by the last one,
 	// so a reader gets what it has waited for, whatever is evicted meanwhile.
-	users int
-	spill *list.Element
+	users  int
+	listed *list.Element // in the cache's spills
 }
 
 func (f *inflatedFile) Info() store.Info { return f.info }
@@ -80,11 +78,7 @@ func (f *inflatedFile) ReadAt(ctx context.Context, p []byte, off int64) (int, er
 		return 0, err
 	}
 	defer content.release()
-	var reader io.ReaderAt = bytes.NewReader(content.memory)
-	if content.disk != nil {
-		reader = content.disk
-	}
-	if _, err := reader.ReadAt(p, off); err != nil {
+	if _, err := content.data.ReadAt(p, off); err != nil {
 		return 0, fmt.Errorf("reading back an inflated stream: %w", err)
 	}
 	return len(p), end
@@ -114,8 +108,8 @@ func (f *inflatedFile) join() *inflation {
 	content := c.inflations[key]
 	if content != nil {
 		c.stats.Hits++
-		if content.spill != nil {
-			c.spills.MoveToFront(content.spill)
+		if content.listed != nil {
+			c.spills.MoveToFront(content.listed)
 		}
 	} else if e := c.use(key); e != nil {
 		content = e.value.(*inflation)
@@ -130,25 +124,47 @@ func (f *inflatedFile) join() *inflation {
 }
 
 func (f *inflatedFile) load(content *inflation) {
-	sink := &inflationSink{inflation: content, expected: f.info.Size, unreserve: func() {}}
-	content.err = parallel.Safely(func() error {
-		stream, err := f.open(f.cache.lifetime)
-		if err != nil {
-			return err
-		}
-		defer stream.Close()
-		if _, err := io.Copy(sink, stream); err != nil {
-			return err
-		}
-		if content.size < f.info.Size {
-			return fmt.Errorf("inflated to %d bytes instead of %d", content.size, f.info.Size)
-		}
-		return nil
-	})
-	sink.unreserve() // first, to make room for the value
+	c, unreserve := f.cache, func() {}
+	content.data = spill.Buffer{
+		Limit: c.size / 2, Expected: f.info.Size,
+		NewFile: func(size int64) (spill.File, error) {
+			unreserve()
+			return c.NewScratch(size)
+		},
+		// This never waits for the budget, because readers wait for the stream.
+		MayGrow: func(capacity int64) bool {
+			unreserve()
+			release, ok := c.TryReserve(capacity)
+			if ok {
+				unreserve = release
+			}
+			return ok || capacity <= smallStream
+		},
+	}
+	content.err = parallel.Safely(func() error { return f.readStream(&content.data) })
+	unreserve() // first, to make room for the value
 	content.keep()
 	content.release()
 	close(content.done)
+}
+
+func (f *inflatedFile) readStream(into *spill.Buffer) error {
+	stream, err := f.open(f.cache.lifetime)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	var sink io.Writer = into
+	if f.info.Size >= 0 {
+		sink = boundedWriter{into, f.info.Size}
+	}
+	if _, err := io.Copy(sink, stream); err != nil {
+		return err
+	}
+	if into.Size() < f.info.Size {
+		return fmt.Errorf("inflated to %d bytes instead of %d", into.Size(), f.info.Size)
+	}
+	return into.Flush()
 }
 
 // keep puts a stream that has been read where later readers find it.
@@ -159,12 +175,12 @@ func (i *inflation) keep() {
 	switch {
 	case i.err != nil || c.lifetime.Err() != nil:
 		delete(c.inflations, i.key)
-	case i.disk == nil:
+	case !i.data.Spilled():
 		delete(c.inflations, i.key)
-		c.put(Data, i.key, i, int64(cap(i.memory)))
+		c.put(Data, i.key, i, i.data.Memory())
 	default:
 		i.users++
-		i.spill = c.spills.PushFront(i)
+		i.listed = c.spills.PushFront(i)
 		if c.spills.Len() > maxSpills {
 			c.spills.Back().Value.(*inflation).drop()
 		}
@@ -180,15 +196,15 @@ func (i *inflation) release() {
 // leave is release for a caller who has the cache's lock.
 func (i *inflation) leave() {
 	i.users--
-	if i.users == 0 && i.disk != nil {
-		_ = i.disk.Close() // its content is no longer wanted
+	if i.users == 0 {
+		_ = i.data.Close() // its content is no longer wanted
 	}
 }
 
 // drop takes a stream off the list of spills. It needs the cache's lock.
 func (i *inflation) drop() {
-	i.cache.spills.Remove(i.spill)
-	i.spill = nil
+	i.cache.spills.Remove(i.listed)
+	i.listed = nil
 	delete(i.cache.inflations, i.key)
 	i.leave()
 }
@@ -204,61 +220,15 @@ func (c *Cache) dropSpilled() bool {
 	return true
 }
 
-// An inflationSink gathers a stream in memory while the budget allows, and on
-// disk from then on. It never waits for the budget, because readers wait for it.
-type inflationSink struct {
-	*inflation
-	expected  int64 // negative if unknown
-	unreserve func()
+// A boundedWriter refuses a stream that is longer than it was said to be.
+type boundedWriter struct {
+	buffer *spill.Buffer
+	limit  int64
 }
 
-func (s *inflationSink) Write(p []byte) (int, error) {
-	size := s.size + int64(len(p))
-	if s.expected >= 0 && size > s.expected {
-		return 0, fmt.Errorf("inflates to more than its stated %d bytes", s.expected)
+func (w boundedWriter) Write(p []byte) (int, error) {
+	if w.buffer.Size()+int64(len(p)) > w.limit {
+		return 0, fmt.Errorf("inflates to more than its stated %d bytes", w.limit)
 	}
-	if s.disk == nil && size > int64(cap(s.memory)) {
-		if err := s.makeRoom(size); err != nil {
-			return 0, err
-		}
-	}
-	if s.disk == nil {
-		s.memory = append(s.memory, p...)
-	} else if _, err := s.disk.WriteAt(p, s.size); err != nil {
-		return 0, err
-	}
-	s.size = size
-	return len(p), nil
-}
-
-func (s *inflationSink) makeRoom(size int64) error {
-	capacity := s.expected
-	if capacity < 0 {
-		capacity = size + size/2
-	}
-	s.unreserve()
-	if s.reserve(capacity) {
-		s.memory = append(make([]byte, 0, capacity), s.memory...)
-		return nil
-	}
-	disk, err := s.cache.NewScratch(max(size, s.expected))
-	if err != nil {
-		return err
-	}
-	s.disk = disk
-	_, err = disk.WriteAt(s.memory, 0)
-	s.memory = nil
-	return err
-}
-
-// reserve reports whether a buffer of that capacity may be in memory.
-func (s *inflationSink) reserve(capacity int64) bool {
-	if capacity > s.cache.size/2 {
-		return false
-	}
-	release, ok := s.cache.TryReserve(capacity)
-	if ok {
-		s.unreserve = release
-	}
-	return ok || capacity <= smallStream
+	return w.buffer.Write(p)
 }

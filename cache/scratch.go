@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/zarrfs/zarrfs/internal/sys/spill"
 )
 
 // DefaultDirSize bounds what is spilled to disk unless told otherwise.
@@ -52,14 +54,7 @@ func (s *scratchSpace) create() (*os.File, error) {
 			return nil, err
 		}
 	}
-	file, err := os.CreateTemp(s.dir, "zarrfs-spill-")
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Remove(file.Name()); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
+	return spill.CreateFile(s.dir)
 }
 
 func (s *Scratch) grow(size int64) error {

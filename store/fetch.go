@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -41,16 +40,17 @@ func Fetch(ctx context.Context, dir Dir, key string, r Range) (File, []byte, err
 	if !ValidKey(key) {
 		return nil, nil, NotFound(key)
 	}
-	const attempts = 3 // the file may be replaced between finding and reading it
-	for attempt := 1; ; attempt++ {
-		file, data, err := fetchOnce(ctx, dir, key, r)
-		if err == nil {
-			return file, data, nil
-		}
-		if attempt == attempts || !errors.Is(err, ErrChanged) {
-			return nil, nil, err
-		}
+	var file File
+	var data []byte
+	// The file may be replaced between finding and reading it.
+	err := RetryRead(ctx, func() (err error) {
+		file, data, err = fetchOnce(ctx, dir, key, r)
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
 	}
+	return file, data, nil
 }
 
 func fetchOnce(ctx context.Context, dir Dir, key string, r Range) (File, []byte, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/command/serve"
 	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/internal/session/status"
+	"github.com/zarrfs/zarrfs/internal/sys/peer"
 )
 
 func serveCommand() *cli.Command {
@@ -57,7 +58,7 @@ Example:
 			err = serve.Serve(c.Context, listener, t.Root, serve.Options{
 				Origins: c.StringSlice("cors"), AllowOther: c.Bool("allow-other"), Log: t.Options.Log.Logger,
 			})
-			if errors.Is(err, serve.ErrUsersUnknown) {
+			if errors.Is(err, peer.ErrUsersUnknown) {
 				return fmt.Errorf("%w; give --allow-other to answer them all", err)
 			}
 			return err

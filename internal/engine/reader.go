@@ -27,7 +27,7 @@ type Reader struct {
 	size   int64  // of an element
 	length int64
 	plan   plan
-	spill  spill
+	spill  slotFile
 
 	mu      sync.Mutex
 	scans   []*scan

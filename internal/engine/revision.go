@@ -8,7 +8,6 @@ import (
 	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/engine/strided"
-	"github.com/zarrfs/zarrfs/internal/sys/contend"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
@@ -53,7 +52,7 @@ func (r *Revision) start(ctx context.Context, whole bool) (err error) {
 	case !sharded && whole:
 		return nil // it is one value, so the last writer may win
 	case !sharded:
-		r.previous, err = contend.Current(ctx, w.dir, o.key)
+		r.previous, err = store.Current(ctx, w.dir, o.key)
 		o.remove = r.storeFill
 	case whole:
 		r.previous, err = w.updater().Current(ctx, r.cell)
@@ -68,7 +67,7 @@ func (r *Revision) start(ctx context.Context, whole bool) (err error) {
 		}
 		o.remove = r.removeShard
 	}
-	o.condition = contend.Unchanged(r.previous)
+	o.condition = store.Unchanged(r.previous)
 	return err
 }
 

@@ -13,10 +13,10 @@ import (
 // spillRun is how much of a block is gathered for one write. It fits a core's cache.
 const spillRun = 256 << 10
 
-// A spill is the temporary file for a [Reader]'s blocks, a slot each. It exists
+// A slotFile is the temporary file for a [Reader]'s blocks, a slot each. It exists
 // while any slot is taken. A block's elements lie there in the order of the row,
 // so that what one read needs of it is contiguous.
-type spill struct {
+type slotFile struct {
 	turns *semaphore.Weighted // of the blocks being loaded
 
 	mu    sync.Mutex
@@ -25,7 +25,7 @@ type spill struct {
 	spare []int64 // taken first, since their pages are still in the page cache
 }
 
-func (s *spill) take(c *cache.Cache) (slot int64, err error) {
+func (s *slotFile) take(c *cache.Cache) (slot int64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.file == nil {
@@ -41,7 +41,7 @@ func (s *spill) take(c *cache.Cache) (slot int64, err error) {
 	return s.slots - 1, nil
 }
 
-func (s *spill) free(slot int64) {
+func (s *slotFile) free(slot int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.spare = append(s.spare, slot)

@@ -20,8 +20,6 @@ import (
 )
 
 const (
-	// attempts is how often a chunk is tried while its object keeps changing.
-	attempts = 4
 	// maxGap is how many unwanted bytes between two chunks are worth reading to
 	// save a request.
 	maxGap = 4 << 10
@@ -72,9 +70,12 @@ func (l *storedLoader) contents(ctx context.Context, cell []int64) ([]int64, err
 
 // load looks again for the chunks whose file changes after they were located.
 func (l *storedLoader) load(ctx context.Context, chunks []*chunk, why purpose) error {
-	for attempt := 1; ; attempt++ {
-		if err := l.loadOnce(ctx, chunks, why); err != nil {
-			return err
+	var failure error
+	// The last attempt's ErrChanged stays with its chunks, and fails no others.
+	_ = store.RetryRead(ctx, func() error {
+		failure = l.loadOnce(ctx, chunks, why)
+		if failure != nil {
+			return nil //nolint:nilerr // it is returned below, and is not worth another attempt
 		}
 		var changed []*chunk
 		for _, c := range chunks {
@@ -83,11 +84,13 @@ func (l *storedLoader) load(ctx context.Context, chunks []*chunk, why purpose) e
 				changed = append(changed, c)
 			}
 		}
-		if len(changed) == 0 || attempt == attempts {
-			return nil
-		}
 		chunks = changed
-	}
+		if len(changed) > 0 {
+			return store.ErrChanged
+		}
+		return nil
+	})
+	return failure
 }
 
 // A locatedChunk is a chunk that has bytes to fetch.

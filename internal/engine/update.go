@@ -4,13 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/zarrfs/zarrfs/internal/sys/contend"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
-
-// Attempts is how often a [Revision] is tried. Each failure is another writer's success.
-const Attempts = 1000
 
 // Update stores the elements in any box inside the array, given in its C order,
 // and keeps those around it. Each object that it touches is a [Revision], which is
@@ -22,7 +19,7 @@ func (w *Writer) Update(ctx context.Context, box grid.Box, values Values) error 
 		return nil
 	}
 	return parallel.Each(ctx, parallel.Cores(), box.Chunks(w.meta.Chunks).Cloned(), func(ctx context.Context, cell []int64) error {
-		return contend.Retry(ctx, Attempts, func() error { return w.updateObject(ctx, cell, box, values) })
+		return store.RetryWrite(ctx, func() error { return w.updateObject(ctx, cell, box, values) })
 	})
 }
 

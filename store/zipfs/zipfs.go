@@ -76,22 +76,22 @@ type snapshot struct {
 
 func (a *archive) root() store.Dir { return &dir{archive: a, modTime: a.modTime} }
 
-func (a *archive) current(ctx context.Context) (snapshot, error) {
-	const attempts = 3 // it may be replaced while its directory is read
-	for attempt := 1; ; attempt++ {
+func (a *archive) current(ctx context.Context) (current snapshot, err error) {
+	// The archive may be replaced while its directory is read.
+	err = store.RetryRead(ctx, func() error {
 		seen, err := a.sight(ctx)
 		if err != nil {
-			return snapshot{}, fmt.Errorf("cannot reach the archive %s: %w", a.name, store.Required(err))
+			return fmt.Errorf("cannot reach the archive %s: %w", a.name, store.Required(err))
 		}
 		x, err := a.fs.index(ctx, a.name, seen)
-		if err == nil {
-			return snapshot{x, a, seen.file}, nil
+		if err != nil {
+			a.seen.CompareAndSwap(seen, nil)
+			return fmt.Errorf("%s: %w", a.name, store.Required(err))
 		}
-		a.seen.CompareAndSwap(seen, nil)
-		if attempt == attempts || !errors.Is(err, store.ErrChanged) {
-			return snapshot{}, fmt.Errorf("%s: %w", a.name, store.Required(err))
-		}
-	}
+		current = snapshot{x, a, seen.file}
+		return nil
+	})
+	return current, err
 }
 
 func (a *archive) sight(ctx context.Context) (*sighting, error) {

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/sys/peer"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -39,7 +40,7 @@ func Serve(ctx context.Context, listener net.Listener, root store.Dir, options O
 		ErrorLog:          slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
 	}
 	if !options.AllowOther {
-		if err := KeepToOwnUser(server, listener); err != nil {
+		if err := peer.KeepToOwnUser(server, listener); err != nil {
 			return err
 		}
 	}

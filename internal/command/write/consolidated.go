@@ -5,8 +5,6 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/zarrfs/zarrfs/internal/engine"
-	"github.com/zarrfs/zarrfs/internal/sys/contend"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -19,7 +17,7 @@ func addConsolidated(ctx context.Context, root store.Dir, path string, format in
 	for at, node := range nodes {
 		below[strings.TrimPrefix(at[len(path):], "/")] = node
 	}
-	return contend.Retry(ctx, engine.Attempts, func() error {
+	return store.RetryWrite(ctx, func() error {
 		file, text, err := store.ReadFile(ctx, root, key, meta.MaxDocumentSize)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil

@@ -11,8 +11,8 @@ import (
 	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/engine/strided"
-	"github.com/zarrfs/zarrfs/internal/sys/contend"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
@@ -24,6 +24,7 @@ type objectKey struct {
 // An object is what rows have brought for one shard, or one unsharded chunk.
 type object struct {
 	objectKey
+	held *fragmentStore
 	cell []int64
 	box  grid.Box
 	// chunks has the fragments in order of arrival, by the position of their chunk.
@@ -35,13 +36,13 @@ type object struct {
 	release       func()
 }
 
-func newObject(key objectKey, cell []int64) *object {
+func newObject(key objectKey, cell []int64, held *fragmentStore) *object {
 	box := grid.Cell(cell, key.target.meta.Chunks).Intersect(grid.Whole(key.target.meta.Shape))
-	o := &object{objectKey: key, cell: slices.Clone(cell), box: box, chunks: map[int64][]*fragment{}, missing: box.Len(), done: make(chan struct{})}
+	o := &object{objectKey: key, held: held, cell: slices.Clone(cell), box: box, chunks: map[int64][]*fragment{}, missing: box.Len(), done: make(chan struct{})}
 	o.release = sync.OnceFunc(func() {
 		for _, fragments := range o.chunks {
 			for _, f := range fragments {
-				f.release()
+				held.release(f)
 			}
 		}
 		close(o.done)
@@ -50,17 +51,18 @@ func newObject(key objectKey, cell []int64) *object {
 }
 
 // add copies what the values in box have of the object.
-func (o *object) add(box grid.Box, values engine.Values, keep func(*fragment) error) error {
+func (o *object) add(box grid.Box, values engine.Values) error {
 	t, inside := o.target, box.Intersect(o.box)
 	for index := range inside.Chunks(t.writer.ChunkShape()).Points() {
-		f := &fragment{box: inside.Intersect(grid.Cell(index, t.writer.ChunkShape()))}
-		part := t.writer.Allocate(f.box)
-		part.Copy(f.box, values, box, f.box, t.meta.Type)
-		f.data = part.Bytes
+		partBox := inside.Intersect(grid.Cell(index, t.writer.ChunkShape()))
+		part := t.writer.Allocate(partBox)
+		part.Copy(partBox, values, box, partBox, t.meta.Type)
+		data := part.Bytes
 		if t.meta.Type.Variable() {
-			f.data = codec.AppendElements(nil, part.Elements)
+			data = codec.AppendElements(nil, part.Elements)
 		}
-		if err := keep(f); err != nil {
+		f, err := o.held.add(partBox, data)
+		if err != nil {
 			return err
 		}
 		position := grid.Ravel(index, t.chunkCounts)
@@ -83,7 +85,7 @@ func (o *object) store(ctx context.Context, checkConditions func() error) error 
 			return err
 		}
 	}
-	return contend.Retry(ctx, engine.Attempts, func() error {
+	return store.RetryWrite(ctx, func() error {
 		revision, err := o.target.writer.Revise(ctx, o.cell, written)
 		if err != nil {
 			return err

@@ -62,7 +62,7 @@ type run struct {
 	// targets are by the path that rows give, and announced is what headers say of it.
 	targets   map[string]*target
 	announced map[string]rows.Array
-	holder    holder
+	fragments *fragmentStore
 	pending   map[objectKey]*object
 
 	mu      sync.Mutex
@@ -73,12 +73,13 @@ type run struct {
 func Run(ctx context.Context, root store.Dir, input io.Reader, options Options) (*Report, error) {
 	r := &run{
 		Options: options, root: root, report: Report{Version: rows.Version, Arrays: []rows.Array{}},
-		targets: map[string]*target{}, announced: map[string]rows.Array{}, holder: holder{cache: options.Cache, limit: cmp.Or(options.ScratchSize, cache.DefaultDirSize) / 2},
+		targets: map[string]*target{}, announced: map[string]rows.Array{},
 		pending: map[objectKey]*object{}, storing: map[objectKey]*object{},
 	}
-	defer r.holder.close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	r.fragments = newFragmentStore(r.Cache, cmp.Or(r.ScratchSize, cache.DefaultDirSize)/2, func() bool { return r.awaitOne(ctx) })
+	defer r.fragments.pool.Close()
 	var failure error
 	objects := func(yield func(*object) bool) { failure = r.read(ctx, input, yield) }
 	err := parallel.Each(ctx, objectsAtOnce, objects, func(ctx context.Context, o *object) error {
@@ -135,10 +136,10 @@ func (r *run) add(ctx context.Context, row row, yield func(*object) bool) error 
 	for cell := range row.box.Chunks(t.meta.Chunks).Points() {
 		key := objectKey{t, grid.Ravel(cell, t.counts)}
 		if r.pending[key] == nil {
-			r.pending[key] = newObject(key, cell)
+			r.pending[key] = newObject(key, cell, r.fragments)
 		}
 		o := r.pending[key]
-		if err := o.add(row.box, values, func(f *fragment) error { return r.holder.keep(f, func() bool { return r.awaitOne(ctx) }) }); err != nil {
+		if err := o.add(row.box, values); err != nil {
 			return err
 		}
 		if o.missing <= 0 && !r.handOver(o, yield) {
@@ -147,7 +148,7 @@ func (r *run) add(ctx context.Context, row row, yield func(*object) bool) error 
 	}
 	r.report.Rows, r.report.Bytes = r.report.Rows+1, r.report.Bytes+int64(len(row.data))
 	r.Progress.Add(int64(len(row.data)))
-	if r.holder.crowded() {
+	if r.fragments.isFull() {
 		defer r.awaitAll(ctx)
 		return r.handOverAll(yield)
 	}

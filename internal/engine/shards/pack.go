@@ -56,7 +56,7 @@ func (p Packer) NewWriter(w io.Writer) (*shardcodec.Writer, error) {
 }
 
 func (p Packer) options() shardcodec.WriterOptions {
-	return shardcodec.WriterOptions{Wrap: codec.Wrap, NewSpool: func() shardcodec.Spool { return &spool{cache: p.Cache} }}
+	return shardcodec.WriterOptions{Wrap: codec.Wrap, NewSpool: func() shardcodec.Spool { return newSpool(p.Cache) }}
 }
 
 // A Packing is a shard whose chunks have been found, but not read.

@@ -8,7 +8,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/sys/contend"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -94,7 +93,7 @@ func (u *Update) Commit(ctx context.Context, replace func(chunk []int64) (_ Exte
 		err := u.updater.Remove(ctx, u.position, u.Object)
 		return err == nil, err
 	}
-	return false, store.Put(ctx, u.updater.Dir, u.Key, contend.Unchanged(u.Object), func(w io.Writer) error {
+	return false, store.Put(ctx, u.updater.Dir, u.Key, store.Unchanged(u.Object), func(w io.Writer) error {
 		return packing.Write(ctx, w)
 	})
 }
@@ -103,7 +102,7 @@ func (u *Update) Commit(ctx context.Context, replace func(chunk []int64) (_ Exte
 // writer that replaces every chunk, and so needs only the version.
 func (u Updater) Current(ctx context.Context, position []int64) (stored store.File, err error) {
 	err = u.awaitDeletion(ctx, func() (_ store.File, err error) {
-		stored, err = contend.Current(ctx, u.Dir, u.Array.Keys.Format(position))
+		stored, err = store.Current(ctx, u.Dir, u.Array.Keys.Format(position))
 		return stored, err
 	})
 	return stored, err
@@ -116,13 +115,13 @@ func (u Updater) Remove(ctx context.Context, position []int64, stored store.File
 	}
 	key := u.Array.Keys.Format(position)
 	if u.ExactDeletes {
-		return store.Delete(ctx, u.Dir, key, contend.Unchanged(stored))
+		return store.Delete(ctx, u.Dir, key, store.Unchanged(stored))
 	}
 	empty, err := u.emptyShard()
 	if err != nil {
 		return err
 	}
-	if err := store.PutBytes(ctx, u.Dir, key, contend.Unchanged(stored), empty); err != nil {
+	if err := store.PutBytes(ctx, u.Dir, key, store.Unchanged(stored), empty); err != nil {
 		return err
 	}
 	emptied, data, err := store.Fetch(ctx, u.Dir, key, store.Range{Length: int64(len(empty)) + 1})
@@ -131,7 +130,7 @@ func (u Updater) Remove(ctx context.Context, position []int64, stored store.File
 	} else if err != nil || !bytes.Equal(data, empty) {
 		return err
 	}
-	if err := store.Delete(ctx, u.Dir, key, contend.Unchanged(emptied)); !errors.Is(err, store.ErrConflict) {
+	if err := store.Delete(ctx, u.Dir, key, store.Unchanged(emptied)); !errors.Is(err, store.ErrConflict) {
 		return err
 	}
 	return nil // the chunks are gone, and another writer has added its own since

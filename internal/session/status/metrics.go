@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/zarrfs/zarrfs/internal/command/serve"
+	"github.com/zarrfs/zarrfs/internal/sys/peer"
 	"github.com/zarrfs/zarrfs/internal/writeback"
 )
 
@@ -29,7 +29,7 @@ func ServeMetrics(address string, allowOther bool, report func() Report) (net.Ad
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
 	if !allowOther {
-		if err := serve.KeepToOwnUser(server, listener); err != nil {
+		if err := peer.KeepToOwnUser(server, listener); err != nil {
 			return nil, errors.Join(fmt.Errorf("--metrics: %w; give --allow-other", err), listener.Close())
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/internal/sys/spill"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -50,21 +51,32 @@ type stream struct {
 	// These describe the part that is filling.
 	number  int
 	offset  int64
-	filling *buffer
+	filling *spill.Buffer
 
 	upload  Upload // nil before the second part and after success
 	sending errgroup.Group
 }
 
 func newStream(ctx context.Context, bucket *Bucket, client WriteClient, w Write) *stream {
-	s := &stream{bucket: bucket, client: client, write: w, number: 1, filling: &buffer{newFile: bucket.session.newTempFile}}
+	s := &stream{bucket: bucket, client: client, write: w, number: 1, filling: bucket.session.newBody(0)}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	return s
 }
 
+// newBody returns a buffer for the body of one request, which may have to be sent
+// again. A body above [minPartSize] goes to a temporary file.
+func (s *Session) newBody(expected int64) *spill.Buffer {
+	return &spill.Buffer{Limit: minPartSize, Expected: expected, NewFile: func(int64) (spill.File, error) {
+		if s.NewTempFile != nil {
+			return s.NewTempFile()
+		}
+		return spill.CreateFile("")
+	}}
+}
+
 // ExpectSize implements [store.SizeExpecter].
 func (s *stream) ExpectSize(size int64) {
-	if s.number == 1 && s.filling.size == 0 {
+	if s.number == 1 && s.filling.Size() == 0 {
 		s.expected = max(s.expected, size)
 	}
 }
@@ -81,9 +93,9 @@ func (s *stream) Write(p []byte) (int, error) {
 	written := 0
 	for written < len(p) && s.ctx.Err() == nil {
 		var err error
-		if n := int(min(s.partSize()-s.filling.size, int64(len(p)-written))); n == 0 {
+		if n := int(min(s.partSize()-s.filling.Size(), int64(len(p)-written))); n == 0 {
 			err = s.makeRoom()
-		} else if err = s.filling.append(p[written : written+n]); err == nil {
+		} else if _, err = s.filling.Write(p[written : written+n]); err == nil {
 			written += n
 		} else {
 			err = fmt.Errorf("%s: keeping the upload in a temporary file: %w", s.bucket.url(s.write.Key), err)
@@ -108,7 +120,7 @@ func (s *stream) makeRoom() error {
 	}
 	if !s.onePut {
 		s.sendPart()
-	} else if s.filling.size == limits.RequestSize || s.expected > limits.RequestSize {
+	} else if s.filling.Size() == limits.RequestSize || s.expected > limits.RequestSize {
 		return fmt.Errorf("%s is %w: this server checks a condition only on an object that is sent in one request, of at most %s; use smaller shards",
 			url, store.ErrTooLarge, humanize.IBytes(uint64(limits.RequestSize)))
 	}
@@ -145,10 +157,10 @@ func (s *stream) begin() (err error) {
 func (s *stream) sendPart() {
 	number, offset, full := s.number, s.offset, s.filling
 	s.sending.Go(func() error {
-		defer full.close()
+		defer full.Close()
 		err := parallel.Safely(func() error {
 			return s.bucket.retry(s.ctx, s.write.Key, func() error {
-				return asConflict(s.write, s.upload.Send(s.ctx, Part{number, offset, full.body()}))
+				return asConflict(s.write, s.upload.Send(s.ctx, Part{number, offset, full.Reader()}))
 			})
 		})
 		if err != nil {
@@ -157,8 +169,8 @@ func (s *stream) sendPart() {
 		return nil
 	})
 	s.number++
-	s.offset += full.size
-	s.filling = &buffer{newFile: full.newFile, memory: make([]byte, 0, minPartSize)}
+	s.offset += full.Size()
+	s.filling = s.bucket.session.newBody(minPartSize)
 }
 
 func (s *stream) finish() error {
@@ -170,11 +182,11 @@ func (s *stream) finish() error {
 	if s.upload == nil {
 		puts := b.knownSupport(putRequest)
 		return b.commit(s.ctx, s.write, puts.needsCheck(s.write), func() error {
-			return s.client.Put(s.ctx, puts.adapt(s.write), s.filling.body())
+			return s.client.Put(s.ctx, puts.adapt(s.write), s.filling.Reader())
 		})
 	}
 	err := b.commit(s.ctx, s.write, b.knownSupport(uploadRequest).needsCheck(s.write), func() error {
-		return finishUpload(s.ctx, s.write, s.upload, Part{s.number, s.offset, s.filling.body()})
+		return finishUpload(s.ctx, s.write, s.upload, Part{s.number, s.offset, s.filling.Reader()})
 	})
 	if err == nil {
 		s.upload = nil
@@ -187,8 +199,8 @@ func (s *stream) finish() error {
 // close frees what the stream holds, here and on the server.
 func (s *stream) close() {
 	s.cancel(nil)
-	_ = s.sending.Wait() // failures are the cause of s.ctx
-	s.filling.close()
+	_ = s.sending.Wait()  // failures are the cause of s.ctx
+	_ = s.filling.Close() // nothing in it is needed any more
 	if s.upload != nil {
 		s.bucket.abortUpload(s.ctx, s.write.Key, s.upload)
 	}

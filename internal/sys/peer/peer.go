@@ -1,4 +1,5 @@
-package serve
+// Package peer tells which user is at the other end of a loopback connection.
+package peer
 
 import (
 	"context"
