@@ -20,7 +20,7 @@ type Stored struct {
 // StoredKeys lists the files of the array in dir, in time that follows their
 // number and not the size of the grid. Errors are as in [store.Walk].
 func StoredKeys(ctx context.Context, dir store.Dir, array *meta.Array) iter.Seq2[Stored, error] {
-	counts := grid.Count(array.Shape, array.Chunks)
+	counts := array.Grid().Counts()
 	return func(yield func(Stored, error) bool) {
 		for key, err := range store.Walk(ctx, NewChunkGuard(array).Wrap(dir)) {
 			stored := Stored{Key: key}

@@ -77,6 +77,10 @@ func (a *Array) Shape() []int64 { return a.shape }
 // sharded array are the innermost.
 func (a *Array) ChunkShape() []int64 { return a.chunkShape }
 
+// ChunkGrid returns the grid of those chunks in the whole array as it is stored,
+// without any window, transposition or flip.
+func (a *Array) ChunkGrid() grid.Grid { return grid.Regular(a.chunks.meta.Shape, a.chunks.shape) }
+
 // Type returns the type of the elements as they are read: little-endian.
 func (a *Array) Type() meta.DataType { return a.chunks.meta.Type.Little() }
 

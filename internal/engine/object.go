@@ -57,7 +57,7 @@ type Object struct {
 func (w *Writer) Begin(ctx context.Context, cell []int64) *Object {
 	o := &Object{ctx: ctx, writer: w, key: w.meta.Keys.Format(cell), given: map[int64]uint64{}, queue: queue{writer: w}}
 	o.encode, o.remove = w.encodePadded, o.delete
-	if len(cell) != len(w.perObject) || !grid.Within(cell, grid.Count(w.meta.Shape, w.meta.Chunks)) {
+	if len(cell) != len(w.perObject) || !grid.Within(cell, w.meta.Grid().Counts()) {
 		o.err = fmt.Errorf("an array of shape %v has no object %v", w.meta.Shape, cell)
 		return o
 	}

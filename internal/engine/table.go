@@ -26,8 +26,6 @@ import (
 const (
 	// A batch is the chunks that are reserved, located and fetched together.
 	maxBatchBytes, maxBatchChunks = 4 << 20, 256
-	// variableGuess is the room reserved for an element of variable length.
-	variableGuess = 64
 )
 
 // A chunkTable has the decoded chunks of one array, for all windows on it. A
@@ -76,7 +74,7 @@ func newChunkTable(metadata *meta.Array, chunkShape []int64, options Options) (*
 		elements: grid.Product(chunkShape...), epoch: time.Now(), live: map[int64]*chunk{},
 	}
 	t.gridStrides = strided.Strides(t.counts, 1)
-	t.chunkBytes = grid.Product(t.elements, int64(cmp.Or(metadata.Type.Size, variableGuess)))
+	t.chunkBytes = grid.Product(t.elements, codec.SizeInMemory(metadata.Type))
 	if t.chunkBytes > codec.MaxChunkSize {
 		return nil, fmt.Errorf("a chunk of shape %v is larger than the limit of %s", chunkShape, humanize.IBytes(codec.MaxChunkSize))
 	}
@@ -87,8 +85,12 @@ func newChunkTable(metadata *meta.Array, chunkShape []int64, options Options) (*
 	return t, nil
 }
 
+// checkUsable refuses an array that the engine can neither read nor write. Its
+// buffers, strides and codec chains are made for one chunk shape, so this is where
+// it asks for a regular grid.
 func checkUsable(metadata *meta.Array) error {
-	err := cmp.Or(metadata.Unsupported, metadata.CheckShape())
+	_, irregular := metadata.Grid().ChunkShape()
+	err := cmp.Or(metadata.Unsupported, metadata.CheckShape(), irregular)
 	if err == nil && !metadata.Type.Variable() && len(metadata.Fill) != metadata.Type.Size {
 		err = fmt.Errorf("the fill value has %d bytes, but an element has %d", len(metadata.Fill), metadata.Type.Size)
 	}

@@ -51,7 +51,7 @@ func RecheckUnread(ctx context.Context, generations []Generation) {
 // when it began. It returns none if the array has more than limit objects, or if
 // it returned them within the TTL.
 func (t *chunkTable) unreadKeys(limit int) (keys []string, since time.Time) {
-	counts := grid.Count(t.meta.Shape, t.meta.Chunks)
+	counts := t.meta.Grid().Counts()
 	if t.dir == nil || grid.Product(counts...) > int64(limit) {
 		return nil, since
 	}

@@ -20,7 +20,7 @@ type Visitor func(index []int64, values Values, err error)
 // damaged chunk. Its error is for the object as a whole, such as a damaged index.
 func (a *Array) VisitObject(ctx context.Context, cell []int64, visit Visitor) error {
 	t := a.chunks
-	if len(cell) != len(t.shape) || !grid.Within(cell, grid.Count(t.meta.Shape, t.meta.Chunks)) {
+	if !t.meta.Grid().Has(cell) {
 		return errors.New("the array has no such chunk")
 	}
 	oldest := t.oldest()

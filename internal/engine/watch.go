@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
 // maxWatched bounds how many stored objects an array remembers having read.
@@ -112,13 +114,9 @@ func (t *chunkTable) noteRewrite(position, generation int64) {
 // reachesOverEdge reports whether the object that holds a chunk has room for
 // elements beyond the array's shape.
 func (t *chunkTable) reachesOverEdge(position int64) bool {
-	for axis, i := range t.index(position) {
-		length := t.meta.Chunks[axis]
-		if start := i * t.shape[axis] / length * length; length > t.meta.Shape[axis]-start {
-			return true
-		}
-	}
-	return false
+	objects := t.meta.Grid()
+	object := objects.ChunkOf(grid.Cell(t.index(position), t.shape).Start)
+	return !objects.Bounds().Contains(objects.Cell(object))
 }
 
 // endGeneration starts the next generation. The watch's lock is held.

@@ -119,7 +119,7 @@ func (w *Writer) Write(ctx context.Context, box grid.Box, values Values) error {
 	if err != nil || inside.Empty() {
 		return err
 	}
-	cells := inside.Chunks(w.meta.Chunks)
+	cells := w.meta.Grid().Chunks(inside)
 	return parallel.Each(ctx, maxPuts, cells.Cloned(), func(ctx context.Context, cell []int64) error {
 		object := w.Begin(ctx, cell)
 		defer object.Abort()

@@ -44,7 +44,7 @@ func (b *baseArray) grid(ctx context.Context) (chunkGrid, error) {
 		case b.dims > len(array.Shape):
 			return chunkGrid{}, 0, fmt.Errorf("dims is %d, but the array has only %d dimensions", b.dims, len(array.Shape))
 		default:
-			g := chunkGrid{array.Keys, grid.Count(array.Shape, array.Chunks)}
+			g := chunkGrid{array.Keys, array.Grid().Counts()}
 			b.last.Store(&g)
 			return g, 0, nil
 		}

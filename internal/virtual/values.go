@@ -3,6 +3,7 @@ package virtual
 import (
 	"context"
 
+	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -34,16 +35,16 @@ func Read(ctx context.Context, array *engine.Array, box grid.Box) (block Block, 
 // index and its whole block, and need not set what lies outside the array.
 func Unchanging(metadata *meta.Array, options engine.Options, fill func(ctx context.Context, index []int64, chunk Block) error) (*engine.Array, error) {
 	options.TTL = engine.Forever
-	return engine.New(metadata, unchanging{metadata.Chunks, fill}, options)
+	return engine.New(metadata, unchanging{metadata.Grid(), fill}, options)
 }
 
 type unchanging struct {
-	chunks []int64
+	chunks grid.Grid
 	fill   func(context.Context, []int64, Block) error
 }
 
 func (u unchanging) ReadChunk(ctx context.Context, index []int64, dst engine.Values) error {
-	return u.fill(ctx, index, Block{dst, grid.Cell(index, u.chunks)})
+	return u.fill(ctx, index, Block{dst, u.chunks.Cell(index)})
 }
 
 func (unchanging) Version(context.Context, []int64) (string, error) { return "", nil }
@@ -62,11 +63,7 @@ func Static(metadata *meta.Array, options engine.Options, values engine.Values) 
 // Slabs returns the largest chunk shape of at most that many bytes, or of one
 // element, whose elements follow one another in the array's C order.
 func Slabs(shape []int64, t meta.DataType, size int64) []int64 {
-	const stringGuess = 64
-	if t.Variable() {
-		t.Size = stringGuess
-	}
-	chunks, room := make([]int64, len(shape)), size/int64(t.Size)
+	chunks, room := make([]int64, len(shape)), size/codec.SizeInMemory(t)
 	for axis := len(shape) - 1; axis >= 0; axis-- {
 		chunks[axis] = max(min(shape[axis], room), 1)
 		room /= max(shape[axis], 1)

@@ -12,7 +12,6 @@ import (
 	"github.com/zarrfs/zarrfs/mount"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/local"
-	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
 // limits time the parts of the work that no filesystem could avoid.
@@ -38,7 +37,7 @@ func (r *rig) decodeAlone(root string, _ bool) sample {
 	r.check(err)
 	array, err := engine.Open(dir.(store.Dir), node.Array, engine.Options{Cache: budget, TTL: time.Minute})
 	r.check(err)
-	for cell := range grid.Whole(node.Array.Shape).Chunks(node.Array.Chunks).Points() {
+	for cell := range node.Array.Grid().Indices().Points() {
 		r.check(array.VisitObject(r.ctx, cell, func(_ []int64, _ engine.Values, err error) { r.check(err) }))
 	}
 	return sample{Seconds: time.Since(start).Seconds()}

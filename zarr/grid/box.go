@@ -150,6 +150,15 @@ func (b Box) RelativeTo(origin []int64) Box {
 	return moved
 }
 
+// Position returns how many elements of the box come before index in C order.
+func (b Box) Position(index []int64) int64 {
+	var position int64
+	for axis, i := range index {
+		position = position*(b.Stop[axis]-b.Start[axis]) + i - b.Start[axis]
+	}
+	return position
+}
+
 // Last returns the index of the last element of a box that is not empty.
 func (b Box) Last() []int64 {
 	last := slices.Clone(b.Stop)

@@ -103,17 +103,18 @@ func (g Grid) Has(index []int64) bool {
 }
 
 // Cell returns the elements of the chunk at index as it is stored, with those
-// that lie beyond the array.
+// that lie beyond the array. Given a leading part of an index, it returns as
+// many axes.
 func (g Grid) Cell(index []int64) Box {
-	box := newBox(len(g.shape))
-	for axis := range g.shape {
-		box.Start[axis] = g.start(axis, index[axis])
-		box.Stop[axis] = g.start(axis, index[axis]+1)
+	box := newBox(len(index))
+	for axis, i := range index {
+		box.Start[axis] = g.start(axis, i)
+		box.Stop[axis] = g.start(axis, i+1)
 	}
 	return box
 }
 
-// Clipped returns the elements of the array that the chunk at index holds.
+// Clipped is [Grid.Cell] without the elements that lie beyond the array.
 func (g Grid) Clipped(index []int64) Box { return g.clip(g.Cell(index)) }
 
 // Elements returns the elements of the array that a box of chunks holds.
@@ -140,9 +141,19 @@ func (g Grid) Chunks(elements Box) Box {
 	return chunks
 }
 
+// ChunkOf returns the index of the chunk that holds an element. Given a leading
+// part of the element's index, it returns as many axes.
+func (g Grid) ChunkOf(element []int64) []int64 {
+	index := make([]int64, len(element))
+	for axis, i := range element {
+		index[axis] = g.chunkAt(axis, i)
+	}
+	return index
+}
+
 // clip cuts box to the array in place.
 func (g Grid) clip(box Box) Box {
-	for axis, length := range g.shape {
+	for axis, length := range g.shape[:len(box.Start)] {
 		box.Stop[axis] = max(min(box.Stop[axis], length), box.Start[axis])
 	}
 	return box

@@ -106,6 +106,9 @@ func TestGridAgreesWithItsModel(t *testing.T) {
 			cell := m.cell(index)
 			same(t, "Cell", g.Cell(index), cell)
 			same(t, "Clipped", g.Clipped(index), cell.Intersect(grid.Whole(m.shape)))
+			leading := random.IntN(len(index) + 1)
+			same(t, "ChunkOf", g.ChunkOf(cell.Last()[:leading]), index[:leading])
+			same(t, "a leading part of Clipped", g.Clipped(index[:leading]).Stop, g.Clipped(index).Stop[:leading])
 			if !cell.Intersect(elements).Empty() {
 				touched = append(touched, index)
 			}
@@ -164,6 +167,9 @@ func TestSpanFollowsCOrder(t *testing.T) {
 			got = slices.AppendSeq(got, part.Cloned())
 		}
 		same(t, "Span", got, slices.Collect(box.Cloned())[start:stop])
+		for i, index := range got {
+			same(t, "Position", box.Position(index), start+int64(i))
+		}
 		same(t, "RelativeTo", box.RelativeTo(box.Start), grid.Whole(box.Shape()))
 	}
 }

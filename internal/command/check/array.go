@@ -55,11 +55,11 @@ func (a *arrayCheck) checkObject(ctx context.Context, object catalog.Stored) err
 		}
 		a.digest.add(index, values)
 		a.chunks.Add(1)
-		bytes := weight(metadata, index, a.array.ChunkShape())
+		bytes := weight(metadata, a.array.ChunkGrid().Clipped(index))
 		done.Add(bytes)
 		a.Progress.Add(bytes)
 	})
-	a.Progress.Add(weight(metadata, object.Index, metadata.Chunks) - done.Load())
+	a.Progress.Add(weight(metadata, metadata.Grid().Clipped(object.Index)) - done.Load())
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()

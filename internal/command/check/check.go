@@ -142,7 +142,7 @@ func (c *checker) checkArray(ctx context.Context, found catalog.Found) error {
 	if array, err := engine.Open(found.Dir, found.Array, engine.Options{Cache: c.Cache, Account: c.account, TTL: ttl}); err != nil {
 		c.fail(store.Join(found.Path, found.Key), err)
 	} else {
-		a := &arrayCheck{checker: c, path: found.Path, array: array, digest: newDigest(found.Array, array.ChunkShape())}
+		a := &arrayCheck{checker: c, path: found.Path, array: array, digest: newDigest(found.Array, array.ChunkGrid())}
 		if err := parallel.Each(ctx, objectsAtOnce, a.objects(ctx, found), a.checkObject); err != nil {
 			return err
 		}
@@ -163,7 +163,7 @@ func storedKeys(ctx context.Context, found catalog.Found) iter.Seq2[catalog.Stor
 	return func(yield func(catalog.Stored, error) bool) {
 		for stored, err := range catalog.StoredKeys(ctx, found.Dir, found.Array) {
 			if errors.Is(err, store.ErrUnlistable) && stored.Key == "" {
-				for index := range grid.Whole(grid.Count(found.Array.Shape, found.Array.Chunks)).Points() {
+				for index := range found.Array.Grid().Indices().Points() {
 					if !yield(catalog.Stored{Key: found.Array.Keys.Format(index), Index: append([]int64{}, index...)}, nil) {
 						return
 					}
@@ -191,7 +191,7 @@ func (c *checker) measure(ctx context.Context) (stop func()) {
 					if ctx.Err() != nil {
 						return ctx.Err()
 					} else if stored.Index != nil {
-						total += weight(found.Array, stored.Index, found.Array.Chunks)
+						total += weight(found.Array, found.Array.Grid().Clipped(stored.Index))
 					}
 				}
 			}
@@ -205,7 +205,7 @@ func (c *checker) measure(ctx context.Context) (stop func()) {
 	}
 }
 
-// weight returns the bytes of an array that lie in a cell of that shape.
-func weight(array *meta.Array, index, shape []int64) int64 {
-	return grid.Cell(index, shape).Intersect(grid.Whole(array.Shape)).Len() * int64(max(array.Type.Size, 1))
+// weight returns the bytes of an array that lie in a box.
+func weight(array *meta.Array, box grid.Box) int64 {
+	return box.Len() * int64(max(array.Type.Size, 1))
 }

@@ -28,25 +28,27 @@ const (
 // sum, it can be taken chunk by chunk in any order, and a box of fill values
 // has a closed form.
 type digest struct {
-	array             *meta.Array
-	shape, chunkShape []int64 // of rank 1 at least
-	size, wordSize    int64
-	bases             []uint64 // by axis
-	powers            []uint64 // of the last base, from 0 to segment
-	fill              uint64   // the sum of one fill value at index 0
+	array          *meta.Array
+	shape          []int64 // of rank 1 at least
+	chunks         grid.Grid
+	size, wordSize int64
+	bases          []uint64 // by axis
+	powers         []uint64 // of the last base, from 0 to segment
+	fill           uint64   // the sum of one fill value at index 0
 
 	mu  sync.Mutex
 	sum uint64
 }
 
-func newDigest(array *meta.Array, chunkShape []int64) *digest {
-	d := &digest{array: array, shape: array.Shape, chunkShape: chunkShape, size: int64(array.Type.Size), wordSize: 4}
+func newDigest(array *meta.Array, chunks grid.Grid) *digest {
+	d := &digest{array: array, shape: array.Shape, chunks: chunks, size: int64(array.Type.Size), wordSize: 4}
 	fill := array.Fill
 	if array.Type.Variable() {
 		d.size, fill = hashedSize, hashed([][]byte{fill})
 	}
 	if len(d.shape) == 0 {
-		d.shape, d.chunkShape = []int64{1}, []int64{1}
+		d.shape = []int64{1}
+		d.chunks = grid.Regular(d.shape, d.shape)
 	}
 	for d.size%d.wordSize != 0 {
 		d.wordSize /= 2
@@ -80,8 +82,8 @@ func (d *digest) add(index []int64, values engine.Values) {
 	if d.array.Type.Variable() {
 		values.Bytes = hashed(values.Elements)
 	}
-	box := grid.Cell(index, d.chunkShape).Intersect(grid.Whole(d.shape))
-	sum := d.values(values.Bytes, box.Shape(), strided.Strides(d.chunkShape, int(d.size)), 0)
+	box := d.chunks.Clipped(index)
+	sum := d.values(values.Bytes, box.Shape(), strided.Strides(d.chunks.Cell(index).Shape(), int(d.size)), 0)
 	for axis, start := range box.Start {
 		sum = multiply(sum, power(d.step(axis), start))
 	}

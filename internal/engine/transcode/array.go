@@ -19,9 +19,6 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// stringSize is the memory that an element of variable length is taken to need.
-const stringSize = 64
-
 // An array is the plan for one array. Its objects are what the target stores:
 // shards, or else chunks.
 type array struct {
@@ -43,7 +40,7 @@ func (a *array) name() string { return cmp.Or(a.path, selection.RootName) }
 
 // bytes returns the size of that many elements in memory.
 func (a *array) bytes(elements int64) int64 {
-	return grid.Product(elements, int64(cmp.Or(a.target.Type.Size, stringSize)))
+	return grid.Product(elements, codec.SizeInMemory(a.target.Type))
 }
 
 // clipped returns the size in memory of a box of that shape within the target.
@@ -52,18 +49,7 @@ func (a *array) clipped(shape []int64) int64 {
 }
 
 // elements returns the part of the target that a box of its objects holds.
-func (a *array) elements(objects grid.Box) grid.Box {
-	return scale(objects, a.target.Chunks).Intersect(grid.Whole(a.target.Shape))
-}
-
-// scale returns the elements of a box of cells.
-func scale(cells grid.Box, shape []int64) grid.Box {
-	box := grid.Whole(shape)
-	for axis, length := range shape {
-		box.Start[axis], box.Stop[axis] = cells.Start[axis]*length, cells.Stop[axis]*length
-	}
-	return box
-}
+func (a *array) elements(objects grid.Box) grid.Box { return a.target.Grid().Elements(objects) }
 
 func (p *planner) planArray(path string, dir store.Dir, source *meta.Array) (a *array, err error) {
 	idle := cache.New(cache.Options{Size: 1})

@@ -40,7 +40,7 @@ func (j *job) chooseBlocking() blocking {
 	best := blocking{block: j.grow(j.chunks, object, room), task: object}
 	best.decodes = j.decodes(best.block, object)
 	if j.layout == nil || j.clipped(object) <= room {
-		all := scale(grid.Whole(j.targetGrid()), object).Stop
+		all := j.target.Grid().Cell(j.target.Grid().Indices().Last()).Stop
 		block := j.grow(object, all, room)
 		if decodes := j.decodes(block, all); decodes*fewDecodes < best.decodes || j.clipped(object) < leastBlockBytes {
 			best = blocking{block: block, task: block, decodes: decodes}

@@ -69,7 +69,7 @@ func (j *job) difference(box grid.Box, got, want engine.Values) error {
 		got.Elements == nil && bytes.Equal(got.Bytes[position*size:][:size], want.Bytes[position*size:][:size]) {
 		position++
 	}
-	element := single(grid.Unravel(int64(position), box.Shape())).Shift(box.Start)
-	key := j.target.Keys.Format(element.Chunks(j.target.Chunks).Start)
+	element := grid.Single(grid.Unravel(int64(position), box.Shape())).Shift(box.Start)
+	key := j.target.Keys.Format(j.target.Grid().ChunkOf(element.Start))
 	return j.blame(fmt.Errorf("chunk %s of the result differs from the source at element %v", key, element.Start))
 }

@@ -49,7 +49,7 @@ func (j *job) findKept(ctx context.Context) error {
 }
 
 func (j *job) owns(cell []int64) bool {
-	return slices.ContainsFunc(j.share, func(objects grid.Box) bool { return !objects.Intersect(single(cell)).Empty() })
+	return slices.ContainsFunc(j.share, func(objects grid.Box) bool { return objects.Contains(grid.Single(cell)) })
 }
 
 // checkNoneNewer returns the source's objects that the share needs, or
@@ -104,7 +104,7 @@ func (j *job) checkNoneDeleted(ctx context.Context, kept, held set) error {
 	}
 	chunks := func(yield func(grid.Box) bool) {
 		for cell := range kept.cells(j.targetGrid()) {
-			object := j.elements(single(cell))
+			object := j.target.Grid().Clipped(cell)
 			for chunk := range object.Chunks(j.chunks).Points() {
 				if !yield(grid.Cell(chunk, j.chunks).Intersect(object)) {
 					return
@@ -139,8 +139,8 @@ func (j *job) checkNoneDeleted(ctx context.Context, kept, held set) error {
 func (j *job) gaps(box grid.Box, held set) iter.Seq[grid.Box] {
 	return func(yield func(grid.Box) bool) {
 		counts := j.sourceGrid()
-		for cell := range box.Shift(j.window.Start).Chunks(j.source.Chunks).Points() {
-			if !held.has(grid.Ravel(cell, counts)) && !yield(grid.Cell(cell, j.source.Chunks).Shift(negated(j.window.Start)).Intersect(box)) {
+		for cell := range j.source.Grid().Chunks(box.Shift(j.window.Start)).Points() {
+			if !held.has(grid.Ravel(cell, counts)) && !yield(j.source.Grid().Cell(cell).RelativeTo(j.window.Start).Intersect(box)) {
 				return
 			}
 		}

@@ -68,7 +68,7 @@ func (p *Plan) jobs(run Run) ([]*job, error) {
 	}
 	var jobs []*job
 	for i, a := range p.arrays {
-		objects := grid.Whole(grid.Count(a.target.Shape, a.target.Chunks))
+		objects := a.target.Grid().Indices()
 		// Taking turns spreads the arrays that have fewer objects than there are parts.
 		turn := (uint64(run.Part) + uint64(i)) % uint64(run.Parts)
 		bound := func(turn uint64) int64 {

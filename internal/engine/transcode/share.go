@@ -40,13 +40,13 @@ func (s set) cells(shape []int64) iter.Seq[[]int64] {
 	}
 }
 
-func (j *job) sourceGrid() []int64 { return grid.Count(j.source.Shape, j.source.Chunks) }
+func (j *job) sourceGrid() []int64 { return j.source.Grid().Counts() }
 
-func (j *job) targetGrid() []int64 { return grid.Count(j.target.Shape, j.target.Chunks) }
+func (j *job) targetGrid() []int64 { return j.target.Grid().Counts() }
 
 // sourceObjects returns the objects of the source that a box of the target's needs.
 func (j *job) sourceObjects(objects grid.Box) grid.Box {
-	return j.elements(objects).Shift(j.window.Start).Chunks(j.source.Chunks)
+	return j.source.Grid().Chunks(j.elements(objects).Shift(j.window.Start))
 }
 
 // findPresent lists a source whose grid is large, in the hope that it is mostly
@@ -77,15 +77,13 @@ func (j *job) findPresent(ctx context.Context) error {
 // mayHold reports whether the source may have a chunk for a box of the target.
 func (j *job) mayHold(box grid.Box) bool {
 	counts := j.sourceGrid()
-	for cell := range box.Shift(j.window.Start).Chunks(j.source.Chunks).Points() {
+	for cell := range j.source.Grid().Chunks(box.Shift(j.window.Start)).Points() {
 		if j.present == nil || j.present.has(grid.Ravel(cell, counts)) {
 			return true
 		}
 	}
 	return false
 }
-
-func single(cell []int64) grid.Box { return grid.Cell(cell, slices.Repeat([]int64{1}, len(cell))) }
 
 // tasks cuts the share into boxes of at most that many objects along each axis,
 // and leaves out those for which the source is known to have nothing.
@@ -108,8 +106,8 @@ func (j *job) occupied(objects grid.Box, shape []int64) iter.Seq[[]int64] {
 	}
 	found, counts, room := set{}, grid.Count(j.targetGrid(), shape), int64(8*mostListed)
 	for cell := range j.present.cells(j.sourceGrid()) {
-		held := grid.Cell(cell, j.source.Chunks).Intersect(j.window).Shift(negated(j.window.Start))
-		touched := held.Chunks(j.target.Chunks).Intersect(objects).Chunks(shape)
+		held := j.source.Grid().Cell(cell).Intersect(j.window).RelativeTo(j.window.Start)
+		touched := j.target.Grid().Chunks(held).Intersect(objects).Chunks(shape)
 		room -= touched.Len()
 		if room < 0 {
 			return all
@@ -121,20 +119,12 @@ func (j *job) occupied(objects grid.Box, shape []int64) iter.Seq[[]int64] {
 	return found.cells(counts)
 }
 
-func negated(offset []int64) []int64 {
-	result := make([]int64, len(offset))
-	for axis, by := range offset {
-		result[axis] = -by
-	}
-	return result
-}
-
 // missing returns the objects in a box that are still to be written.
 func (j *job) missing(objects grid.Box) (cells [][]int64) {
 	counts := j.targetGrid()
 	for cell := range objects.Cloned() {
 		if j.kept.has(grid.Ravel(cell, counts)) {
-			j.advance(j.bytes(j.elements(single(cell)).Len()))
+			j.advance(j.bytes(j.target.Grid().Clipped(cell).Len()))
 		} else {
 			cells = append(cells, cell)
 		}

@@ -93,7 +93,7 @@ func (p *pass) runRound(ctx context.Context, blocks []*block, use consumer) (err
 
 // scatter reads the slab at a cell of the source, and stores its tiles.
 func (s *stage) scatter(ctx context.Context, cell []int64) error {
-	slab := grid.Cell(cell, s.slab).Shift(negated(s.window.Start)).Intersect(s.bounds)
+	slab := grid.Cell(cell, s.slab).RelativeTo(s.window.Start).Intersect(s.bounds)
 	var takers []*block
 	for cell := range slab.Chunks(s.block).Points() {
 		for _, b := range s.byCell[grid.Ravel(cell, s.counts)] {
