@@ -32,7 +32,7 @@ var layers = []struct{ packages, excluded string }{
 	{"fsnode mount internal/writeback/journal", "shardcodec internal/codec/..."},
 	{"internal/catalog internal/engine internal/engine/shards", "fsnode mount"},
 	{"internal/convention/... internal/catalog/... internal/virtual/...", "fsnode mount"},
-	{"zarr/... internal/engine/... internal/format/... view/...", "fsnode mount store/s3 store/gcs store/web"},
+	{"zarr/... internal/engine/... internal/format/... internal/view/... view/...", "fsnode mount store/s3 store/gcs store/web"},
 	{"internal/source/... internal/writeback/... internal/session/...", ""},
 	{"internal/command/...", ""},
 	{". cmd/... examples/... internal/testenv/... test/...", ""},

@@ -9,8 +9,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"path"
-	"strings"
 	"sync"
 
 	"github.com/zarrfs/zarrfs/store"
@@ -142,26 +140,4 @@ func (d *chunkDir) Delete(ctx context.Context, key string, c store.Condition) er
 		return err
 	}
 	return store.Delete(ctx, d.Dir, key, c)
-}
-
-// DeleteNested removes the file in folders, if there is one, that would be read
-// in place of the chunk at key below root once that is deleted.
-func DeleteNested(ctx context.Context, root store.Dir, key string) error {
-	dir, name := store.Sub(root, Parent(key)), path.Base(key)
-	rank := strings.Count(name, ".") + 1
-	index, isChunk := grid.Keys{Separator: "."}.Parse(name, rank)
-	if !isChunk || rank == 1 {
-		return nil
-	}
-	if found, err := exists(ctx, dir, nestedKeys.Format(index)); !found {
-		return err
-	}
-	node, err := Read(ctx, dir)
-	if err != nil || node.Array == nil {
-		return err
-	}
-	if nested, ok := NestedKey(node.Array, name); ok {
-		return store.Delete(ctx, dir, nested, store.Condition{})
-	}
-	return nil
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/zarrfs/zarrfs/internal/view/chunkview"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/chunks"
 	"github.com/zarrfs/zarrfs/view/files"
 	"github.com/zarrfs/zarrfs/view/stored"
 	v2 "github.com/zarrfs/zarrfs/view/v2"
@@ -32,7 +32,7 @@ func (t *Tree) View(ctx context.Context, name string) (store.Dir, error) {
 	case StoreView:
 		return stored.New(t.Source.Root), nil
 	case ChunksView:
-		return chunks.New(t.Source.Root, chunks.Options{Cache: t.Cache, TTL: t.LayerTTL(), Log: t.Options.Log.Logger}), nil
+		return t.chunksView().Root(), nil
 	case V2View:
 		return v2.New(ctx, t.Source.Root, v2.Options{
 			Cache: t.Cache, TTL: t.LayerTTL(), Log: t.Options.Log.Logger,
@@ -45,4 +45,8 @@ func (t *Tree) View(ctx context.Context, name string) (store.Dir, error) {
 		})
 	}
 	return nil, fmt.Errorf("there is no view %q", name)
+}
+
+func (t *Tree) chunksView() *chunkview.View {
+	return chunkview.New(t.Source.Root, chunkview.Options{Cache: t.Cache, TTL: t.LayerTTL(), Log: t.Options.Log.Logger})
 }

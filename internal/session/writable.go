@@ -81,15 +81,25 @@ func (t *Tree) startStage(ctx context.Context, known []*knownJournal) error {
 	for _, k := range t.inherited(known) {
 		inherited = append(inherited, k.Dir)
 	}
-	t.Stage, err = writeback.Open(ctx, writeback.Options{
+	options := writeback.Options{
 		Origin: t.origin(""), Inherited: inherited,
-		Source: t.Source.Root, View: t.Root, Place: place, Size: t.Options.Writing.StageSize, DeleteGrace: grace,
+		Source: t.Source.Root, Place: place, Size: t.Options.Writing.StageSize, DeleteGrace: grace,
 		ShardShape: t.Options.Writing.shardShape, Cache: t.Cache, Log: t.Options.Log.Logger,
-	})
-	if err == nil {
-		t.Root = t.Stage
 	}
-	return err
+	if t.Options.View == ChunksView {
+		options.Chunks = t.chunksView()
+	} else {
+		options.Stored = t.Root
+	}
+	t.Stage, err = writeback.Open(ctx, options)
+	if errors.Is(err, writeback.ErrNoJournal) {
+		return fmt.Errorf("%w; choose another place with --stage-dir", err)
+	}
+	if err != nil {
+		return err
+	}
+	t.Root = t.Stage
+	return nil
 }
 
 // checkConditions refuses a server on which two mounts would lose each other's chunks.

@@ -83,7 +83,7 @@ func (r *rig) storedLength() int {
 	}
 	for _, array := range []string{"t", "time"} {
 		if key := fmt.Sprintf("g/%s/c/%d", array, length-1); r.stored(key) == "" {
-			r.Fatalf("the shape has overtaken %s", key)
+			r.Fatalf("the shape has changed %s", key)
 		}
 	}
 	return length

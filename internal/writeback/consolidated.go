@@ -39,7 +39,7 @@ func (t *Tree) reconsolidate(ctx context.Context, path string, stored *meta.Arra
 		return nil
 	}
 	for group := range catalog.Above(path) {
-		err := contend.Retry(ctx, attempts, func() error { return t.reconsolidateIn(ctx, group, relative(path, group), stored) })
+		err := contend.Retry(ctx, maxAttempts, func() error { return t.reconsolidateIn(ctx, group, relative(path, group), stored) })
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
@@ -64,7 +64,6 @@ func (t *Tree) reconsolidateIn(ctx context.Context, group, name string, stored *
 	if corrected == nil {
 		return nil
 	}
-	defer t.chunks.Changed(group)
 	return store.PutBytes(ctx, t.Source, key, contend.Unchanged(file), corrected)
 }
 

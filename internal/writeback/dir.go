@@ -18,9 +18,9 @@ import (
 type Dir struct {
 	tree *Tree
 
-	// Guarded by Tree.mu.
+	// Tree.mu guards the fields below.
 	key     string
-	held    uint64
+	lookups uint64 // that the client has not forgotten
 	modTime time.Time
 }
 
@@ -36,8 +36,8 @@ func (d *Dir) Forget(count uint64) {
 	t := d.tree
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	d.held -= count
-	if d.held == 0 && t.nodes[d.key] == d {
+	d.lookups -= count
+	if d.lookups == 0 && t.nodes[d.key] == d {
 		delete(t.nodes, d.key)
 	}
 }
@@ -53,7 +53,8 @@ func (d *Dir) Describe(ctx context.Context) (store.Description, error) {
 	node, err := d.tree.shown(ctx, d.child(""))
 	if errors.Is(err, store.ErrNotFound) {
 		return store.Description{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return store.Description{}, err
 	}
 	return store.Describe(ctx, node)
@@ -79,7 +80,7 @@ func (d *Dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 		return node, err
 	}
 	node, err := t.lookupShown(ctx, key)
-	if staged, known, err := t.lookupStaged(key); known {
+	if staged, known, err := t.lookupStaged(key); known { // it was written meanwhile
 		return staged, err
 	}
 	if _, isDir := node.(store.Dir); isDir && t.isPhantom(ctx, key) {
@@ -89,35 +90,37 @@ func (d *Dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	defer t.mu.Unlock()
 	switch node := node.(type) {
 	case store.File:
-		return t.holdFile(key, node.Info()), nil
+		return t.fileNode(key, node.Info()), nil
 	case store.Dir:
-		return t.holdDir(key, node.Info().ModTime), nil
+		return t.dirNode(key, node.Info().ModTime), nil
 	}
 	if !errors.Is(err, store.ErrNotFound) && ctx.Err() == nil {
-		return t.holdStandIn(key, err)
-	} else if errors.Is(err, store.ErrNotFound) && (t.made[key] || t.names[key] != nil) {
-		return t.holdDir(key, time.Time{}), nil
+		return t.standInNode(key, err)
+	}
+	if errors.Is(err, store.ErrNotFound) && (t.madeDirs[key] || t.children[key] != nil) {
+		return t.dirNode(key, time.Time{}), nil
 	}
 	return nil, err
 }
 
-// holdStandIn moves the failure of a v2 key from its lookup to its opening, which
+// standInNode moves the failure of a v2 key from its lookup to its opening, which
 // asks the view again: see package standin. Tree.mu is held.
-func (t *Tree) holdStandIn(key string, cause error) (store.Node, error) {
-	switch t.v2.Expect(key) {
+func (t *Tree) standInNode(key string, cause error) (store.Node, error) {
+	switch t.standIns.Expect(key) {
 	case standin.File:
-		return t.holdFile(key, store.Info{Size: 1}), nil
+		return t.fileNode(key, store.Info{Size: 1}), nil
 	case standin.Dir:
-		return t.holdDir(key, time.Time{}), nil
+		return t.dirNode(key, time.Time{}), nil
 	}
 	return nil, cause
 }
 
+// lookupStaged answers for a key that is being written or has a staged change.
 func (t *Tree) lookupStaged(key string) (_ store.Node, known bool, _ error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if f, _ := t.nodes[key].(*File); f != nil && f.writers > 0 {
-		f.held++
+		f.lookups++
 		return f, true, nil
 	}
 	switch e := t.visible(key); {
@@ -126,35 +129,39 @@ func (t *Tree) lookupStaged(key string) (_ store.Node, known bool, _ error) {
 	case e.Content == nil:
 		return nil, true, store.NotFound(key)
 	default:
-		return t.holdFile(key, e.info()), true, nil
+		return t.fileNode(key, e.info()), true, nil
 	}
 }
 
-// holdFile returns the node for a file that is as info says. Tree.mu is held.
-// Another version of a file that is open gets another node, so that its readers
-// keep theirs.
-func (t *Tree) holdFile(key string, info store.Info) *File {
+// fileNode counts a lookup of a file that is as info says, and returns its node. Another
+// version of a file that is open gets another node, so that its readers keep theirs.
+// Tree.mu is held.
+func (t *Tree) fileNode(key string, info store.Info) *File {
 	f, _ := t.nodes[key].(*File)
-	if f == nil || f.opens > 0 && (f.info.Size != info.Size || f.info.Version != "" && f.info.Version != info.Version) {
-		if f != nil {
-			f.keys = slices.DeleteFunc(f.keys, func(other string) bool { return other == key && len(f.keys) > 1 })
+	if f != nil && f.opens > 0 && (f.info.Size != info.Size || f.info.Version != "" && f.info.Version != info.Version) {
+		if len(f.keys) > 1 {
+			f.removeKey(key)
 		}
+		f = nil
+	}
+	if f == nil {
 		f = &File{tree: t, keys: []string{key}, lastKey: key}
 		t.nodes[key] = f
 	}
 	f.observe(info)
-	f.held++
+	f.lookups++
 	return f
 }
 
-func (t *Tree) holdDir(key string, modTime time.Time) *Dir {
+// dirNode counts a lookup of a directory, and returns its node. Tree.mu is held.
+func (t *Tree) dirNode(key string, modTime time.Time) *Dir {
 	d, _ := t.nodes[key].(*Dir)
 	if d == nil {
 		d = &Dir{tree: t, key: key}
 		t.nodes[key] = d
 	}
 	d.modTime = modTime
-	d.held++
+	d.lookups++
 	return d
 }
 
@@ -167,13 +174,17 @@ func (d *Dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 			return
 		}
 		for entry, err := range t.list(ctx, key) {
-			if hidden := err == nil && entry.IsDir && t.isPhantom(ctx, store.Join(key, entry.Name)); !hidden && !yield(entry, err) {
+			if err == nil && entry.IsDir && t.isPhantom(ctx, store.Join(key, entry.Name)) {
+				continue
+			}
+			if !yield(entry, err) {
 				return
 			}
 		}
 	}
 }
 
+// list returns what is staged in a directory, and then what the view has beside that.
 func (t *Tree) list(ctx context.Context, key string) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
 		staged := t.stagedIn(key)
@@ -191,7 +202,10 @@ func (t *Tree) list(ctx context.Context, key string) iter.Seq2[store.Entry, erro
 			return
 		}
 		for entry, err := range dir.List(ctx) {
-			if _, hidden := staged[entry.Name]; (err != nil || !hidden && !t.hides(entry.Name)) && !yield(entry, err) {
+			if _, isStaged := staged[entry.Name]; err == nil && (isStaged || t.hides(entry.Name)) {
+				continue
+			}
+			if !yield(entry, err) {
 				return
 			}
 		}
@@ -204,17 +218,20 @@ func (t *Tree) stagedIn(dir string) map[string]*store.Entry {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	staged := map[string]*store.Entry{}
-	for name := range t.names[dir] {
+	for name := range t.children[dir] {
 		key := store.Join(dir, name)
-		if e := t.pending[key]; e != nil && e.Content == nil {
+		switch e := t.pending[key]; {
+		case e == nil:
+			staged[name] = &store.Entry{Name: name, IsDir: true}
+		case e.Content == nil:
 			staged[name] = nil
-		} else if e != nil || t.made[key] || t.names[key] != nil {
-			staged[name] = &store.Entry{Name: name, IsDir: e == nil}
+		default:
+			staged[name] = &store.Entry{Name: name}
 		}
 	}
 	for f := range t.writing {
 		for _, key := range f.keys {
-			if f.unsaved && catalog.Parent(key) == dir && t.nodes[key] == f {
+			if f.state != saved && catalog.Parent(key) == dir && t.nodes[key] == f {
 				staged[path.Base(key)] = &store.Entry{Name: path.Base(key)}
 			}
 		}

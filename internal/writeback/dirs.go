@@ -3,6 +3,7 @@ package writeback
 import (
 	"context"
 	"errors"
+	"path"
 	"syscall"
 	"time"
 
@@ -25,27 +26,31 @@ func (d *Dir) MakeDir(ctx context.Context, name string) (vfs.MutableDir, error) 
 	}
 	if to.inGrid && (to.index == nil || to.kind == chunk) {
 		return nil, refuse(syscall.EINVAL, "only chunks can lie in a sharded array's directories of chunks")
-	} else if to.inGrid {
+	}
+	if to.inGrid {
 		t.setMade(key, true)
 	} else if err := t.makeStoredDir(ctx, key); err != nil {
 		return nil, err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.holdDir(key, time.Now()), nil
+	return t.dirNode(key, time.Now()), nil
 }
 
+// makeStoredDir makes a directory in the store or, if that keeps none there, in memory.
 func (t *Tree) makeStoredDir(ctx context.Context, key string) error {
 	if err := vfs.CheckWritable(ctx, t.Source, key); err != nil {
 		return err
 	}
 	dirs, inner, err := vfs.DirWriterFor(ctx, t.Source, key)
+	if err != nil {
+		return err
+	}
 	if dirs != nil && inner != "" {
 		return dirs.MakeDir(ctx, inner)
-	} else if err == nil {
-		t.setMade(key, true)
 	}
-	return err
+	t.setMade(key, true)
+	return nil
 }
 
 // keepDir keeps a directory in sight where it would vanish with its last key.
@@ -58,12 +63,12 @@ func (t *Tree) keepDir(ctx context.Context, key string) {
 func (t *Tree) setMade(key string, made bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if made && !t.made[key] {
-		t.made[key] = true
-		t.names.count(key, 1)
-	} else if !made && t.made[key] {
-		delete(t.made, key)
-		t.names.count(key, -1)
+	if made && !t.madeDirs[key] {
+		t.madeDirs[key] = true
+		t.children.count(key, 1)
+	} else if !made && t.madeDirs[key] {
+		delete(t.madeDirs, key)
+		t.children.count(key, -1)
 	}
 }
 
@@ -71,21 +76,25 @@ func (t *Tree) setMade(key string, made bool) {
 func (d *Dir) RemoveDir(ctx context.Context, name string) error {
 	t, key := d.tree, d.child(name)
 	to, err := t.destination(ctx, key)
-	if err == nil { // of a key within, since it may be the top of a part
-		err = vfs.CheckWritable(ctx, t.Source, store.Join(key, meta.V3Key))
-	}
-	if err == nil {
-		err = t.checkEmptyNow(ctx, key)
-	}
-	if err == nil && !to.inGrid {
-		t.structure.Lock()
-		defer t.structure.Unlock()
-		if err = t.clearEmptied(ctx, key); err == nil {
-			err = t.removeTree(ctx, key)
-		}
-	}
 	if err != nil {
 		return err
+	}
+	// A key within is asked about, since the directory may be the top of a part.
+	if err := vfs.CheckWritable(ctx, t.Source, store.Join(key, meta.V3Key)); err != nil {
+		return err
+	}
+	if err := t.checkEmptyNow(ctx, key); err != nil {
+		return err
+	}
+	if !to.inGrid {
+		t.structure.Lock()
+		defer t.structure.Unlock()
+		if err := t.clearEmptied(ctx, key); err != nil {
+			return err
+		}
+		if err := t.removeTree(ctx, key); err != nil {
+			return err
+		}
 	}
 	t.unmakeBelow(key)
 	if to.inGrid {
@@ -106,8 +115,8 @@ func (t *Tree) clearEmptied(ctx context.Context, key string) error {
 	return t.finishRemovalsBelow(ctx, key)
 }
 
-// checkEmpty overlooks directories of chunks that have none, since the view
-// shows those whether or not they have been removed.
+// checkEmpty fails with ENOTEMPTY unless a directory is empty. It overlooks directories of
+// chunks that have none, since the view shows those whether or not they have been removed.
 func (t *Tree) checkEmpty(ctx context.Context, key string) error {
 	for entry, err := range t.list(ctx, key) {
 		if err == nil && entry.IsDir && chunkname.Is(entry.Name) {
@@ -159,19 +168,12 @@ func (t *Tree) removeTree(ctx context.Context, key string) error {
 		if len(files) > 0 {
 			return refuse(syscall.ENOTEMPTY, "%s is in the store, although this view may not show it", store.Join(dir, files[0]))
 		}
-		if err := t.clearNotices(ctx, dir); err != nil {
+		err := t.removeEmptyDir(ctx, dir)
+		if !errors.Is(err, syscall.ENOTEMPTY) {
 			return err
 		}
-		t.forgetDir(dir)
-		if err := vfs.RemoveMarkers(ctx, t.Source, dir); err != nil {
-			return err
-		}
-		// The top of a store stays, and so does that of a shard store, with its metadata.
-		if dirs, inner, err := vfs.DirWriterFor(ctx, t.Source, dir); dirs == nil || inner == "" {
-			return err
-		} else if err := dirs.RemoveDir(ctx, inner); !errors.Is(err, syscall.ENOTEMPTY) && !errors.Is(err, syscall.EBUSY) {
-			return err
-		} else if dir == key && errors.Is(err, syscall.ENOTEMPTY) && !chunkname.Is(relative(dir, catalog.Parent(dir))) {
+		// What is left is hidden, as a journal is, or is the metadata of a shard store.
+		if dir == key && !chunkname.Is(path.Base(dir)) {
 			return vfs.Refusal{Errno: syscall.ENOTEMPTY}
 		}
 		return nil
@@ -183,18 +185,37 @@ func (t *Tree) removeTree(ctx context.Context, key string) error {
 	return nil
 }
 
+// removeEmptyDir removes one directory with its notices and markers. The top of a store
+// stays, and so does a mount point.
+func (t *Tree) removeEmptyDir(ctx context.Context, dir string) error {
+	if err := t.clearNotices(ctx, dir); err != nil {
+		return err
+	}
+	t.forgetDir(dir)
+	if err := vfs.RemoveMarkers(ctx, t.Source, dir); err != nil {
+		return err
+	}
+	dirs, inner, err := vfs.DirWriterFor(ctx, t.Source, dir)
+	if dirs == nil || inner == "" {
+		return err
+	}
+	if err := dirs.RemoveDir(ctx, inner); !errors.Is(err, syscall.EBUSY) {
+		return err
+	}
+	return nil
+}
+
 func (t *Tree) unmakeBelow(key string) {
 	for _, dir := range t.madeBelow(key) {
 		t.setMade(dir, false)
 	}
 }
 
+// forgetDir drops what is known of a directory that has gone. Tree.structure is held for writing.
 func (t *Tree) forgetDir(dir string) {
 	t.setMade(dir, false)
 	delete(t.unlinked, dir)
-	if t.chunks != nil {
-		t.chunks.Changed(dir)
-	}
+	t.invalidateDir(dir)
 }
 
 func (t *Tree) madeBelow(key string) (dirs []string) {
@@ -202,10 +223,10 @@ func (t *Tree) madeBelow(key string) (dirs []string) {
 	defer t.mu.Unlock()
 	var gather func(string)
 	gather = func(dir string) {
-		if t.made[dir] {
+		if t.madeDirs[dir] {
 			dirs = append(dirs, dir)
 		}
-		for name := range t.names[dir] {
+		for name := range t.children[dir] {
 			gather(store.Join(dir, name))
 		}
 	}

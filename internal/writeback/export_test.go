@@ -2,6 +2,6 @@ package writeback
 
 // Kill ends the tree as kill -9 would.
 func (t *Tree) Kill() {
-	t.stop()
+	t.stopBackground()
 	t.journal.Abandon()
 }

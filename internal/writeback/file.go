@@ -13,34 +13,67 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// A File is a [vfs.MutableFile]. While it is open it is bound to its bytes: a
-// content in the journal, or a version in the store. At other times it holds
-// nothing, so that the journal's space can come back.
+// A fileState says how a file's bytes stand to what its keys hold. A successful save
+// leads to saved, and so does the last writer's close, whatever became of the bytes.
+type fileState int
+
+const (
+	// saved: the keys hold these bytes.
+	saved fileState = iota
+	// created: the file is new and empty. Saving it as it is does no harm.
+	created
+	// dirty: the keys lack these bytes.
+	dirty
+	// emptyUntilLastClose: the file is dirty and empty, and a flush has passed it over.
+	emptyUntilLastClose
+	// rejected: saving has failed, and the writer has been told. The last close does not try again.
+	rejected
+	// incomplete: a write has failed. The bytes are not saved unless it is repeated or cut off.
+	incomplete
+)
+
+// A failedWrite is the first gap that failures have left in a file.
+type failedWrite struct {
+	offset int64
+	err    error
+	// repeatIsNotEnough says that there are more gaps, so that only truncating mends the file.
+	repeatIsNotEnough bool
+}
+
+// A File is a [vfs.MutableFile]. While it is open it is bound to its bytes: a content in
+// the journal, or a version in the store. At other times it holds nothing, so that the
+// journal's space can come back.
 type File struct {
 	tree *Tree
 
-	mu      sync.RWMutex
+	mu sync.RWMutex // guards the fields below
+	// At most one of content and stored is set.
 	content *journal.Content
-	stored  *reading
-	// harmless says that the file was just made, and is no metadata.
-	harmless bool
-	// rejected says that the writer has been told that the content was not saved.
-	rejected bool
-	// failure is that of a write, at failedAt, which leaves the bytes incomplete.
-	failure  error
-	failedAt int64
+	stored  *storedReader
+	// failedWrite is set in the state incomplete.
+	failedWrite failedWrite
 
-	// Guarded by Tree.mu. Those from writers on are changed under mu as well.
-	keys           []string
-	lastKey        string
-	held           uint64
-	info           store.Info // with no version for bytes that came through this mount
-	mode           uint32
-	saving         chan struct{} // closed when the save under way has ended
+	// Both mu and Tree.mu are held to change these, so either is enough to read them.
+	state          fileState
 	writers, opens int
-	// unsaved says that the keys lack the content, and flushed that it is empty
-	// and waits for the last close.
-	unsaved, flushed bool
+
+	// Tree.mu guards the fields below.
+
+	// keys are the file's names. It has several after a link, and none after a deletion.
+	keys []string
+	// lastKey is where the bytes were last looked for.
+	lastKey string
+	lookups uint64     // that the client has not forgotten
+	info    store.Info // with no version for bytes that came through this mount
+	mode    uint32
+	saving  chan struct{} // closed when the latest save has ended
+}
+
+// withTreeLock runs do under Tree.mu.
+func (f *File) withTreeLock(do func()) {
+	f.tree.mu.Lock()
+	defer f.tree.mu.Unlock()
+	do()
 }
 
 // Info implements [store.Node].
@@ -58,25 +91,19 @@ func (f *File) Status() (links, mode uint32) {
 }
 
 // SetMode implements [vfs.MutableFile].
-func (f *File) SetMode(mode uint32) { f.update(func() { f.mode = mode }) }
+func (f *File) SetMode(mode uint32) { f.withTreeLock(func() { f.mode = mode }) }
 
 // SetModTime implements [vfs.MutableFile].
-func (f *File) SetModTime(at time.Time) { f.update(func() { f.info.ModTime = at }) }
-
-func (f *File) update(change func()) {
-	f.tree.mu.Lock()
-	defer f.tree.mu.Unlock()
-	change()
-}
+func (f *File) SetModTime(at time.Time) { f.withTreeLock(func() { f.info.ModTime = at }) }
 
 // Forget implements [vfs.MutableNode].
 func (f *File) Forget(count uint64) {
-	f.update(func() {
-		f.held -= count
-		if f.held == 0 {
-			f.detach()
-		}
-	})
+	f.tree.mu.Lock()
+	defer f.tree.mu.Unlock()
+	f.lookups -= count
+	if f.lookups == 0 {
+		f.detach()
+	}
 }
 
 // detach keeps lookups from finding f. Tree.mu is held.
@@ -88,26 +115,46 @@ func (f *File) detach() {
 	}
 }
 
-// observe notes what f's key holds now. Tree.mu is held.
+// reattach lets lookups find f again under those of its keys that no other node has taken.
+// Tree.mu is held.
+func (f *File) reattach() {
+	for _, key := range f.keys {
+		if f.tree.nodes[key] == nil {
+			f.tree.nodes[key] = f
+		}
+	}
+}
+
+// removeKey takes one name from f. Tree.mu is held.
+func (f *File) removeKey(key string) {
+	f.keys = slices.DeleteFunc(f.keys, func(other string) bool { return other == key })
+}
+
+// observe notes what f's key holds now. The time stays if the bytes seem to be the same,
+// so that storing a file does not look like a change to it. Tree.mu is held.
 func (f *File) observe(info store.Info) {
-	if ours := f.info.Version == "" || info.Version == f.info.Version; ours && info.Size == f.info.Size && !f.info.ModTime.IsZero() {
+	sameVersion := f.info.Version == "" || info.Version == f.info.Version
+	if sameVersion && info.Size == f.info.Size && !f.info.ModTime.IsZero() {
 		info.ModTime = f.info.ModTime
 	}
 	f.info = info
 }
 
-// Refresh implements [vfs.MutableFile].
+// Refresh implements [vfs.MutableFile]. It does nothing to a file that is in use.
 func (f *File) Refresh(ctx context.Context) {
 	if !f.mu.TryLock() {
 		return
 	}
 	defer f.mu.Unlock()
-	if links, _ := f.Status(); f.opens == 0 && links > 0 && f.bind(ctx) == nil {
+	if links, _ := f.Status(); f.opens > 0 || links == 0 {
+		return
+	}
+	if f.bind(ctx) == nil {
 		f.unbind()
 	}
 }
 
-// bind finds the bytes of f's key.
+// bind finds the bytes of f's key, unless f has some. File.mu is held.
 func (f *File) bind(ctx context.Context) error {
 	if f.content != nil || f.stored != nil {
 		return nil
@@ -118,24 +165,26 @@ func (f *File) bind(ctx context.Context) error {
 		f.lastKey = f.keys[0]
 	}
 	key := f.lastKey
-	e := t.visible(key)
-	if e != nil && e.Content != nil {
-		f.content = e.Content.Hold()
-		f.observe(e.info())
+	staged := t.visible(key)
+	if staged != nil && staged.Content != nil {
+		f.content = staged.Content.Hold()
+		f.observe(staged.info())
 	}
 	t.mu.Unlock()
 	if f.content != nil {
 		return nil
-	} else if e != nil {
+	}
+	if staged != nil { // a deletion
 		return store.NotFound(key)
 	}
 	_ = t.recheckFile(ctx, key) // if the store fails, what is cached is still within its TTL
 	file, err := t.shownFile(ctx, key)
-	if err == nil {
-		f.stored = &reading{tree: t, key: key, file: file}
-		f.update(func() { f.observe(file.Info()) })
+	if err != nil {
+		return err
 	}
-	return err
+	f.stored = &storedReader{tree: t, key: key, file: file}
+	f.withTreeLock(func() { f.observe(file.Info()) })
+	return nil
 }
 
 func (f *File) unbind() {
@@ -148,36 +197,40 @@ func (f *File) Open(ctx context.Context, writing bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var superseded bool
-	f.update(func() { superseded = len(f.keys) > 0 && f.tree.nodes[f.keys[0]] != f })
-	if superseded || f.rejected { // the kernel then looks the name up again, and finds what it really has
+	f.withTreeLock(func() { superseded = len(f.keys) > 0 && f.tree.nodes[f.keys[0]] != f })
+	if superseded || f.state == rejected {
+		// The kernel then looks the name up again, and finds what it really has.
 		return vfs.Refusal{Errno: syscall.ESTALE}
 	}
 	return f.open(ctx, writing)
 }
 
+// open is Open for a caller that holds File.mu.
 func (f *File) open(ctx context.Context, writing bool) error {
 	t := f.tree
 	var keys []string
-	f.update(func() { keys = slices.Clone(f.keys) })
+	f.withTreeLock(func() { keys = slices.Clone(f.keys) })
 	if writing && len(keys) > 0 {
 		if _, err := t.writable(ctx, keys[0]); err != nil {
 			return err
 		}
 	}
-	if err := f.bind(ctx); errors.Is(err, store.ErrNotFound) && writing {
-		f.content = t.journal.NewContent() // it was deleted just now
-		f.update(func() { f.info.Size = 0 })
-	} else if errors.Is(err, store.ErrNotFound) {
+	switch err := f.bind(ctx); {
+	case errors.Is(err, store.ErrNotFound) && writing: // it was deleted just now
+		f.content = t.journal.NewContent()
+		f.withTreeLock(func() { f.info.Size = 0 })
+	case errors.Is(err, store.ErrNotFound):
 		return vfs.Refusal{Errno: syscall.ENOENT}
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
-	f.update(func() {
-		f.opens++
-		if writing {
-			f.writers, t.writing[f] = f.writers+1, struct{}{}
-		}
-	})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	f.opens++
+	if writing {
+		f.writers++
+		t.writing[f] = struct{}{}
+	}
 	return nil
 }
 
@@ -188,19 +241,20 @@ func (f *File) Close(ctx context.Context, writing bool) error {
 	return f.close(ctx, writing)
 }
 
+// close is Close for a caller that holds File.mu.
 func (f *File) close(ctx context.Context, writing bool) (err error) {
-	if writing && f.writers == 1 && f.failure == nil && !f.rejected {
+	isLastWriter := writing && f.writers == 1
+	if isLastWriter && f.state != rejected && f.state != incomplete {
 		err = f.save(ctx, writeOptions{})
 	}
-	f.update(func() {
+	f.withTreeLock(func() {
 		f.opens--
-		if !writing {
-			return
+		if writing {
+			f.writers--
 		}
-		f.writers--
-		if f.writers == 0 {
+		if isLastWriter {
 			delete(f.tree.writing, f)
-			f.unsaved, f.harmless, f.rejected, f.failure = false, false, false, nil
+			f.state = saved
 		}
 	})
 	if f.opens == 0 {

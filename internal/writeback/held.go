@@ -55,6 +55,7 @@ type growth struct {
 	// seen has those that were written since, and missing counts the others.
 	seen    map[int64]struct{}
 	missing int64
+	// touched says that any of them has been written.
 	touched bool
 	// progress is when the last of them was written, or else the version.
 	// relatedProgress also counts the growths that came before it or with it.
@@ -63,7 +64,7 @@ type growth struct {
 
 func (t *Tree) newGrowth(from []int64, array *meta.Array) *growth {
 	chunkShape := array.Chunks
-	if layout, _ := shards.LayoutOf(array); layout != nil && t.chunks != nil {
+	if layout, _ := shards.LayoutOf(array); layout != nil && t.Chunks != nil {
 		chunkShape = layout.ChunkShape
 	}
 	g := &growth{
@@ -206,7 +207,7 @@ func (t *Tree) holdIfGrowing(ctx context.Context, e *entry) error {
 		return t.holdGroup(ctx, v, before, after, held)
 	case extends(before.array, after.array) && (held || !slices.Equal(before.array.Shape, after.array.Shape)):
 		v.growth = t.newGrowth(before.array.Shape, after.array)
-		e.version, e.guarded = v, true
+		e.version = v
 	case held:
 		return t.publishBelow(ctx, v.dir)
 	}
@@ -219,6 +220,8 @@ func extends(before, after *meta.Array) bool {
 		bytes.Equal(before.Fill, after.Fill) && !shrinks(before.Shape, after.Shape)
 }
 
+// holdGroup is [Tree.holdIfGrowing] for the document of a group. held says that an earlier
+// version of it is held back.
 func (t *Tree) holdGroup(ctx context.Context, v *version, before, after description, held bool) error {
 	if after.listed == nil {
 		// xarray removes consolidated metadata before it appends. Readers keep the old meanwhile.
@@ -279,7 +282,7 @@ func (t *Tree) holdAgain(e *entry) error {
 	if d.array != nil {
 		e.version.growth = t.newGrowth(d.array.Shape, d.array)
 	}
-	if t.chunks != nil && path.Base(key) == meta.V3Key {
+	if t.Chunks != nil && path.Base(key) == meta.V3Key {
 		e.kind = document
 	}
 	return nil
@@ -291,7 +294,7 @@ func (t *Tree) addVersion(e *entry) {
 	v.entry, v.written, v.active = e, time.Now(), time.Now()
 	e.Content.Hold()
 	t.held = append(t.held, v)
-	t.documentChanged(string(e.Key))
+	t.invalidateMetadata(string(e.Key))
 }
 
 // dropVersions forgets the versions of key up to last, or all if that is nil.
@@ -306,11 +309,4 @@ func (t *Tree) dropVersions(key journal.Key, last *version) {
 		v.entry.Content.Release()
 		return true
 	})
-}
-
-// documentChanged makes the view read the metadata at key again.
-func (t *Tree) documentChanged(key string) {
-	if t.chunks != nil && isMetadata(key) {
-		t.chunks.Changed(catalog.Parent(key))
-	}
 }

@@ -17,9 +17,13 @@ import (
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/zarrtest"
 	"github.com/zarrfs/zarrfs/internal/vfs"
+	"github.com/zarrfs/zarrfs/internal/view/chunkview"
 	"github.com/zarrfs/zarrfs/internal/writeback"
+	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/chunks"
+	"github.com/zarrfs/zarrfs/view/stored"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 var errInjected = errors.New("injected fault")
@@ -72,6 +76,10 @@ type rig struct {
 	dir    string
 	size   int64
 	grace  time.Duration
+	// The fields below count from the next open.
+	storeView  bool
+	origin     journal.Key
+	shardShape func(string, *meta.Array) ([]int64, error)
 }
 
 func sample() zarrtest.Array {
@@ -91,10 +99,17 @@ func (r *rig) view() store.Dir {
 }
 
 func (r *rig) tryOpen() (*writeback.Tree, error) {
-	return writeback.Open(r.Context(), writeback.Options{
-		Source: r.source, View: r.view(), Place: writeback.Place{Dir: r.dir, Source: "."}, Size: r.size, DeleteGrace: r.grace,
-		Cache: cache.New(cache.Options{}), Log: slog.New(slog.DiscardHandler),
-	})
+	options := writeback.Options{
+		Source: r.source, Place: writeback.Place{Dir: r.dir, Source: "."}, Size: r.size, DeleteGrace: r.grace,
+		Cache: cache.New(cache.Options{}), Log: slog.New(slog.DiscardHandler), ShardShape: r.shardShape,
+	}
+	options.Origin.Source = r.origin
+	if r.storeView {
+		options.Stored = stored.New(r.source)
+	} else {
+		options.Chunks = chunkview.New(r.source, chunkview.Options{Cache: cache.New(cache.Options{}), TTL: time.Hour})
+	}
+	return writeback.Open(r.Context(), options)
 }
 
 func (r *rig) open() {

@@ -38,7 +38,8 @@ func (t *Tree) storedDocument(ctx context.Context, path string, written *journal
 	}
 	if err != nil {
 		return nil, err
-	} else if !rewritten {
+	}
+	if !rewritten {
 		return written.Hold(), nil
 	}
 	stored := t.journal.NewContent()
@@ -68,6 +69,9 @@ func (t *Tree) storedArray(ctx context.Context, path string) (*meta.Array, error
 	return t.unlinked[path], nil
 }
 
+// rewrite returns the document to store for node, and whether that differs from the one
+// written. before is the array that is stored at path, if any, and invalid says why node
+// could not be parsed.
 func (t *Tree) rewrite(ctx context.Context, path string, before *meta.Array, node meta.Node, invalid error) (meta.Object, bool, error) {
 	after := node.Array
 	layout, _ := shards.LayoutOf(before)
@@ -82,22 +86,25 @@ func (t *Tree) rewrite(ctx context.Context, path string, before *meta.Array, nod
 		if change == "" {
 			return after.DocumentStoredLike(before), layout != nil, nil
 		}
-		if exist, err := t.chunksExist(ctx, path, before); err != nil {
+		switch exist, err := t.chunksExist(ctx, path, before); {
+		case err != nil:
 			return meta.Object{}, false, err
-		} else if exist && invalid != nil {
+		case exist && invalid != nil:
 			return meta.Object{}, false, refuse(syscall.EINVAL, "the array has chunks, and its new metadata is invalid: %v", invalid)
-		} else if exist {
+		case exist:
 			return meta.Object{}, false, refuse(syscall.EINVAL, "the %s of an array cannot change while it has chunks; delete them first", change)
 		}
 	}
 	if node.Group != nil {
 		return t.rewriteGroup(ctx, path, node.Group.Document)
-	} else if after == nil {
+	}
+	if after == nil {
 		return meta.Object{}, false, nil
 	}
 	return t.shardNewArray(ctx, path, after)
 }
 
+// shrinks reports whether any axis gets shorter.
 func shrinks(before, after []int64) bool {
 	for axis := range before {
 		if after[axis] < before[axis] {
@@ -117,6 +124,7 @@ func (t *Tree) chunksExist(ctx context.Context, path string, array *meta.Array) 
 	return false, nil
 }
 
+// shardNewArray is [Tree.rewrite] for an array that replaces no chunks.
 func (t *Tree) shardNewArray(ctx context.Context, path string, array *meta.Array) (meta.Object, bool, error) {
 	if layout, _ := shards.LayoutOf(array); layout != nil {
 		return meta.Object{}, false, refuse(syscall.EINVAL, "the chunks view would show this sharded array as unsharded, and take its "+

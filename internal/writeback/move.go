@@ -44,18 +44,20 @@ func (t *Tree) moveDir(ctx context.Context, from target, key string) error {
 	}
 	moved := func(old string) string { return store.Join(key, relative(old, from.key)) }
 	made := t.madeBelow(from.key)
-	if err = t.renameStored(ctx, from.key, key); errors.Is(err, syscall.EXDEV) {
+	err = t.renameStored(ctx, from.key, key)
+	if errors.Is(err, syscall.EXDEV) {
 		err = t.copyAndDelete(ctx, from.key, moved)
 	}
-	if err == nil {
-		for _, dir := range made {
-			t.setMade(moved(dir), true)
-		}
-		t.unmakeBelow(from.key)
-		t.forgetTree(ctx, key, from.key)
-		t.moveNodes(from.key, moved)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, dir := range made {
+		t.setMade(moved(dir), true)
+	}
+	t.unmakeBelow(from.key)
+	t.forgetTree(ctx, key, from.key)
+	t.moveNodes(from.key, moved)
+	return nil
 }
 
 // renameStored fails with EXDEV unless one filesystem has both keys.
@@ -64,7 +66,8 @@ func (t *Tree) renameStored(ctx context.Context, from, to string) error {
 	there, innerTo, toErr := vfs.DirWriterFor(ctx, t.Source, to)
 	if err := errors.Join(fromErr, toErr); err != nil {
 		return err
-	} else if here == nil || here != there || innerFrom == "" || innerTo == "" {
+	}
+	if here == nil || here != there || innerFrom == "" || innerTo == "" {
 		return syscall.EXDEV
 	}
 	return here.RenameDir(ctx, innerFrom, innerTo)
@@ -72,13 +75,13 @@ func (t *Tree) renameStored(ctx context.Context, from, to string) error {
 
 // forgetTree makes the view read the metadata at and below both names again.
 func (t *Tree) forgetTree(ctx context.Context, key, oldKey string) {
-	if t.chunks == nil {
+	if t.Chunks == nil {
 		return
 	}
 	for found := range catalog.Walk(ctx, store.Sub(t.Source, key)) {
 		t.forgetDir(store.Join(oldKey, found.Path))
 		path := store.Join(key, found.Path)
-		t.chunks.Changed(path)
+		t.invalidateDir(path)
 		if err := t.reconsolidate(ctx, path, found.Array); err != nil {
 			t.Log.Error("consolidated metadata gives the array other shards than it has; consolidate it again", "path", path, "error", err)
 		}
@@ -140,7 +143,7 @@ func (t *Tree) copyAndDelete(ctx context.Context, from string, moved func(string
 func (t *Tree) shardedAmong(ctx context.Context, files []string) (map[string]*meta.Array, error) {
 	sharded := map[string]*meta.Array{}
 	for _, file := range files {
-		if name := path.Base(file); t.chunks == nil || name != meta.V3Key && name != setAsideName {
+		if name := path.Base(file); t.Chunks == nil || name != meta.V3Key && name != setAsideName {
 			continue
 		}
 		dir := catalog.Parent(file)
@@ -155,6 +158,7 @@ func (t *Tree) shardedAmong(ctx context.Context, files []string) (map[string]*me
 	return sharded, nil
 }
 
+// pendingBelow returns any staged key below dir, or "".
 func (t *Tree) pendingBelow(dir string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -176,6 +180,7 @@ func (t *Tree) copyStored(ctx context.Context, from, to string) error {
 	})
 }
 
+// moveNodes gives the nodes that the client knows their new keys.
 func (t *Tree) moveNodes(from string, moved func(string) string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -183,12 +188,14 @@ func (t *Tree) moveNodes(from string, moved func(string) string) {
 		if key != from && !isBelow(key, from) {
 			continue
 		}
-		t.unname(key, node)
-		if f, isFile := node.(*File); isFile {
-			f.info.Version = "" // so that the copy passes for it
-			t.name(moved(key), f)
-		} else {
-			t.nodes[moved(key)], node.(*Dir).key = node, moved(key)
+		t.removeName(key, node)
+		switch node := node.(type) {
+		case *File:
+			node.info.Version = "" // so that the copy passes for it
+			t.setName(moved(key), node)
+		case *Dir:
+			node.key = moved(key)
+			t.nodes[node.key] = node
 		}
 	}
 }

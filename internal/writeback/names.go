@@ -1,9 +1,10 @@
 package writeback
 
+// This file makes, links, renames and removes the names of files.
+
 import (
 	"context"
 	"errors"
-	"slices"
 	"syscall"
 	"time"
 
@@ -17,31 +18,38 @@ func (d *Dir) Create(ctx context.Context, name string, mode uint32) (vfs.Mutable
 	if err := t.beforeAdding(ctx, key); err != nil {
 		return nil, err
 	}
-	if _, err := t.writable(ctx, key); err != nil {
+	to, err := t.writable(ctx, key)
+	if err != nil {
 		return nil, err
 	}
 	f := &File{
-		tree: t, content: t.journal.NewContent(), opens: 1, writers: 1, held: 1, unsaved: true,
-		harmless: !isMetadata(key), lastKey: key, mode: mode, info: store.Info{ModTime: time.Now()},
+		tree: t, content: t.journal.NewContent(), state: created, opens: 1, writers: 1, lookups: 1,
+		lastKey: key, mode: mode, info: store.Info{ModTime: time.Now()},
+	}
+	if isNodeDocument(key) { // an empty one would break its array or group
+		f.state = dirty
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.name(key, f)
+	t.setName(key, f)
 	t.writing[f] = struct{}{}
+	t.noteCreated(to)
 	return f, nil
 }
 
-// name makes key lead to f, or to no file if that is nil. Tree.mu is held.
-func (t *Tree) name(key string, f *File) {
-	t.unname(key, t.nodes[key])
+// setName makes key lead to f, or to no file if that is nil. Tree.mu is held.
+func (t *Tree) setName(key string, f *File) {
+	t.removeName(key, t.nodes[key])
 	if f != nil {
-		t.nodes[key], f.keys = f, append(f.keys, key)
+		t.nodes[key] = f
+		f.keys = append(f.keys, key)
 	}
 }
 
-func (t *Tree) unname(key string, node vfs.MutableNode) {
-	if f, ok := node.(*File); ok {
-		f.keys = slices.DeleteFunc(f.keys, func(other string) bool { return other == key })
+// removeName makes key no longer lead to node. Tree.mu is held.
+func (t *Tree) removeName(key string, node vfs.MutableNode) {
+	if f, isFile := node.(*File); isFile {
+		f.removeKey(key)
 	}
 	if t.nodes[key] == node {
 		delete(t.nodes, key)
@@ -53,52 +61,50 @@ func (d *Dir) Link(ctx context.Context, name string, file vfs.MutableFile) error
 	f := file.(*File)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.alsoName(ctx, d.child(name), writeOptions{exclusive: true, undo: true}); err != nil {
+	if err := f.addName(ctx, d.child(name), writeOptions{exclusive: true, undoOnFailure: true}); err != nil {
 		return err
 	}
-	f.update(func() { f.held++ })
+	f.withTreeLock(func() { f.lookups++ })
 	return nil
 }
 
-// alsoName gives f another key. File.mu is held.
-func (f *File) alsoName(ctx context.Context, key string, how writeOptions) error {
+// addName gives f another key. File.mu is held.
+func (f *File) addName(ctx context.Context, key string, options writeOptions) error {
 	t := f.tree
 	if _, err := t.writable(ctx, key); err != nil {
 		return err
 	}
-	// The file that has the name now must not be saved over this one.
-	t.mu.Lock()
-	replaced, _ := t.nodes[key].(*File)
-	t.mu.Unlock()
-	defer replaced.withhold(key, f)()
-	if err := f.copyTo(ctx, key, how); err != nil {
+	resume := t.suspendSaves(key, f)
+	defer resume()
+	if err := f.copyTo(ctx, key, options); err != nil {
 		return err
 	}
-	f.update(func() { t.name(key, f) })
+	f.withTreeLock(func() { t.setName(key, f) })
 	return nil
 }
 
-// withhold takes key from a file that is being written, other than self, and
-// waits for any save that is under way. Unless the key leads elsewhere by then,
-// restore gives it back.
-func (f *File) withhold(key string, self *File) (restore func()) {
+// suspendSaves keeps the file that has key now from being saved over what is about to
+// replace it, unless that file is self. It takes the key from the file, and waits for any
+// save that is under way. Unless the key leads elsewhere by then, resume gives it back.
+func (t *Tree) suspendSaves(key string, self *File) (resume func()) {
+	t.mu.Lock()
+	f, _ := t.nodes[key].(*File)
 	if f == nil || f == self {
+		t.mu.Unlock()
 		return func() {}
 	}
-	var saving chan struct{}
-	f.update(func() {
-		f.keys = slices.DeleteFunc(f.keys, func(other string) bool { return other == key })
-		saving = f.saving
-	})
+	f.removeKey(key)
+	saving := f.saving
+	t.mu.Unlock()
 	if saving != nil {
 		<-saving
 	}
 	return func() {
-		f.update(func() {
-			if f.tree.nodes[key] == f {
-				f.keys = append(f.keys, key)
-			}
-		})
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.nodes[key] == f {
+			f.keys = append(f.keys, key)
+		}
 	}
 }
 
@@ -115,61 +121,60 @@ func (t *Tree) remove(ctx context.Context, key string, self *File) error {
 	if err := t.makeRoom(ctx); err != nil {
 		t.Log.Warn("deleting although the stage is full", "error", err)
 	}
-	t.mu.Lock()
-	f, _ := t.nodes[key].(*File)
-	t.mu.Unlock()
-	defer f.withhold(key, self)()
+	resume := t.suspendSaves(key, self)
+	defer resume()
 	if err := t.write(ctx, key, nil, writeOptions{}); err != nil {
 		return err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.name(key, nil)
+	t.setName(key, nil)
 	return nil
 }
 
-// Rename implements [vfs.MutableDir]. The new name is written before the old one
-// is deleted, so a crash in between leaves both.
+// Rename implements [vfs.MutableDir].
 func (d *Dir) Rename(ctx context.Context, name string, to vfs.MutableDir, newName string) error {
-	t, from := d.tree, d.child(name)
+	t := d.tree
 	node, err := d.Lookup(ctx, name)
 	if errors.Is(err, store.ErrNotFound) {
 		return vfs.Refusal{Errno: syscall.ENOENT}
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer node.(vfs.MutableNode).Forget(1)
-	key := to.(interface{ child(string) string }).child(newName)
-	source, err := t.writable(ctx, from)
-	f, isFile := node.(*File)
+	newKey := to.(interface{ child(string) string }).child(newName) // a Dir, or the Tree itself
+	from, err := t.writable(ctx, d.child(name))
 	if err != nil {
 		return err
-	} else if !isFile {
-		return t.moveDir(ctx, source, key)
 	}
+	if f, isFile := node.(*File); isFile {
+		return f.rename(ctx, from, newKey)
+	}
+	return t.moveDir(ctx, from, newKey)
+}
+
+// rename writes the new name before it deletes the old one, so a crash in between leaves both.
+func (f *File) rename(ctx context.Context, from target, newKey string) error {
+	t := f.tree
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.alsoName(ctx, key, writeOptions{undo: true}); err != nil {
+	if err := f.addName(ctx, newKey, writeOptions{undoOnFailure: true}); err != nil {
 		return err
 	}
-	f.update(func() { f.unsaved = f.unsaved && len(f.keys) > 2 })
+	t.mu.Lock()
+	if len(f.keys) <= 2 { // no name that stays lacks the bytes
+		f.state = saved
+	}
+	isStaged := t.pending[newKey] != nil
+	t.mu.Unlock()
 	// A deletion in the store is durable at once, so the copy must be too.
-	if source.kind == plain || source.kind == document {
-		if err := t.syncIfStaged(ctx, key); err != nil {
+	if isStaged && (from.kind == plain || from.kind == document) {
+		if err := t.sync(ctx); err != nil {
 			return err
 		}
 	}
-	return t.remove(ctx, from, f)
-}
-
-func (t *Tree) syncIfStaged(ctx context.Context, key string) error {
-	t.mu.Lock()
-	e := t.pending[key]
-	t.mu.Unlock()
-	if e == nil {
-		return nil
-	}
-	return t.sync(ctx)
+	return t.remove(ctx, from.key, f)
 }
 
 // Sync implements [vfs.MutableDir].

@@ -29,130 +29,189 @@ const (
 
 // notices keeps the store's notices in step with what is staged: see package notice.
 //
-// A change is staged first and announced next, before its writer gets an answer.
-// A withdrawal decides under Tree.mu which notices are unneeded. So it either sees
-// the change, or the announcement comes after it and posts them again.
+// A writer pins the directories of its change, announces them, stages the change, and
+// unpins them. A withdrawal decides under Tree.mu which notices are needed neither by a
+// pin nor by a change. So it either spares them, or comes before the announcement.
 type notices struct {
-	// busy is held while notices are posted or withdrawn. It comes before Tree.mu.
-	busy sync.Mutex
-	// announced says, for each directory with a staged change, whether its notices
-	// are in the store. False means that posting them failed. Tree.mu guards it.
+	// mu is held while notices are posted or withdrawn.
+	mu sync.Mutex
+
+	// Tree.mu guards the fields below.
+
+	// announced says of a directory whether its notices are in the store. False means
+	// that posting them is still to be done, and is tried in the background.
 	announced map[string]bool
+	// pins counts the writers that are about to stage a change, by directory.
+	pins map[string]int
 }
 
-// directoryOf returns the directory that a change is announced for.
-func directoryOf(e *entry) string {
-	if e.kind == chunk {
-		return string(e.Array)
+// noticeDirs returns the directories that a change is announced for.
+func (e *entry) noticeDirs() []string {
+	switch {
+	case e.kind == temporary:
+		return nil
+	case e.kind != chunk:
+		return []string{catalog.Parent(string(e.Key))}
+	case e.splitStore != "":
+		return []string{string(e.Array), e.splitStore}
 	}
-	return catalog.Parent(string(e.Key))
+	return []string{string(e.Array)}
 }
 
-// announce makes the store say that it lacks the change to key, if it still does.
-// A failing store is no reason to refuse what can be staged, so a failure is left
-// to the background, and fails [Tree.sync] until it has been made good.
-func (t *Tree) announce(ctx context.Context, key string) {
+// splitStoreOf is [notice.SplitStore] for a shard. The chunks that are staged for it know the answer.
+func (t *Tree) splitStoreOf(ctx context.Context, shard objectKey) (string, error) {
 	t.mu.Lock()
-	e := t.pending[key]
-	needed := e != nil && e.kind != temporary
-	if needed {
-		_, tried := t.notices.announced[directoryOf(e)]
-		needed = !tried
+	if o := t.objects[shard]; o != nil {
+		for _, e := range o.entries {
+			t.mu.Unlock()
+			return e.splitStore, nil
+		}
 	}
 	t.mu.Unlock()
-	if !needed {
-		return
+	dir, err := notice.SplitStore(ctx, t.Source, shard.key)
+	return dir, store.Required(err)
+}
+
+func (t *Tree) pinNotices(dirs []string, change int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, dir := range dirs {
+		t.notices.pins[dir] += change
+		if t.notices.pins[dir] == 0 {
+			delete(t.notices.pins, dir)
+		}
 	}
-	if err := t.announceDir(ctx, directoryOf(e)); err != nil {
-		t.Log.Error("a change is staged, but other machines cannot tell yet", "path", key, "error", err)
+}
+
+// announceLater is for a write that has failed, and may have left a change to key staged.
+func (t *Tree) announceLater(key string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if e := t.pending[key]; e != nil {
+		for _, dir := range e.noticeDirs() {
+			if !t.notices.announced[dir] {
+				t.notices.announced[dir] = false
+			}
+		}
+	}
+}
+
+// announceAgain is for a store of a split array that has been written. It may have come
+// into being just now, and so have had no place for a notice. Tree.mu is held.
+func (t *Tree) announceAgain(splitStore string) {
+	if t.notices.announced[splitStore] && splitStore != "" {
+		t.notices.announced[splitStore] = false
 	}
 }
 
 // sync makes every change so far survive a crash of the machine, and be noticed.
 func (t *Tree) sync(ctx context.Context) error {
-	return errors.Join(t.announceFailed(ctx), t.journal.Sync())
+	return errors.Join(t.announceOutstanding(ctx), t.journal.Sync())
 }
 
-// announceFailed tries again where announcing has failed.
-func (t *Tree) announceFailed(ctx context.Context) error {
+// announceOutstanding posts the notices that staged changes still lack.
+func (t *Tree) announceOutstanding(ctx context.Context) error {
 	t.mu.Lock()
-	var failed []string
+	var outstanding []string
 	for dir, announced := range t.notices.announced {
 		if !announced {
-			failed = append(failed, dir)
+			outstanding = append(outstanding, dir)
 		}
 	}
-	if len(failed) > 0 {
-		staged := t.stagedDirectories()
-		failed = slices.DeleteFunc(failed, func(dir string) bool { return !staged[dir] })
+	if len(outstanding) > 0 {
+		needed := t.dirsNeedingNotices()
+		outstanding = slices.DeleteFunc(outstanding, func(dir string) bool { return !needed[dir] })
 	}
 	t.mu.Unlock()
-	return t.announceDirs(ctx, failed)
+	return t.announce(ctx, outstanding)
 }
 
 // announceAll announces every change that is staged.
 func (t *Tree) announceAll(ctx context.Context) error {
 	t.mu.Lock()
-	staged := t.stagedDirectories()
+	needed := t.dirsNeedingNotices()
 	t.mu.Unlock()
-	return t.announceDirs(ctx, slices.Collect(maps.Keys(staged)))
+	return t.announce(ctx, slices.Collect(maps.Keys(needed)))
 }
 
-func (t *Tree) announceDirs(ctx context.Context, dirs []string) error {
-	for _, dir := range dirs {
-		if err := t.announceDir(ctx, dir); err != nil {
-			return err
+// dirsNeedingNotices returns the directories that are pinned, or that a change in the
+// journal is announced for. Tree.mu is held.
+func (t *Tree) dirsNeedingNotices() map[string]bool {
+	dirs := map[string]bool{}
+	add := func(e *entry) {
+		for _, dir := range e.noticeDirs() {
+			dirs[dir] = true
 		}
 	}
-	return nil
-}
-
-// stagedDirectories returns [directoryOf] each change in the journal. Tree.mu is held.
-func (t *Tree) stagedDirectories() map[string]bool {
-	dirs := map[string]bool{}
 	for _, e := range t.pending {
-		if e.kind != temporary {
-			dirs[directoryOf(e)] = true
-		}
+		add(e)
 	}
 	for _, e := range t.conflicts {
-		dirs[directoryOf(e)] = true
+		add(e)
+	}
+	for dir := range t.notices.pins {
+		dirs[dir] = true
 	}
 	return dirs
 }
 
-func (t *Tree) announceDir(ctx context.Context, dir string) error {
-	t.notices.busy.Lock()
-	defer t.notices.busy.Unlock()
-	t.mu.Lock()
-	announced := t.notices.announced[dir]
-	t.mu.Unlock()
-	if announced {
-		return nil
-	}
-	err := t.postNotices(ctx, upToTop(t.aboveChunks(ctx, dir)))
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.notices.announced[dir] = err == nil
-	if err != nil {
-		return fmt.Errorf("cannot note in the store that it has staged changes: %w", store.Required(err))
+// announce makes the store say that it lacks changes in dirs, unless it does already.
+func (t *Tree) announce(ctx context.Context, dirs []string) error {
+	for _, dir := range dirs {
+		if t.isAnnounced(dir) {
+			continue
+		}
+		if err := t.announceDir(ctx, dir); err != nil {
+			return fmt.Errorf("cannot note in the store that it has staged changes: %w", store.Required(err))
+		}
 	}
 	return nil
 }
 
+func (t *Tree) isAnnounced(dir string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.notices.announced[dir]
+}
+
+func (t *Tree) announceDir(ctx context.Context, dir string) error {
+	t.notices.mu.Lock()
+	defer t.notices.mu.Unlock()
+	if t.isAnnounced(dir) { // by the writer who had the lock before
+		return nil
+	}
+	var err error
+	if notice.IsSplitStore(dir) {
+		err = t.postNotices(ctx, []string{dir})
+		if takesNoNotice(err) { // nobody can open a store alone that does not exist yet
+			err = nil
+		}
+	} else {
+		err = t.postNotices(ctx, upToTop(t.aboveChunks(ctx, dir)))
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.notices.announced[dir] = err == nil
+	return err
+}
+
 // aboveChunks returns the array that dir is a directory of chunks in, or else dir.
 func (t *Tree) aboveChunks(ctx context.Context, dir string) string {
-	for at := dir; ; at = catalog.Parent(at) {
-		if at == dir && !chunkname.Is(path.Base(at)) {
-			return dir
-		}
-		if node, err := catalog.Read(ctx, store.Sub(t.Source, at)); err == nil && node.Array != nil {
+	for at := dir; chunkname.Is(path.Base(at)); {
+		if at == dir && t.isArray(ctx, at) { // whose name only looks like a chunk's
 			return at
 		}
-		if !chunkname.Is(path.Base(at)) {
-			return dir
+		at = catalog.Parent(at)
+		if t.isArray(ctx, at) {
+			return at
 		}
 	}
+	return dir
+}
+
+func (t *Tree) isArray(ctx context.Context, dir string) bool {
+	node, err := catalog.Read(ctx, store.Sub(t.Source, dir))
+	return err == nil && node.Array != nil
 }
 
 // upToTop returns dir and the directories above it.
@@ -185,12 +244,14 @@ func (t *Tree) postNotices(ctx context.Context, dirs []string) error {
 	posted := len(dirs) - len(missing)
 	for _, dir := range missing {
 		state := journal.NoticePosted
-		if err := t.postNotice(ctx, dir); takesNoNotice(err) {
-			state, refusal = journal.NoticeAbsent, cmp.Or(refusal, err)
-		} else if err != nil {
-			return err
-		} else {
+		switch err := t.postNotice(ctx, dir); {
+		case err == nil:
 			posted++
+		case takesNoNotice(err):
+			state = journal.NoticeAbsent
+			refusal = cmp.Or(refusal, err)
+		default:
+			return err
 		}
 		if err := t.journal.SetNotices([]string{dir}, state); err != nil {
 			return err
@@ -215,7 +276,8 @@ func (t *Tree) removeNotice(ctx context.Context, dir, journalDir string) error {
 	board, err := notice.BoardOf(ctx, t.Source, dir)
 	if errors.Is(err, store.ErrReadOnly) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return board.Remove(ctx, journal.Tag(journalDir))
@@ -223,20 +285,19 @@ func (t *Tree) removeNotice(ctx context.Context, dir, journalDir string) error {
 
 // withdrawNotices removes the notices that no staged change needs.
 func (t *Tree) withdrawNotices(ctx context.Context) error {
-	t.notices.busy.Lock()
-	defer t.notices.busy.Unlock()
+	t.notices.mu.Lock()
+	defer t.notices.mu.Unlock()
 	unneeded := t.journal.Notices()
 	t.mu.Lock()
-	if len(t.notices.announced) > 0 {
-		staged := t.stagedDirectories()
-		maps.DeleteFunc(t.notices.announced, func(dir string, _ bool) bool { return !staged[dir] })
-		for dir := range staged {
-			for _, above := range upToTop(dir) {
-				delete(unneeded, above)
-			}
+	needed := t.dirsNeedingNotices()
+	maps.DeleteFunc(t.notices.announced, func(dir string, _ bool) bool { return !needed[dir] })
+	maps.DeleteFunc(t.metadataStamps, func(array, _ string) bool { return !needed[array] })
+	t.mu.Unlock()
+	for dir := range needed {
+		for _, above := range upToTop(dir) {
+			delete(unneeded, above)
 		}
 	}
-	t.mu.Unlock()
 	dirs := slices.Collect(maps.Keys(unneeded))
 	if len(dirs) == 0 {
 		return nil
@@ -266,7 +327,8 @@ func (t *Tree) clearNotices(ctx context.Context, dir string) error {
 	board, err := notice.BoardOf(ctx, t.Source, dir)
 	if errors.Is(err, store.ErrReadOnly) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	found, err := board.List(ctx)
@@ -276,9 +338,10 @@ func (t *Tree) clearNotices(ctx context.Context, dir string) error {
 	return err
 }
 
+// renewNotices posts the notices again, as a sign of life.
 func (t *Tree) renewNotices(ctx context.Context) error {
-	t.notices.busy.Lock()
-	defer t.notices.busy.Unlock()
+	t.notices.mu.Lock()
+	defer t.notices.mu.Unlock()
 	states := t.journal.Notices()
 	maps.DeleteFunc(states, func(_ string, state journal.NoticeState) bool { return state != journal.NoticePosted })
 	return parallel.Slice(ctx, noticeWidth, slices.Collect(maps.Keys(states)), func(ctx context.Context, dir string) error {
@@ -293,7 +356,7 @@ func (t *Tree) renewNotices(ctx context.Context) error {
 func (t *Tree) noticeUpkeep() func(context.Context) {
 	renewed := time.Now()
 	return func(ctx context.Context) {
-		err := errors.Join(t.withdrawNotices(ctx), t.announceFailed(ctx))
+		err := errors.Join(t.withdrawNotices(ctx), t.announceOutstanding(ctx))
 		if time.Since(renewed) >= notice.RenewInterval {
 			renewed = time.Now()
 			err = errors.Join(err, t.renewNotices(ctx))

@@ -3,79 +3,84 @@ package writeback
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"path"
 	"slices"
 	"syscall"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/sys/contend"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/internal/vfs"
-	"github.com/zarrfs/zarrfs/internal/writeback/journal"
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
+	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-const (
-	whyData     = "it has changed in the store since it was staged"
-	whyMetadata = "the metadata of its array has changed since it was staged"
-)
+// maxAttempts is how often an object is written. Each failure is another writer's success.
+const maxAttempts = 100
 
-// attempts is how often an object is written. Each failure is another writer's success.
-const attempts = 100
-
-// store writes a batch to one object, again if another writer comes in between.
-// It returns the entries that it had to leave out, with the reasons.
-func (t *Tree) store(ctx context.Context, key objectKey, batch []*entry) (map[*entry]string, error) {
+// storeBatch writes a batch to one object, again if another writer comes in between.
+// It returns the entries that it had to leave out as conflicts, with the reasons.
+func (t *Tree) storeBatch(ctx context.Context, key objectKey, batch []*entry) (map[*entry]string, error) {
 	conflicts := map[*entry]string{}
-	if err := contend.Retry(ctx, attempts, func() error {
+	attempt := func() error {
 		clear(conflicts)
 		if key.isShard {
 			return t.pack(ctx, key.key, batch, conflicts)
 		}
 		return t.putFile(ctx, batch[0], conflicts)
-	}); err != nil {
-		return nil, store.Required(err)
+	}
+	err := parallel.Safely(func() error { return contend.Retry(ctx, maxAttempts, attempt) })
+	if err != nil {
+		return nil, fmt.Errorf("storing %s: %w", key.key, store.Required(err))
 	}
 	return conflicts, nil
 }
 
-// overtaken reports whether the store's file, or nil for none, is neither what
-// a replayed or guarded entry was to replace nor what it would write.
-func (t *Tree) overtaken(ctx context.Context, e *entry, stored store.File) (bool, error) {
-	t.mu.Lock()
-	expected := append(slices.Clip(e.Replaces), e.sum())
-	t.mu.Unlock()
-	if stored == nil {
-		return !slices.Contains(expected, absent) && e.size() > 0, nil
+// locateFile returns the directory in which a file that is no shard is stored, and its key
+// there. The chunks view shows "0/1" of an old v2 array as "0.1" too, and that stays in its folder.
+func (t *Tree) locateFile(ctx context.Context, key string) (store.Dir, string, error) {
+	if t.Chunks == nil || !chunkname.IsExact(path.Base(key)) {
+		return t.Source, key, nil
 	}
-	if e.kind != chunk && slices.Contains(expected, stamp(stored)) {
-		return false, nil
+	nearest, err := t.Chunks.Nearest(ctx, key)
+	if err != nil || nearest.MaybeNested == nil {
+		return t.Source, key, err
 	}
-	sum, err := journal.SumOf(ctx, stored)
-	return !slices.Contains(expected, sum), err
+	return nearest.MaybeNested, relative(key, nearest.Path), nil
 }
 
+// putFile stores an entry that is no chunk of a sharded array.
 func (t *Tree) putFile(ctx context.Context, e *entry, conflicts map[*entry]string) error {
-	key, condition := string(e.Key), store.Condition{Absent: e.exclusive}
-	if e.replayed || e.guarded {
-		stored, err := contend.Current(ctx, t.Source, key)
+	dir, key, err := t.locateFile(ctx, string(e.Key))
+	if err != nil {
+		return err
+	}
+	condition := store.Condition{Absent: e.exclusive}
+	if e.mayBeOutdated() {
+		stored, err := contend.Current(ctx, dir, key)
 		if err != nil {
 			return err
 		}
-		if overtaken, err := t.overtaken(ctx, e, stored); overtaken || err != nil {
-			conflicts[e] = whyData
+		changed, err := t.changedSinceStaged(ctx, e, stored)
+		if err != nil {
 			return err
 		}
-		if stored == nil { // a composite may show another version than it stores
-			condition.Absent = true
+		if changed {
+			conflicts[e] = conflictData
+			return nil
 		}
+		// The version is no condition, because a composite may show another than it stores.
+		condition.Absent = condition.Absent || stored == nil
 	}
-	err := store.Put(ctx, t.Source, key, condition, func(w io.Writer) error {
+	err = store.Put(ctx, dir, key, condition, func(w io.Writer) error {
 		return store.Copy(ctx, w, e.Content, store.Range{Length: e.size()})
 	})
-	t.documentChanged(key)
 	if e.exclusive && errors.Is(err, store.ErrConflict) {
 		return vfs.Refusal{Errno: syscall.EEXIST}
 	}
@@ -91,25 +96,15 @@ func (t *Tree) pack(ctx context.Context, shardKey string, batch []*entry, confli
 		return err
 	}
 	layout, _ := shards.LayoutOf(array) // without one, each entry is a conflict
-	var encoding string
-	if layout != nil {
-		encoding = encodingOf(array, layout)
-	}
-	staged := map[int64]*entry{} // by place in the shard
-	var position []int64
-	for _, e := range batch {
-		if layout == nil || e.Encoding != encoding {
-			conflicts[e] = whyMetadata
-		} else if index, ok := array.Keys.Parse(relative(string(e.Key), arrayPath), len(array.Shape)); !ok ||
-			e.Content != nil && !grid.Within(index, grid.Count(array.Shape, layout.ChunkShape)) {
-			conflicts[e] = whyMetadata
-		} else {
-			staged[placeInShard(index, layout.ChunksPerShard())] = e
-			position = shardPosition(index, layout.ChunksPerShard())
-		}
-	}
+	staged, position := placeChunks(batch, array, layout, conflicts)
 	if len(staged) == 0 {
 		return nil
+	}
+	var metadataStamp string
+	if slices.ContainsFunc(batch, (*entry).mayBeOutdated) {
+		if metadataStamp, err = t.stampOfMetadata(ctx, arrayPath); err != nil {
+			return err
+		}
 	}
 	updater := shards.Updater{
 		Dir: store.Sub(t.Source, arrayPath), Array: array, Packer: shards.Packer{Layout: layout, Cache: t.Cache},
@@ -119,15 +114,16 @@ func (t *Tree) pack(ctx context.Context, shardKey string, batch []*entry, confli
 	if err != nil {
 		return err
 	}
-	defer t.forgetShard(context.WithoutCancel(ctx), arrayPath, position)
+	defer t.invalidate(ctx, shardKey) // also if another writer has made the change, and nothing is put
 	perShard := layout.ChunksPerShard()
 	removed, err := update.Commit(ctx, func(index []int64) (shards.Extent, bool, error) {
 		e := staged[placeInShard(index, perShard)]
 		if e == nil {
 			return shards.Extent{}, false, nil
 		}
-		if overtaken, err := t.chunkOvertaken(ctx, e, update.Shard, index); overtaken || err != nil {
-			conflicts[e] = whyData
+		reason, err := t.chunkConflict(ctx, e, update.Shard, index, metadataStamp)
+		if reason != "" || err != nil {
+			conflicts[e] = reason
 			return shards.Extent{}, false, err
 		}
 		return shards.Extent{File: e.Content, Length: e.size()}, true, nil
@@ -136,6 +132,30 @@ func (t *Tree) pack(ctx context.Context, shardKey string, batch []*entry, confli
 		t.pruneAbove(ctx, shardKey, arrayPath)
 	}
 	return err
+}
+
+// placeChunks returns the entries by their place in the shard, and the shard's position.
+// Those that no longer fit the array are conflicts.
+func placeChunks(batch []*entry, array *meta.Array, layout *shardcodec.Layout, conflicts map[*entry]string) (staged map[int64]*entry, position []int64) {
+	if layout == nil {
+		for _, e := range batch {
+			conflicts[e] = conflictMetadata
+		}
+		return nil, nil
+	}
+	staged = map[int64]*entry{}
+	encoding, perShard := encodingOf(array, layout), layout.ChunksPerShard()
+	chunks := grid.Regular(array.Shape, layout.ChunkShape)
+	for _, e := range batch {
+		index, isChunk := array.Keys.Parse(relative(string(e.Key), string(e.Array)), len(array.Shape))
+		if e.Encoding != encoding || !isChunk || e.Content != nil && !chunks.Has(index) {
+			conflicts[e] = conflictMetadata
+			continue
+		}
+		staged[placeInShard(index, perShard)] = e
+		position = shardPosition(index, perShard)
+	}
+	return staged, position
 }
 
 // arrayToPack returns the stored array at path, or nil. Its shape includes the
@@ -172,6 +192,7 @@ func shardPosition(index, perShard []int64) []int64 {
 	return position
 }
 
+// placeInShard numbers a chunk among those of its shard.
 func placeInShard(index, perShard []int64) (place int64) {
 	for axis, i := range index {
 		place = place*perShard[axis] + i%perShard[axis]
@@ -179,39 +200,12 @@ func placeInShard(index, perShard []int64) (place int64) {
 	return place
 }
 
-// chunkOvertaken is [Tree.overtaken] for a chunk. Only a replayed one can be.
-func (t *Tree) chunkOvertaken(ctx context.Context, e *entry, shard *shards.Shard, index []int64) (bool, error) {
-	if !e.replayed {
-		return false, nil
-	}
-	extent, stored, err := shard.Find(ctx, index)
-	if err != nil {
-		return false, err
-	}
-	var file store.File
-	if stored {
-		file = store.Section(extent.File, extent.Offset, extent.Length)
-	}
-	return t.overtaken(ctx, e, file)
-}
-
-// forgetShard makes the view read a shard again.
-func (t *Tree) forgetShard(ctx context.Context, array string, position []int64) {
-	if t.chunks == nil {
-		return
-	}
-	_, at, reader, err := t.chunks.Nearest(ctx, store.Join(array, "c"))
-	if err == nil && reader != nil && at == array && len(position) == len(reader.ShardCounts()) {
-		reader.Forget(position)
-	} else {
-		t.chunks.Changed(array)
-	}
-}
-
 // pruneAbove removes the directories that a deleted shard leaves empty.
 func (t *Tree) pruneAbove(ctx context.Context, key, array string) {
-	for dir := catalog.Parent(key); dir != array && t.removeStoredDir(ctx, dir) == nil; {
-		dir = catalog.Parent(dir)
+	for dir := catalog.Parent(key); dir != array; dir = catalog.Parent(dir) {
+		if t.removeStoredDir(ctx, dir) != nil {
+			return
+		}
 	}
 }
 

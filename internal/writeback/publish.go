@@ -1,7 +1,6 @@
 package writeback
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,20 +15,20 @@ import (
 	"github.com/zarrfs/zarrfs/internal/vfs"
 )
 
-// takeTurn waits until nothing else in this process is changing the object.
-func (t *Tree) takeTurn(ctx context.Context, key objectKey) (done func(), err error) {
+// lockObject waits until nothing else in this process is changing that file of the store.
+func (t *Tree) lockObject(ctx context.Context, key objectKey) (unlock func(), err error) {
 	for {
 		t.mu.Lock()
-		busy := t.turns[key]
+		busy := t.objectLocks[key]
 		if busy == nil {
-			turn := make(chan struct{})
-			t.turns[key] = turn
+			unlocked := make(chan struct{})
+			t.objectLocks[key] = unlocked
 			t.mu.Unlock()
 			return func() {
 				t.mu.Lock()
 				defer t.mu.Unlock()
-				delete(t.turns, key)
-				close(turn)
+				delete(t.objectLocks, key)
+				close(unlocked)
 			}, nil
 		}
 		t.mu.Unlock()
@@ -43,28 +42,26 @@ func (t *Tree) takeTurn(ctx context.Context, key objectKey) (done func(), err er
 
 // publish stores the entries that an object has now. On failure they stay.
 func (t *Tree) publish(ctx context.Context, key objectKey) error {
-	done, err := t.takeTurn(ctx, key)
+	unlock, err := t.lockObject(ctx, key)
 	if err != nil {
 		return err
 	}
-	defer done()
+	defer unlock()
 	began := time.Now()
 	batch := t.beginBatch(key)
 	if len(batch) == 0 {
 		return nil
 	}
-	var conflicts map[*entry]string
-	err = parallel.Safely(func() (err error) {
-		conflicts, err = t.store(ctx, key, batch)
-		return err
-	})
-	t.endBatch(key, began, batch, conflicts, err)
+	conflicts, err := t.storeBatch(ctx, key, batch)
 	if err != nil {
-		return fmt.Errorf("storing %s: %w", key.key, err)
+		t.failBatch(key, batch)
+		return err
 	}
+	t.endBatch(key, began, batch, conflicts)
 	return nil
 }
 
+// beginBatch returns the entries of an object, with their contents held.
 func (t *Tree) beginBatch(key objectKey) []*entry {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -80,39 +77,44 @@ func (t *Tree) beginBatch(key objectKey) []*entry {
 	return batch
 }
 
-func (t *Tree) endBatch(key objectKey, began time.Time, batch []*entry, conflicts map[*entry]string, err error) {
+// failBatch leaves the entries staged, to be tried again.
+func (t *Tree) failBatch(key objectKey, batch []*entry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, e := range batch {
 		e.Content.Release()
-		switch next := t.pending[string(e.Key)]; {
-		case err != nil:
-		case conflicts[e] != "":
-			if t.unlist(e) {
-				e.conflict, t.conflicts[e.ID] = conflicts[e], e
-			}
-		case next == e:
-			t.drop(e)
-		case next != nil:
-			next.Replaces = []string{e.sum()}
-		}
 	}
-	if err == nil && len(conflicts) < len(batch) {
-		t.published.Add(1)
-	}
-	for e, why := range conflicts {
-		t.logConflict(e, why, len(conflicts))
-		break
-	}
-	if o := t.objects[key]; o != nil && err != nil {
+	if o := t.objects[key]; o != nil {
 		o.retry = time.Now().Add(retryTime)
-	} else if o != nil {
-		o.first = began
 	}
 }
 
-func (t *Tree) logConflict(e *entry, why string, count int) {
-	t.Log.Error("conflict: a staged change is kept in the journal and not stored", "path", string(e.Key), "error", why, "count", count)
+// endBatch drops the entries that have been stored, and notes the others as conflicts.
+func (t *Tree) endBatch(key objectKey, began time.Time, batch []*entry, conflicts map[*entry]string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, e := range batch {
+		e.Content.Release()
+		switch latest := t.pending[string(e.Key)]; {
+		case conflicts[e] != "":
+			t.addConflict(e, conflicts[e])
+		case latest == e:
+			t.drop(e)
+		case latest != nil:
+			latest.Replaces = []string{e.sum()}
+		}
+	}
+	if len(conflicts) < len(batch) {
+		t.published.Add(1)
+		t.announceAgain(batch[0].splitStore)
+	}
+	for e, reason := range conflicts {
+		t.logConflict(e, reason, len(conflicts))
+		break // one line is enough for a shard
+	}
+	if o := t.objects[key]; o != nil {
+		o.first = began
+	}
 }
 
 // publishSome publishes the objects that pick wants, which sees the oldest
@@ -123,7 +125,7 @@ func (t *Tree) publishSome(ctx context.Context, pick func(objectKey, *object) bo
 	keys = slices.DeleteFunc(keys, func(key objectKey) bool { return !pick(key, t.objects[key]) })
 	t.mu.Unlock()
 	// A store that fails each time, perhaps after a long wait, is not tried for all.
-	const mostFailures = 2 * packers
+	const maxFailures = 2 * packers
 	var mu sync.Mutex
 	var failures []error
 	err := parallel.Slice(ctx, packers, keys, func(ctx context.Context, key objectKey) error {
@@ -132,13 +134,16 @@ func (t *Tree) publishSome(ctx context.Context, pick func(objectKey, *object) bo
 		defer mu.Unlock()
 		if err != nil {
 			failures = append(failures, err)
-			if len(failures) >= mostFailures {
+			if len(failures) >= maxFailures {
 				return err
 			}
 		}
 		return nil
 	})
-	return cmp.Or(append(failures, err)...)
+	if len(failures) > 0 {
+		return failures[0]
+	}
+	return err
 }
 
 // publishBelow stores all that is staged below dir, the metadata that is held back last.
@@ -156,38 +161,53 @@ func (t *Tree) publishObjectsBelow(ctx context.Context, dir string) error {
 
 // Publish implements [vfs.MutableRoot].
 func (t *Tree) Publish(ctx context.Context, resolution vfs.Resolution) error {
-	t.flushClosed(ctx)
+	saveErr := t.saveEmptyFiles(ctx)
 	if err := t.resolve(resolution); err != nil {
 		return err
 	}
-	err := t.publishBelow(ctx, "")
-	if err == nil {
-		err = t.finishRemovals(ctx)
+	if err := t.publishAll(ctx); err != nil {
+		t.mu.Lock()
+		keys, bytes := t.stagedKeys()
+		t.mu.Unlock()
+		err = fmt.Errorf("%d changes (%s) are still staged in %s: %s: %w", len(keys), humanize.IBytes(uint64(bytes)), t.Journal(), firstFew(keys), err)
+		return errors.Join(err, t.journal.Sync())
 	}
-	if err == nil {
-		t.tidyNotices(ctx)
-		err = t.journal.Reclaim()
+	if saveErr != nil {
+		return fmt.Errorf("saving an empty file: %w", saveErr)
 	}
-	t.mu.Lock()
-	staged, bytes := t.stagedKeys()
-	var conflicts []string
-	var why string
-	for id, e := range t.conflicts {
-		conflicts, why = append(conflicts, string(id.Key)), e.conflict
-	}
-	t.mu.Unlock()
-	switch {
-	case err != nil:
-		return errors.Join(fmt.Errorf("%d changes (%s) are still staged in %s: %s: %w",
-			len(staged), humanize.IBytes(uint64(bytes)), t.Journal(), few(staged), err), t.journal.Sync())
-	case len(conflicts) > 0:
-		return vfs.OnlyConflicts(fmt.Errorf("%d changes are still staged in %s because of a conflict (%s): %s; "+
-			"on a writable mount, write them again or run `zarrfs sync --keep store` or `--keep staged`",
-			len(conflicts), t.Journal(), why, few(conflicts)))
-	}
-	return nil
+	return t.reportConflicts()
 }
 
+func (t *Tree) publishAll(ctx context.Context) error {
+	if err := t.publishBelow(ctx, ""); err != nil {
+		return err
+	}
+	if err := t.finishRemovals(ctx); err != nil {
+		return err
+	}
+	t.tidyNotices(ctx)
+	return t.journal.Reclaim()
+}
+
+// reportConflicts returns a [vfs.Conflicts] error if there are any.
+func (t *Tree) reportConflicts() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.conflicts) == 0 {
+		return nil
+	}
+	var keys []string
+	var reason string
+	for id, e := range t.conflicts {
+		keys = append(keys, string(id.Key))
+		reason = e.conflict
+	}
+	return vfs.OnlyConflicts(fmt.Errorf("%d changes are still staged in %s because of a conflict (%s): %s; "+
+		"on a writable mount, write them again or run `zarrfs sync --keep store` or `--keep staged`",
+		len(keys), t.Journal(), reason, firstFew(keys)))
+}
+
+// stagedKeys returns the keys that wait to be published, and their size. Tree.mu is held.
 func (t *Tree) stagedKeys() (keys []string, bytes int64) {
 	for _, o := range t.objects {
 		for key, e := range o.entries {
@@ -200,25 +220,4 @@ func (t *Tree) stagedKeys() (keys []string, bytes int64) {
 		}
 	}
 	return keys, bytes
-}
-
-// resolve ends the conflicts in one way or the other.
-func (t *Tree) resolve(resolution vfs.Resolution) error {
-	if resolution == vfs.Unresolved {
-		return nil
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for id, e := range t.conflicts {
-		if resolution == vfs.KeepStore {
-			t.journal.Done(id)
-			e.Content.Release()
-			delete(t.conflicts, id)
-		} else if t.chunks == nil && e.kind == chunk {
-			return errors.New("staged chunks can only be kept through a mount of the chunks view")
-		} else if err := t.add(&entry{Change: e.Change, kind: e.kind, modTime: e.modTime, kept: true}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -7,6 +7,7 @@ package writeback
 // or opens a file.
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"path"
@@ -15,18 +16,19 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
+	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // lookupShown is [Tree.shown] for a lookup, whose "not found" holds for the present.
 func (t *Tree) lookupShown(ctx context.Context, key string) (store.Node, error) {
-	if t.chunks == nil {
+	if t.Chunks == nil {
 		return t.shown(ctx, key)
 	}
 	name := path.Base(key)
 	if name == meta.V3Key { // whose presence decides a create-only write
-		if err := t.chunks.Recheck(ctx, catalog.Parent(key)); err != nil {
+		if err := t.Chunks.Recheck(ctx, catalog.Parent(key)); err != nil {
 			return nil, err
 		}
 	}
@@ -34,9 +36,11 @@ func (t *Tree) lookupShown(ctx context.Context, key string) (store.Node, error) 
 	if !errors.Is(err, store.ErrNotFound) || !chunkname.Is(name) || temporaryName.MatchString(name) || t.isBeingReplaced(key) {
 		return node, err
 	}
-	if stale, err := t.recheckChunk(ctx, key); err != nil {
-		return nil, err
-	} else if stale {
+	mayBeStale, recheckErr := t.recheckChunk(ctx, key)
+	if recheckErr != nil {
+		return nil, recheckErr
+	}
+	if mayBeStale {
 		return t.shown(ctx, key)
 	}
 	return nil, err
@@ -52,10 +56,47 @@ func (t *Tree) recheckChunk(ctx context.Context, key string) (bool, error) {
 	if to.reader == nil {
 		return t.mayBeShard(ctx, to), nil
 	}
-	if err := t.chunks.Recheck(ctx, to.array); err != nil {
-		return false, err
+	// While chunks are staged for the shard, another layout would be a conflict in any case.
+	if to.kind != chunk || to.outside() || !t.hasStagedChunks(to.shardKey()) {
+		if err := t.Chunks.Recheck(ctx, to.array); err != nil {
+			return false, err
+		}
 	}
 	return true, t.recheckFile(ctx, key)
+}
+
+func (t *Tree) hasStagedChunks(shardKey string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.objects[objectKey{key: shardKey, isShard: true}] != nil
+}
+
+// reclassify is [Tree.classify] with the metadata that the store has now.
+func (t *Tree) reclassify(ctx context.Context, to target) (target, error) {
+	if err := t.Chunks.Recheck(ctx, to.array); err != nil {
+		return to, err
+	}
+	return t.classify(ctx, to.key)
+}
+
+// mayBeShard reports whether a key must be classified again, because the view
+// may not have seen that another mount has made a sharded array there. A chunk
+// that passed for a plain file would replace a whole shard.
+func (t *Tree) mayBeShard(ctx context.Context, to target) bool {
+	if t.Chunks == nil || to.kind != plain || to.reader != nil || !chunkname.Is(path.Base(to.key)) {
+		return false
+	}
+	for dir := to.array; ; dir = catalog.Parent(dir) {
+		_, text, err := store.ReadFile(ctx, t.Source, store.Join(dir, meta.V3Key), meta.MaxDocumentSize)
+		failed := err != nil && !errors.Is(err, store.ErrNotFound)
+		if failed || bytes.Contains(text, []byte(shardcodec.Name)) {
+			t.invalidateDir(dir)
+			return true
+		}
+		if err == nil || dir == "" || !chunkname.Is(path.Base(dir)) {
+			return false
+		}
+	}
 }
 
 // recheckFile brings up to date the cached shard or document that key is read from.
@@ -65,7 +106,7 @@ func (t *Tree) recheckFile(ctx context.Context, key string) error {
 	case err != nil:
 		return err
 	case to.kind == document:
-		return t.chunks.Recheck(ctx, catalog.Parent(key))
+		return t.Chunks.Recheck(ctx, catalog.Parent(key))
 	case to.kind == chunk && !to.outside():
 		return to.reader.Recheck(ctx, to.reader.Position(to.index))
 	}
@@ -74,20 +115,20 @@ func (t *Tree) recheckFile(ctx context.Context, key string) error {
 
 // recheckListing makes the next listing at or below dir show the present chunks.
 func (t *Tree) recheckListing(ctx context.Context, dir string) error {
-	if t.chunks == nil {
+	if t.Chunks == nil {
 		return nil
 	}
 	inside := store.Join(dir, meta.V3Key)
-	_, nearest, _, err := t.chunks.Nearest(ctx, inside)
+	nearest, err := t.Chunks.Nearest(ctx, inside)
 	if err != nil {
 		return err
 	}
-	if err := t.chunks.Recheck(ctx, nearest); err != nil {
+	if err := t.Chunks.Recheck(ctx, nearest.Path); err != nil {
 		return err
 	}
-	_, _, reader, err := t.chunks.Nearest(ctx, inside)
-	if reader != nil {
-		reader.Expire()
+	nearest, err = t.Chunks.Nearest(ctx, inside)
+	if nearest.Shards != nil {
+		nearest.Shards.Expire()
 	}
 	return err
 }
@@ -108,14 +149,21 @@ func renamedKey(temporary string) (key string, ok bool) {
 	return key, key != temporary
 }
 
-// isBeingReplaced reports whether zarr-python has just written a temporary file for
-// key. The kernel then looks key up only to rename over it, and asking the store
-// would cost each new chunk two requests.
+// renameWindow is how soon a Zarr library renames a temporary file that it has written.
+const renameWindow = time.Second
+
+// isBeingReplaced reports whether zarr-python or TensorStore has just written a temporary
+// file for key. The kernel then looks key up only to rename over it, so the answer does
+// not matter, and asking the store would cost each new chunk a request.
 func (t *Tree) isBeingReplaced(key string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	e := t.partials[key]
-	return e != nil && time.Since(e.modTime) < time.Second
+	if e := t.partials[key]; e != nil {
+		return time.Since(e.modTime) < renameWindow
+	}
+	// TensorStore's file is still empty while it reads the key or deletes it.
+	f, _ := t.nodes[key+".__lock"].(*File)
+	return f != nil && f.writers > 0 && f.info.Size > 0 && time.Since(f.info.ModTime) < renameWindow
 }
 
 // chunkExists is for a create-only write.

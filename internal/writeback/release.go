@@ -41,6 +41,7 @@ func (t *Tree) heldBelow(dir string) []family {
 	return slices.Collect(maps.Values(families(below)))
 }
 
+// releaseEach goes on after a failure, and returns the first.
 func (t *Tree) releaseEach(ctx context.Context, cuts []family) (err error) {
 	for _, cut := range cuts {
 		err = cmp.Or(err, t.release(ctx, cut))
@@ -112,7 +113,7 @@ func (t *Tree) inConflict(versions family) bool {
 			if !isBelow(key, v.dir) {
 				continue
 			}
-			if v.entry.replayed || v.growth == nil && e.version != nil {
+			if v.entry.origin == replayed || v.growth == nil && e.version != nil {
 				return true
 			}
 			if v.growth == nil {
@@ -131,23 +132,19 @@ func (t *Tree) storeVersion(ctx context.Context, v *version) error {
 	t.mu.Lock()
 	key := v.entry.object()
 	t.mu.Unlock()
-	done, err := t.takeTurn(ctx, key)
+	unlock, err := t.lockObject(ctx, key)
 	if err != nil {
 		return err
 	}
-	defer done()
+	defer unlock()
 	e, err := t.beginVersion(v)
 	if e == nil {
 		return err
 	}
 	defer e.Content.Release()
-	var conflicts map[*entry]string
-	err = parallel.Safely(func() (err error) {
-		conflicts, err = t.store(ctx, key, []*entry{e})
-		return err
-	})
+	conflicts, err := t.storeBatch(ctx, key, []*entry{e})
 	if err != nil {
-		return fmt.Errorf("storing %s: %w", key.key, err)
+		return err
 	}
 	t.endVersion(v, conflicts[e])
 	return nil
@@ -176,6 +173,7 @@ func (t *Tree) beginVersion(v *version) (*entry, error) {
 	return e, nil
 }
 
+// endVersion notes that a version has been stored, or why it is a conflict.
 func (t *Tree) endVersion(v *version, conflict string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -186,8 +184,7 @@ func (t *Tree) endVersion(v *version, conflict string) {
 	switch {
 	case latest == nil || latest.version == nil: // a write that is not held is on its way
 	case conflict != "":
-		t.unlist(latest)
-		latest.conflict, t.conflicts[latest.ID] = conflict, latest
+		t.addConflict(latest, conflict)
 		t.logConflict(latest, conflict, 1)
 	case latest == e:
 		t.drop(e)

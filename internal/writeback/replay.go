@@ -84,47 +84,73 @@ func (t *Tree) replay(ctx context.Context) (undecided bool, err error) {
 type adoption struct {
 	tree  *Tree
 	found journal.Found
-	// hasNotice says which directories still have the journal's notice.
-	hasNotice map[string]bool
+	// bindings caches [adoption.bindingOf], by the directory of the notice.
+	bindings map[string]binding
 	// dirs are those of the objects that the changes go to.
 	dirs map[string]bool
 }
 
-// isObsolete reports whether the data that a change was made for has been replaced.
-func (a *adoption) isObsolete(ctx context.Context, change journal.Change) (bool, error) {
-	dir, bound := a.found.Notices.NearestPosted(string(change.Key))
-	if !bound {
-		return false, nil
+// A binding is what the notice of a change says of the data that it was made for.
+type binding int
+
+const (
+	// inPlace: the notice is where it was posted, or the change never had one.
+	inPlace binding = iota
+	// relocated: the store has been moved or copied, which may have changed all its times.
+	relocated
+	// obsolete: the notice has gone, and so has the data.
+	obsolete
+)
+
+func (a *adoption) bindingOf(ctx context.Context, change journal.Change) (binding, error) {
+	dir, hasNotice := a.found.Notices.NearestPosted(string(change.Key))
+	if !hasNotice {
+		return inPlace, nil
 	}
-	if _, known := a.hasNotice[dir]; !known {
-		board, err := notice.BoardOf(ctx, a.tree.Source, dir)
-		if err == nil {
-			a.hasNotice[dir], err = board.Has(ctx, journal.Tag(a.found.Dir))
-		}
-		if err != nil {
-			return false, store.Required(err)
-		}
+	if known, ok := a.bindings[dir]; ok {
+		return known, nil
 	}
-	return !a.hasNotice[dir], nil
+	board, err := notice.BoardOf(ctx, a.tree.Source, dir)
+	if err != nil {
+		return 0, store.Required(err)
+	}
+	posted, err := board.Read(ctx, journal.Tag(a.found.Dir))
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		a.bindings[dir] = obsolete
+	case err != nil:
+		return 0, err
+	case posted.Err == nil && !posted.SameStore(a.tree.Origin):
+		a.bindings[dir] = relocated
+	default:
+		a.bindings[dir] = inPlace
+	}
+	return a.bindings[dir], nil
 }
 
+// Take implements [journal.Replayer].
 func (a *adoption) Take(ctx context.Context, change journal.Change) error {
-	if obsolete, err := a.isObsolete(ctx, change); err != nil {
+	switch bound, err := a.bindingOf(ctx, change); {
+	case err != nil:
 		return err
-	} else if obsolete {
+	case bound == obsolete:
 		return journal.ErrObsolete
+	case bound == relocated:
+		change.Basis = journal.Basis{}
 	}
-	e := &entry{Change: change, modTime: time.Now(), replayed: true}
+	if change.Shard == "" && change.Content == nil {
+		return nil // only the deletion of a chunk is ever staged
+	}
+	e := &entry{Change: change, origin: replayed, modTime: time.Now()}
 	if change.Shard != "" {
 		e.kind = chunk
-	} else if change.Content == nil {
-		return nil // only the deletion of a chunk is ever staged
+		e.splitStore, _ = a.tree.splitStoreOf(ctx, e.object()) // an array that cannot be read is a conflict later
 	}
 	a.dirs[catalog.Parent(e.object().key)] = true
 	t := a.tree
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if newer := t.pending[string(e.Key)]; newer != nil && !newer.replayed {
+	if newer := t.pending[string(e.Key)]; newer != nil && newer.origin != replayed {
 		return nil
 	}
 	return t.add(e)
@@ -147,18 +173,19 @@ func (a *adoption) Finish(ctx context.Context, recovery journal.Recovery) error 
 	return nil
 }
 
+// adopt takes over the changes of one journal, and stores them.
 func (t *Tree) adopt(ctx context.Context, found journal.Found) error {
-	a := &adoption{tree: t, found: found, hasNotice: map[string]bool{}, dirs: map[string]bool{}}
+	a := &adoption{tree: t, found: found, bindings: map[string]binding{}, dirs: map[string]bool{}}
 	recovery, err := t.journal.Adopt(ctx, found, a)
 	if err != nil {
 		return err
 	}
 	if len(recovery.Damage) > 0 {
-		t.Log.Error("part of a journal is damaged, and was not replayed", "path", recovery.Kept, "error", few(recovery.Damage))
+		t.Log.Error("part of a journal is damaged, and was not replayed", "path", recovery.Kept, "error", firstFew(recovery.Damage))
 	}
 	if len(recovery.Obsolete) > 0 {
 		t.Log.Warn("changes in a journal were not replayed, because their data has been replaced or they were discarded; "+
-			"delete the journal if they are not needed", "path", recovery.Kept, "keys", few(recovery.Obsolete))
+			"delete the journal if they are not needed", "path", recovery.Kept, "keys", firstFew(recovery.Obsolete))
 	}
 	if len(found.Keys) > 0 || recovery.Kept != "" {
 		t.mu.Lock()
@@ -174,8 +201,9 @@ func (t *Tree) adopt(ctx context.Context, found journal.Found) error {
 		return nil
 	}
 	t.Log.Info("replaying a journal", "path", found.Dir, "changes", len(found.Keys))
-	// The chunks view can show what is staged, but the store view cannot.
-	if err = t.publishBelow(ctx, ""); err != nil && t.chunks != nil {
+	// After a failure the chunks view can show what is staged, but the store view cannot.
+	err = t.publishBelow(ctx, "")
+	if err != nil && t.Chunks != nil {
 		t.Log.Error("what is staged stays in the journal for now", "error", err)
 		return ctx.Err()
 	}

@@ -24,24 +24,34 @@ const (
 	budgetPerEntry = 8 << 10
 )
 
-// flusher returns the work that is done in the background.
+// wakeFlusher makes the flusher look for work now.
+func (t *Tree) wakeFlusher() {
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
+}
+
+// flusher returns the work that is done in the background. undecided says that there are
+// journals whose owners may yet turn out to be dead.
 func (t *Tree) flusher(undecided bool) func(context.Context) {
 	scanned, reclaimed := time.Now(), time.Now()
 	return func(ctx context.Context) {
 		now := time.Now()
-		err := t.publishSome(ctx, func(key objectKey, o *object) bool {
-			complete := key.isShard && o.capacity > 0 && int64(len(o.entries)) >= o.capacity
+		err := t.publishSome(ctx, func(_ objectKey, o *object) bool {
 			idle := now.Sub(o.last) > idleTime+time.Duration(o.storedSize/idleBytes)*time.Second
-			return now.After(o.retry) && (complete || idle || now.Sub(o.first) >= maxWait)
+			return now.After(o.retry) && (o.isComplete() || idle || now.Sub(o.first) >= maxWait)
 		})
 		err = errors.Join(err, t.releaseReady(ctx))
 		if now.Sub(reclaimed) >= time.Second {
-			reclaimed, err = now, errors.Join(err, t.journal.Reclaim())
+			reclaimed = now
+			err = errors.Join(err, t.journal.Reclaim())
 		}
 		if undecided && now.Sub(scanned) > 2*journal.BeatInterval {
 			var replayErr error
 			undecided, replayErr = t.replay(ctx)
-			scanned, err = now, errors.Join(err, replayErr)
+			scanned = now
+			err = errors.Join(err, replayErr)
 		}
 		if err != nil && ctx.Err() == nil {
 			t.Log.Error("what is staged stays in the journal for now", "error", err)
@@ -49,8 +59,9 @@ func (t *Tree) flusher(undecided bool) func(context.Context) {
 	}
 }
 
-func (t *Tree) mostEntries() int { return max(int(t.Cache.Size()/budgetPerEntry), 1024) }
+func (t *Tree) maxEntries() int { return max(int(t.Cache.Size()/budgetPerEntry), 1024) }
 
+// full reports whether the stage has too many bytes or entries.
 func (t *Tree) full() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -58,7 +69,7 @@ func (t *Tree) full() bool {
 	if size < t.Size {
 		t.allowance.Store(0)
 	}
-	return size >= t.Size+t.allowance.Load() || len(t.pending) >= t.mostEntries() && len(t.objects) > 0
+	return size >= t.Size+t.allowance.Load() || len(t.pending) >= t.maxEntries() && len(t.objects) > 0
 }
 
 // makeRoom holds a writer up while the stage is full, and fails if it stays so.
@@ -69,13 +80,14 @@ func (t *Tree) makeRoom(ctx context.Context) error {
 	t.backpressure.Lock()
 	defer t.backpressure.Unlock()
 	var err error
-	for _, share := range []int64{2, 1} { // the older half, and if that is not enough, all
+	const olderHalf, all = 2, 1
+	for _, divisor := range []int64{olderHalf, all} {
 		if !t.full() {
 			return nil
 		}
-		bytes, entries := t.journal.Size()/share, int64(t.mostEntries())/share
+		bytes, entries := t.journal.Size()/divisor, int64(t.maxEntries())/divisor
 		err = t.publishSome(ctx, func(_ objectKey, o *object) bool {
-			wanted := share == 1 || bytes > 0 && entries > 0
+			wanted := divisor == all || bytes > 0 && entries > 0
 			entries -= int64(len(o.entries))
 			for _, e := range o.entries {
 				bytes -= e.size()

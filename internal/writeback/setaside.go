@@ -19,6 +19,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
+	"github.com/zarrfs/zarrfs/internal/view/chunkview"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -27,14 +28,8 @@ const setAsideName = meta.V3Key + ".zarrfs-removed"
 
 // hides reports whether a name is one of zarrfs's own, which the mount does not show.
 func (t *Tree) hides(name string) bool {
-	return name == Folder || name == setAsideName && t.chunks != nil
+	return name == Folder || name == setAsideName && t.Chunks != nil
 }
-
-// A setAsideFile stands in for a zarr.json that has been removed.
-type setAsideFile struct{ store.File }
-
-// Removed tells the chunks view not to show the document.
-func (setAsideFile) Removed() {}
 
 // A metadataDir is a stored directory whose zarr.json, if there is none, is the one
 // set aside. It is for reading metadata, which is always fetched.
@@ -66,7 +61,8 @@ func (d metadataDir) Fetch(ctx context.Context, key string, r store.Range) (stor
 		held, _, err := d.tree.heldDocument(ctx, store.Join(d.path, key))
 		if err != nil {
 			return nil, nil, err
-		} else if held != nil {
+		}
+		if held != nil {
 			data, err := store.ReadRange(ctx, held, r)
 			return held, data, err
 		}
@@ -79,7 +75,7 @@ func (d metadataDir) Fetch(ctx context.Context, key string, r store.Range) (stor
 		return nil, nil, err
 	}
 	d.tree.noteSetAside(d.path, true)
-	return setAsideFile{file}, data, nil
+	return chunkview.RemovedDocument{File: file}, data, nil
 }
 
 func (t *Tree) noteSetAside(path string, setAside bool) {
@@ -137,14 +133,14 @@ func (t *Tree) deleteSetAside(ctx context.Context, path string) error {
 // finishRemoval deletes a document that was set aside, if its array has no chunks
 // left. Tree.structure is held for writing.
 func (t *Tree) finishRemoval(ctx context.Context, path string) error {
-	if t.chunks == nil || !t.isSetAside(path) {
+	if t.Chunks == nil || !t.isSetAside(path) {
 		return nil
 	}
 	node, err := catalog.Read(ctx, t.storedMetadata(path))
 	if err != nil {
 		return err
 	}
-	if _, removed := node.File.(setAsideFile); !removed || node.Array == nil {
+	if _, removed := node.File.(chunkview.RemovedDocument); !removed || node.Array == nil {
 		return t.deleteSetAside(ctx, path)
 	}
 	if left, err := t.showsChunks(ctx, path); left || err != nil {
@@ -168,7 +164,6 @@ func (t *Tree) finishRemoval(ctx context.Context, path string) error {
 			return err
 		}
 	}
-	defer t.chunks.Changed(path)
 	return t.deleteSetAside(ctx, path)
 }
 
@@ -186,7 +181,8 @@ func (t *Tree) showsChunks(ctx context.Context, path string) (bool, error) {
 		}
 		if errors.Is(err, vfs.Refusal{Errno: syscall.ENOTEMPTY}) {
 			return true, nil
-		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
+		}
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return false, err
 		}
 	}

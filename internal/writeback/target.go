@@ -1,13 +1,10 @@
 package writeback
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -15,7 +12,6 @@ import (
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
-	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -25,10 +21,12 @@ import (
 type kind int
 
 const (
+	// A plain file is stored as it is.
 	plain kind = iota
 	// A document is a zarr.json in the chunks view. It is staged as it will be
 	// stored, which is not how it is shown.
 	document
+	// A chunk is one of a sharded array, in the chunks view.
 	chunk
 	// A temporary has one of the names that Zarr libraries rename from.
 	temporary
@@ -43,18 +41,24 @@ var temporaryName = regexp.MustCompile(`\.([0-9a-f]{32}\.partial|__lock)$`)
 type target struct {
 	key  string
 	kind kind
-	// These are set below a sharded array. inGrid says that the key is one that
-	// chunks or their directories have, or lies below one.
-	array  string
+	// array is the path of the array that the key lies in, or else of its directory.
+	array string
+
+	// The fields below are set only in a sharded array.
+
 	reader *shards.Reader
+	// inGrid says that the key is that of a chunk or a directory of chunks, or lies in one.
 	inGrid bool
-	index  []int64 // of a chunk, or the leading indices of a directory
+	// index is that of a chunk, or the leading indices of a directory.
+	index []int64
 }
 
+// isBelow reports whether key lies in dir, at any depth.
 func isBelow(key, dir string) bool {
 	return dir == "" || len(key) > len(dir) && key[len(dir)] == '/' && key[:len(dir)] == dir
 }
 
+// relative returns a key below dir as dir calls it.
 func relative(key, dir string) string { return strings.TrimPrefix(key[len(dir):], "/") }
 
 func refuse(errno syscall.Errno, format string, args ...any) error {
@@ -63,24 +67,38 @@ func refuse(errno syscall.Errno, format string, args ...any) error {
 
 // shown returns what the view has at key, leaving aside what is staged.
 func (t *Tree) shown(ctx context.Context, key string) (store.Node, error) {
-	if t.chunks == nil || key == "" {
-		return store.Resolve(ctx, t.View, key)
+	if t.Chunks == nil || key == "" {
+		return store.Resolve(ctx, t.view, key)
 	}
-	dir, at, _, err := t.chunks.Nearest(ctx, key)
+	nearest, err := t.Chunks.Nearest(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	return store.Resolve(ctx, dir, relative(key, at))
+	return store.Resolve(ctx, nearest.Dir, relative(key, nearest.Path))
+}
+
+// shownFile is [Tree.shown] for a file that is about to be read.
+func (t *Tree) shownFile(ctx context.Context, key string) (store.File, error) {
+	node, err := t.shown(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	file, isFile := node.(store.File)
+	if !isFile {
+		return nil, store.NotFound(key)
+	}
+	return file, t.standIns.Learn(ctx, catalog.Parent(key), path.Base(key), file)
 }
 
 // classify returns what key means as things stand.
 func (t *Tree) classify(ctx context.Context, key string) (target, error) {
 	to := target{key: key}
-	if t.chunks != nil {
-		var err error
-		if _, to.array, to.reader, err = t.chunks.Nearest(ctx, key); err != nil {
+	if t.Chunks != nil {
+		nearest, err := t.Chunks.Nearest(ctx, key)
+		if err != nil {
 			return to, err
 		}
+		to.array, to.reader = nearest.Path, nearest.Shards
 	}
 	if to.reader != nil {
 		to.parse()
@@ -91,12 +109,13 @@ func (t *Tree) classify(ctx context.Context, key string) (target, error) {
 		to.kind = temporary
 	case to.inGrid:
 		to.kind = stray
-	case name == meta.V3Key && t.chunks != nil:
+	case name == meta.V3Key && t.Chunks != nil:
 		to.kind = document
 	}
 	return to, nil
 }
 
+// parse finds the key's place in the grid of its sharded array.
 func (to *target) parse() {
 	array, key := to.reader.Array(), relative(to.key, to.array)
 	rank := len(array.Shape)
@@ -111,6 +130,7 @@ func (to *target) parse() {
 	}
 }
 
+// outside reports whether the key lies beyond the array's shape.
 func (to *target) outside() bool {
 	return to.index != nil && !grid.Within(to.index, to.reader.ChunkCounts())
 }
@@ -125,18 +145,22 @@ func (t *Tree) destination(ctx context.Context, key string) (target, error) {
 	if t.closed.Load() {
 		return target{}, refuse(syscall.EROFS, "the mount is ending")
 	}
-	if name := path.Base(key); t.hides(name) || slices.ContainsFunc([]string{"-tmp-", "-lock-"}, func(s string) bool { return strings.HasPrefix(name, Folder+s) }) {
+	if name := path.Base(key); t.isReserved(name) {
 		return target{}, refuse(syscall.EPERM, "the name %s is kept for zarrfs's own files", name)
 	}
 	to, err := t.classify(ctx, key)
-	if err == nil && to.outside() { // someone else may just have resized it
-		t.chunks.Changed(to.array)
-		to, err = t.classify(ctx, key)
+	if err == nil && to.outside() { // someone else may just have resized the array
+		to, err = t.reclassify(ctx, to)
 	}
 	if err == nil && to.outside() {
 		err = refuse(syscall.EINVAL, "%s lies outside the array, whose shape is %v; resize that first", key, to.reader.Array().Shape)
 	}
 	return to, err
+}
+
+// isReserved reports whether a name is one that zarrfs gives to its own files.
+func (t *Tree) isReserved(name string) bool {
+	return t.hides(name) || strings.HasPrefix(name, Folder+"-tmp-") || strings.HasPrefix(name, Folder+"-lock-")
 }
 
 // checkWritable asks the store that would get the key.
@@ -157,23 +181,4 @@ func (t *Tree) writable(ctx context.Context, key string) (target, error) {
 		return to, err
 	}
 	return to, t.checkWritable(ctx, to)
-}
-
-// mayBeShard reports whether a key must be classified again, because the view
-// may not have seen that another mount has made a sharded array there. A chunk
-// that passed for a plain file would replace a whole shard.
-func (t *Tree) mayBeShard(ctx context.Context, to target) bool {
-	if t.chunks == nil || to.kind != plain || to.reader != nil || !chunkname.Is(path.Base(to.key)) {
-		return false
-	}
-	for dir := to.array; ; dir = catalog.Parent(dir) {
-		_, text, err := store.ReadFile(ctx, t.Source, store.Join(dir, meta.V3Key), meta.MaxDocumentSize)
-		if err != nil && !errors.Is(err, store.ErrNotFound) || bytes.Contains(text, []byte(shardcodec.Name)) {
-			t.chunks.Changed(dir)
-			return true
-		}
-		if err == nil || dir == "" || !chunkname.Is(path.Base(dir)) {
-			return false
-		}
-	}
 }

@@ -3,7 +3,6 @@ package writeback
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
-	"github.com/zarrfs/zarrfs/internal/sys/contend"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/store"
@@ -20,27 +18,31 @@ import (
 
 // writeOptions say how a write differs from closing a file.
 type writeOptions struct {
-	// exclusive fails if the key exists. undo leaves nothing staged on failure.
-	exclusive, undo bool
-	// later leaves a plain file in the journal for now.
-	later bool
+	// exclusive fails if the key exists.
+	exclusive bool
+	// undoOnFailure leaves nothing staged if the store fails. Otherwise it is tried again later.
+	undoOnFailure bool
+	// stageOnly leaves a plain file in the journal for now, as is enough for fsync.
+	stageOnly bool
 }
 
+// isNodeDocument reports whether key names a document that makes an array or a group.
+func isNodeDocument(key string) bool { return meta.IsNodeKey(path.Base(key)) }
+
 // write gives key a sealed content, or deletes it if that is nil.
-func (t *Tree) write(ctx context.Context, key string, content *journal.Content, how writeOptions) error {
-	defer t.announce(ctx, key)
-	if t.chunks != nil && isMetadata(key) {
+func (t *Tree) write(ctx context.Context, key string, content *journal.Content, options writeOptions) error {
+	changesStructure := t.Chunks != nil && isNodeDocument(key)
+	if changesStructure {
 		t.structure.Lock()
 		defer t.structure.Unlock()
-		defer t.chunks.Changed(catalog.Parent(key))
-		if content != nil {
-			if err := t.beforeDescribing(ctx, key); err != nil {
-				return err
-			}
-		}
 	} else {
 		t.structure.RLock()
 		defer t.structure.RUnlock()
+	}
+	if changesStructure && content != nil {
+		if err := t.beforeDescribing(ctx, key); err != nil {
+			return err
+		}
 	}
 	to, err := t.destination(ctx, key)
 	if err == nil && t.mayBeShard(ctx, to) {
@@ -49,7 +51,7 @@ func (t *Tree) write(ctx context.Context, key string, content *journal.Content, 
 	if err != nil {
 		return err
 	}
-	e := &entry{kind: to.kind, modTime: time.Now(), exclusive: how.exclusive}
+	e := &entry{kind: to.kind, modTime: time.Now(), exclusive: options.exclusive}
 	e.Key, e.Content = journal.Key(key), content
 	switch {
 	case to.kind == chunk:
@@ -59,7 +61,7 @@ func (t *Tree) write(ctx context.Context, key string, content *journal.Content, 
 	case to.kind == document:
 		err = t.writeDocument(ctx, e)
 	default:
-		err = t.writeFile(ctx, e, how)
+		err = t.writeFile(ctx, e, options)
 	}
 	// An empty file is mostly one that a shell has yet to write to.
 	if err == nil && (content == nil || content.Size() > 0) {
@@ -69,95 +71,128 @@ func (t *Tree) write(ctx context.Context, key string, content *journal.Content, 
 }
 
 // writeDocument writes a zarr.json of the chunks view.
-func (t *Tree) writeDocument(ctx context.Context, e *entry) (err error) {
+func (t *Tree) writeDocument(ctx context.Context, e *entry) error {
 	dir := catalog.Parent(string(e.Key))
-	if e.Content, err = t.storedDocument(ctx, dir, e.Content); err != nil {
+	stored, err := t.storedDocument(ctx, dir, e.Content)
+	if err != nil {
 		return err
 	}
-	defer e.Content.Release()
-	if err := t.writeFile(ctx, e, writeOptions{undo: true}); err != nil || !t.isSetAside(dir) {
+	defer stored.Release()
+	e.Content = stored
+	if err := t.writeFile(ctx, e, writeOptions{undoOnFailure: true}); err != nil {
 		return err
 	}
-	return t.deleteSetAside(ctx, dir)
+	if t.isSetAside(dir) {
+		return t.deleteSetAside(ctx, dir)
+	}
+	return nil
 }
 
 // writeFile writes anything but a chunk of a sharded array.
-func (t *Tree) writeFile(ctx context.Context, e *entry, how writeOptions) error {
-	if e.kind == temporary || e.kind == stray {
+func (t *Tree) writeFile(ctx context.Context, e *entry, options writeOptions) error {
+	if e.kind == temporary {
 		return t.stage(ctx, e, nil)
 	}
-	if mayGrow(string(e.Key)) && !e.exclusive {
+	if e.kind != stray && mayGrow(string(e.Key)) && !e.exclusive {
 		if err := t.holdIfGrowing(ctx, e); err != nil {
 			return err
 		}
 	}
-	if how.later || e.version != nil {
-		return t.stage(ctx, e, nil)
+	if e.kind == stray || options.stageOnly || e.version != nil {
+		return t.stageAnnounced(ctx, e, nil)
 	}
-	return t.writeThrough(ctx, e, how.undo)
+	return t.writeThrough(ctx, e, options)
 }
 
-// writeThrough stages a file and stores it. If that is refused, or with undo if
-// it fails at all, the key gets back what was staged for it before.
-func (t *Tree) writeThrough(ctx context.Context, e *entry, undo bool) error {
+// writeThrough stages a file and stores it. If the store refuses it, or with undoOnFailure
+// if it fails at all, the key gets back what was staged for it before.
+func (t *Tree) writeThrough(ctx context.Context, e *entry, options writeOptions) error {
 	t.mu.Lock()
 	previous := t.pending[string(e.Key)]
 	if previous != nil {
-		defer previous.Content.Hold().Release()
+		previous.Content.Hold()
+		defer previous.Content.Release()
 	}
 	t.mu.Unlock()
 	if err := t.stage(ctx, e, nil); err != nil {
 		return err
 	}
 	err := t.publish(ctx, e.object())
-	refused := errors.As(err, new(vfs.Refusal)) || errors.Is(err, fs.ErrInvalid) || errors.Is(err, store.ErrReadOnly)
-	if err == nil || !undo && !refused {
-		return err
+	if err == nil {
+		return nil
 	}
+	refused := errors.As(err, new(vfs.Refusal)) || errors.Is(err, fs.ErrInvalid) || errors.Is(err, store.ErrReadOnly)
+	if refused || options.undoOnFailure {
+		err = errors.Join(err, t.undo(e, previous))
+	}
+	t.announceLater(string(e.Key))
+	return err
+}
+
+// undo replaces e with the entry that was staged before it, which may be nil.
+func (t *Tree) undo(e, previous *entry) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if previous == nil {
 		t.drop(e)
-	} else if t.pending[string(e.Key)] == e {
-		restored := *previous
-		restored.Replaces = append(slices.Clip(e.Replaces), e.sum())
-		err = errors.Join(err, t.add(&restored))
+		return nil
 	}
-	return err
+	if t.pending[string(e.Key)] != e {
+		return nil
+	}
+	restored := *previous
+	restored.Replaces = append(slices.Clip(e.Replaces), e.sum()) // e may have been stored after all
+	return t.add(&restored)
 }
 
-func isMetadata(key string) bool {
-	name := path.Base(key)
-	return name == meta.V3Key || name == meta.V2ArrayKey || name == meta.V2GroupKey
-}
-
+// writeChunk stages a chunk of a sharded array, or its deletion.
 func (t *Tree) writeChunk(ctx context.Context, to target, e *entry) error {
 	if e.exclusive {
-		if exists, err := t.chunkExists(ctx, to.key); err != nil {
+		exists, err := t.chunkExists(ctx, to.key)
+		if err != nil {
 			return err
-		} else if exists {
+		}
+		if exists {
 			return vfs.Refusal{Errno: syscall.EEXIST}
 		}
 	}
 	e.Shard, e.Array = journal.Key(to.shardKey()), journal.Key(to.array)
 	e.Encoding = encodingOf(to.reader.Array(), to.reader.Layout())
+	var err error
+	if e.splitStore, err = t.splitStoreOf(ctx, e.object()); err != nil {
+		return err
+	}
+	t.learnMetadataStamp(ctx, to.array)
 	position := to.reader.Position(to.index)
 	shard, _ := to.reader.Shard(ctx, position) // a failing store is no reason to refuse what can be staged
-	return t.stage(ctx, e, func(o *object) {
+	if shard != nil {
+		e.Basis.Shard = stamp(shard.Object)
+	}
+	return t.stageAnnounced(ctx, e, func(o *object) {
 		o.capacity = to.reader.Chunks(position).Len()
 		if shard != nil && shard.Object != nil {
 			o.storedSize = shard.Object.Info().Size
 		}
-		if int64(len(o.entries)) >= o.capacity {
-			select {
-			case t.wake <- struct{}{}:
-			default:
-			}
+		if o.isComplete() {
+			t.wakeFlusher()
 		}
 	})
 }
 
-// stage adds e, with a note of what it replaces in the store.
+// stageAnnounced is [Tree.stage] for a change that stays in the journal after its writer
+// has had an answer. It stages nothing unless the store has the notices for it.
+func (t *Tree) stageAnnounced(ctx context.Context, e *entry, added func(*object)) error {
+	dirs := e.noticeDirs()
+	t.pinNotices(dirs, 1)
+	defer t.pinNotices(dirs, -1)
+	if err := t.announce(ctx, dirs); err != nil {
+		return err
+	}
+	return t.stage(ctx, e, added)
+}
+
+// stage adds e, with a note of what it replaces in the store. Unless added is nil, it is
+// called with e's object while Tree.mu is still held.
 func (t *Tree) stage(ctx context.Context, e *entry, added func(*object)) error {
 	key := string(e.Key)
 	t.mu.Lock()
@@ -173,99 +208,63 @@ func (t *Tree) stage(ctx context.Context, e *entry, added func(*object)) error {
 			e.Replaces = append(slices.Clip(e.Replaces), previous.sum())
 		}
 	}
-	err := t.add(e)
-	if err == nil && added != nil {
+	e.Basis.Metadata = t.metadataStamps[string(e.Array)]
+	if e.Basis.Metadata == "" || e.Basis.Shard == "" {
+		e.Basis = journal.Basis{}
+	}
+	if err := t.add(e); err != nil {
+		return err
+	}
+	if added != nil {
 		added(t.objects[e.object()])
 	}
-	return err
+	return nil
 }
 
-// replaced describes what the store has for e's key, or nothing if it cannot say.
-func (t *Tree) replaced(ctx context.Context, e *entry) []string {
-	const attempts = 3
-	var description string
-	err := contend.Retry(ctx, attempts, func() (err error) {
-		description, err = t.describeStored(ctx, e)
-		return err
-	})
-	if errors.Is(err, store.ErrNotFound) {
-		return []string{absent}
-	} else if err != nil {
-		return nil
-	}
-	return []string{description}
-}
-
-// describeStored knows a chunk by its checksum, since its shard changes for many
-// reasons. So it does a held document, which others may store again as it was.
-func (t *Tree) describeStored(ctx context.Context, e *entry) (string, error) {
-	if e.kind != chunk {
-		file, err := store.Stat(ctx, t.Source, string(e.Key))
-		if err != nil {
-			return "", err
-		}
-		if e.version != nil {
-			return journal.SumOf(ctx, file)
-		}
-		return stamp(file), nil
-	}
-	file, err := t.shownFile(ctx, string(e.Key))
-	if err != nil {
-		return "", err
-	}
-	return journal.SumOf(ctx, file)
-}
-
-// stamp stands in for a file's version, which can differ between machines.
-func stamp(file store.File) string {
-	return fmt.Sprintf("%d@%d", file.Info().Size, file.Info().ModTime.UnixNano())
-}
-
-func (t *Tree) shownFile(ctx context.Context, key string) (store.File, error) {
-	node, err := t.shown(ctx, key)
-	if file, ok := node.(store.File); ok {
-		return file, t.v2.Learn(ctx, catalog.Parent(key), path.Base(key), file)
-	} else if err != nil {
-		return nil, err
-	}
-	return nil, store.NotFound(key)
-}
-
-// deleteFile deletes anything but a chunk.
+// deleteFile deletes anything but a chunk of a sharded array.
 func (t *Tree) deleteFile(ctx context.Context, to target) error {
 	if to.kind == document {
 		if err := t.beforeUnlinking(ctx, catalog.Parent(to.key)); err != nil {
 			return err
 		}
 	}
-	done, err := t.takeTurn(ctx, objectKey{key: to.key})
+	unlock, err := t.lockObject(ctx, objectKey{key: to.key})
 	if err != nil {
 		return err
 	}
-	defer done()
+	defer unlock()
+
 	t.mu.Lock()
 	e := t.pending[to.key]
-	onlyStaged := to.inGrid || e != nil && e.kind == temporary
-	if e != nil && !onlyStaged { // a deletion that happens but fails is no conflict for it
+	mayBeStored := !to.inGrid && (e == nil || e.kind != temporary)
+	if e != nil && mayBeStored {
+		// If the deletion happens but reports a failure, a replay of e must see no conflict.
 		e.Replaces = append(slices.Clip(e.Replaces), absent)
 		_ = t.journal.Set(e.Change) // deleting must work on a full disk
 	}
 	t.mu.Unlock()
-	if !onlyStaged && t.chunks != nil { // or a v2 chunk that is stored in folders would come back
-		if err := catalog.DeleteNested(ctx, t.Source, to.key); err != nil {
+
+	if mayBeStored {
+		if err := t.deleteStored(ctx, to.key); err != nil {
 			return err
 		}
-	}
-	if !onlyStaged {
-		if err := store.Delete(ctx, t.Source, to.key, store.Condition{}); err != nil {
-			return err
-		}
-		t.keepDir(ctx, catalog.Parent(to.key))
 	}
 	if e != nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.drop(e)
 	}
+	return nil
+}
+
+func (t *Tree) deleteStored(ctx context.Context, key string) error {
+	dir, inner, err := t.locateFile(ctx, key)
+	if err != nil {
+		return err
+	}
+	if err := store.Delete(ctx, dir, inner, store.Condition{}); err != nil {
+		return err
+	}
+	t.keepDir(ctx, catalog.Parent(key))
 	return nil
 }

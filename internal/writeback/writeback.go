@@ -1,16 +1,7 @@
-// Package writeback makes the store and chunks views writable.
-//
-// Whatever is written goes to a journal first. A chunk of a sharded array waits
-// there until its shard is packed. Metadata that grows an array waits until its
-// chunks are stored (held.go). A temporary file never leaves the journal. Any other
-// file is stored when its writer closes or renames it, so the store has the
-// metadata of a new array before its chunks.
-//
-// Locks are taken in this order: a File's, Tree.structure, an object's turn,
-// Tree.mu.
 package writeback
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,9 +12,9 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/vfs/standin"
+	"github.com/zarrfs/zarrfs/internal/view/chunkview"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/internal/writeback/notice"
 	"github.com/zarrfs/zarrfs/store"
@@ -33,11 +24,16 @@ import (
 // DefaultSize is what a zero [Options.Size] means.
 const DefaultSize = 4 << 30
 
+// ErrNoJournal says that no journal can be made at [Options.Place].
+var ErrNoJournal = errors.New("cannot stage writes")
+
 // Options configure a [Tree].
 type Options struct {
-	// View shows Source, and is the store view or the chunks view.
-	Source, View store.Dir
-	Place        Place
+	Source store.Dir
+	// One of these is set, and is the view of Source to make writable. It has not been used yet.
+	Chunks *chunkview.View
+	Stored store.Dir
+	Place  Place
 	// Origin is what the store's notices tell others to open for a replay.
 	Origin notice.Origin
 	// Inherited are journals of this source that are not at Place.
@@ -53,95 +49,118 @@ type Options struct {
 	Log         *slog.Logger
 }
 
-// chunksView is what the chunks view offers to a writer of its source.
-type chunksView interface {
-	Nearest(ctx context.Context, key string) (dir store.Dir, path string, _ *shards.Reader, _ error)
-	Changed(path string)
-	Recheck(ctx context.Context, path string) error
-	ReadMetadataFrom(dirAt func(path string) store.Dir)
-}
-
 // A Tree is a writable view. It is its own top directory.
 type Tree struct {
 	*Dir
 	Options
-	chunks  chunksView // nil in the store view
-	journal *journal.Journal
-	v2      *standin.Memory
-	notices notices
+	// view is the top directory of Chunks, or else Stored.
+	view     store.Dir
+	journal  *journal.Journal
+	standIns *standin.Memory
+	notices  notices
 
-	// structure is held for writing while an array's metadata or path changes.
+	// structure is held for writing while an array's metadata or path changes. It guards unlinked.
 	structure sync.RWMutex
 	// unlinked has, by path, the sharded arrays whose zarr.json was deleted. One that
 	// comes back, as when an editor saves it, keeps its sharding.
 	unlinked map[string]*meta.Array
 
-	mu        sync.Mutex
-	nodes     map[string]vfs.MutableNode // those that the client holds
-	writing   map[*File]struct{}
-	pending   map[string]*entry
-	objects   map[objectKey]*object
-	conflicts map[journal.ID]*entry
-	made      map[string]bool // directories that the store may not show
-	names     names           // of pending and made
-	turns     map[objectKey]chan struct{}
-	// exact has the arrays in which an empty directory of chunks must be made to exist.
-	exact      map[string]bool
-	recoveries []journal.Recovery
+	mu sync.Mutex // guards the fields down to recoveries
 
+	// nodes are the files and directories that the client knows, by key.
+	nodes map[string]vfs.MutableNode
+	// writing has the files that are open for writing.
+	writing map[*File]struct{}
+	// madeDirs are directories that the store may not show, since they are empty.
+	madeDirs map[string]bool
+	// children says which directories lead to the keys of pending and madeDirs.
+	children childCounts
+	// exactFrom says from when on an array's phantom directories are hidden: see griddirs.go.
+	exactFrom map[string]time.Time
+	// setAside has the arrays that are known to have their zarr.json set aside.
+	setAside map[string]bool
+
+	// pending has the latest staged change to each key.
+	pending map[string]*entry
+	// objects has those of pending that wait to be published, by their file in the store.
+	objects map[objectKey]*object
+	// objectLocks has a channel for each object that is locked. Unlocking closes it.
+	objectLocks map[objectKey]chan struct{}
+	// partials has zarr-python's temporary files in pending, by the key that each is for.
+	partials map[string]*entry
 	// held is the history of the metadata that is held back, oldest first. After a
 	// failure none of it is tried again before releaseRetry.
 	held         []*version
 	releaseRetry time.Time
-	// setAside has the arrays that are known to have their zarr.json set aside.
-	setAside map[string]bool
-	// partials has zarr-python's temporary files, by the key that each is for.
-	partials map[string]*entry
+	// metadataStamps has the stamp of each array's zarr.json, while chunks are staged for it.
+	metadataStamps map[string]string
+	// conflicts are in the journal, but not in pending.
+	conflicts  map[journal.ID]*entry
+	recoveries []journal.Recovery
 
 	// backpressure is held by the writer that is making room in a full stage.
 	backpressure sync.Mutex
-	allowance    atomic.Int64 // above Size, for what packing cannot free
-	published    atomic.Int64
-	closed       atomic.Bool
-	wake         chan struct{}
-	stop         func()
-	closeOnce    func() error
+	// allowance is how far the journal may exceed Size, for what packing cannot free.
+	allowance atomic.Int64
+	published atomic.Int64
+	closed    atomic.Bool
+	// wake makes the flusher look at once.
+	wake           chan struct{}
+	stopBackground func()
+	closeOnce      func() error
+}
+
+func newTree(options Options) *Tree {
+	t := &Tree{
+		Options:        options,
+		standIns:       new(standin.Memory),
+		notices:        notices{announced: map[string]bool{}, pins: map[string]int{}},
+		unlinked:       map[string]*meta.Array{},
+		nodes:          map[string]vfs.MutableNode{},
+		writing:        map[*File]struct{}{},
+		madeDirs:       map[string]bool{},
+		children:       childCounts{},
+		exactFrom:      map[string]time.Time{},
+		setAside:       map[string]bool{},
+		pending:        map[string]*entry{},
+		objects:        map[objectKey]*object{},
+		objectLocks:    map[objectKey]chan struct{}{},
+		partials:       map[string]*entry{},
+		metadataStamps: map[string]string{},
+		conflicts:      map[journal.ID]*entry{},
+		wake:           make(chan struct{}, 1),
+	}
+	t.Size = cmp.Or(t.Size, DefaultSize)
+	t.Source = &coherentSource{vfs.Forward{Dir: options.Source}, t}
+	t.closeOnce = sync.OnceValue(t.close)
+	t.view = t.Stored
+	if t.Chunks != nil {
+		t.view = t.Chunks.Root()
+		t.Chunks.ReadMetadataFrom(t.currentMetadata)
+	}
+	t.Dir = &Dir{tree: t, modTime: t.view.Info().ModTime}
+	return t
 }
 
 // Open starts a journal, and replays those that dead owners left.
 func Open(ctx context.Context, options Options) (*Tree, error) {
-	if options.Size == 0 {
-		options.Size = DefaultSize
-	}
-	t := &Tree{
-		Options: options, unlinked: map[string]*meta.Array{}, nodes: map[string]vfs.MutableNode{}, writing: map[*File]struct{}{},
-		pending: map[string]*entry{}, objects: map[objectKey]*object{}, conflicts: map[journal.ID]*entry{},
-		made: map[string]bool{}, names: names{}, turns: map[objectKey]chan struct{}{}, wake: make(chan struct{}, 1),
-		exact: map[string]bool{}, setAside: map[string]bool{}, partials: map[string]*entry{}, v2: new(standin.Memory),
-	}
-	t.Dir = &Dir{tree: t, modTime: options.View.Info().ModTime}
-	t.notices.announced = map[string]bool{}
-	t.closeOnce = sync.OnceValue(t.close)
-	if view, ok := options.View.(chunksView); ok {
-		t.chunks = view
-		view.ReadMetadataFrom(t.currentMetadata)
-	}
+	t := newTree(options)
 	var err error
 	if t.journal, err = journal.Create(t.Place, t.Size); err != nil {
-		return nil, fmt.Errorf("cannot stage writes in %s; choose another place with --stage-dir: %w", t.Place.Dir, err)
+		return nil, fmt.Errorf("%w in %s: %w", ErrNoJournal, t.Place.Dir, err)
 	}
 	if t.journalIsInStore() {
 		notice.ShareFolder(t.Place.Dir)
 	}
-	t.stop = every(journal.BeatInterval, nil, func(context.Context) { t.journal.Beat() })
+	stopBeating := every(journal.BeatInterval, nil, func(context.Context) { t.journal.Beat() })
 	undecided, err := t.replay(ctx)
 	if err != nil {
-		t.stop()
+		stopBeating()
 		return nil, errors.Join(err, t.closeJournal())
 	}
-	stopBeating, stopFlushing := t.stop, every(time.Second, t.wake, t.flusher(undecided))
+	stopFlushing := every(time.Second, t.wake, t.flusher(undecided))
 	stopUpkeep := every(noticeInterval, nil, t.noticeUpkeep())
-	t.stop = func() {
+	t.stopBackground = func() {
 		stopUpkeep()
 		stopFlushing()
 		stopBeating()
@@ -166,7 +185,10 @@ func every(interval time.Duration, wake <-chan struct{}, do func(context.Context
 			do(ctx)
 		}
 	})
-	return func() { cancel(); running.Wait() }
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 // Journal implements [vfs.MutableRoot].
@@ -180,14 +202,14 @@ func (t *Tree) Close() error { return t.closeOnce() }
 
 func (t *Tree) close() error {
 	ctx := context.Background()
-	t.flushClosed(ctx)
+	saveErr := t.saveEmptyFiles(ctx)
 	t.closed.Store(true)
-	t.structure.Lock() // so that nothing is on its way in
+	t.structure.Lock() // which waits for the writes that are under way
 	t.settleUnrenamed()
 	t.structure.Unlock()
 	err := t.Publish(ctx, vfs.Unresolved)
-	t.stop()
-	return errors.Join(err, t.closeJournal())
+	t.stopBackground()
+	return errors.Join(saveErr, err, t.closeJournal())
 }
 
 // closeJournal leaves notices in the store for the changes that stay, and no others.

@@ -198,3 +198,24 @@ func (d *splitDir) Route(ctx context.Context, key string) (store.Dir, string, er
 	}
 	return shard.Dir, s.inner(keys, shard).format(index[s.Dims:]), err
 }
+
+// StoreOf tells a writable mount which store a chunk goes to.
+func (d *splitDir) StoreOf(ctx context.Context, key string) (_ store.Dir, firstKey string, _ error) {
+	s := d.split
+	keys, err := s.keys(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	index, ok := keys.parse(store.Join(d.key, key))
+	if !ok || len(index) < keys.Rank || d.key != "" {
+		return nil, "", nil
+	}
+	for axis := s.Dims; axis < keys.Rank; axis++ {
+		index[axis] = "0"
+	}
+	shard, err := s.Shards.Open(ctx, index[:s.Dims])
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, keys.format(index), nil
+	}
+	return shard.Dir, keys.format(index), err
+}

@@ -114,7 +114,7 @@ func TestAChunkInAFolderStaysDeleted(t *testing.T) {
 	if got := e2e.Run(t, "cat", "--view", "files", source, "a.raw"); got != "\x00\x00\x00\x00\x07\x08\x05\x06" {
 		t.Errorf("a.raw is %q", got)
 	}
-	e2e.WantText(t, e2e.Run(t, "check", source), "2 sound chunks", "stray: a/1/0")
+	e2e.WantText(t, e2e.Run(t, "check", source), "2 sound chunks, 0 problems, 0 stray keys")
 }
 
 func TestDeflate64From7Zip(t *testing.T) {

@@ -4,22 +4,12 @@
 package chunks
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"fmt"
-	"iter"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/catalog"
-	"github.com/zarrfs/zarrfs/internal/engine/shards"
-	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
+	"github.com/zarrfs/zarrfs/internal/view/chunkview"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/internal/xattr"
-	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // Options configure the view.
@@ -34,154 +24,5 @@ type Options struct {
 
 // New returns the view of source.
 func New(source store.Dir, options Options) store.Dir {
-	options.Log = cmp.Or(options.Log, slog.Default())
-	return &dir{view: &view{Options: options}, source: source}
-}
-
-// A view is what all its directories share.
-type view struct {
-	Options
-	// wasSharded holds the paths whose last usable metadata was a sharded array's.
-	// It is not in the cache, because a reader may keep an array open for any time.
-	wasSharded sync.Map
-	// metadataAt, unless nil, gives the directory from which a path's metadata is read.
-	metadataAt func(path string) store.Dir
-}
-
-// A dir is a directory of the source that is not inside an array.
-type dir struct {
-	view   *view
-	path   string
-	source store.Dir
-}
-
-// shown is how a directory appears under one version of its metadata.
-type shown struct {
-	node     meta.Node
-	document store.File    // its zarr.json, if it has one
-	sharded  *shardedArray // nil for anything else
-	note     string
-	// damage is set if the array was shown as chunks before its metadata became unusable.
-	damage error
-}
-
-type shownKey struct {
-	view *view
-	path string
-}
-
-func (d *dir) shown(ctx context.Context) (*shown, error) {
-	return d.shownWithin(ctx, d.view.TTL)
-}
-
-func (d *dir) shownWithin(ctx context.Context, maxAge time.Duration) (*shown, error) {
-	source := d.source
-	if d.view.metadataAt != nil {
-		source = d.view.metadataAt(d.path)
-	}
-	return catalog.Derive(ctx, d.view.Cache, shownKey{d.view, d.path}, maxAge, source, d.show)
-}
-
-func (d *dir) show(_ context.Context, node *catalog.Node) (*shown, int64, error) {
-	s := &shown{node: node.Node}
-	if node.Key == meta.V3Key {
-		s.document = node.File
-	}
-	var document meta.Object
-	var rewritten bool
-	switch layout, err := shards.LayoutOf(node.Array); {
-	case err != nil || node.Invalid != nil:
-		s.note = fmt.Sprintf("shown as stored: %v", cmp.Or(err, node.Invalid))
-		d.view.Log.Warn(s.note, "path", d.path)
-		if _, was := d.view.wasSharded.Load(d.path); was {
-			s.damage = fmt.Errorf("the array's chunks cannot be found: %w", cmp.Or(err, node.Invalid))
-		}
-		return s, 0, nil
-	case layout != nil:
-		d.view.wasSharded.Store(d.path, true)
-		array := *node.Array
-		array.Chunks, array.Codecs = layout.ChunkShape, layout.Codecs
-		s.node.Array = &array
-		s.sharded = &shardedArray{
-			source: d.source, keys: array.Keys, rank: len(array.Shape),
-			shards: shards.NewReader(d.source, node.Array, layout, d.view.Cache, d.view.TTL),
-		}
-		document, rewritten = array.DocumentWith(layout.ChunkShape, layout.Codecs), true
-	case node.Group != nil && node.Group.Format == 3:
-		document, rewritten = unshardedGroup(node.Group.Document)
-	}
-	if s.sharded == nil {
-		d.view.wasSharded.Delete(d.path)
-	}
-	if _, removed := node.File.(removedDocument); removed {
-		s.document = nil
-		return s, 0, nil
-	}
-	if !rewritten {
-		return s, 0, nil
-	}
-	s.document = store.Bytes(document.JSON(), node.File.Info().ModTime)
-	return s, s.document.Info().Size, nil
-}
-
-func (d *dir) Info() store.Info { return d.source.Info() }
-
-func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
-	s, err := d.shown(ctx)
-	switch {
-	case err != nil:
-		return nil, err
-	// Never the source's own, which may be newer than the chunks shown.
-	case name == meta.V3Key && s.document != nil:
-		return s.document, nil
-	case name == meta.V3Key:
-		return nil, store.NotFound(name)
-	case s.damage != nil && chunkname.IsExact(name):
-		return nil, s.damage
-	case s.sharded != nil && s.sharded.owns(name):
-		return d.lookupKey(ctx, s.sharded, name)
-	case s.node.Array != nil && chunkname.IsExact(name):
-		return d.lookupUnsharded(ctx, s.node.Array, name)
-	}
-	node, err := d.source.Lookup(ctx, name)
-	if child, ok := node.(store.Dir); ok && s.node.Array == nil {
-		return &dir{view: d.view, path: store.Join(d.path, name), source: child}, err
-	}
-	return node, err
-}
-
-// lookupUnsharded finds a chunk, or a directory of chunks, of an array without shards.
-func (d *dir) lookupUnsharded(ctx context.Context, array *meta.Array, name string) (store.Node, error) {
-	node, err := catalog.NewChunkGuard(array).Wrap(d.source).Lookup(ctx, name)
-	if errors.Is(err, store.ErrNotFound) {
-		// Readers ask for "0.1", as the metadata tells them to, where "0/1" is stored.
-		if nested, ok := catalog.NestedKey(array, name); ok {
-			return store.Stat(ctx, d.source, nested)
-		}
-	}
-	return node, err
-}
-
-func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
-	s, err := d.shown(ctx)
-	if err != nil {
-		return store.FailedList(err)
-	}
-	if s.sharded == nil {
-		return d.source.List(ctx)
-	}
-	return s.sharded.list(ctx, "")
-}
-
-func (d *dir) Describe(ctx context.Context) (store.Description, error) {
-	s, err := d.shown(ctx)
-	if err != nil {
-		return store.Description{}, err
-	}
-	description, err := store.Describe(ctx, d.source)
-	description.Attributes = xattr.Of(s.node)
-	if s.note != "" {
-		description.Notes = append([]string{s.note}, description.Notes...)
-	}
-	return description, err
+	return chunkview.New(source, chunkview.Options(options)).Root()
 }

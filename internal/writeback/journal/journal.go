@@ -12,7 +12,11 @@ import (
 	"github.com/zarrfs/zarrfs/internal/sys/owner"
 )
 
-const dirPrefix = "journal-"
+const (
+	dirPrefix = "journal-"
+	// segmentsAtLimit is into how many segments a journal's limit is divided.
+	segmentsAtLimit = 8
+)
 
 // A Place says where the journals of a source are kept, and what tells them from
 // those of other sources there.
@@ -74,7 +78,7 @@ func Create(place Place, limit int64) (*Journal, error) { return create(systemDi
 
 func create(d disk, place Place, limit int64) (_ *Journal, err error) {
 	j := &Journal{
-		disk: d, dir: filepath.Join(place.Dir, dirPrefix+owner.NewName()), place: place, segmentSize: max(limit/8, 1),
+		disk: d, dir: filepath.Join(place.Dir, dirPrefix+owner.NewName()), place: place, segmentSize: max(limit/segmentsAtLimit, 1),
 		changes: map[ID]*Change{}, notices: Notices{}, contents: map[*Content]struct{}{},
 	}
 	for range 5 { // another process may be removing the empty parent

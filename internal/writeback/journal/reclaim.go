@@ -30,7 +30,7 @@ func (j *Journal) Reclaim() error {
 	if err := j.deleteUnused(used); err != nil {
 		return err
 	}
-	if len(j.segments) > fewSegments {
+	if j.isWorthCompacting(used) {
 		if err := j.compact(used); err != nil {
 			return err
 		}
@@ -44,6 +44,16 @@ func (j *Journal) Reclaim() error {
 		return j.replaceLog()
 	}
 	return nil
+}
+
+// isWorthCompacting reports whether the journal has many segments, or takes half its limit
+// for the sake of a few bytes.
+func (j *Journal) isWorthCompacting(used map[*segment]int64) bool {
+	var total int64
+	for _, bytes := range used {
+		total += bytes
+	}
+	return len(j.segments) > fewSegments || j.Size() > segmentsAtLimit/2*j.segmentSize && total < j.Size()/8
 }
 
 // usage returns how many bytes of each data file are held.

@@ -65,10 +65,10 @@ type Notice struct {
 	Host    string      `json:"host"`
 	User    string      `json:"user"`
 	Origin
-	// Dir is the directory's key within the origin.
+	// Dir is the directory's key within the origin. It is empty in a store of a split array.
 	Dir journal.Key `json:"dir"`
 
-	// The rest is filled in by [Board.List].
+	// The rest is filled in by [Board.Read].
 	Tag    string    `json:"-"`
 	Posted time.Time `json:"-"`
 	// Err says why nothing but Tag is known.
@@ -90,23 +90,38 @@ type Board struct {
 	folder string
 }
 
+// SplitStore names, for [BoardOf], the store that holds a shard of an array that is split
+// over stores. Such a store can be opened alone, and lies below no directory of the array.
+// The name is the first key that the store can hold, and a slash. It is empty for any other array.
+func SplitStore(ctx context.Context, root store.Dir, shardKey string) (string, error) {
+	_, firstKey, err := vfs.SplitStoreOf(ctx, root, shardKey)
+	if err != nil || firstKey == "" {
+		return "", err
+	}
+	return firstKey + "/", nil
+}
+
+// IsSplitStore reports whether key is a name from [SplitStore].
+func IsSplitStore(key string) bool { return strings.HasSuffix(key, "/") }
+
 // BoardOf returns the board of the directory at key in root. It fails with
 // [store.ErrReadOnly] where nothing can be written.
 func BoardOf(ctx context.Context, root store.Dir, key string) (Board, error) {
-	b := Board{root, store.Join(key, Folder)}
-	for {
-		router, ok := b.store.(vfs.Router)
-		if !ok {
-			return b, nil
-		}
-		var err error
-		if b.store, b.folder, err = router.Route(ctx, b.folder); err != nil {
+	dir, folder := root, store.Join(key, Folder)
+	var err error
+	if IsSplitStore(key) {
+		folder = Folder
+		if dir, _, err = vfs.SplitStoreOf(ctx, root, strings.TrimSuffix(key, "/")); err != nil {
 			return Board{}, err
 		}
-		if b.store == nil {
-			return Board{}, fmt.Errorf("no store holds %s: %w", key, store.ErrReadOnly)
-		}
 	}
+	if dir, folder, err = vfs.Owner(ctx, dir, folder); err != nil {
+		return Board{}, err
+	}
+	if dir == nil {
+		return Board{}, fmt.Errorf("no store holds %s: %w", key, store.ErrReadOnly)
+	}
+	return Board{dir, folder}, nil
 }
 
 // LocalPath returns the path of the board's [Folder], or "" if that is not local.
@@ -123,6 +138,9 @@ func (b Board) key(tag string) string { return store.Join(b.folder, namePrefix+t
 // [store.ErrNotFound] rather than make a local directory.
 func (b Board) Post(ctx context.Context, dir string, origin Origin, key string) error {
 	n := Notice{Version: version, Journal: journal.Key(dir), Origin: origin, Dir: journal.Key(key)}
+	if IsSplitStore(key) {
+		n.Dir = ""
+	}
 	n.Host, n.User = author()
 	text, _ := json.Marshal(n) // it holds nothing that can fail
 	folder := b.LocalPath()
@@ -198,10 +216,11 @@ func (b Board) List(ctx context.Context) ([]Notice, error) {
 		if !isNotice {
 			continue
 		}
-		n, readErr := b.read(ctx, tag)
-		if !errors.Is(readErr, store.ErrNotFound) {
-			n.Tag, n.Err = tag, readErr
+		switch n, err := b.Read(ctx, tag); {
+		case err == nil:
 			notices = append(notices, n)
+		case !errors.Is(err, store.ErrNotFound):
+			notices = append(notices, Notice{Tag: tag, Err: err})
 		}
 	}
 	return notices, err
@@ -239,19 +258,21 @@ func subdirectory(dir store.Dir, key string) store.Dir {
 	return store.Sub(dir, key)
 }
 
-func (b Board) read(ctx context.Context, tag string) (Notice, error) {
+// Read returns the notice of the journal with that tag, or [store.ErrNotFound]. A notice
+// that makes no sense is no error, but has its Err set.
+func (b Board) Read(ctx context.Context, tag string) (Notice, error) {
 	file, text, err := store.ReadFile(ctx, b.store, b.key(tag), maxSize)
 	if err != nil {
 		return Notice{}, err
 	}
-	var n Notice
+	n := Notice{Tag: tag, Posted: file.Info().ModTime}
 	err = json.Unmarshal(text, &n)
 	if n.Version > version {
-		return Notice{}, fmt.Errorf("it has version %d, and this zarrfs reads up to %d; use a newer one", n.Version, version)
+		return Notice{Tag: tag, Err: fmt.Errorf("it has version %d, and this zarrfs reads up to %d; use a newer one", n.Version, version)}, nil
 	}
-	if err != nil || n.Version < 1 || !filepath.IsAbs(string(n.Journal)) || journal.Tag(string(n.Journal)) != tag {
-		return Notice{}, errors.New("it is damaged")
+	isValid := err == nil && n.Version >= 1 && filepath.IsAbs(string(n.Journal)) && journal.Tag(string(n.Journal)) == tag
+	if !isValid {
+		return Notice{Tag: tag, Err: errors.New("it is damaged")}, nil
 	}
-	n.Posted = file.Info().ModTime
 	return n, nil
 }

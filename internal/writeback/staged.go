@@ -13,29 +13,36 @@ import (
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 )
 
-// absent describes, in [journal.Change.Replaces], a key that does not exist.
-const absent = "absent"
+// An origin says how an entry came to be staged.
+type origin int
 
-// An entry is the latest change to a key, until the store has it. It holds its
-// content.
+const (
+	// written: a client of this mount wrote it.
+	written origin = iota
+	// replayed: it comes from the journal of a dead process, and may be old.
+	replayed
+	// kept: the user chose it over the store's version in a conflict.
+	kept
+)
+
+// An entry is the latest change to a key, until the store has it. It holds its content.
 type entry struct {
 	journal.Change
 	kind    kind
+	origin  origin
 	modTime time.Time
 	// exclusive says that the key must not exist yet.
 	exclusive bool
-	// replayed says that the change may be old, so it must not replace what its
-	// writer never saw.
-	replayed bool
-	// guarded says the same of a change that has waited while others could write.
-	guarded bool
-	// kept says that the user chose the change over the store's in a conflict.
-	kept bool
 	// version is set for metadata that is held back.
 	version *version
+	// splitStore is set for a chunk of an array that is split over stores: see [notice.SplitStore].
+	splitStore string
 
-	// Guarded by Tree.mu, as is Replaces.
-	tried    bool // so the store may hold it
+	// Tree.mu guards the fields below, and Replaces and Basis.
+
+	// tried says that storing it has begun, so that the store may hold it.
+	tried bool
+	// conflict is the reason why it is not stored, if it is in conflict.
 	conflict string
 }
 
@@ -48,7 +55,7 @@ func (e *entry) size() int64 {
 
 // sum describes what the store holds once it has the change.
 func (e *entry) sum() string {
-	if e.Content == nil {
+	if e.Content == nil || e.kind == chunk && e.size() == 0 { // a shard leaves an empty chunk out
 		return absent
 	}
 	return e.Content.Info().Version
@@ -67,17 +74,24 @@ func (e *entry) object() objectKey {
 // An object is the entries that are published together.
 type object struct {
 	entries map[string]*entry
-	// first and last are when the changes that the store lacks began and ended.
+	// first and last are when the oldest and the newest change that the store lacks were staged.
 	first, last time.Time
-	// capacity is how many chunks complete a shard, and storedSize its size so far.
-	capacity, storedSize int64
-	retry                time.Time
+	// capacity is how many chunks complete a shard, if that is known.
+	capacity int64
+	// storedSize is the size of the shard that the store has.
+	storedSize int64
+	// retry is when it may be tried again after a failure.
+	retry time.Time
 }
 
-// names counts, by directory and child, the keys at or below that child.
-type names map[string]map[string]int
+// isComplete reports whether the object is a shard with all its chunks staged.
+func (o *object) isComplete() bool { return o.capacity > 0 && int64(len(o.entries)) >= o.capacity }
 
-func (n names) count(key string, change int) {
+// childCounts says, by directory and child, how many keys lie at or below that child.
+type childCounts map[string]map[string]int
+
+// count adds change to the counts of key and of the directories above it.
+func (n childCounts) count(key string, change int) {
 	for ; key != ""; key = catalog.Parent(key) {
 		parent, name := catalog.Parent(key), path.Base(key)
 		if n[parent] == nil {
@@ -96,7 +110,7 @@ func (n names) count(key string, change int) {
 // add makes e the pending entry of its key. Tree.mu is held.
 func (t *Tree) add(e *entry) error {
 	key := string(e.Key)
-	if (e.replayed || e.kept) && e.version == nil && e.Content != nil && mayGrow(key) {
+	if e.origin != written && e.version == nil && e.Content != nil && mayGrow(key) {
 		if err := t.holdAgain(e); err != nil {
 			return err
 		}
@@ -106,11 +120,7 @@ func (t *Tree) add(e *entry) error {
 			return err
 		}
 	}
-	if previous := t.pending[key]; previous != nil && previous.ID != e.ID {
-		t.drop(previous)
-	} else if previous != nil {
-		previous.Content.Release()
-		t.names.count(key, -1)
+	if previous := t.pending[key]; previous != nil {
 		t.supersede(previous, e)
 	}
 	if previous := t.conflicts[e.ID]; previous != nil {
@@ -119,7 +129,7 @@ func (t *Tree) add(e *entry) error {
 	}
 	e.Content.Hold()
 	t.pending[key] = e
-	t.names.count(key, 1)
+	t.children.count(key, 1)
 	switch {
 	case e.version != nil:
 		t.addVersion(e)
@@ -128,42 +138,52 @@ func (t *Tree) add(e *entry) error {
 			t.partials[target] = e
 		}
 	case e.kind != stray:
-		t.enlist(e)
+		t.addToObject(e)
 	}
 	return nil
 }
 
-// supersede is for an entry that takes the place of one with its ID, of which one
-// may be held back and the other not. Tree.mu is held.
+// supersede takes previous out of the tables, as far as e will not overwrite it there.
+// Tree.mu is held.
 func (t *Tree) supersede(previous, e *entry) {
-	if previous.version != nil && e.version == nil {
+	if previous.ID != e.ID { // the key has become a chunk, or ceased to be one
+		t.drop(previous)
+		return
+	}
+	previous.Content.Release()
+	t.children.count(string(e.Key), -1)
+	switch wasHeld, isHeld := previous.version != nil, e.version != nil; {
+	case wasHeld && !isHeld:
 		t.dropVersions(e.Key, nil)
-	} else if previous.version == nil && e.version != nil {
-		t.delist(previous)
+	case isHeld && !wasHeld:
+		t.removeFromObject(previous)
 	}
 }
 
-func (t *Tree) enlist(e *entry) {
+// addToObject puts e into its object, where it waits to be published. Tree.mu is held.
+func (t *Tree) addToObject(e *entry) {
 	o := t.objects[e.object()]
 	if o == nil {
 		o = &object{entries: map[string]*entry{}, first: time.Now()}
 		t.objects[e.object()] = o
 	}
-	o.entries[string(e.Key)], o.last = e, time.Now()
+	o.entries[string(e.Key)] = e
+	o.last = time.Now()
 }
 
-// unlist stops e being pending, and reports whether it was. Tree.mu is held.
+// unlist takes e out of pending, but not out of the journal, and reports whether it was there.
+// Tree.mu is held.
 func (t *Tree) unlist(e *entry) bool {
 	key := string(e.Key)
 	if t.pending[key] != e {
 		return false
 	}
 	delete(t.pending, key)
-	t.names.count(key, -1)
-	t.delist(e)
+	t.children.count(key, -1)
+	t.removeFromObject(e)
 	if e.version != nil {
 		t.dropVersions(e.Key, nil)
-		t.documentChanged(key)
+		t.invalidateMetadata(key)
 	}
 	if e.kind == temporary {
 		if target, _ := renamedKey(key); t.partials[target] == e {
@@ -173,8 +193,8 @@ func (t *Tree) unlist(e *entry) bool {
 	return true
 }
 
-// delist takes e out of its object. Tree.mu is held.
-func (t *Tree) delist(e *entry) {
+// removeFromObject takes e out of its object. Tree.mu is held.
+func (t *Tree) removeFromObject(e *entry) {
 	if o := t.objects[e.object()]; o != nil {
 		delete(o.entries, string(e.Key))
 		if len(o.entries) == 0 {
@@ -183,7 +203,7 @@ func (t *Tree) delist(e *entry) {
 	}
 }
 
-// drop forgets e, unless a later change has replaced it. Tree.mu is held.
+// drop takes e out of pending and of the journal, unless a later change has replaced it. Tree.mu is held.
 func (t *Tree) drop(e *entry) {
 	if t.unlist(e) {
 		t.journal.Done(e.ID)
@@ -203,21 +223,21 @@ func (t *Tree) settleUnrenamed() {
 			t.drop(e)
 		case stray:
 			t.Log.Warn("storing a file that is no chunk beside the shards, where only the store view shows it", "path", key)
-			t.enlist(e)
+			t.addToObject(e)
 		}
 	}
 	if len(dropped) > 0 {
-		t.Log.Warn("dropping temporary files that their writers never renamed", "paths", few(dropped))
+		t.Log.Warn("dropping temporary files that their writers never renamed", "paths", firstFew(dropped))
 	}
 	for f := range t.writing {
-		if f.unsaved && len(f.keys) > 0 {
+		if f.state != saved && len(f.keys) > 0 {
 			t.Log.Error("the mount ended before the file was closed", "path", f.keys[0], "error", syscall.EROFS)
 		}
 	}
 }
 
-// few lists the first keys.
-func few(keys []string) string {
+// firstFew lists the first keys, for a message.
+func firstFew(keys []string) string {
 	const most = 5
 	slices.Sort(keys)
 	if len(keys) > most {

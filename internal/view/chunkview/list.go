@@ -1,4 +1,4 @@
-package chunks
+package chunkview
 
 import (
 	"context"

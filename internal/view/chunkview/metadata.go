@@ -1,4 +1,4 @@
-package chunks
+package chunkview
 
 import (
 	"github.com/zarrfs/zarrfs/internal/engine/shards"

@@ -1,0 +1,63 @@
+package chunkview
+
+// This file is what the view offers to a writer of its source.
+
+import (
+	"context"
+	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+// A Nearest is the array that a key lies in or else the directory above the key, which
+// need not exist.
+type Nearest struct {
+	// Dir is as the view shows it.
+	Dir  store.Dir
+	Path string
+	// Shards is the view's reader of a sharded array, and otherwise nil.
+	Shards *shards.Reader
+	// MaybeNested is set for a v2 array whose chunks may be stored in folders. It is the
+	// array's stored directory, in which their flat keys find them either way.
+	MaybeNested store.Dir
+}
+
+// Nearest returns where key lies.
+func (v *View) Nearest(ctx context.Context, key string) (Nearest, error) {
+	for at := v.root; ; {
+		s, err := at.shown(ctx)
+		if err != nil {
+			return Nearest{}, err
+		}
+		name, rest, deeper := strings.Cut(key, "/")
+		if s.sharded != nil {
+			return Nearest{Dir: at, Path: at.path, Shards: s.sharded.shards}, nil
+		}
+		if s.node.Array != nil || !deeper {
+			return Nearest{Dir: at, Path: at.path, MaybeNested: s.maybeNested}, nil
+		}
+		at, key = v.dirAt(store.Join(at.path, name)), rest
+	}
+}
+
+func (v *View) dirAt(path string) *dir {
+	return &dir{view: v, path: path, source: store.Sub(v.root.source, path)}
+}
+
+// Changed makes the view forget the metadata at path, and what it knows of the shards there.
+func (v *View) Changed(path string) { v.Cache.Forget(shownKey{v, path}) }
+
+// Recheck brings what the view knows of the metadata at path up to date, whatever its age.
+func (v *View) Recheck(ctx context.Context, path string) error {
+	_, err := v.dirAt(path).shownWithin(ctx, 0)
+	return err
+}
+
+// ReadMetadataFrom is for a writer who may know newer metadata than the source has. It
+// must be called before the view is used.
+func (v *View) ReadMetadataFrom(dirAt func(path string) store.Dir) { v.metadataAt = dirAt }
+
+// A RemovedDocument is a zarr.json that a writer has deleted, and that still describes the
+// shards. Given one by [View.ReadMetadataFrom], the view shows the chunks but not the document.
+type RemovedDocument struct{ store.File }

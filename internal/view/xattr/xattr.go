@@ -1,0 +1,43 @@
+// Package xattr names the extended attributes that describe a Zarr node.
+package xattr
+
+import (
+	"encoding/json"
+	"strconv"
+
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// maxAttributesText spares the work on attributes that are far too large for the
+// kernel's 64 KiB, even without their indentation.
+const maxAttributesText = 1 << 20
+
+// Of returns the attributes of an array or group, and none for anything else.
+// Lists and objects are JSON.
+func Of(node meta.Node) map[string]string {
+	if node.Array == nil && node.Group == nil {
+		return nil
+	}
+	attributes := map[string]string{
+		"zarr.node_type": "group",
+		"zarr.format":    strconv.Itoa(node.Format()),
+	}
+	if node.Attributes().TextSize() <= maxAttributesText {
+		attributes["zarr.attributes"] = compact(node.Attributes())
+	}
+	if array := node.Array; array != nil {
+		attributes["zarr.node_type"] = "array"
+		attributes["zarr.shape"] = compact(array.Shape)
+		attributes["zarr.chunks"] = compact(array.Chunks)
+		attributes["zarr.dtype"] = array.Type.String()
+		if array.DimensionNames != nil {
+			attributes["zarr.dimension_names"] = compact(array.DimensionNames)
+		}
+	}
+	return attributes
+}
+
+func compact(value any) string {
+	text, _ := json.Marshal(value) // parsed metadata always encodes
+	return string(text)
+}
