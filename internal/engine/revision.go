@@ -35,7 +35,7 @@ func (w *Writer) Revise(ctx context.Context, cell []int64, written grid.Box) (*R
 	r := &Revision{object: w.Begin(ctx, cell), cell: slices.Clone(cell)}
 	err := r.object.fail(nil)
 	if err == nil {
-		err = r.start(ctx, contains(written, grid.Cell(cell, w.meta.Chunks)))
+		err = r.start(ctx, contains(written, w.meta.Grid().Cell(cell)))
 	}
 	if err != nil {
 		r.Abort()

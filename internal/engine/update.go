@@ -18,7 +18,7 @@ func (w *Writer) Update(ctx context.Context, box grid.Box, values Values) error 
 	} else if box.Empty() {
 		return nil
 	}
-	return parallel.Each(ctx, parallel.Cores(), box.Chunks(w.meta.Chunks).Cloned(), func(ctx context.Context, cell []int64) error {
+	return parallel.Each(ctx, parallel.Cores(), w.meta.Grid().Chunks(box).Cloned(), func(ctx context.Context, cell []int64) error {
 		return store.RetryWrite(ctx, func() error { return w.updateObject(ctx, cell, box, values) })
 	})
 }
@@ -29,7 +29,7 @@ func (w *Writer) updateObject(ctx context.Context, cell []int64, box grid.Box, v
 		return err
 	}
 	defer revision.Abort()
-	chunks := box.Intersect(grid.Cell(cell, w.meta.Chunks)).Chunks(w.chunkShape)
+	chunks := box.Intersect(w.meta.Grid().Cell(cell)).Chunks(w.chunkShape)
 	err = parallel.Each(ctx, parallel.Cores(), chunks.Cloned(), func(_ context.Context, index []int64) error {
 		return revision.writeChunk(index, box, values)
 	})

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/vfs"
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/internal/vfs/standin"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -91,25 +91,16 @@ func (d *arrayDir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 	}
 }
 
+// chunkEntries yields the chunks, or the directories of chunks, in the directory at key.
 func (a *Array) chunkEntries(key string) iter.Seq[store.Entry] {
-	keys, rank := a.Metadata.Keys, len(a.counts)
-	leading, isKey := a.parse(key)
 	return func(yield func(store.Entry) bool) {
-		switch axis := len(leading); {
-		case grid.Product(a.counts...) == 0 || key != "" && (!isKey || axis == rank):
-		case keys.Separator != "/" || rank == 0:
-			for index := range grid.Whole(a.counts).Points() {
-				if !yield(store.Entry{Name: keys.Format(index)}) {
-					return
-				}
-			}
-		case keys.Prefixed && key == "":
-			yield(store.Entry{Name: "c", IsDir: true})
-		default:
-			for i := range a.counts[axis] {
-				if !yield(store.Entry{Name: strconv.FormatInt(i, 10), IsDir: axis < rank-1}) {
-					return
-				}
+		dir, found := chunkname.Top(a.Metadata.Keys, a.counts).At(key)
+		if !found {
+			return
+		}
+		for name := range dir.Names() {
+			if !yield(store.Entry{Name: name, IsDir: dir.HoldsDirs()}) {
+				return
 			}
 		}
 	}
@@ -129,7 +120,7 @@ type chunk struct {
 }
 
 func (d *arrayDir) chunk(ctx context.Context, a *Array, index []int64) (_ *chunk, err error) {
-	c := &chunk{open: d.open, array: a, box: grid.Cell(index, a.Metadata.Chunks)}
+	c := &chunk{open: d.open, array: a, box: a.Metadata.Grid().Cell(index)}
 	c.verified.Store(time.Now().UnixNano())
 	if c.version, err = a.Values.Version(ctx, c.box); err != nil {
 		return nil, err

@@ -37,7 +37,7 @@ type object struct {
 }
 
 func newObject(key objectKey, cell []int64, held *fragmentStore) *object {
-	box := grid.Cell(cell, key.target.meta.Chunks).Intersect(grid.Whole(key.target.meta.Shape))
+	box := key.target.meta.Grid().Clipped(cell)
 	o := &object{objectKey: key, held: held, cell: slices.Clone(cell), box: box, chunks: map[int64][]*fragment{}, missing: box.Len(), done: make(chan struct{})}
 	o.release = sync.OnceFunc(func() {
 		for _, fragments := range o.chunks {

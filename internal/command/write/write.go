@@ -133,7 +133,7 @@ func (r *run) add(ctx context.Context, row row, yield func(*object) bool) error 
 	if err != nil {
 		return fmt.Errorf("%s: the row from %v to %v: %w", t.name(), row.box.Start, row.box.Stop, err)
 	}
-	for cell := range row.box.Chunks(t.meta.Chunks).Points() {
+	for cell := range t.meta.Grid().Chunks(row.box).Points() {
 		key := objectKey{t, grid.Ravel(cell, t.counts)}
 		if r.pending[key] == nil {
 			r.pending[key] = newObject(key, cell, r.fragments)

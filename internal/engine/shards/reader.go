@@ -55,7 +55,7 @@ func LayoutOf(array *meta.Array) (*shardcodec.Layout, error) {
 func NewReader(dir store.Dir, array *meta.Array, layout *shardcodec.Layout, c *cache.Cache, ttl time.Duration) *Reader {
 	return &Reader{
 		dir: dir, array: array, keys: array.Keys, layout: layout, cache: c, ttl: ttl,
-		shardCounts: grid.Count(array.Shape, array.Chunks),
+		shardCounts: array.Grid().Counts(),
 		chunkCounts: grid.Count(array.Shape, layout.ChunkShape),
 		perShard:    layout.ChunksPerShard(),
 	}
