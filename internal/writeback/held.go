@@ -63,18 +63,18 @@ type growth struct {
 }
 
 func (t *Tree) newGrowth(from []int64, array *meta.Array) *growth {
-	chunkShape := array.Chunks
+	chunks := array.Grid()
 	if layout, _ := shards.LayoutOf(array); layout != nil && t.Chunks != nil {
-		chunkShape = layout.ChunkShape
+		chunks = grid.Regular(array.Shape, layout.ChunkShape)
 	}
 	g := &growth{
 		from: from, to: array.Shape, dimensions: array.DimensionNames, keys: array.Keys,
-		counts: grid.Count(array.Shape, chunkShape), unaffected: grid.Count(from, chunkShape),
+		counts: chunks.Counts(), unaffected: chunks.ChunkOf(from),
 		seen: map[int64]struct{}{},
 	}
 	for axis := range from {
-		if g.to[axis] > from[axis] {
-			g.unaffected[axis] = from[axis] / chunkShape[axis]
+		if g.to[axis] == from[axis] {
+			g.unaffected[axis] = g.counts[axis]
 		}
 	}
 	g.missing = grid.Product(g.counts...) - grid.Product(g.unaffected...)
