@@ -57,6 +57,7 @@ func TestFourWritersOnOneShard(t *testing.T) {
 	t.Parallel()
 	minio := servers.MinIO(t)
 	cloud := e2e.WithEndpoint(t, minio.URL)
+	rows := strconv.Itoa(sized(48, 200))
 	var written []string
 	for _, source := range []string{t.TempDir(), minio.Root} {
 		for _, name := range []string{"one", "two"} {
@@ -65,12 +66,12 @@ func TestFourWritersOnOneShard(t *testing.T) {
 				testenv.Check(t, os.Mkdir(store, 0o777))
 			}
 			// So small a stage has the mounts pack the shard again and again.
-			flags := []string{"--rw", "--shards", "200,64", "--stage-size", strconv.Itoa(sized(2000, 200)), "--ttl", "0.1"}
+			flags := []string{"--rw", "--shards", rows + ",64", "--stage-size", strconv.Itoa(sized(480, 200)), "--ttl", "0.1"}
 			mounts := []string{e2e.Mount(cloud, store, flags...)}
 			if name == "two" {
 				mounts = append(mounts, e2e.Mount(cloud, store, flags...))
 			}
-			writeClient(t, "readers", append([]string{"write_together"}, mounts...)...)
+			writeClient(t, "readers", append([]string{"write_together", rows}, mounts...)...)
 			for _, dir := range mounts {
 				e2e.Run(cloud, "unmount", dir)
 			}
@@ -81,7 +82,7 @@ func TestFourWritersOnOneShard(t *testing.T) {
 			written = append(written, store)
 		}
 	}
-	writeClient(t, "readers", append([]string{"read_together"}, written...)...)
+	writeClient(t, "readers", append([]string{"read_together", rows}, written...)...)
 }
 
 func TestClientsAppendDeleteAndReplace(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 )
 
 func TestKillsLoseNoSyncedByte(t *testing.T) {
-	const chunks, writers = 24, 3
+	const chunks, writers, rounds = 24, 3, 12
 	store, dir, random := t.TempDir(), e2e.MountPoint(t), rand.New(rand.NewPCG(7, 7))
 	flags := []string{"mount", store, dir, "--rw", "--shards", "4", "--stage-size", "256K"}
 	key := func(i int) string {
@@ -51,12 +51,21 @@ func TestKillsLoseNoSyncedByte(t *testing.T) {
 	e2e.Run(t, flags...)
 	testenv.WriteFiles(t, dir, map[string]string{"a/zarr.json": e2e.PlainArray(chunks)})
 	testenv.Check(t, os.MkdirAll(filepath.Join(dir, "a/c"), 0o777))
-	for kill := range sized(12, 200) {
+	for kill := range sized(rounds, 200) {
 		pid := e2e.Status(t, dir).PID
-		var running sync.WaitGroup
+		// Each round lets the writers come one key further before the kill, so that
+		// all keys get written, however slow the machine is.
+		var running, underWay sync.WaitGroup
+		underWay.Add(writers)
 		for writer := range writers {
 			running.Go(func() {
-				for i := writer; ; i = (i + writers) % len(synced) {
+				ready := sync.OnceFunc(underWay.Done)
+				defer ready()
+				for step := 0; ; step++ {
+					if step == kill%rounds {
+						ready()
+					}
+					i := (writer + step*writers) % len(synced)
 					tried[i]++
 					if writeDurably(filepath.Join(dir, key(i)), content(i, tried[i]), tried[i]%2 == 0) != nil {
 						return
@@ -65,6 +74,7 @@ func TestKillsLoseNoSyncedByte(t *testing.T) {
 				}
 			})
 		}
+		underWay.Wait()
 		time.Sleep(time.Duration(random.IntN(150_000)) * time.Microsecond)
 		killMount(t, pid)
 		running.Wait()

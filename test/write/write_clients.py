@@ -151,30 +151,34 @@ def read_split(folder):
     assert (zarr.open_array(f"{folder}/part.zarr/a", mode="r")[:] == VALUES).all()
 
 
-def write_share(mount, number):
+def write_share(mount, number, rows):
     import zarr
 
     array = zarr.open_array(f"{mount}/a")
-    for i in range(number, 200, 4):
+    for i in range(number, rows, 4):
         array[i] = i + 1
 
 
-def write_together(*mounts):
+def write_together(rows, *mounts):
     import zarr
 
-    zarr.create_array(f"{mounts[0]}/a", shape=(200, 64), chunks=(1, 64), dtype="u2")
-    with multiprocessing.get_context("spawn").Pool(4) as pool:
-        pool.starmap(write_share, [(mounts[number % len(mounts)], number) for number in range(4)], chunksize=1)
+    rows = int(rows)
+    zarr.create_array(f"{mounts[0]}/a", shape=(rows, 64), chunks=(1, 64), dtype="u2")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["zarr"])  # imported once for all writers
+    with context.Pool(4) as pool:
+        pool.starmap(write_share, [(mounts[number % len(mounts)], number, rows) for number in range(4)], chunksize=1)
 
 
-def read_together(*stores):
+def read_together(rows, *stores):
     import zarr
 
+    rows = int(rows)
     for store in stores:
         array = zarr.open_array(f"{store}/a", mode="r")
-        assert array.shards == (200, 64)
-        lost = (array[:] != np.arange(1, 201)[:, None]).any(axis=1).sum()
-        assert lost == 0, f"{store}: {lost} of 200 chunks are lost"
+        assert array.shards == (rows, 64)
+        lost = (array[:] != np.arange(1, rows + 1)[:, None]).any(axis=1).sum()
+        assert lost == 0, f"{store}: {lost} of {rows} chunks are lost"
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -38,6 +39,11 @@ func raceLog() string { return filepath.Join(scratch(), "race-report") }
 
 // Main is the TestMain of each package. It fails if any zarrfs had a data race.
 func Main(m *testing.M) {
+	// A shell's background job ignores SIGINT, and so would the programs that tests
+	// interrupt. A signal that is caught, here to no effect, is not passed on as ignored.
+	if signal.Ignored(os.Interrupt) {
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	}
 	status := m.Run()
 	reports, _ := filepath.Glob(raceLog() + ".*") // the pattern is well formed
 	for _, report := range reports {

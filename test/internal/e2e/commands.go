@@ -70,6 +70,7 @@ func environment(t testing.TB) []string {
 		"GORACE=atexit_sleep_ms=0 log_path=" + raceLog(),
 		"PYTHONPATH=" + filepath.Join(testenv.Root(), "test", "internal", "e2e"),
 		"PYTHONDONTWRITEBYTECODE=1",
+		"OPENBLAS_NUM_THREADS=1", // its idle threads spin whenever NumPy is imported
 	}, settingsOf(t).env)
 }
 
