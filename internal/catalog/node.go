@@ -1,13 +1,11 @@
-// Package catalog finds the arrays and groups in a tree.
 package catalog
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
-	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -25,6 +23,7 @@ type Node struct {
 	Version string
 
 	seen []document // every key that was looked for
+	text []byte     // of File, if that is small and costs a request to read
 }
 
 type document struct {
@@ -36,13 +35,14 @@ type document struct {
 // a store that failed; bad metadata is [Node.Invalid].
 func Read(ctx context.Context, dir store.Dir) (*Node, error) {
 	n := &Node{}
-	for _, key := range []string{meta.V3Key, meta.V2ArrayKey, meta.V2GroupKey} {
+	for _, key := range meta.NodeKeys() {
 		file, text, err := n.load(ctx, dir, key)
 		if err != nil {
 			return nil, err
 		}
 		if file != nil {
 			n.Key, n.File = key, file
+			n.keep(text)
 			return n, n.parse(ctx, dir, text)
 		}
 	}
@@ -51,7 +51,7 @@ func Read(ctx context.Context, dir store.Dir) (*Node, error) {
 
 // load returns a nil file for an absent key, and no text for an oversized one.
 func (n *Node) load(ctx context.Context, dir store.Dir, key string) (store.File, []byte, error) {
-	file, text, err := store.ReadFile(ctx, dir, key, meta.MaxDocumentSize)
+	file, text, err := ReadDocument(ctx, dir, key)
 	if errors.Is(err, store.ErrTooLarge) {
 		n.Invalid = err
 		file, err = store.Stat(ctx, dir, key)
@@ -92,6 +92,38 @@ func (n *Node) parse(ctx context.Context, dir store.Dir, text []byte) (err error
 	return nil
 }
 
+// keep holds on to the text of the node's document, where that saves a request.
+func (n *Node) keep(text []byte) {
+	const limit = 1 << 20
+	if info := n.File.Info(); !info.Local && !info.Computed && len(text) <= limit {
+		n.text = text
+	}
+}
+
+// CachedFile returns File, or a copy of it in memory.
+func (n *Node) CachedFile() store.File {
+	if n.text == nil {
+		return n.File
+	}
+	return cachedFile{n.File.Info(), bytes.NewReader(n.text)}
+}
+
+type cachedFile struct {
+	info store.Info
+	text *bytes.Reader
+}
+
+func (f cachedFile) Info() store.Info { return f.info }
+
+func (f cachedFile) ReadAt(_ context.Context, p []byte, off int64) (int, error) {
+	return f.text.ReadAt(p, off)
+}
+
+// Same reports whether other, which may be nil, was read from the same documents.
+func (n *Node) Same(other *Node) bool {
+	return other != nil && n.Key == other.Key && n.Version == other.Version
+}
+
 // Refresh returns previous itself if its documents are unchanged, and otherwise
 // what [Read] does. Previous may be nil.
 func Refresh(ctx context.Context, dir store.Dir, previous *Node) (*Node, error) {
@@ -113,7 +145,7 @@ func Refresh(ctx context.Context, dir store.Dir, previous *Node) (*Node, error) 
 // Cost estimates the memory that the node holds, for a cache's budget.
 func (n *Node) Cost() int64 {
 	const perAttribute = 128
-	cost := int64(1024)
+	cost := int64(1024 + len(n.text))
 	if n.Array != nil || n.Group != nil {
 		cost += perAttribute * int64(n.Attributes().Len())
 	}
@@ -123,28 +155,4 @@ func (n *Node) Cost() int64 {
 		}
 	}
 	return cost
-}
-
-// Derive keeps a value that is made from the node at dir under key in c. The
-// node is rechecked after ttl, and derive is called again only if it changed.
-// Derive's second result is the value's size beyond the node's.
-func Derive[T any](ctx context.Context, c *cache.Cache, key any, ttl time.Duration, dir store.Dir, derive func(context.Context, *Node) (T, int64, error)) (T, error) {
-	current, err := cache.Fresh(ctx, c, key, ttl, func(ctx context.Context, d derived[T]) (derived[T], int64, error) {
-		node, err := Refresh(ctx, dir, d.node)
-		if err == nil && node != d.node {
-			d.node = node
-			d.value, d.size, err = derive(ctx, node)
-		}
-		if err != nil {
-			return d, 0, err
-		}
-		return d, d.size + node.Cost(), nil
-	})
-	return current.value, err
-}
-
-type derived[T any] struct {
-	node  *Node
-	value T
-	size  int64
 }

@@ -31,7 +31,8 @@ func (t storedTree) read(ctx context.Context, path string) (store.Dir, *Node, er
 	dir, err := store.ResolveDir(ctx, t.root, path)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, &Node{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	node, err := Read(ctx, dir)
@@ -52,6 +53,24 @@ func (t storedTree) Children(ctx context.Context, path string) ([]string, error)
 		return nil, err
 	}
 	return Children(ctx, dir, node)
+}
+
+// Tree returns the catalog as a [Tree].
+func (c *Catalog) Tree() Tree { return cachedTree{c} }
+
+type cachedTree struct{ catalog *Catalog }
+
+func (t cachedTree) Node(ctx context.Context, path string) (meta.Node, error) {
+	entry, err := t.catalog.Entry(ctx, path)
+	return entry.Node.Node, err
+}
+
+func (t cachedTree) Children(ctx context.Context, path string) ([]string, error) {
+	entry, err := t.catalog.Entry(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	return t.catalog.Children(ctx, entry)
 }
 
 // Above yields the path of each group above a node, the nearest first, with the

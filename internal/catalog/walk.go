@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // MaxDepth is how deeply [Walk] follows directories.
@@ -43,8 +41,10 @@ func walk(ctx context.Context, at Found, depth int, yield func(Found, error) boo
 		return false
 	}
 	for _, name := range names {
-		child, more := Found{Path: store.Join(at.Path, name)}, false
-		if child.Dir, err = store.ResolveDir(ctx, at.Dir, name); err != nil {
+		child := Found{Path: store.Join(at.Path, name)}
+		child.Dir, err = store.ResolveDir(ctx, at.Dir, name)
+		var more bool
+		if err != nil {
 			more = yield(child, store.Required(err))
 		} else {
 			more = walk(ctx, child, depth+1, yield)
@@ -54,20 +54,4 @@ func walk(ctx context.Context, at Found, depth int, yield func(Found, error) boo
 		}
 	}
 	return true
-}
-
-// Children returns the sorted names of the directories in dir that may be
-// arrays or groups. With an error it returns those found until then.
-func Children(ctx context.Context, dir store.Dir, node *Node) (names []string, err error) {
-	if node.Array != nil || node.Key == meta.V2ArrayKey {
-		return nil, nil
-	}
-	for entry, listErr := range dir.List(ctx) {
-		// What has an invalid zarr.json may be an array, with its chunks in "c".
-		if err = listErr; err == nil && entry.IsDir && (node.Invalid == nil || entry.Name != "c") {
-			names = append(names, entry.Name)
-		}
-	}
-	slices.Sort(names)
-	return names, err
 }

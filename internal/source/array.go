@@ -17,10 +17,11 @@ import (
 
 // A baseArray is the metadata, in the base store, of an array with shard stores.
 type baseArray struct {
-	opener *opener
-	dir    store.Dir
-	dims   int
-	origin layout.Origin
+	opener  *opener
+	dir     store.Dir
+	catalog *catalog.Catalog
+	dims    int
+	origin  layout.Origin
 	// last lets a writer that has deleted the metadata go on to the chunks.
 	last atomic.Pointer[chunkGrid]
 }
@@ -32,7 +33,7 @@ type chunkGrid struct {
 }
 
 func (b *baseArray) grid(ctx context.Context) (chunkGrid, error) {
-	g, err := catalog.Derive(ctx, b.opener.Cache, b, b.opener.TTL, b.dir, func(_ context.Context, node *catalog.Node) (chunkGrid, int64, error) {
+	g, err := catalog.Derive(ctx, b.catalog, b, "", func(node *catalog.Node) (chunkGrid, int64, error) {
 		switch array := node.Array; {
 		case node.Invalid != nil:
 			return chunkGrid{}, 0, node.Invalid
@@ -61,7 +62,7 @@ func (b *baseArray) keys(ctx context.Context) (composite.Keys, error) {
 }
 
 func (a *assembly) splitArray(ctx context.Context, dir store.Dir, shards layout.ArrayShards) (store.Dir, error) {
-	array := &baseArray{opener: a.opener, dir: dir, dims: shards.Dims, origin: shards.Origin}
+	array := &baseArray{opener: a.opener, dir: dir, catalog: catalog.New(dir, a.Cache, a.TTL), dims: shards.Dims, origin: shards.Origin}
 	split := &composite.Split{Base: dir, Dims: shards.Dims, Keys: array.keys}
 	if shards.Template == nil {
 		listed, err := a.listShards(ctx, shards.Listed)

@@ -7,10 +7,11 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/format/filemap"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/internal/view/describe"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/internal/xattr"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -54,7 +55,7 @@ func (g *group) owner(ctx context.Context, name string, mayExist func(child stri
 	if mayExist(name) {
 		questions = append(questions, func() error {
 			n, err := g.view.child(ctx, g.node, name)
-			isDir = err == nil && n.isGroup && g.view.shows(n)
+			isDir = err == nil && n.IsGroup && g.view.shows(n)
 			return err
 		})
 	}
@@ -80,7 +81,7 @@ func (g *group) firstAccepted(ctx context.Context, offers []offer, mayExist func
 		if err != nil || refusal == nil {
 			return o, err
 		} else if !errors.Is(refusal, filemap.ErrNotApplicable) {
-			g.view.logOnce(g.node.path, refusalNote(o, refusal))
+			g.view.notes.Note(g.node.Path, refusalNote(o, refusal))
 		}
 	}
 	return offer{}, nil
@@ -100,14 +101,14 @@ func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 
 func (d *dir) Describe(ctx context.Context) (store.Description, error) {
 	g, err := d.view.group(ctx, d.path)
-	if err != nil || !g.node.exists() {
+	if err != nil || !g.node.Exists() {
 		return store.Description{}, err
 	}
-	description, err := store.Describe(ctx, g.node.source)
+	description, err := store.Describe(ctx, g.node.Dir)
 	if err != nil {
 		return description, err
 	}
-	description.Attributes = xattr.Of(meta.Node{Group: g.node.read.Group})
+	description.Attributes = describe.Attributes(meta.Node{Group: g.node.Group})
 	description.Notes = slices.Clone(description.Notes)
 	err = d.survey(ctx, func(store.Entry) bool { return true }, func(note string) { description.Notes = append(description.Notes, note) })
 	if errors.Is(err, store.ErrUnlistable) {
@@ -130,20 +131,27 @@ func (d *dir) survey(ctx context.Context, found func(store.Entry) bool, note fun
 		return err
 	}
 	s := surveyor{group: g, found: found, note: func(text string) {
-		d.view.logOnce(d.path, text)
+		d.view.notes.Note(d.path, text)
 		note(text)
 	}}
 	if s.names, err = d.view.names(ctx, g.node); err != nil {
 		return err
 	}
-	if g.node.isGroup && g.node.unusable != nil {
+	if g.node.IsGroup && g.node.unusable != nil {
 		s.note(fmt.Sprintf("shown as a plain directory: %v", g.node.unusable))
 	}
-	for names := range slices.Chunk(s.names, 4*metadataRequests) {
-		for _, c := range g.children(ctx, names) {
+	// Entries are passed on in batches, so that a large group starts to list at once.
+	const batch = 128
+	for names := range slices.Chunk(s.names, batch) {
+		children, err := g.children(ctx, names)
+		if err != nil {
+			return err
+		}
+		for _, c := range children {
 			if ctx.Err() != nil {
 				return ctx.Err()
-			} else if !s.child(ctx, c) {
+			}
+			if !s.child(ctx, c) {
 				return nil
 			}
 		}
@@ -154,20 +162,20 @@ func (d *dir) survey(ctx context.Context, found func(store.Entry) bool, note fun
 	return ctx.Err()
 }
 
-func (s surveyor) child(ctx context.Context, c *child) (more bool) {
+func (s surveyor) child(ctx context.Context, c *catalog.Member[*node]) (more bool) {
 	switch {
-	case c.err != nil && !s.view.selection.Enters(store.Join(s.node.path, c.name)):
-	case c.err != nil:
+	case c.Err != nil && !s.view.selection.Enters(store.Join(s.node.Path, c.Name)):
+	case c.Err != nil:
 		// It is listed, so that whoever looks at it gets the error.
-		s.note(fmt.Sprintf("%s cannot be read: %v", c.name, c.err))
-		return s.found(store.Entry{Name: c.name, IsDir: true})
-	case !s.view.shows(c.node):
-	case c.isGroup:
-		return s.found(store.Entry{Name: c.name, IsDir: true})
-	case c.array == nil:
-		s.note(unusableNote(c.name, c.unusable))
+		s.note(fmt.Sprintf("%s cannot be read: %v", c.Name, c.Err))
+		return s.found(store.Entry{Name: c.Name, IsDir: true})
+	case !s.view.shows(c.Node):
+	case c.Node.IsGroup:
+		return s.found(store.Entry{Name: c.Name, IsDir: true})
+	case c.Node.array == nil:
+		s.note(unusableNote(c.Name, c.Node.unusable))
 	default:
-		return s.offer(ctx, s.view.arrayOffers(c.name))
+		return s.offer(ctx, s.view.arrayOffers(c.Name))
 	}
 	return true
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/format/filemap"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/internal/view/describe"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/internal/xattr"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -84,7 +84,7 @@ func (f *file) build(ctx context.Context, groupPath string, o offer) error {
 		return err
 	}
 	for _, note := range f.content.Notes {
-		f.view.logOnce(f.path, note)
+		f.view.notes.Note(f.path, note)
 	}
 	f.inputs = g.seen
 	f.watchArrays(ctx)
@@ -166,7 +166,7 @@ func (f *file) Info() store.Info {
 func (f *file) PrefersStreaming() bool { return f.content.Streams }
 
 func (f *file) Describe(context.Context) (store.Description, error) {
-	return store.Description{Attributes: xattr.Of(f.subject), Notes: f.content.Notes}, nil
+	return store.Description{Attributes: describe.Attributes(f.subject), Notes: f.content.Notes}, nil
 }
 
 // places returns, in order, where the nodes that satisfy keep were seen.
@@ -185,7 +185,7 @@ var errDiffers = errors.New("differs")
 
 // compare reports whether same holds for the nodes that are at places now.
 func (v *view) compare(ctx context.Context, places []place, same func(place, *node) bool) (bool, error) {
-	err := parallel.Slice(ctx, metadataRequests, places, func(ctx context.Context, at place) error {
+	err := parallel.Slice(ctx, parallel.Requests, places, func(ctx context.Context, at place) error {
 		now, err := v.nodeAt(ctx, at)
 		if err == nil && !same(at, now) {
 			return errDiffers

@@ -13,13 +13,14 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/internal/format/filemap"
 	"github.com/zarrfs/zarrfs/internal/format/netcdf"
 	"github.com/zarrfs/zarrfs/internal/format/plain"
 	"github.com/zarrfs/zarrfs/internal/format/tiff"
+	"github.com/zarrfs/zarrfs/internal/view/describe"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/internal/notes"
 )
 
 // Options configure the view.
@@ -37,6 +38,8 @@ type Options struct {
 	Arrays, Slices, Chunks []string
 }
 
+// allFormats is the table of formats. A new one is a package with a [filemap.Format],
+// and an entry here.
 func allFormats() []filemap.Format {
 	return []filemap.Format{plain.NPY(), plain.Raw(), plain.JSON(), netcdf.Format(), tiff.Format(), tiff.Rounded()}
 }
@@ -66,6 +69,7 @@ func New(ctx context.Context, source store.Dir, options Options) (store.Dir, err
 type view struct {
 	Options
 	source     store.Dir
+	catalog    *catalog.Catalog
 	selection  *selection.Selection
 	account    *cache.Account // of all its arrays
 	arrayFiles []filemap.ArrayFile
@@ -75,27 +79,25 @@ type view struct {
 	id      string
 	started time.Time
 
-	nodes  keeper[node]
-	files  keeper[file]
-	logged notes.Once
+	nodes weakCache[node]
+	files weakCache[file]
+	notes *describe.Log
 }
 
 func newView(ctx context.Context, source store.Dir, options Options, formats []filemap.Format) (store.Dir, error) {
-	chosen, err := selection.Resolve(ctx, source, selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Chunks: options.Chunks})
+	nodes := catalog.New(source, options.Cache, options.TTL)
+	chosen, err := selection.Resolve(nodes.AcceptRecent(ctx), source, selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Chunks: options.Chunks})
 	if err != nil {
 		return nil, err
 	}
 	options.Log = cmp.Or(options.Log, slog.Default())
-	v := &view{Options: options, source: source, selection: chosen, account: options.Cache.NewAccount(), id: rand.Text(), started: time.Now()}
+	v := &view{
+		Options: options, source: source, catalog: nodes, selection: chosen, account: options.Cache.NewAccount(),
+		id: rand.Text(), started: time.Now(), notes: describe.NewLog(options.Log),
+	}
 	for _, format := range formats {
 		v.arrayFiles = append(v.arrayFiles, format.Arrays...)
 		v.groupFiles = append(v.groupFiles, format.Groups...)
 	}
 	return &dir{view: v}, nil
 }
-
-// metadataTTL is half of the TTL, because a file that is being read checks its
-// metadata as often, and the two ages add up.
-func (v *view) metadataTTL() time.Duration { return v.TTL / 2 }
-
-func (v *view) logOnce(path, note string) { v.logged.Warn(v.Log, path, note) }

@@ -10,13 +10,9 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/format/filemap"
-	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
-
-// metadataRequests is how many nodes are read at once.
-const metadataRequests = 32
 
 // A group implements [filemap.Group], and records what is looked at.
 type group struct {
@@ -75,8 +71,8 @@ func (v *view) group(ctx context.Context, path string) (*group, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !child.isGroup {
-			child = &node{path: store.Join(g.node.path, name), read: &catalog.Node{}}
+		if !child.IsGroup {
+			child = absentNode(store.Join(g.node.Path, name))
 		}
 		g = g.below(child)
 	}
@@ -97,20 +93,21 @@ func (v *view) nodeAt(ctx context.Context, at place) (*node, error) {
 	g, err := v.group(ctx, at.group)
 	if err != nil {
 		return nil, err
-	} else if at.name == "" {
+	}
+	if at.name == "" {
 		return g.node, nil
 	}
 	return v.child(ctx, g.node, at.name)
 }
 
-func (g *group) Path() string { return g.node.path }
+func (g *group) Path() string { return g.node.Path }
 
 func (g *group) Attributes() meta.Object {
-	g.seen.add(place{group: g.node.path}, g.node)
-	if g.node.read.Group == nil {
+	g.seen.add(place{group: g.node.Path}, g.node)
+	if g.node.Group == nil {
 		return meta.Object{}
 	}
-	return g.node.read.Group.Attributes
+	return g.node.Group.Attributes
 }
 
 func (g *group) Parent() filemap.Group {
@@ -129,10 +126,10 @@ func (g *group) Member(ctx context.Context, key string) (filemap.Member, error) 
 	if err != nil {
 		return filemap.Member{}, g.seen.fail(err)
 	}
-	g.seen.add(place{g.node.path, name}, child)
+	g.seen.add(place{g.node.Path, name}, child)
 	switch {
-	case !child.exists() || deeper && !child.isGroup:
-		return filemap.Member{}, store.NotFound(path.Join(g.node.path, key))
+	case !child.Exists() || deeper && !child.IsGroup:
+		return filemap.Member{}, store.NotFound(path.Join(g.node.Path, key))
 	case deeper:
 		return g.below(child).Member(ctx, rest)
 	}
@@ -141,15 +138,15 @@ func (g *group) Member(ctx context.Context, key string) (filemap.Member, error) 
 
 func (g *group) member(name string, child *node) filemap.Member {
 	switch {
-	case child.isGroup:
+	case child.IsGroup:
 		return filemap.Member{Name: name, Group: g.below(child)}
 	case child.array == nil:
 		return filemap.Member{Name: name, Unusable: child.unusable}
 	}
 	chosen := g.view.selection
-	array := &filemap.Array{Array: child.array, Name: name, Path: child.path, Parent: g, Selected: chosen.Includes(child.path)}
-	array.Rank = chosen.Rank(child.path)
-	array.Chunks, _ = chosen.Chunks(child.path, child.array.Shape(), child.array.ChunkShape())
+	array := &filemap.Array{Array: child.array, Name: name, Path: child.Path, Parent: g, Selected: chosen.Includes(child.Path)}
+	array.Rank = chosen.Rank(child.Path)
+	array.Chunks, _ = chosen.Chunks(child.Path, child.array.Shape(), child.array.ChunkShape())
 	return filemap.Member{Name: name, Array: array}
 }
 
@@ -158,14 +155,18 @@ func (g *group) Members(ctx context.Context) ([]filemap.Member, error) {
 	if err != nil {
 		return nil, err
 	}
+	children, err := g.children(ctx, names)
+	if err != nil {
+		return nil, g.seen.fail(err)
+	}
 	var members []filemap.Member
-	for _, child := range g.children(ctx, names) {
-		if child.err != nil {
-			return nil, g.seen.fail(child.err)
+	for _, child := range children {
+		if child.Err != nil {
+			return nil, g.seen.fail(child.Err)
 		}
-		g.seen.add(place{g.node.path, child.name}, child.node)
-		if child.exists() && (child.array != nil || g.view.shows(child.node)) {
-			members = append(members, g.member(child.name, child.node))
+		g.seen.add(place{g.node.Path, child.Name}, child.Node)
+		if child.Node.Exists() && (child.Node.array != nil || g.view.shows(child.Node)) {
+			members = append(members, g.member(child.Name, child.Node))
 		}
 	}
 	return members, nil
@@ -173,34 +174,17 @@ func (g *group) Members(ctx context.Context) ([]filemap.Member, error) {
 
 // shows reports whether the selection leaves a node in the view.
 func (v *view) shows(n *node) bool {
-	if n.isGroup {
-		return v.selection.Enters(n.path) && strings.Count(n.path, "/") < catalog.MaxDepth
+	if n.IsGroup {
+		return v.selection.Enters(n.Path) && strings.Count(n.Path, "/") < catalog.MaxDepth
 	}
-	return n.exists() && v.selection.Includes(n.path)
+	return n.Exists() && v.selection.Includes(n.Path)
 }
 
-// A child is a name in a group with its node, or why that could not be read.
-type child struct {
-	name string
-	*node
-	err error
-}
-
-func (g *group) children(ctx context.Context, names []string) []*child {
-	children := make([]*child, len(names))
-	for i, name := range names {
-		children[i] = &child{name: name}
-	}
-	err := parallel.Slice(ctx, metadataRequests, children, func(ctx context.Context, c *child) error {
-		c.node, c.err = g.view.child(ctx, g.node, c.name)
-		return nil
+// children reads the nodes of those names in the group.
+func (g *group) children(ctx context.Context, names []string) ([]*catalog.Member[*node], error) {
+	return catalog.ReadMembers(ctx, names, func(ctx context.Context, name string) (*node, error) {
+		return g.view.child(ctx, g.node, name)
 	})
-	for _, c := range children {
-		if c.node == nil && c.err == nil {
-			c.err = err
-		}
-	}
-	return children
 }
 
 // hold reports whether the source still is what the inputs saw.

@@ -2,111 +2,93 @@ package files
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// A node is a path of the source under one version of its metadata.
+// A node is an entry of the source, with its array opened.
 type node struct {
-	path   string
-	source store.Dir     // nil if there is no such directory
-	read   *catalog.Node // never nil
-	// isGroup also holds for a plain directory.
-	isGroup bool
+	catalog.Entry
 	// array is cut to the selection's window.
-	array    *engine.Array
+	array *engine.Array
+	// unusable says what is wrong with the metadata.
 	unusable error
 }
 
-func (n *node) exists() bool { return n.source != nil }
+func absentNode(path string) *node { return &node{Entry: catalog.Absent(path)} }
 
 // version differs whenever what a format can learn from the node does.
-func (n *node) version() string { return fmt.Sprint(n.exists(), n.isGroup, n.read.Version) }
+func (n *node) version() string { return fmt.Sprint(n.Exists(), n.IsGroup, n.Version) }
 
-func (v *view) root(ctx context.Context) (*node, error) {
-	return v.nodes.get(ctx, v.Cache, "", v.metadataTTL(), func(ctx context.Context, previous *node) (*node, int64, error) {
-		return v.refresh(ctx, "", v.source, previous)
-	})
-}
+// isLoneArray reports whether the node is a root that is no group. The view shows
+// it as the one member of its top directory.
+func (n *node) isLoneArray() bool { return n.Path == "" && !n.IsGroup }
+
+func (v *view) root(ctx context.Context) (*node, error) { return v.node(ctx, "", v.catalog.Root) }
 
 // child returns the node that is called name in parent, which need not exist.
-// A root that is no group is its own one child.
 func (v *view) child(ctx context.Context, parent *node, name string) (*node, error) {
-	path := store.Join(parent.path, name)
-	absent := &node{path: path, read: &catalog.Node{}}
-	switch {
-	case !parent.isGroup && parent.path == "" && name == selection.RootName:
+	if parent.isLoneArray() && name == selection.RootName {
 		return parent, nil
-	case !parent.isGroup || !store.ValidName(name):
-		return absent, nil
 	}
-	return v.nodes.get(ctx, v.Cache, path, v.metadataTTL(), func(ctx context.Context, previous *node) (*node, int64, error) {
-		source, err := store.ResolveDir(ctx, parent.source, name)
-		if errors.Is(err, store.ErrNotFound) {
-			return absent, int64(len(path)), nil
-		} else if err != nil {
-			return nil, 0, err
-		}
-		return v.refresh(ctx, path, source, previous)
+	path := store.Join(parent.Path, name)
+	if !parent.IsGroup || !store.ValidName(name) {
+		return absentNode(path), nil
+	}
+	return v.node(ctx, path, func(ctx context.Context) (catalog.Entry, error) {
+		return v.catalog.Child(ctx, parent.Entry, name)
 	})
 }
 
-func (v *view) refresh(ctx context.Context, path string, source store.Dir, previous *node) (*node, int64, error) {
-	const arrayCost = 4 << 10
-	var known *catalog.Node
-	if previous != nil && previous.exists() {
-		known = previous.read
-	}
-	read, err := catalog.Refresh(ctx, source, known)
-	if err != nil {
-		return nil, 0, store.Required(err)
-	}
-	if read == known && read.Invalid == nil {
-		return previous, read.Cost() + arrayCost, nil
-	}
-	n := &node{path: path, source: source, read: read, unusable: read.Invalid, isGroup: read.Array == nil}
-	switch {
-	case read.Invalid != nil:
-		// It is shown as a directory only if that keeps something below it in sight.
-		names, _ := catalog.Children(ctx, source, read)
-		n.isGroup = len(names) > 0
-	case read.Array != nil:
-		n.array, n.unusable = engine.Open(source, read.Array, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
-		if n.unusable == nil {
-			n.array = n.array.Window(v.selection.Window(read.Array))
+// node returns the node of the entry that find gives. It stays the same node while
+// the entry does, because its array knows what has been read.
+func (v *view) node(ctx context.Context, path string, find func(context.Context) (catalog.Entry, error)) (*node, error) {
+	return v.nodes.get(ctx, v.Cache, path, v.TTL, func(ctx context.Context, n *node) (*node, int64, error) {
+		entry, err := find(ctx)
+		if err != nil {
+			return nil, 0, err
 		}
-	}
-	return n, read.Cost() + arrayCost, nil
+		if n == nil || !n.Same(entry) {
+			n = v.open(entry)
+		}
+		return n, n.cost(), nil
+	})
 }
 
-type namesKey struct{ parent *node }
+func (v *view) open(entry catalog.Entry) *node {
+	n := &node{Entry: entry, unusable: entry.Invalid}
+	if entry.Array == nil {
+		return n
+	}
+	n.array, n.unusable = engine.Open(entry.Dir, entry.Array, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
+	if n.unusable == nil {
+		n.array = n.array.Window(v.selection.Window(entry.Array))
+	}
+	return n
+}
+
+func (n *node) cost() int64 {
+	const arrayCost = 4 << 10
+	if !n.Exists() {
+		return int64(len(n.Path))
+	}
+	return n.Cost() + arrayCost
+}
 
 // names returns the sorted names of the directories in parent.
 func (v *view) names(ctx context.Context, parent *node) ([]string, error) {
-	if !parent.isGroup && parent.path == "" {
+	if parent.isLoneArray() {
 		return []string{selection.RootName}, nil
-	} else if !parent.isGroup {
-		return nil, nil
 	}
-	return cache.Fresh(ctx, v.Cache, namesKey{parent}, v.metadataTTL(), func(ctx context.Context, _ []string) ([]string, int64, error) {
-		names, err := catalog.Children(ctx, parent.source, parent.read)
-		if named := v.selection.Named(parent.path); errors.Is(err, store.ErrUnlistable) && len(named) > 0 {
-			names, err = named, nil
-		}
-		return names, 64 * int64(len(names)), store.Required(err)
-	})
+	names, err := v.catalog.Children(ctx, parent.Entry)
+	return v.selection.OrNamed(parent.Path, names, err)
 }
-
-// meaningAttributes say what the stored numbers of an array stand for.
-var meaningAttributes = []string{"units", "calendar", "scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned"}
 
 // continues reports whether every element of an array is still where it was, and
 // of the same kind, and whether the array has grown.
@@ -133,8 +115,6 @@ func continues(current, before *catalog.Node) (same, grown bool) {
 		grown = grown || length > then.Shape[axis]
 	}
 	// A longer array whose numbers mean something else is another array.
-	redefined := grown && slices.ContainsFunc(meaningAttributes, func(name string) bool {
-		return fmt.Sprint(now.Attributes.Value(name)) != fmt.Sprint(then.Attributes.Value(name))
-	})
+	redefined := grown && !cf.SameMeaning(now, then)
 	return !redefined, grown
 }

@@ -66,8 +66,8 @@ func (o offer) check(ctx context.Context, g *group) (refusal, err error) {
 		return filemap.ErrNotApplicable, nil
 	case err != nil:
 		return nil, err
-	case member.Unusable != nil && g.view.selection.Includes(store.Join(g.node.path, o.array)):
-		g.view.logOnce(g.node.path, unusableNote(o.array, member.Unusable))
+	case member.Unusable != nil && g.view.selection.Includes(store.Join(g.node.Path, o.array)):
+		g.view.notes.Note(g.node.Path, unusableNote(o.array, member.Unusable))
 		return filemap.ErrNotApplicable, nil
 	case member.Array == nil || !member.Array.Selected:
 		return filemap.ErrNotApplicable, nil
@@ -81,7 +81,7 @@ func (o offer) check(ctx context.Context, g *group) (refusal, err error) {
 }
 
 func (o offer) checkGroup(ctx context.Context, g *group) (refusal, err error) {
-	if !g.node.exists() {
+	if !g.node.Exists() {
 		return filemap.ErrNotApplicable, nil
 	} else if o.groupFile.Check != nil {
 		refusal = o.groupFile.Check(ctx, g)
@@ -100,11 +100,11 @@ func (o offer) build(ctx context.Context, g *group) (*filemap.Map, meta.Node, er
 	if o.groupFile != nil {
 		g.Attributes() // they are shown as extended attributes, and so are an input
 		content, err := o.groupFile.Build(ctx, g)
-		if err != nil || g.node.read.Group == nil {
+		if err != nil || g.node.Group == nil {
 			return content, meta.Node{}, err
 		}
-		shown := *g.node.read.Group
-		shown.Attributes, err = g.Tree().Sliced(ctx, g.node.path, g.node.read.Node)
+		shown := *g.node.Group
+		shown.Attributes, err = g.Tree().Sliced(ctx, g.node.Path, g.node.Node.Node)
 		return content, meta.Node{Group: &shown}, err
 	}
 	member, err := g.Member(ctx, o.array)

@@ -38,11 +38,11 @@ func (a *watchedArray) checkValues(ctx context.Context) error {
 		return nil
 	}
 	// The cached metadata may be older than the change.
-	now, err := catalog.Refresh(ctx, a.node.source, a.node.read)
+	now, err := catalog.Refresh(ctx, a.node.Dir, a.node.Node)
 	if err != nil {
 		return store.Required(err)
 	}
-	if same, grown := continues(now, a.node.read); !same || !grown {
+	if same, grown := continues(now, a.node.Node); !same || !grown {
 		return store.ErrChanged
 	}
 	a.grown.Store(true)
@@ -86,16 +86,17 @@ func (f *file) LastChange(ctx context.Context) time.Time {
 // verify fails once an array was removed, shrunk or redefined. Reading on would
 // turn its missing chunks into fill, or take new chunks for the old type.
 func (f *file) verify(ctx context.Context) error {
-	now := time.Since(f.view.started)
-	if now-time.Duration(f.verified.Load()) < f.view.metadataTTL() {
+	verified := f.view.started.Add(time.Duration(f.verified.Load()))
+	if verified.After(f.view.Cache.PeriodStart(f.view.TTL)) {
 		return nil
 	}
-	err := parallel.Slice(ctx, metadataRequests, f.arrays, func(ctx context.Context, array *watchedArray) error {
+	now := time.Since(f.view.started)
+	err := parallel.Slice(ctx, parallel.Requests, f.arrays, func(ctx context.Context, array *watchedArray) error {
 		current, err := f.view.nodeAt(ctx, array.place)
 		if err != nil {
 			return err
 		}
-		if same, _ := continues(current.read, array.node.read); !same {
+		if same, _ := continues(current.Node, array.node.Node); !same {
 			return fmt.Errorf("the metadata of %s: %w", f.path, store.ErrChanged)
 		}
 		return nil

@@ -37,7 +37,7 @@ func (t tree) Node(ctx context.Context, path string) (meta.Node, error) {
 	if err != nil {
 		return meta.Node{}, err
 	}
-	return n.read.Node, nil
+	return n.Node.Node, nil
 }
 
 func (t tree) Open(ctx context.Context, path string) (*engine.Array, error) {
@@ -50,7 +50,7 @@ func (t tree) Open(ctx context.Context, path string) (*engine.Array, error) {
 
 func (t tree) Children(ctx context.Context, path string) ([]string, error) {
 	n, err := t.node(ctx, path)
-	if err != nil || !n.isGroup {
+	if err != nil || !n.IsGroup {
 		return nil, err
 	}
 	return t.list(ctx, n)
@@ -63,8 +63,8 @@ func (t tree) list(ctx context.Context, parent *node) ([]string, error) {
 	}
 	t.seen.mu.Lock()
 	defer t.seen.mu.Unlock()
-	if _, listed := t.seen.listings[parent.path]; !listed {
-		t.seen.listings[parent.path] = names
+	if _, listed := t.seen.listings[parent.Path]; !listed {
+		t.seen.listings[parent.Path] = names
 	}
 	return names, nil
 }
@@ -94,7 +94,7 @@ type sourceFileKey struct {
 // sourceFile returns the file at a path of the source, or nil if there is none.
 func (v *view) sourceFile(ctx context.Context, path string) (store.File, error) {
 	const fileCost = 512
-	return cache.Fresh(ctx, v.Cache, sourceFileKey{v, path}, v.metadataTTL(), func(ctx context.Context, _ store.File) (store.File, int64, error) {
+	return cache.Fresh(ctx, v.Cache, sourceFileKey{v, path}, v.TTL, func(ctx context.Context, _ store.File) (store.File, int64, error) {
 		file, err := store.Stat(ctx, v.source, path)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil, fileCost, nil

@@ -9,8 +9,8 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
+	"github.com/zarrfs/zarrfs/internal/view/describe"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/internal/xattr"
 )
 
 // New returns the view of source.
@@ -96,6 +96,6 @@ func (d *dir) Describe(ctx context.Context) (store.Description, error) {
 	if err != nil {
 		return description, err
 	}
-	description.Attributes = xattr.Of(node.Node)
+	description.Attributes = describe.Attributes(node.Node)
 	return description, nil
 }

@@ -14,17 +14,17 @@ import (
 
 // showArray returns why the node's array cannot be shown, if it cannot.
 func (v *view) showArray(n *node) error {
-	values, err := engine.Open(n.source, n.read.Array, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
+	values, err := engine.Open(n.Dir, n.Array, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
 	if err != nil {
 		return err
 	}
-	values = values.Window(v.selection.Window(n.read.Array))
+	values = values.Window(v.selection.Window(n.Array))
 
-	source := *n.read.Array
+	source := *n.Array
 	source.Attributes, source.Shape = n.attributes, values.Shape()
-	source.Chunks, _ = v.selection.Chunks(n.path, values.Shape(), values.ChunkShape())
+	source.Chunks, _ = v.selection.Chunks(n.Path, values.Shape(), values.ChunkShape())
 	// Named first, because that decides whether readers take the fill value for missing.
-	source.DimensionNames = virtual.NameAxes(cf.Dimensions(n.read.Array), source.Shape)
+	source.DimensionNames = virtual.NameAxes(cf.Dimensions(n.Array), source.Shape)
 	shown, err := translate.Array(&source, 2)
 	if err != nil {
 		return err
@@ -33,7 +33,7 @@ func (v *view) showArray(n *node) error {
 		shown.Keys.Separator = "/" // as OME-NGFF 0.4 demands
 	}
 	array, err := virtual.NewArray(virtual.Spec{
-		Metadata: shown, Values: values, ID: v.identify(n.path, values, shown.Chunks), ModTime: n.modTime, Cache: v.Cache, TTL: v.TTL,
+		Metadata: shown, Values: values, ID: v.identify(n.Path, values, shown.Chunks), ModTime: n.modTime, Cache: v.Cache, TTL: v.TTL,
 	})
 	if err == nil {
 		n.shown.Array, n.array = shown, array

@@ -10,14 +10,11 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/internal/vfs/standin"
+	"github.com/zarrfs/zarrfs/internal/view/describe"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/internal/xattr"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
-
-// omeXML is the one file beside the metadata that readers of images need.
-const omeXML = "METADATA.ome.xml"
 
 // A dir is whatever the source has at a path: an array, a group or nothing.
 type dir struct {
@@ -39,7 +36,7 @@ func (d *dir) asArray() store.Dir {
 	}).Dir(d.view.started)
 }
 
-// Lookup fails as seldom as it can: see package computed.
+// Lookup fails as seldom as it can: see package standin.
 func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	node, err := d.lookup(ctx, name)
 	if errors.Is(err, store.ErrNotFound) && chunkname.IsExact(name) {
@@ -89,8 +86,8 @@ func (d *dir) lookup(ctx context.Context, name string) (store.Node, error) {
 		return n.documents[name], nil
 	case name == meta.V2ConsolidatedKey:
 		return d.view.consolidated(ctx, n)
-	case name == omeXML && d.view.keepsXML(n):
-		return store.Stat(ctx, n.source, name)
+	case name == catalog.OMEXML && d.view.keepsXML(n):
+		return store.Stat(ctx, n.Dir, name)
 	}
 	// What is left out for a problem is not listed, but is not absent either.
 	if child, err := d.view.node(ctx, key); err == nil && !child.visible() && child.problem == nil {
@@ -100,13 +97,16 @@ func (d *dir) lookup(ctx context.Context, name string) (store.Node, error) {
 }
 
 // keepsXML leaves the XML out of a slice, whose sizes it does not have.
-func (v *view) keepsXML(n *node) bool { return path.Base(n.path) == "OME" && !v.selection.Sliced() }
+func (v *view) keepsXML(n *node) bool {
+	return path.Base(n.Path) == catalog.OMEFolder && !v.selection.Sliced()
+}
 
 func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 	n, err := d.view.node(ctx, d.path)
 	if err != nil {
 		return store.FailedList(err)
-	} else if n.shown.Group == nil {
+	}
+	if n.shown.Group == nil {
 		return d.asArray().List(ctx)
 	}
 	members, err := d.view.members(ctx, n)
@@ -115,8 +115,8 @@ func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 	}
 	files := append(n.documents.Names(), meta.V2ConsolidatedKey)
 	if d.view.keepsXML(n) {
-		if _, err := store.Stat(ctx, n.source, omeXML); !errors.Is(err, store.ErrNotFound) {
-			files = append(files, omeXML)
+		if _, err := store.Stat(ctx, n.Dir, catalog.OMEXML); !errors.Is(err, store.ErrNotFound) {
+			files = append(files, catalog.OMEXML)
 		}
 	}
 	return func(yield func(store.Entry, error) bool) {
@@ -127,7 +127,7 @@ func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 		}
 		for _, m := range members {
 			// One that fails is listed, so that whoever looks at it gets the error.
-			if (m.err != nil || m.visible()) && !yield(store.Entry{Name: m.name, IsDir: true}, nil) {
+			if (m.Err != nil || m.Node.visible()) && !yield(store.Entry{Name: m.Name, IsDir: true}, nil) {
 				return
 			}
 		}
@@ -136,12 +136,12 @@ func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 
 func (d *dir) Describe(ctx context.Context) (store.Description, error) {
 	n, err := d.view.node(ctx, d.path)
-	if err != nil || n.source == nil {
+	if err != nil || !n.Exists() {
 		return store.Description{}, err
 	}
-	description, err := store.Describe(ctx, n.source)
-	description.Attributes, description.Notes = xattr.Of(n.shown), slices.Clone(description.Notes)
-	if n.problem != nil && n.path == "" {
+	description, err := store.Describe(ctx, n.Dir)
+	description.Attributes, description.Notes = describe.Attributes(n.shown), slices.Clone(description.Notes)
+	if n.problem != nil && n.Path == "" {
 		description.Notes = append(description.Notes, n.note())
 	}
 	if err != nil || n.shown.Group == nil {
@@ -149,15 +149,16 @@ func (d *dir) Describe(ctx context.Context) (store.Description, error) {
 	}
 	members, err := d.view.members(ctx, n)
 	if errors.Is(err, store.ErrUnlistable) {
-		description.Notes, err = append(description.Notes, "the v2 view has no .zmetadata here, because the source cannot be listed; name the arrays with --array"), nil
+		description.Notes = append(description.Notes, "the v2 view has no .zmetadata here, because the source cannot be listed; name the arrays with --array")
+		return description, nil
 	}
 	for _, m := range members {
 		switch {
-		case m.err != nil:
-		case meta.IsDocument(m.name):
-			description.Notes = append(description.Notes, m.name+" is not in the v2 view: the name is kept for metadata")
-		case m.problem != nil:
-			description.Notes = append(description.Notes, m.note())
+		case m.Err != nil:
+		case meta.IsDocument(m.Name):
+			description.Notes = append(description.Notes, m.Name+" is not in the v2 view: the name is kept for metadata")
+		case m.Node.problem != nil:
+			description.Notes = append(description.Notes, m.Node.note())
 		}
 	}
 	return description, err

@@ -8,42 +8,21 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog"
-	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/internal/vfs/standin"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// metadataRequests is how many nodes of a group are read at once.
-const metadataRequests = 32
-
-// A member is a directory in a group with its node, or why that could not be read.
-type member struct {
-	name string
-	*node
-	err error
-}
-
-func (v *view) members(ctx context.Context, group *node) ([]*member, error) {
-	names, err := catalog.Children(ctx, group.source, group.read)
-	if named := v.selection.Named(group.path); errors.Is(err, store.ErrUnlistable) && len(named) > 0 {
-		names, err = named, nil
-	}
-	if err != nil {
-		return nil, store.Required(err)
-	}
-	members := make([]*member, len(names))
-	for i, name := range names {
-		members[i] = &member{name: name}
-	}
-	err = parallel.Slice(ctx, metadataRequests, members, func(ctx context.Context, m *member) error {
-		m.node, m.err = v.node(ctx, store.Join(group.path, m.name))
-		return ctx.Err()
-	})
+// members returns the directories in a group, whether the view shows them or not.
+func (v *view) members(ctx context.Context, group *node) ([]*catalog.Member[*node], error) {
+	names, err := v.catalog.Children(ctx, group.Entry)
+	names, err = v.selection.OrNamed(group.Path, names, err)
 	if err != nil {
 		return nil, err
 	}
-	return members, nil
+	return catalog.ReadMembers(ctx, names, func(ctx context.Context, name string) (*node, error) {
+		return v.node(ctx, store.Join(group.Path, name))
+	})
 }
 
 type consolidatedKey nodeKey
@@ -51,8 +30,8 @@ type consolidatedKey nodeKey
 // consolidated returns a group's .zmetadata. Readers trust it over the tree, so
 // it fails rather than leave out a node that could not be read.
 func (v *view) consolidated(ctx context.Context, group *node) (store.Node, error) {
-	key := consolidatedKey{v, group.path}
-	file, err := cache.Fresh(ctx, v.Cache, key, v.metadataTTL(), func(ctx context.Context, previous store.File) (store.File, int64, error) {
+	key := consolidatedKey{v, group.Path}
+	file, err := cache.Fresh(ctx, v.Cache, key, v.TTL, func(ctx context.Context, previous store.File) (store.File, int64, error) {
 		all := consolidation{view: v, nodes: map[string]meta.Node{}}
 		if err := all.add(ctx, "", group); err != nil {
 			return nil, 0, err
@@ -68,7 +47,7 @@ func (v *view) consolidated(ctx context.Context, group *node) (store.Node, error
 	})
 	if errors.Is(err, store.ErrUnlistable) {
 		if _, err := v.members(ctx, group); errors.Is(err, store.ErrUnlistable) {
-			return nil, store.NotFound(store.Join(group.path, meta.V2ConsolidatedKey))
+			return nil, store.NotFound(store.Join(group.Path, meta.V2ConsolidatedKey))
 		}
 	}
 	if err != nil {
@@ -97,12 +76,13 @@ func (c *consolidation) add(ctx context.Context, key string, n *node) error {
 	}
 	members, err := c.view.members(ctx, n)
 	if err != nil {
-		return fmt.Errorf("listing /%s: %w", n.path, err)
+		return fmt.Errorf("listing /%s: %w", n.Path, err)
 	}
 	for _, m := range members {
-		if m.err != nil {
-			return fmt.Errorf("/%s: %w", store.Join(n.path, m.name), m.err)
-		} else if err := c.add(ctx, store.Join(key, m.name), m.node); err != nil {
+		if m.Err != nil {
+			return fmt.Errorf("/%s: %w", store.Join(n.Path, m.Name), m.Err)
+		}
+		if err := c.add(ctx, store.Join(key, m.Name), m.Node); err != nil {
 			return err
 		}
 	}

@@ -1,9 +1,7 @@
 package v2
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -20,9 +18,8 @@ import (
 
 // A node is a path of the source under one version of its metadata.
 type node struct {
-	path    string
-	source  store.Dir // nil if the view has nothing to do with the path
-	read    *catalog.Node
+	// Entry does not exist if the view has nothing to do with the path.
+	catalog.Entry
 	modTime time.Time
 	// attributes are the source's, moved with the slices.
 	attributes meta.Object
@@ -40,10 +37,7 @@ type node struct {
 func (n *node) visible() bool { return n.shown != meta.Node{} }
 
 func (n *node) cost() int64 {
-	cost := int64(256 + len(n.path))
-	if n.read != nil {
-		cost += n.read.Cost() + 2*n.documents.Size()
-	}
+	cost := n.Cost() + 2*n.documents.Size() + int64(len(n.Path))
 	if n.array != nil {
 		cost += n.array.Cost()
 	}
@@ -52,7 +46,7 @@ func (n *node) cost() int64 {
 
 // note explains the node's problem.
 func (n *node) note() string {
-	name := path.Base("/" + n.path)
+	name := path.Base("/" + n.Path)
 	if n.visible() {
 		return fmt.Sprintf("%s is a group without attributes in the v2 view: %v", name, n.problem)
 	}
@@ -70,13 +64,13 @@ type lastKnownKey nodeKey
 // it was last known too, or nil.
 func (v *view) node(ctx context.Context, at string) (*node, error) {
 	key := nodeKey{v, at}
-	n, err := cache.Fresh(ctx, v.Cache, key, v.metadataTTL(), func(ctx context.Context, previous *node) (*node, int64, error) {
+	n, err := cache.Fresh(ctx, v.Cache, key, v.TTL, func(ctx context.Context, previous *node) (*node, int64, error) {
 		n, err := v.load(ctx, at, previous)
 		if err != nil {
 			return nil, 0, store.Required(err)
 		}
 		if n.problem != nil {
-			v.logOnce(at, n.note())
+			v.notes.Note(at, n.note())
 		}
 		v.Cache.Put(cache.Index, lastKnownKey(key), n, n.cost())
 		return n, n.cost(), nil
@@ -89,70 +83,64 @@ func (v *view) node(ctx context.Context, at string) (*node, error) {
 
 func (v *view) load(ctx context.Context, at string, previous *node) (*node, error) {
 	n, err := v.locate(ctx, at)
-	if err != nil || n.source == nil {
+	if err != nil || !n.Exists() {
 		return n, err
 	}
-	previous = cmp.Or(previous, &node{})
-	if n.read, err = catalog.Refresh(ctx, n.source, previous.read); err != nil {
-		return nil, err
-	} else if n.read.Array != nil && !v.selection.Includes(at) {
-		return &node{path: at}, nil
+	if n.Array != nil && !v.selection.Includes(at) {
+		return &node{Entry: catalog.Absent(at)}, nil
 	}
-	if n.attributes, err = v.selection.Attributes(ctx, catalog.TreeOf(v.source), at, n.read.Node); err != nil {
+	n.attributes, err = v.selection.Attributes(ctx, v.catalog.Tree(), at, n.Node.Node)
+	if err != nil {
 		return nil, err
 	}
-	n.inImage = n.inImage || n.read.Group != nil && isImage(n.attributes)
-	if n.read == previous.read && n.read.Invalid == nil && n.inImage == previous.inImage &&
-		(!v.selection.Sliced() || n.attributes.Equal(previous.attributes)) {
-		return previous, nil
+	n.inImage = n.inImage || n.Group != nil && isImage(n.attributes)
+	var previousTime time.Time
+	if previous != nil {
+		sameAttributes := !v.selection.Sliced() || n.attributes.Equal(previous.attributes)
+		if n.Same(previous.Entry) && n.inImage == previous.inImage && sameAttributes {
+			return previous, nil
+		}
+		previousTime = previous.modTime
 	}
 	// Nothing tells what became of the chunks while the node was not watched.
-	n.modTime = engine.NextTime(previous.modTime)
-	if n.read.Array != nil {
+	n.modTime = engine.NextTime(previousTime)
+	if n.Array != nil {
 		n.problem = v.showArray(n)
 		return n, nil
 	}
-	return n, n.showGroup(ctx)
+	return n, n.showGroup()
 }
 
-// locate starts the node at a path, with its directory in the source if it has one.
+// locate starts the node at a path, with its entry in the source.
 func (v *view) locate(ctx context.Context, at string) (*node, error) {
-	n := &node{path: at}
 	if at == "" {
-		n.source = v.source
-		return n, nil
+		root, err := v.catalog.Root(ctx)
+		return &node{Entry: root}, err
 	}
-	above, name := path.Split(at)
-	parent, err := v.node(ctx, strings.TrimSuffix(above, "/"))
-	if err != nil || parent.shown.Group == nil || !v.selection.Enters(at) || strings.Count(at, "/") >= catalog.MaxDepth {
-		return n, err
+	parent, err := v.node(ctx, catalog.Parent(at))
+	if err != nil {
+		return nil, err
 	}
-	// What has invalid metadata may be an array, with its chunks in "c".
-	if meta.IsDocument(name) || parent.read.Invalid != nil && name == "c" {
-		return n, nil
+	name := path.Base(at)
+	if !v.selection.Enters(at) || meta.IsDocument(name) || strings.Count(at, "/") >= catalog.MaxDepth {
+		return &node{Entry: catalog.Absent(at)}, nil
 	}
-	source, err := store.ResolveDir(ctx, parent.source, name)
-	if errors.Is(err, store.ErrNotFound) {
-		return n, nil
-	}
-	n.source, n.inImage = source, parent.inImage
-	return n, err
+	entry, err := v.catalog.Child(ctx, parent.Entry, name)
+	return &node{Entry: entry, inImage: parent.inImage}, err
 }
 
 // showGroup makes a group even of a plain directory, since readers of v2 do not
 // look into one.
-func (n *node) showGroup(ctx context.Context) (err error) {
-	source := &meta.Group{Format: 2}
-	n.problem = n.read.Invalid
-	if n.problem != nil {
-		// It is shown only if that keeps something below it in sight.
-		if names, _ := catalog.Children(ctx, n.source, n.read); len(names) == 0 {
-			return nil
-		}
-	} else if n.read.Group != nil {
-		source = &meta.Group{Format: n.read.Format(), Attributes: n.attributes}
+func (n *node) showGroup() (err error) {
+	n.problem = n.Invalid
+	if !n.IsGroup {
+		return nil
 	}
-	n.shown.Group = translate.Group(source, n.path, 2)
+	source := &meta.Group{Format: 2}
+	if n.Group != nil {
+		source = &meta.Group{Format: n.Format(), Attributes: n.attributes}
+	}
+	n.shown.Group = translate.Group(source, n.Path, 2)
 	n.documents, err = virtual.NewDocuments(n.shown, n.modTime)
 	return err
 }

@@ -11,9 +11,10 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/view/describe"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/view/internal/notes"
 )
 
 // Options configure the view.
@@ -30,27 +31,27 @@ type Options struct {
 
 // New returns the view of source. It reads only what it takes to check the selection.
 func New(ctx context.Context, source store.Dir, options Options) (store.Dir, error) {
-	chosen, err := selection.Resolve(ctx, source, selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Chunks: options.Chunks})
+	nodes := catalog.New(source, options.Cache, options.TTL)
+	chosen, err := selection.Resolve(nodes.AcceptRecent(ctx), source, selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Chunks: options.Chunks})
 	if err != nil {
 		return nil, err
 	}
 	options.Log = cmp.Or(options.Log, slog.Default())
-	return &dir{view: &view{Options: options, source: source, selection: chosen, account: options.Cache.NewAccount(), id: rand.Text(), started: time.Now()}}, nil
+	v := &view{
+		Options: options, source: source, catalog: nodes, selection: chosen, account: options.Cache.NewAccount(),
+		id: rand.Text(), started: time.Now(), notes: describe.NewLog(options.Log),
+	}
+	return &dir{view: v}, nil
 }
 
 type view struct {
 	Options
 	source    store.Dir
+	catalog   *catalog.Catalog
 	selection *selection.Selection
 	account   *cache.Account // of all its arrays
 	// id sets the versions of the view's chunks apart from those of other views.
 	id      string
 	started time.Time
-	logged  notes.Once
+	notes   *describe.Log
 }
-
-// metadataTTL is half of the TTL, because consolidated metadata is made of
-// nodes that may be as old again.
-func (v *view) metadataTTL() time.Duration { return v.TTL / 2 }
-
-func (v *view) logOnce(path, note string) { v.logged.Warn(v.Log, path, note) }

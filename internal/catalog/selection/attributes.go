@@ -23,7 +23,8 @@ import (
 func (s *Selection) Attributes(ctx context.Context, tree catalog.Tree, path string, node meta.Node) (meta.Object, error) {
 	if node.Array == nil && node.Group == nil {
 		return meta.Object{}, nil
-	} else if len(s.request.cuts) == 0 {
+	}
+	if len(s.request.cuts) == 0 {
 		return node.Attributes(), nil
 	}
 	attributes, err := geo.Slice(ctx, namedTree{tree, s}, path, node, s.Window)
@@ -50,8 +51,17 @@ type namedTree struct {
 
 func (t namedTree) Children(ctx context.Context, path string) ([]string, error) {
 	names, err := t.Tree.Children(ctx, path)
-	if named := t.selection.Named(path); errors.Is(err, store.ErrUnlistable) && len(named) > 0 {
+	return t.selection.OrNamed(path, names, err)
+}
+
+// OrNamed passes on the result of listing the group at path. If the group cannot
+// be listed, it returns the members that the selection names, if there are any.
+func (s *Selection) OrNamed(path string, listed []string, err error) ([]string, error) {
+	if !errors.Is(err, store.ErrUnlistable) {
+		return listed, err
+	}
+	if named := s.Named(path); len(named) > 0 {
 		return named, nil
 	}
-	return names, err
+	return listed, err
 }

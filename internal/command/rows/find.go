@@ -4,17 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/store/memory"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // find returns the arrays that a request chooses, in the order of their paths.
 func find(ctx context.Context, root store.Dir, request selection.Request) (*selection.Selection, []catalog.Found, error) {
-	listed, err := consolidated(ctx, root)
+	ctx = catalog.AcceptRecent(ctx, time.Now().Add(-ttl))
+	listed, err := catalog.ConsolidatedArrays(ctx, root)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -52,7 +53,8 @@ func findIn(ctx context.Context, documents store.Dir, request selection.Request)
 
 // findAgain returns the metadata of the arrays that [find] gave a task.
 func findAgain(ctx context.Context, root store.Dir, arrays []Array) ([]*meta.Array, error) {
-	listed, err := consolidated(ctx, root)
+	ctx = catalog.AcceptRecent(ctx, time.Now().Add(-ttl))
+	listed, err := catalog.ConsolidatedArrays(ctx, root)
 	if err != nil {
 		return nil, err
 	}
@@ -73,40 +75,4 @@ func findAgain(ctx context.Context, root store.Dir, arrays []Array) ([]*meta.Arr
 		}
 	}
 	return found, nil
-}
-
-// consolidated returns the root's consolidated metadata as a tree of documents.
-// That is nil if there is none, or if it is damaged: the real tree then decides.
-func consolidated(ctx context.Context, root store.Dir) (store.Dir, error) {
-	var entries map[string]meta.Entry
-	_, text, err := store.ReadFile(ctx, root, meta.V3Key, meta.MaxDocumentSize)
-	if errors.Is(err, store.ErrNotFound) {
-		_, text, err = store.ReadFile(ctx, root, meta.V2ConsolidatedKey, meta.MaxDocumentSize)
-		entries, _ = meta.ParseV2Consolidated(text)
-	} else if node, _ := meta.ParseV3(text); node.Group != nil {
-		entries, _ = node.Group.Consolidated()
-	}
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return nil, err
-	} else if entries == nil {
-		return nil, nil
-	}
-	files := map[string][]byte{}
-	for path, entry := range entries {
-		switch a := entry.Array; {
-		case entry.Err != nil || path != "" && !store.ValidKey(path):
-			return nil, nil //nolint:nilerr // the real tree decides
-		case a == nil:
-		case a.Format == 3:
-			files[store.Join(path, meta.V3Key)] = a.Document.JSON()
-		default:
-			attributes := a.Attributes.Clone()
-			if a.DimensionNames != nil {
-				attributes.Set("_ARRAY_DIMENSIONS", a.DimensionNames)
-			}
-			files[store.Join(path, meta.V2ArrayKey)] = a.Document.JSON()
-			files[store.Join(path, meta.V2AttributesKey)] = attributes.JSON()
-		}
-	}
-	return memory.New(files), nil
 }

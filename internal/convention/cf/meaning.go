@@ -223,6 +223,18 @@ func (m Meaning) Disagreement(other Meaning) string {
 	return ""
 }
 
+// SameMeaning reports whether each element stands for the same in two arrays of
+// one stored type: the same number, in the same units, or a missing value.
+func SameMeaning(a, b *meta.Array) bool {
+	for _, key := range []string{"units", "calendar"} {
+		if !bytes.Equal(meta.Marshal(a.Attributes.Value(key)), meta.Marshal(b.Attributes.Value(key))) {
+			return false
+		}
+	}
+	first, second := Interpret(a), Interpret(b)
+	return first.Disagreement(second) == "" && slices.EqualFunc(first.fillValue, second.fillValue, bytes.Equal)
+}
+
 // Contains reports whether an element is in a list.
 func Contains(elements [][]byte, element []byte) bool {
 	return slices.ContainsFunc(elements, func(other []byte) bool { return bytes.Equal(other, element) })

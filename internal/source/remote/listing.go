@@ -1,17 +1,18 @@
 package remote
 
-// A directory is listed from up to two witnesses: the server and the metadata.
+// A listing has up to two sources: the server and the metadata.
 //
 // A bucket's listing is complete, and is passed on as it comes. A web server's
 // index page is believed only if it looks whole and no request for a name that
 // it leaves out proves it wrong. In every other case the metadata decides: an
 // array has the chunks of its grid, and a group has the members that metadata
-// names. What neither can vouch for ends with [store.ErrUnlistable].
+// names. A listing that neither can complete ends with [store.ErrUnlistable].
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"slices"
 	"sync"
@@ -52,7 +53,7 @@ func (d *dir) listBucket(ctx context.Context, yield yielder) error {
 	begun := false
 	for entry, err := range d.Dir.List(ctx) {
 		if errors.Is(err, store.ErrUnlistable) && !begun {
-			d.tree.blind.Store(true)
+			d.tree.unlistable.Store(true)
 			return d.listWithMetadata(ctx, &serverListing{incomplete: err}, yield)
 		}
 		if err != nil || !yield(entry, nil) {
@@ -69,7 +70,7 @@ func (d *dir) listSite(ctx context.Context, yield yielder) error {
 		return err
 	}
 	if listing.incomplete != nil && len(listing.entries) == 0 {
-		d.tree.blind.Store(true)
+		d.tree.unlistable.Store(true)
 	}
 	return d.listWithMetadata(ctx, listing, yield)
 }
@@ -131,8 +132,22 @@ func (d *dir) confirmedEntries(ctx context.Context, o *outline, listing *serverL
 			return nil, err
 		}
 	}
-	for _, name := range o.documents {
-		if !listing.names[name] {
+	unlisted := func(name string) bool { return !listing.names[name] }
+	others, err := filter(o.unasked, func(name string) (bool, error) {
+		if !unlisted(name) {
+			return false, nil
+		}
+		found, err := isPresent(store.Stat(d.tree.acceptRecent(ctx), d, name))
+		if errors.Is(err, fs.ErrPermission) {
+			return false, nil // many servers refuse all names that start with a dot
+		}
+		return found, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Concat(o.documents, others) {
+		if unlisted(name) {
 			entries = append(entries, store.Entry{Name: name})
 		}
 	}

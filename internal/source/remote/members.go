@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/web"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -58,7 +59,7 @@ func (d *dir) findMembers(ctx context.Context, o *outline, listing *serverListin
 	switch {
 	case errors.Is(listing.incomplete, web.ErrStaticIndex):
 		return members{entries, noteStaticIndex}, nil
-	case o.inAnnex && !o.consolidated && len(o.below)+len(suggested) == 0 && !slices.Contains(o.documents, omeXML):
+	case o.inOptional && !o.consolidated && len(o.below)+len(suggested) == 0 && !slices.Contains(o.documents, catalog.OMEXML):
 		return members{entries, noteNoneNamed}, nil
 	case o.described || slices.ContainsFunc(entries, hasMember):
 		return members{entries, noteFromMetadata}, nil
@@ -102,18 +103,17 @@ func (d *dir) conventionalMembers(ctx context.Context, o *outline) ([]string, er
 		if !store.ValidName(name) {
 			return false, nil
 		}
-		child, err := d.child(name).outline(ctx)
-		return err == nil && len(child.documents) > 0, err
+		return d.child(name).hasMetadata(ctx)
 	}
 	var candidates []string
-	if o.hasAnnexes() {
-		candidates = annexes
+	if o.hasOptionalMembers() {
+		candidates = catalog.OptionalOMEMembers()
 	}
-	if o.inAnnex {
-		candidates = slices.Concat(candidates, o.convention.tableParts)
+	if o.inOptional {
+		candidates = slices.Concat(candidates, o.convention.TableParts)
 	}
 	found, err := filter(candidates, hasMetadata)
-	if err != nil || !o.convention.numbersImages {
+	if err != nil || !o.convention.NumbersImages {
 		return found, err
 	}
 	for number := range maxImages {
@@ -143,7 +143,7 @@ type noteKey outlineKey
 
 // Describe says if the directory may have members that its listing lacks.
 func (d *dir) Describe(ctx context.Context) (store.Description, error) {
-	if !d.tree.usesPages && !d.tree.blind.Load() {
+	if !d.tree.usesPages && !d.tree.unlistable.Load() {
 		return store.Description{}, nil
 	}
 	note, err := cache.Fresh(ctx, d.tree.cache, noteKey{d.tree, d.key}, d.tree.ttl, func(ctx context.Context, _ string) (string, int64, error) {

@@ -5,23 +5,23 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
-
-var documentNames = [...]string{meta.V3Key, meta.V2ArrayKey, meta.V2GroupKey, meta.V2AttributesKey, meta.V2ConsolidatedKey}
 
 // An outline is what metadata says about one directory.
 type outline struct {
 	// documents are the metadata files that are there, and versions theirs.
 	documents, versions []string
-	isGroup             bool
+	// unasked are the metadata files that nothing here depends on. Only a listing looks for them.
+	unasked []string
+	isGroup bool
 	// below holds the keys of the nodes that metadata names below, sorted.
 	below []string
 	// consolidated is set if consolidated metadata covers the directory.
@@ -29,12 +29,12 @@ type outline struct {
 	// arrays are the grids in its own consolidated metadata, by key.
 	arrays map[string]*chunkDir
 	// convention is what the group's attributes say of its children.
-	convention convention
+	convention catalog.Convention
 	// described is set if metadata is meant to name what is here, so that the
 	// directory can be listed even if none of that exists.
 	described bool
-	// inAnnex is set at and below one of the [annexes].
-	inAnnex bool
+	// inOptional is set at and below one of the [catalog.OptionalOMEMembers].
+	inOptional bool
 	// chunks is set in an array's directory and in those of its chunks.
 	chunks *chunkDir
 	// refusal is how the server refused a document that may or may not exist.
@@ -85,28 +85,28 @@ func (d *dir) outline(ctx context.Context) (*outline, error) {
 		return own, err
 	}
 	inherited := above.within(name)
-	if own.convention.numbersImages {
-		ome, err := d.child(omeFolder).ownOutline(ctx)
+	if own.convention.NumbersImages {
+		ome, err := d.child(catalog.OMEFolder).ownOutline(ctx)
 		if err != nil {
 			return nil, err
 		}
-		inherited = append(inherited, withAncestors(ome.convention.series)...)
+		inherited = append(inherited, ome.convention.Series...)
 	}
 	joined := *own
 	if len(inherited) > 0 {
 		joined.below = slices.Compact(slices.Sorted(slices.Values(slices.Concat(own.below, inherited))))
 	}
 	joined.consolidated = own.consolidated || above.consolidated && above.hasDir(name)
-	joined.inAnnex = above.inAnnex || above.hasAnnexes() && slices.Contains(annexes, name)
-	joined.described = own.convention.isOME || joined.consolidated || joined.inAnnex || len(inherited) > 0
+	joined.inOptional = above.inOptional || above.hasOptionalMembers() && slices.Contains(catalog.OptionalOMEMembers(), name)
+	joined.described = own.convention.IsOME || joined.consolidated || joined.inOptional || len(inherited) > 0
 	if joined.consolidated && len(own.documents) == 0 {
 		joined.chunks, err = d.consolidatedGrid(ctx)
 	}
 	return &joined, err
 }
 
-// hasAnnexes reports whether the group is one in which [annexes] are looked for.
-func (o *outline) hasAnnexes() bool { return o.convention.isOME || o.arrays != nil }
+// hasOptionalMembers reports whether the group is one in which [catalog.OptionalOMEMembers] are looked for.
+func (o *outline) hasOptionalMembers() bool { return o.convention.IsOME || o.arrays != nil }
 
 // consolidatedGrid returns the grid of an array that only the consolidated
 // metadata of a group above describes, or nil.
@@ -161,98 +161,92 @@ func (d *dir) ownOutline(ctx context.Context) (*outline, error) {
 }
 
 func (d *dir) readOutline(ctx context.Context, previous *outline) (*outline, error) {
-	if previous != nil {
+	ctx = d.tree.acceptRecent(ctx)
+	if previous != nil && previous.refusal == nil {
 		// Consolidated metadata may be large, so it is read again only if it changed.
 		current, _, err := d.probe(ctx, func(name string) (store.File, []byte, error) {
-			return store.Fetch(ctx, d.Dir, name, store.Range{})
+			return d.Fetch(ctx, name, store.Range{})
 		})
-		if err != nil || slices.Equal(current.versions, previous.versions) && current.refusal == nil && previous.refusal == nil {
+		if err != nil || current.refusal == nil && slices.Equal(current.versions, previous.versions) {
 			return previous, err
 		}
 	}
-	o, documents, err := d.probe(ctx, func(name string) (store.File, []byte, error) {
-		return store.ReadFile(ctx, d.Dir, name, meta.MaxDocumentSize)
+	o, texts, err := d.probe(ctx, func(name string) (store.File, []byte, error) {
+		return catalog.ReadDocument(ctx, d, name)
 	})
-	if err == nil {
-		o.learn(documents)
+	if err != nil {
+		return nil, err
 	}
-	return o, err
+	o.learn(catalog.ContentsOf(texts))
+	return o, nil
 }
 
-// probe asks for every kind of document at once.
+// probe finds the directory's metadata files, and returns their texts by name. It
+// asks in rounds, and stops as soon as the rest could make no difference.
 func (d *dir) probe(ctx context.Context, fetch func(name string) (store.File, []byte, error)) (*outline, map[string][]byte, error) {
-	names := documentNames[:]
-	if path.Base(d.key) == omeFolder {
-		names = append(slices.Clone(names), omeXML)
-	}
-	files, texts := make([]store.File, len(names)), make([][]byte, len(names))
-	failures := inParallel(names, func(i int, name string) (err error) {
-		if name == omeXML {
-			files[i], err = store.Stat(ctx, d.Dir, name)
-		} else {
-			files[i], texts[i], err = fetch(name)
+	o, texts := &outline{unasked: meta.DocumentKeys()}, map[string][]byte{}
+	for names := d.nextToProbe(o); len(names) > 0; names = d.nextToProbe(o) {
+		files, found := make([]store.File, len(names)), make([][]byte, len(names))
+		failures := inParallel(names, func(i int, name string) (err error) {
+			if name == catalog.OMEXML {
+				files[i], err = store.Stat(ctx, d.Dir, name)
+			} else {
+				files[i], found[i], err = fetch(name)
+			}
+			return err
+		})
+		for i, name := range names {
+			switch err := failures[i]; {
+			case err == nil:
+				o.documents = append(o.documents, name)
+				o.versions = append(o.versions, files[i].Info().Version)
+				texts[name] = found[i]
+			case errors.Is(err, fs.ErrPermission):
+				o.refusal = cmp.Or(o.refusal, err)
+			case !errors.Is(err, store.ErrNotFound):
+				return nil, nil, err
+			}
 		}
-		return err
-	})
-	o, documents := &outline{}, map[string][]byte{}
-	for i, name := range names {
-		switch err := failures[i]; {
-		case err == nil:
-			o.documents = append(o.documents, name)
-			o.versions = append(o.versions, files[i].Info().Version)
-			documents[name] = texts[i]
-		case errors.Is(err, fs.ErrPermission):
-			o.refusal = cmp.Or(o.refusal, err)
-		case !errors.Is(err, store.ErrNotFound):
-			return nil, nil, err
-		}
+		o.unasked = slices.DeleteFunc(o.unasked, func(name string) bool { return slices.Contains(names, name) })
 	}
-	return o, documents, nil
+	return o, texts, nil
 }
 
-// learn takes what it can from documents. Those that are damaged add nothing
-// here, and are reported by whoever reads them as Zarr.
-func (o *outline) learn(documents map[string][]byte) {
-	var node meta.Node
-	var listed map[string]meta.Entry
-	if text, ok := documents[meta.V3Key]; ok {
-		node, _ = meta.ParseV3(text)
-		if node.Group != nil {
-			listed, _ = node.Group.Consolidated()
-		}
-	} else if text, ok := documents[meta.V2ArrayKey]; ok {
-		node.Array, _ = meta.ParseV2Array(text, nil)
-	} else {
-		node.Group, _ = meta.ParseV2Group(documents[meta.V2GroupKey], documents[meta.V2AttributesKey])
-		listed, _ = meta.ParseV2Consolidated(documents[meta.V2ConsolidatedKey])
+// nextToProbe returns the files to ask for next, given those that were found.
+func (d *dir) nextToProbe(o *outline) []string {
+	unasked := func(name string) bool { return slices.Contains(o.unasked, name) }
+	found := func(name string) bool { return slices.Contains(o.documents, name) }
+	name := path.Base(d.key)
+	switch {
+	case unasked(meta.V3Key) && name == catalog.OMEFolder:
+		return []string{meta.V3Key, catalog.OMEXML}
+	case unasked(meta.V3Key):
+		return []string{meta.V3Key}
+	case found(meta.V3Key) || found(meta.V2ArrayKey):
+		return nil
+	case unasked(meta.V2ArrayKey):
+		return []string{meta.V2ArrayKey, meta.V2GroupKey}
+	// Some stores have a .zmetadata or .zattrs without a .zgroup.
+	case unasked(meta.V2AttributesKey) && (found(meta.V2GroupKey) || d.parent == nil || looksLikeAFolder(name)):
+		return []string{meta.V2AttributesKey, meta.V2ConsolidatedKey}
 	}
-	if node.Array != nil {
-		o.chunks = newChunkDir(node.Array)
+	return nil
+}
+
+// learn keeps what the tree needs of a directory's contents, which may be large.
+func (o *outline) learn(contents catalog.Contents) {
+	if contents.Array != nil {
+		o.chunks = newChunkDir(contents.Array)
 		return
 	}
-	if node.Group != nil {
-		o.isGroup, o.convention = true, conventionOf(node.Group.Attributes)
-	}
-	o.below = withAncestors(slices.AppendSeq(slices.Clone(o.convention.named), maps.Keys(listed)))
-	if listed == nil {
+	o.isGroup, o.convention, o.below = contents.Group != nil, contents.Convention, contents.Below
+	if contents.Consolidated == nil {
 		return
 	}
 	o.consolidated, o.arrays = true, map[string]*chunkDir{}
-	for key, entry := range listed {
+	for key, entry := range contents.Consolidated {
 		if entry.Array != nil {
 			o.arrays[key] = newChunkDir(entry.Array)
 		}
 	}
-}
-
-// withAncestors returns the valid keys and the directories on the way to them, sorted.
-func withAncestors(keys []string) []string {
-	var all []string
-	for _, key := range keys {
-		for key = strings.Trim(key, "/"); store.ValidKey(key); key = key[:max(strings.LastIndex(key, "/"), 0)] {
-			all = append(all, key)
-		}
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
 }

@@ -4,40 +4,44 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"path"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/location/redact"
 	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // A tree finds in Zarr's metadata the directories that a server will not list.
 // While the server does list, the tree adds no request for a name that exists.
 type tree struct {
-	top   store.Dir
-	cache *cache.Cache
-	ttl   time.Duration
-	log   *slog.Logger
-	name  string // the URL, without secrets
+	top store.Dir
+	// documents saves the catalogs above from asking for what the outlines have read.
+	documents *catalog.RecentDocuments
+	cache     *cache.Cache
+	ttl       time.Duration
+	log       *slog.Logger
+	name      string // the URL, without secrets
 	// usesPages is set where listings are index pages. Most leave out .zarray,
 	// and a site may have them for only some of its directories.
 	usesPages bool
 	// isDestination is set for a tree that a run writes and clears, which must see
 	// ownFolder. A source hides it, as a local directory does.
 	isDestination bool
-	// blind is set once the server has failed to list.
-	blind atomic.Bool
+	// unlistable is set once the server has failed to list.
+	unlistable atomic.Bool
 	// warned holds the notes on incomplete listings that have been logged.
 	warned sync.Map
 }
@@ -47,7 +51,8 @@ func (o *Opener) newTree(top store.Dir, url string) *tree {
 	ttl := max(o.options.TTL, time.Second)
 	return &tree{
 		top: top, cache: o.options.Cache, ttl: ttl, usesPages: location.Location(url).IsWeb(),
-		log: o.options.Log, name: location.Location(url).Name(),
+		documents: &catalog.RecentDocuments{Root: top, Cache: o.options.Cache},
+		log:       o.options.Log, name: location.Location(url).Name(),
 	}
 }
 
@@ -55,6 +60,10 @@ func (o *Opener) newTree(top store.Dir, url string) *tree {
 const ownFolder = ".zarrfs"
 
 func (t *tree) hides(name string) bool { return name == ownFolder && !t.isDestination }
+
+func (t *tree) acceptRecent(ctx context.Context) context.Context {
+	return catalog.AcceptRecent(ctx, t.cache.PeriodStart(t.ttl))
+}
 
 func (t *tree) root() *dir { return &dir{Forward: vfs.Forward{Dir: t.top}, tree: t} }
 
@@ -70,7 +79,7 @@ func (o *Opener) openBlindly(ctx context.Context, client backend.Client, url str
 		return nil, err
 	}
 	t := o.newTree(top, url)
-	t.blind.Store(true)
+	t.unlistable.Store(true)
 	name := redact.URL(url)
 	isFile := source.NamesFile(location.Location(url))
 	if !isFile {
@@ -113,11 +122,32 @@ func (d *dir) child(name string) *dir {
 	return &dir{Forward: vfs.Forward{Dir: vfs.Sub(d.Dir, name)}, tree: d.tree, parent: d, key: store.Join(d.key, name)}
 }
 
+// Fetch implements [store.Fetcher].
+func (d *dir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
+	if meta.IsDocument(path.Base(key)) {
+		return d.tree.documents.Fetch(ctx, store.Join(d.key, key), r)
+	}
+	return d.Forward.Fetch(ctx, key, r)
+}
+
+// Put implements [store.Writer].
+func (d *dir) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
+	defer d.tree.documents.Forget(store.Join(d.key, key))
+	return d.Forward.Put(ctx, key, c, write)
+}
+
+// Delete implements [store.Writer].
+func (d *dir) Delete(ctx context.Context, key string, c store.Condition) error {
+	defer d.tree.documents.Forget(store.Join(d.key, key))
+	return d.Forward.Delete(ctx, key, c)
+}
+
 func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	if !store.ValidName(name) || d.tree.hides(name) {
 		return nil, store.NotFound(name)
 	}
-	if d.tree.blind.Load() {
+	wasUnlistable := d.tree.unlistable.Load()
+	if wasUnlistable {
 		if node, err := d.lookupKnown(ctx, name); node != nil || err != nil {
 			return node, err
 		}
@@ -126,14 +156,20 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	if _, isDir := node.(store.Dir); isDir {
 		return d.child(name), nil
 	}
-	if errors.Is(err, store.ErrNotFound) && d.tree.usesPages && !slices.Contains(documentNames[:], name) {
+	if errors.Is(err, store.ErrNotFound) && d.tree.usesPages && !meta.IsDocument(name) {
 		return d.lookupPageless(ctx, name)
 	}
 	if !errors.Is(err, store.ErrUnlistable) {
 		return node, err
 	}
-	if !d.tree.blind.Swap(true) {
-		return d.Lookup(ctx, name)
+	if !wasUnlistable {
+		d.tree.unlistable.Store(true)
+		if meta.IsDocument(name) && !errors.Is(err, fs.ErrPermission) {
+			return nil, store.NotFound(store.Join(d.key, name))
+		}
+		if node, err := d.lookupKnown(ctx, name); node != nil || err != nil {
+			return node, err
+		}
 	}
 	return d.lookupUnknown(ctx, name, err)
 }
@@ -141,21 +177,32 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 // lookupKnown answers if the metadata says what kind of thing name is, and
 // otherwise returns nothing.
 func (d *dir) lookupKnown(ctx context.Context, name string) (store.Node, error) {
-	if !slices.Contains(documentNames[:], name) {
-		known, err := d.outline(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if found, err := d.hasNamedDir(ctx, known, name); err != nil {
-			return nil, err
-		} else if found {
-			return d.child(name), nil
-		}
-		if known.chunks == nil {
-			return nil, nil
-		}
+	if meta.IsDocument(name) {
+		return store.Stat(ctx, d.Dir, name)
 	}
-	return store.Stat(ctx, d.Dir, name)
+	here, err := d.outline(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := d.hasNamedDir(ctx, here, name)
+	// Most names in a group are members, and whoever looks one up reads its metadata next.
+	if err == nil && !found && here.isGroup && looksLikeAFolder(name) {
+		found, err = d.child(name).hasMetadata(ctx)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case found:
+		return d.child(name), nil
+	case here.chunks != nil:
+		return store.Stat(ctx, d.Dir, name)
+	}
+	return nil, nil
+}
+
+func (d *dir) hasMetadata(ctx context.Context) (bool, error) {
+	o, err := d.outline(ctx)
+	return err == nil && len(o.documents) > 0, err
 }
 
 // hasNamedDir reports whether the metadata names a directory that is there. A grid
@@ -165,7 +212,7 @@ func (d *dir) hasNamedDir(ctx context.Context, here *outline, name string) (bool
 	if !here.hasDir(name) {
 		return false, nil
 	}
-	if here.chunks != nil || here.consolidated && !here.convention.names(name) {
+	if here.chunks != nil || here.consolidated && !here.convention.Names(name) {
 		return true, nil
 	}
 	return d.child(name).exists(ctx)
@@ -178,29 +225,27 @@ func (d *dir) lookupPageless(ctx context.Context, name string) (store.Node, erro
 	if err != nil {
 		return nil, err
 	}
-	if found, err := d.hasNamedDir(ctx, here, name); err != nil {
+	found, err := d.hasNamedDir(ctx, here, name)
+	if err == nil && !found && here.chunks == nil && looksLikeAFolder(name) {
+		found, err = child.hasMetadata(ctx)
+	}
+	if err != nil {
 		return nil, err
-	} else if found {
-		return child, nil
 	}
-	if here.chunks == nil && looksLikeAFolder(name) {
-		if below, err := child.outline(ctx); err != nil {
-			return nil, err
-		} else if len(below.documents) > 0 {
-			return child, nil
-		}
+	if !found {
+		return nil, store.NotFound(child.key)
 	}
-	return nil, store.NotFound(child.key)
+	return child, nil
 }
 
 // lookupUnknown decides whether name, which gave no file, is a directory.
 func (d *dir) lookupUnknown(ctx context.Context, name string, cause error) (store.Node, error) {
 	child := d.child(name)
-	below, err := child.outline(ctx)
+	found, err := child.hasMetadata(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if len(below.documents) > 0 {
+	if found {
 		return child, nil
 	}
 	if errors.Is(cause, fs.ErrPermission) {

@@ -16,7 +16,8 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
-	"github.com/zarrfs/zarrfs/internal/view/xattr"
+	"github.com/zarrfs/zarrfs/internal/view/describe"
+	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -31,7 +32,7 @@ type Options struct {
 // New returns the view of source.
 func New(source store.Dir, options Options) *View {
 	options.Log = cmp.Or(options.Log, slog.Default())
-	v := &View{Options: options}
+	v := &View{Options: options, catalog: catalog.New(source, options.Cache, options.TTL)}
 	v.root = &dir{view: v, source: source}
 	return v
 }
@@ -42,12 +43,11 @@ func (v *View) Root() store.Dir { return v.root }
 // A View is what all its directories share.
 type View struct {
 	Options
-	root *dir
+	root    *dir
+	catalog *catalog.Catalog
 	// wasSharded holds the paths whose last usable metadata was a sharded array's.
 	// It is not in the cache, because a reader may keep an array open for any time.
 	wasSharded sync.Map
-	// metadataAt, unless nil, gives the directory from which a path's metadata is read.
-	metadataAt func(path string) store.Dir
 }
 
 // A dir is a directory of the source that is not inside an array.
@@ -69,48 +69,27 @@ type shown struct {
 	damage error
 }
 
-type shownKey struct {
-	view *View
-	path string
-}
-
 func (d *dir) shown(ctx context.Context) (*shown, error) {
-	return d.shownWithin(ctx, d.view.TTL)
+	return catalog.Derive(ctx, d.view.catalog, d.view, d.path, d.show)
 }
 
-func (d *dir) shownWithin(ctx context.Context, maxAge time.Duration) (*shown, error) {
-	source := d.source
-	if d.view.metadataAt != nil {
-		source = d.view.metadataAt(d.path)
-	}
-	return catalog.Derive(ctx, d.view.Cache, shownKey{d.view, d.path}, maxAge, source, d.show)
-}
-
-func (d *dir) show(_ context.Context, node *catalog.Node) (*shown, int64, error) {
+// show works out how the directory appears, and how much memory that takes.
+func (d *dir) show(node *catalog.Node) (*shown, int64, error) {
 	s := &shown{node: node.Node}
 	if node.Key == meta.V3Key {
-		s.document = node.File
+		s.document = node.CachedFile()
+	}
+	layout, err := shards.LayoutOf(node.Array)
+	if problem := cmp.Or(err, node.Invalid); problem != nil {
+		d.showAsStored(s, problem)
+		return s, 0, nil
 	}
 	var document meta.Object
 	var rewritten bool
-	switch layout, err := shards.LayoutOf(node.Array); {
-	case err != nil || node.Invalid != nil:
-		s.note = fmt.Sprintf("shown as stored: %v", cmp.Or(err, node.Invalid))
-		d.view.Log.Warn(s.note, "path", d.path)
-		if _, was := d.view.wasSharded.Load(d.path); was {
-			s.damage = fmt.Errorf("the array's chunks cannot be found: %w", cmp.Or(err, node.Invalid))
-		}
-		return s, 0, nil
+	switch {
 	case layout != nil:
-		d.view.wasSharded.Store(d.path, true)
-		array := *node.Array
-		array.Chunks, array.Codecs = layout.ChunkShape, layout.Codecs
-		s.node.Array = &array
-		s.sharded = &shardedArray{
-			source: d.source, keys: array.Keys, rank: len(array.Shape),
-			shards: shards.NewReader(d.source, node.Array, layout, d.view.Cache, d.view.TTL),
-		}
-		document, rewritten = array.DocumentWith(layout.ChunkShape, layout.Codecs), true
+		d.showAsChunks(s, node.Array, layout)
+		document, rewritten = node.Array.DocumentWith(layout.ChunkShape, layout.Codecs), true
 	case node.Array != nil && node.Array.MayBeNested():
 		s.maybeNested = catalog.ChunkDir(d.source, node.Array)
 	case node.Group != nil && node.Group.Format == 3:
@@ -128,6 +107,26 @@ func (d *dir) show(_ context.Context, node *catalog.Node) (*shown, int64, error)
 	}
 	s.document = store.Bytes(document.JSON(), node.File.Info().ModTime)
 	return s, s.document.Info().Size, nil
+}
+
+// showAsStored is for a directory whose metadata cannot be used.
+func (d *dir) showAsStored(s *shown, problem error) {
+	s.note = fmt.Sprintf("shown as stored: %v", problem)
+	d.view.Log.Warn(s.note, "path", d.path)
+	if _, was := d.view.wasSharded.Load(d.path); was {
+		s.damage = fmt.Errorf("the array's chunks cannot be found: %w", problem)
+	}
+}
+
+func (d *dir) showAsChunks(s *shown, stored *meta.Array, layout *shardcodec.Layout) {
+	d.view.wasSharded.Store(d.path, true)
+	array := *stored
+	array.Chunks, array.Codecs = layout.ChunkShape, layout.Codecs
+	s.node.Array = &array
+	s.sharded = &shardedArray{
+		source: d.source, keys: array.Keys, rank: len(array.Shape),
+		shards: shards.NewReader(d.source, stored, layout, d.view.Cache, d.view.TTL),
+	}
 }
 
 func (d *dir) Info() store.Info { return d.source.Info() }
@@ -185,7 +184,7 @@ func (d *dir) Describe(ctx context.Context) (store.Description, error) {
 		return store.Description{}, err
 	}
 	description, err := store.Describe(ctx, d.source)
-	description.Attributes = xattr.Of(s.node)
+	description.Attributes = describe.Attributes(s.node)
 	if s.note != "" {
 		description.Notes = append([]string{s.note}, description.Notes...)
 	}

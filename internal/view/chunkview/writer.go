@@ -6,6 +6,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -46,17 +47,19 @@ func (v *View) dirAt(path string) *dir {
 }
 
 // Changed makes the view forget the metadata at path, and what it knows of the shards there.
-func (v *View) Changed(path string) { v.Cache.Forget(shownKey{v, path}) }
+func (v *View) Changed(path string) { v.catalog.Forget(v, path) }
 
 // Recheck brings what the view knows of the metadata at path up to date, whatever its age.
 func (v *View) Recheck(ctx context.Context, path string) error {
-	_, err := v.dirAt(path).shownWithin(ctx, 0)
+	_, err := catalog.Derive(ctx, v.catalog.Current(), v, path, v.dirAt(path).show)
 	return err
 }
 
 // ReadMetadataFrom is for a writer who may know newer metadata than the source has. It
 // must be called before the view is used.
-func (v *View) ReadMetadataFrom(dirAt func(path string) store.Dir) { v.metadataAt = dirAt }
+func (v *View) ReadMetadataFrom(dirAt func(path string) store.Dir) {
+	v.catalog = v.catalog.ForWriter(dirAt)
+}
 
 // A RemovedDocument is a zarr.json that a writer has deleted, and that still describes the
 // shards. Given one by [View.ReadMetadataFrom], the view shows the chunks but not the document.

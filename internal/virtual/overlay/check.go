@@ -17,22 +17,11 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-type storedKey struct {
-	overlay *Overlay
-	key     string
-}
-
-// stored returns what the base has at key.
-func (o *Overlay) stored(ctx context.Context, key string) (*catalog.Node, error) {
-	return catalog.Derive(ctx, o.Cache, storedKey{o, key}, o.TTL/2, store.Sub(o.base, key),
-		func(_ context.Context, node *catalog.Node) (*catalog.Node, int64, error) { return node, 0, nil })
-}
-
 // FormatAt returns the Zarr format of the nearest stored group at or above key,
 // since readers see no child of another format.
 func (o *Overlay) FormatAt(ctx context.Context, key string) (int, error) {
 	for ; ; key = catalog.Parent(key) {
-		switch node, err := o.stored(ctx, key); {
+		switch node, err := o.stored.Node(ctx, key); {
 		case err != nil:
 			return 0, store.Required(err)
 		case node.Group != nil:
@@ -67,7 +56,7 @@ func (o *Overlay) checkStoredGroups(ctx context.Context, key string) error {
 			return err
 		}
 	}
-	switch node, err := o.stored(ctx, key); {
+	switch node, err := o.stored.Node(ctx, key); {
 	case err != nil:
 		return store.Required(err)
 	case node.Array != nil:
@@ -93,7 +82,7 @@ func (o *Overlay) checkStored(ctx context.Context, key string, array *meta.Array
 	} else if err := o.checkStoredGroups(ctx, catalog.Parent(key)); err != nil {
 		return err
 	}
-	if node, err := o.stored(ctx, key); err != nil {
+	if node, err := o.stored.Node(ctx, key); err != nil {
 		return store.Required(err)
 	} else if node.Key != "" {
 		return errors.New("the store already has an array or a group at this path")
@@ -157,21 +146,21 @@ func (d dimensions) check(array *meta.Array) error {
 	return nil
 }
 
-type dimensionsKey storedKey
+type dimensionsKey groupKey
 
 func (o *Overlay) storedDimensions(ctx context.Context, group string) (dimensions, error) {
-	const requests, oneBatch = 32, time.Second // arrays tend to be added together
+	const oneBatch = time.Second // arrays tend to be added together
 	return cache.Fresh(ctx, o.Cache, dimensionsKey{o, group}, max(o.TTL, oneBatch), func(ctx context.Context, _ dimensions) (dimensions, int64, error) {
-		names, err := catalog.Children(ctx, store.Sub(o.base, group), &catalog.Node{})
+		names, err := o.stored.Children(ctx, catalog.Entry{Path: group, Dir: store.Sub(o.base, group), Node: &catalog.Node{}, IsGroup: true})
 		if err != nil && !errors.Is(err, store.ErrUnlistable) {
 			return nil, 0, err
 		}
 		var mu sync.Mutex
 		known := dimensions{}
-		err = parallel.Slice(ctx, requests, names, func(ctx context.Context, name string) error {
+		err = parallel.Slice(ctx, parallel.Requests, names, func(ctx context.Context, name string) error {
 			key := store.Join(group, name)
 			// A neighbour that fails does so for whoever reads it.
-			if node, err := o.stored(ctx, key); err == nil && node.Array != nil {
+			if node, err := o.stored.Node(ctx, key); err == nil && node.Array != nil {
 				mu.Lock()
 				defer mu.Unlock()
 				known.add(key, node.Array)

@@ -2,7 +2,6 @@ package overlay
 
 import (
 	"context"
-	"errors"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/store"
@@ -13,7 +12,7 @@ import (
 // cannot be read there is no consolidated metadata, and so readers list the tree
 // and meet the failure for themselves.
 func (o *Overlay) withConsolidated(ctx context.Context, g group) (document meta.Object, exists bool) {
-	nodes, err := o.storedListing(ctx, g)
+	nodes, err := o.storedListing(o.stored.AcceptRecent(ctx), g)
 	if err == nil && nodes != nil {
 		err = o.addListing(ctx, nodes, g, "")
 	}
@@ -31,7 +30,7 @@ func (o *Overlay) withConsolidated(ctx context.Context, g group) (document meta.
 // storedListing returns nil for a group that is to have no consolidated metadata.
 func (o *Overlay) storedListing(ctx context.Context, g group) (meta.Listing, error) {
 	base := store.Sub(o.base, g.key)
-	entries, err := consolidatedIn(ctx, base, g.stored)
+	entries, err := catalog.Consolidated(ctx, base, g.stored)
 	if err != nil {
 		return nil, err
 	} else if entries == nil {
@@ -54,27 +53,12 @@ func (o *Overlay) storedListing(ctx context.Context, g group) (meta.Listing, err
 // a v2 store is the exception, since only those who ask for .zmetadata wait.
 func (o *Overlay) wantsConsolidated(ctx context.Context, g group) (bool, error) {
 	original := store.Sub(o.Original, g.key)
-	node, err := catalog.Read(ctx, original)
+	node, err := o.original.Node(ctx, g.key)
 	if err != nil || node.Group == nil || g.format == 2 && g.key == "" {
 		return true, err
 	}
-	entries, err := consolidatedIn(ctx, original, node)
+	entries, err := catalog.Consolidated(ctx, original, node)
 	return entries != nil, err
-}
-
-func consolidatedIn(ctx context.Context, dir store.Dir, node *catalog.Node) (map[string]meta.Entry, error) {
-	if node.Group == nil {
-		return nil, nil
-	} else if node.Format() == 3 {
-		return node.Group.Consolidated()
-	}
-	_, text, err := store.ReadFile(ctx, dir, meta.V2ConsolidatedKey, meta.MaxDocumentSize)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return meta.ParseV2Consolidated(text)
 }
 
 // walk lists the nodes that a reader of that format would find.

@@ -11,8 +11,14 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
+// A groupKey is a group of one overlay, in the cache.
+type groupKey struct {
+	overlay *Overlay
+	key     string
+}
+
 type documentKey struct {
-	storedKey
+	groupKey
 	name       string
 	generation int
 }
@@ -20,9 +26,9 @@ type documentKey struct {
 // document returns one of the metadata files of the group at key.
 func (o *Overlay) document(ctx context.Context, key, name string) (store.Node, error) {
 	o.mu.RLock()
-	id, modTime := documentKey{storedKey{o, key}, name, o.generation}, o.changed
+	id, modTime := documentKey{groupKey{o, key}, name, o.generation}, o.changed
 	o.mu.RUnlock()
-	file, err := cache.Fresh(ctx, o.Cache, id, o.TTL/2, func(ctx context.Context, previous store.File) (store.File, int64, error) {
+	file, err := cache.Fresh(ctx, o.Cache, id, o.TTL, func(ctx context.Context, previous store.File) (store.File, int64, error) {
 		if previous != nil {
 			modTime = time.Now()
 		}
@@ -73,7 +79,7 @@ type group struct {
 
 func (o *Overlay) group(ctx context.Context, key string) (g group, err error) {
 	g.key = key
-	if g.stored, err = o.stored(ctx, key); err != nil || g.stored.Array != nil || g.stored.Invalid != nil {
+	if g.stored, err = o.stored.Node(ctx, key); err != nil || g.stored.Array != nil || g.stored.Invalid != nil {
 		return g, err
 	}
 	if g.format, err = o.FormatAt(ctx, key); err != nil {

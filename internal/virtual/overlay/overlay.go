@@ -36,7 +36,10 @@ type Options struct {
 type Overlay struct {
 	Options
 	base store.Dir
+	// stored and original are the catalogs of base and of [Options.Original].
+	stored, original *catalog.Catalog
 
+	// mu guards the fields below.
 	mu         sync.RWMutex
 	arrays     map[string]added
 	attributes map[string]meta.Object // of groups
@@ -58,6 +61,7 @@ func New(base store.Dir, options Options) *Overlay {
 	options.Format, options.Original = cmp.Or(options.Format, 2), cmp.Or(options.Original, base)
 	return &Overlay{
 		Options: options, base: base,
+		stored: catalog.New(base, options.Cache, options.TTL), original: catalog.New(options.Original, options.Cache, options.TTL),
 		arrays: map[string]added{}, attributes: map[string]meta.Object{}, below: map[string]map[string]int{},
 		lengths: map[[2]string]map[string]int64{},
 	}

@@ -1,5 +1,6 @@
-// Package xattr names the extended attributes that describe a Zarr node.
-package xattr
+// Package describe has what views say about a node beside its content: extended
+// attributes, and notes on what cannot be shown.
+package describe
 
 import (
 	"encoding/json"
@@ -12,9 +13,9 @@ import (
 // kernel's 64 KiB, even without their indentation.
 const maxAttributesText = 1 << 20
 
-// Of returns the attributes of an array or group, and none for anything else.
+// Attributes returns the extended attributes of an array or group, and none for anything else.
 // Lists and objects are JSON.
-func Of(node meta.Node) map[string]string {
+func Attributes(node meta.Node) map[string]string {
 	if node.Array == nil && node.Group == nil {
 		return nil
 	}
