@@ -41,10 +41,16 @@ func wantValues(t *testing.T, want string, groups ...string) {
 // rewritten returns what convert, to both formats, and the v2 view make of source.
 func rewritten(t *testing.T, source string) []string {
 	t.Helper()
+	return rewrittenBy(t, source, "convert --format 2", "convert --format 3", "copy --view v2")
+}
+
+// rewrittenBy returns the store that each command makes of source.
+func rewrittenBy(t *testing.T, source string, commands ...string) []string {
+	t.Helper()
 	var results []string
-	for _, command := range [][]string{{"convert", "--format", "2"}, {"convert", "--format", "3"}, {"copy", "--view", "v2"}} {
-		result := filepath.Join(t.TempDir(), strings.Join(command, ""))
-		e2e.Run(t, append(command, "--verify", source, result)...)
+	for _, command := range commands {
+		result := filepath.Join(t.TempDir(), strings.ReplaceAll(command, " ", ""))
+		e2e.Run(t, append(strings.Fields(command), "--verify", source, result)...)
 		results = append(results, result)
 	}
 	return results
@@ -60,10 +66,22 @@ func ncgen(t *testing.T, program, mode, cdl string) string {
 // Debian's netCDF-C is 4.9.0, which mislabels char. That of conda-forge has the filters.
 func TestStoresWrittenByNetCDF(t *testing.T) {
 	t.Parallel()
-	const chars = `char c(y, x); char f(y, x); f:_FillValue = "z"; data: c = "ab", "cd"; f = "e", "fg";`
 	debian, conda := testenv.Program(t, "ncgen"), filepath.Join(filepath.Dir(testenv.Python(t, "readers")), "ncgen")
-	wantValues(t, "c=[a, b, c, d] f=[e, z, f, g]", slices.Concat(
-		rewritten(t, ncgen(t, debian, "nczarr", chars)), rewritten(t, ncgen(t, debian, "zarr", chars)), rewritten(t, ncgen(t, conda, "nczarr", chars)))...)
+	var plain, filled []string
+	for _, writer := range []struct{ program, mode string }{{debian, "nczarr"}, {debian, "zarr"}, {conda, "nczarr"}} {
+		plain = append(plain, rewritten(t, ncgen(t, writer.program, writer.mode, `char c(y, x); data: c = "ab", "cd";`))...)
+
+		source := ncgen(t, writer.program, writer.mode, `char f(y, x); f:_FillValue = "z"; data: f = "e", "fg";`)
+		if writer.mode == "zarr" { // without NCZarr's own metadata it is text, as it is labelled
+			filled = append(filled, rewritten(t, source)...)
+			continue
+		}
+		// Zarr v3 cannot say that a byte string is missing.
+		e2e.WantExit(t, e2e.Try(t, "convert", "--format", "3", source, t.TempDir()), 1, "missing byte strings")
+		filled = append(filled, rewrittenBy(t, source, "convert --format 2", "copy --view v2")...)
+	}
+	wantValues(t, "c=[a, b, c, d]", plain...)
+	wantValues(t, "f=[e, z, f, g]", filled...)
 
 	shuffled := ncgen(t, conda, "nczarr", `short s(y, x); s:_Shuffle = "true"; s:_DeflateLevel = 4;
 		double d(y, x); d:_Shuffle = "true"; d:_DeflateLevel = 1; d:_Fletcher32 = "true"; data: s = 1, 2, 300, 4; d = 0.1, 2.5, 3.5, 4.5;`)

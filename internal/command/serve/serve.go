@@ -132,6 +132,11 @@ func (h *handler) resolve(r *http.Request) (store.Node, error) {
 		return node, err
 	}
 	time.Sleep(time.Until(node.Info().TrustedFrom)) // two seconds at most
+	if file, isFile := node.(store.File); isFile {
+		// The lookup below may be answered from a cache, but a read makes the last
+		// check of the version. If it fails, the response's own read reports that.
+		_, _ = file.ReadAt(r.Context(), make([]byte, 1), 0)
+	}
 	return store.Resolve(r.Context(), h.root, key)
 }
 
