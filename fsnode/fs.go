@@ -1,8 +1,3 @@
-// Package fsnode serves any [store.Dir] to the kernel through FUSE.
-//
-// It speaks go-fuse's raw protocol rather than its node tree, because a kernel
-// inode here is one version of a file: a replaced file gets a new inode, so
-// neither the page cache nor an open descriptor can mix two versions.
 package fsnode
 
 import (
@@ -25,9 +20,9 @@ type Options struct {
 	TTL time.Duration
 	// UID and GID own every file. Umask is taken from modes 0666 and 0777.
 	UID, GID, Umask uint32
-	// SkipOpen tells the kernel to stop reporting opens and closes once most are
-	// of files that do not stream. That halves the round trips for a small file,
-	// but rules out [store.Streamer] from then on.
+	// SkipOpen tells the kernel to stop reporting opens and closes once 256 files
+	// other than Zarr metadata have been opened, if none of them streamed. That halves
+	// the round trips for a small file, but rules out direct I/O from then on.
 	SkipOpen bool
 	// MaxInodes is how many inodes the kernel may keep before it is asked to
 	// forget some. Zero means 65,536.
@@ -104,23 +99,30 @@ func Tune(options *fuse.MountOptions) {
 	// EnableLocks stays off: the kernel then keeps flock and fcntl locks itself.
 }
 
+// rawFS has the handlers of a read-only tree, and what [writableFS] shares with them.
 type rawFS struct {
 	fuse.RawFileSystem // refuses whatever is not overridden
 
-	options   Options
-	started   time.Time
-	server    *fuse.Server
-	inodes    *inodeTable
-	listings  handles[*listing]
-	idleOpens atomic.Int64
-	counts    struct{ lookups, listings, reads, bytesRead, errors atomic.Int64 }
+	options Options
+	started time.Time
+	// server is nil, and kernelFlags zero, if the handlers are called without a kernel.
+	server      *fuse.Server
+	kernelFlags uint64
+	inodes      *inodeTable
+	listings    handles[*listing]
+	opens       openHistory
+	counts      struct{ lookups, listings, reads, bytesRead, errors atomic.Int64 }
 	// pruneByNameOnly lets tests prune as on an old kernel.
 	pruneByNameOnly bool
 }
 
 func (fs *rawFS) String() string { return "zarrfs" }
 
-func (fs *rawFS) Init(server *fuse.Server) { fs.server = server }
+// Init is called once the kernel has said what it can do, and before any other request.
+func (fs *rawFS) Init(server *fuse.Server) {
+	fs.server = server
+	fs.kernelFlags = server.KernelSettings().Flags64()
+}
 
 func (fs *rawFS) OnUnmount() {
 	for _, open := range fs.listings.drain() {

@@ -23,15 +23,20 @@ type inode struct {
 	// place is where the inode was first seen.
 	place
 
-	// Guarded by the table's lock.
-	node     store.Node
-	checked  time.Time
-	lookups  uint64
+	// The table's lock guards the fields below.
+
+	node store.Node
+	// checked is when the tree was last asked about the node.
+	checked time.Time
+	// lookups counts those that the kernel has not forgotten.
+	lookups uint64
+	// children counts the inodes, or in a writable tree the names, that lie directly in it.
 	children int
 	// names are the places that a node of a writable tree has now, after renames and links.
 	names []place
 }
 
+// A place is a name in a directory. That of the root is zero.
 type place struct {
 	parent *inode
 	name   string
@@ -55,10 +60,12 @@ func hashNumber(number uint64, name string) uint64 {
 	return max(hash.Sum64()>>1, fuse.FUSE_ROOT_ID+1)
 }
 
+// An inodeTable has the inodes that the kernel knows: see the package comment.
 type inodeTable struct {
+	// limit is the size from which the table is crowded.
 	limit int
 
-	mu      sync.RWMutex
+	mu      sync.RWMutex // guards the fields below
 	lastID  uint64
 	byID    map[uint64]*inode
 	byPlace map[place]*inode
@@ -103,7 +110,7 @@ func (t *inodeTable) remember(at place, node store.Node) (in *inode, crowded boo
 		in = &inode{id: t.lastID, number: t.unusedNumber(at), modTime: node.Info().ModTime, place: at}
 		t.byID[in.id], t.byPlace[at] = in, in
 		at.parent.children++
-		crowded = len(t.byID) > t.limit && t.lastID%uint64(t.pruneStep()) == 0
+		crowded = t.isTimeToPrune()
 	}
 	in.node, in.checked = node, time.Now()
 	in.lookups++
@@ -131,6 +138,7 @@ func (t *inodeTable) numberAt(at place) uint64 {
 	return t.unusedNumber(at)
 }
 
+// sameInode reports whether two nodes are both directories, or one version of a file.
 func sameInode(known, found store.Node) bool {
 	_, wasDir := known.(store.Dir)
 	_, isDir := found.(store.Dir)
@@ -140,9 +148,9 @@ func sameInode(known, found store.Node) bool {
 	return known.Info().Version == found.Info().Version
 }
 
-// due reports whether in was last checked more than ttl ago, and if so takes
-// it that the caller checks it now.
-func (t *inodeTable) due(in *inode, ttl time.Duration) (parent store.Dir, due bool) {
+// beginRecheck reports whether in was last checked more than ttl ago. If so, the caller
+// is to check it now, and others are not told to for another ttl.
+func (t *inodeTable) beginRecheck(in *inode, ttl time.Duration) (parent store.Dir, due bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if in.parent == nil || time.Since(in.checked) < ttl {
@@ -152,7 +160,8 @@ func (t *inodeTable) due(in *inode, ttl time.Duration) (parent store.Dir, due bo
 	return in.parent.node.(store.Dir), true
 }
 
-// refresh lets found stand for in if they are the same, and returns what does.
+// refresh gives in the node that a recheck has found, if that is the same inode. It returns
+// the node that in has then.
 func (t *inodeTable) refresh(in *inode, found store.Node) store.Node {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -162,6 +171,7 @@ func (t *inodeTable) refresh(in *inode, found store.Node) store.Node {
 	return in.node
 }
 
+// forget undoes some lookups, and removes the inode with the last.
 func (t *inodeTable) forget(id, lookups uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -185,7 +195,13 @@ func (t *inodeTable) forget(id, lookups uint64) {
 	}
 }
 
+// pruneStep is how many inodes are made between two prunings of a crowded table.
 func (t *inodeTable) pruneStep() int { return max(t.limit/8, 1) }
+
+// isTimeToPrune is asked after an inode has been made. The table's lock is held.
+func (t *inodeTable) isTimeToPrune() bool {
+	return len(t.byID) > t.limit && t.lastID%uint64(t.pruneStep()) == 0
+}
 
 // surplus picks, at random, enough childless inodes to get below the limit. It
 // takes only the directories that mayPick accepts.
@@ -213,68 +229,4 @@ func (t *inodeTable) namesOf(in *inode) []place {
 		return slices.Clone(in.names)
 	}
 	return []place{in.place}
-}
-
-// rememberMutable is remember for a node that is one inode whatever its names.
-func (t *inodeTable) rememberMutable(at place, node vfs.MutableNode, isNew bool) (in *inode, crowded bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	in = t.byNode[node]
-	if in == nil {
-		t.lastID++
-		in = &inode{id: t.lastID, number: at.inodeNumber(), place: at, node: node}
-		// TensorStore compares numbers to tell its lock file from an earlier one.
-		if isNew {
-			in.number = 1<<63 | in.id
-		}
-		t.byID[in.id], t.byNode[node] = in, in
-		crowded = len(t.byID) > t.limit && t.lastID%uint64(t.pruneStep()) == 0
-	}
-	t.setName(at, in)
-	in.checked = time.Now()
-	in.lookups++
-	return in, crowded
-}
-
-// setName makes at a name of in, or of nothing if in is nil. The table's lock is held.
-func (t *inodeTable) setName(at place, in *inode) {
-	if previous := t.byPlace[at]; previous != nil {
-		previous.names = slices.DeleteFunc(previous.names, func(name place) bool { return name == at })
-		delete(t.byPlace, at)
-		at.parent.children--
-	}
-	if in != nil {
-		in.names = append(in.names, at)
-		t.byPlace[at] = in
-		at.parent.children++
-	}
-}
-
-// renamed notes a rename in a writable tree.
-func (t *inodeTable) renamed(from, to place) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	in := t.byPlace[from]
-	t.setName(from, nil)
-	t.setName(to, in)
-}
-
-// forgetMutable returns the node that is to be told, if any.
-func (t *inodeTable) forgetMutable(id, lookups uint64) vfs.MutableNode {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	in := t.byID[id]
-	if in == nil || in.parent == nil {
-		return nil
-	}
-	node := in.node.(vfs.MutableNode)
-	in.lookups -= lookups
-	if in.lookups == 0 {
-		delete(t.byID, id)
-		delete(t.byNode, node)
-		for len(in.names) > 0 {
-			t.setName(in.names[0], nil)
-		}
-	}
-	return node
 }

@@ -15,7 +15,7 @@ import (
 // A listing is an open directory. An entry's offset is its position in the
 // stream, so seeking backwards lists again from the start.
 type listing struct {
-	mu     sync.Mutex
+	mu     sync.Mutex                        // guards the fields below
 	next   func() (store.Entry, error, bool) // nil until the stream starts
 	stop   func()
 	cancel context.CancelFunc
@@ -107,6 +107,7 @@ func (l *listing) at(position uint64) (store.Entry, bool) {
 	return l.window[position-l.first], true
 }
 
+// skipTo drops the entries before a position.
 func (l *listing) skipTo(position uint64) {
 	for l.first < position {
 		if _, ok := l.at(l.first); !ok {

@@ -44,7 +44,7 @@ func (fs *rawFS) GetAttr(cancel <-chan struct{}, input *fuse.GetAttrIn, out *fus
 	defer ctx.finish()
 	in, node := fs.inodes.get(input.NodeId)
 	if _, isDir := node.(store.Dir); isDir {
-		if parent, due := fs.inodes.due(in, fs.options.TTL); due {
+		if parent, due := fs.inodes.beginRecheck(in, fs.options.TTL); due {
 			if found, err := parent.Lookup(ctx, in.name); err == nil {
 				node = fs.inodes.refresh(in, found)
 			}

@@ -13,6 +13,9 @@ import (
 // prune asks the kernel to forget inodes, which it otherwise does only when
 // the whole machine runs short of memory.
 func (fs *rawFS) prune() {
+	if fs.server == nil {
+		return
+	}
 	if fs.pruneByNameOnly || !fs.server.KernelSettings().SupportsNotify(fuse.NOTIFY_PRUNE) {
 		fs.pruneByName()
 		return
@@ -41,6 +44,9 @@ func (fs *rawFS) pruneByName() {
 
 // dropNames makes the kernel look in up again before it next uses it by name.
 func (fs *rawFS) dropNames(in *inode) {
+	if fs.server == nil {
+		return
+	}
 	for _, at := range fs.inodes.namesOf(in) {
 		fs.server.EntryNotify(at.parent.id, at.name)
 	}

@@ -99,8 +99,8 @@ func (r *request) cancelIfClientDies() {
 	}
 }
 
-// harmlessSignals are those that by default are ignored, or only stop a process.
-const harmlessSignals = 1<<(syscall.SIGCHLD-1) | 1<<(syscall.SIGCONT-1) | 1<<(syscall.SIGURG-1) | 1<<(syscall.SIGWINCH-1) |
+// nonFatalSignals are those that by default are ignored, or only stop a process.
+const nonFatalSignals = 1<<(syscall.SIGCHLD-1) | 1<<(syscall.SIGCONT-1) | 1<<(syscall.SIGURG-1) | 1<<(syscall.SIGWINCH-1) |
 	1<<(syscall.SIGSTOP-1) | 1<<(syscall.SIGTSTP-1) | 1<<(syscall.SIGTTIN-1) | 1<<(syscall.SIGTTOU-1)
 
 // hasFatalSignal reports whether the text of /proc/PID/status shows a pending
@@ -123,5 +123,5 @@ func hasFatalSignal(status string) bool {
 	if traced { // a debugger can discard any other signal
 		pending &= 1 << (syscall.SIGKILL - 1)
 	}
-	return pending&^survived&^harmlessSignals != 0
+	return pending&^survived&^nonFatalSignals != 0
 }

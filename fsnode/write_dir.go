@@ -27,7 +27,8 @@ func (fs writableFS) onName(cancel cancel, header *fuse.InHeader, operation, nam
 	return fuse.OK
 }
 
-func (fs writableFS) enter(at place, node store.Node, isNew bool, out *fuse.EntryOut) {
+// replyWithEntry counts a lookup of node, and describes it to the kernel.
+func (fs writableFS) replyWithEntry(at place, node store.Node, isNew bool, out *fuse.EntryOut) {
 	in, crowded := fs.inodes.rememberMutable(at, node.(vfs.MutableNode), isNew)
 	if crowded {
 		go fs.prune()
@@ -48,10 +49,11 @@ func (fs writableFS) Lookup(cancel cancel, header *fuse.InHeader, name string, o
 	node, err := dir.(store.Dir).Lookup(ctx, name)
 	if errors.Is(err, store.ErrNotFound) {
 		return fuse.ENOENT
-	} else if err != nil {
+	}
+	if err != nil {
 		return fs.failure(ctx, "lookup", place{parent, name}, err)
 	}
-	fs.enter(place{parent, name}, node, false, out)
+	fs.replyWithEntry(place{parent, name}, node, false, out)
 	return fuse.OK
 }
 
@@ -65,8 +67,8 @@ func (fs writableFS) Create(cancel cancel, input *fuse.CreateIn, name string, ou
 	return fs.onName(cancel, &input.InHeader, "create", name, func(ctx context.Context, dir vfs.MutableDir, at place) error {
 		file, err := dir.Create(ctx, name, syscall.S_IFREG|input.Mode&0o777)
 		if err == nil {
-			fs.enter(at, file, true, &out.EntryOut)
-			opened(input.Flags, &out.OpenOut)
+			fs.replyWithEntry(at, file, true, &out.EntryOut)
+			setOpenMode(input.Flags, &out.OpenOut)
 			// Even a reader has made the file, and closing must save it.
 			out.Fh, out.OpenFlags = writingHandle, out.OpenFlags&^fuse.FOPEN_NOFLUSH
 		}
@@ -78,7 +80,7 @@ func (fs writableFS) Mkdir(cancel cancel, input *fuse.MkdirIn, name string, out 
 	return fs.onName(cancel, &input.InHeader, "mkdir", name, func(ctx context.Context, dir vfs.MutableDir, at place) error {
 		made, err := dir.MakeDir(ctx, name)
 		if err == nil {
-			fs.enter(at, made, true, out)
+			fs.replyWithEntry(at, made, true, out)
 		}
 		return err
 	})
@@ -89,7 +91,7 @@ func (fs writableFS) Link(cancel cancel, input *fuse.LinkIn, name string, out *f
 		_, file := fs.inodes.get(input.Oldnodeid)
 		err := dir.Link(ctx, name, file.(vfs.MutableFile))
 		if err == nil {
-			fs.enter(at, file, false, out)
+			fs.replyWithEntry(at, file, false, out)
 		}
 		return err
 	})
@@ -104,7 +106,7 @@ func (fs writableFS) Rmdir(cancel cancel, header *fuse.InHeader, name string) fu
 }
 
 func (fs writableFS) Rename(cancel cancel, input *fuse.RenameIn, name, newName string) fuse.Status {
-	const noReplace = 1 // which the kernel has seen to
+	const noReplace = 1 // the kernel has checked that the new name is free
 	if input.Flags&^noReplace != 0 {
 		return fuse.EINVAL
 	}

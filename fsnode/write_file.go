@@ -31,7 +31,8 @@ func (fs writableFS) onFile(cancel cancel, header *fuse.InHeader, operation stri
 	return fuse.OK
 }
 
-func opened(flags uint32, out *fuse.OpenOut) {
+// setOpenMode chooses the handle and the caching for an open with those flags.
+func setOpenMode(flags uint32, out *fuse.OpenOut) {
 	out.Fh = writingHandle
 	switch flags & syscall.O_ACCMODE {
 	case syscall.O_RDONLY:
@@ -42,11 +43,12 @@ func opened(flags uint32, out *fuse.OpenOut) {
 }
 
 func (fs writableFS) Open(cancel cancel, input *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	opened(input.Flags, out)
+	setOpenMode(input.Flags, out)
 	return fs.onFile(cancel, &input.InHeader, "open", func(ctx context.Context, file vfs.MutableFile) error {
 		before := file.Info()
 		err := file.Open(ctx, out.Fh == writingHandle)
-		if after := file.Info(); after.Size != before.Size || !after.ModTime.Equal(before.ModTime) {
+		after := file.Info()
+		if changed := after.Size != before.Size || !after.ModTime.Equal(before.ModTime); changed && fs.server != nil {
 			fs.server.InodeNotify(input.NodeId, -1, 0) // attributes only
 		}
 		return err
@@ -83,7 +85,8 @@ func (fs writableFS) Flush(cancel cancel, input *fuse.FlushIn) fuse.Status {
 		return fuse.OK
 	}
 	status := fs.onFile(cancel, &input.InHeader, "close", func(ctx context.Context, file vfs.MutableFile) error { return file.Flush(ctx) })
-	if in, _ := fs.inodes.get(input.NodeId); !status.Ok() {
+	if !status.Ok() {
+		in, _ := fs.inodes.get(input.NodeId)
 		fs.dropNames(in) // the name still has what it had
 	}
 	return status
@@ -110,7 +113,7 @@ func (fs writableFS) Fallocate(cancel cancel, input *fuse.FallocateIn) fuse.Stat
 func (fs writableFS) GetAttr(cancel cancel, input *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
 	in, node := fs.inodes.get(input.NodeId)
 	if file, isFile := node.(vfs.MutableFile); isFile {
-		if _, due := fs.inodes.due(in, fs.options.TTL); due {
+		if _, due := fs.inodes.beginRecheck(in, fs.options.TTL); due {
 			ctx := newRequest(cancel, &input.InHeader)
 			defer ctx.finish()
 			file.Refresh(ctx)
@@ -169,7 +172,8 @@ func (fs writableFS) writeFailure(ctx context.Context, operation string, at plac
 	status := fs.failure(ctx, operation, at, err)
 	if status != fuse.EIO {
 		return status
-	} else if refusal.Errno != 0 {
+	}
+	if refusal.Errno != 0 {
 		return fuse.Status(refusal.Errno)
 	}
 	return fuse.Status(writeErrnoOf(err))

@@ -19,10 +19,11 @@ import (
 const (
 	pidControl    = "pid"
 	statusControl = "status"
-	// patience is how long a mount gets to answer, or its process to end.
-	patience = 3 * time.Second
+	// controlTimeout is how long a mount gets to answer, or its process to end.
+	controlTimeout = 3 * time.Second
 )
 
+// constant makes a control that always gives one answer.
 func constant(answer string) func(context.Context) (string, error) {
 	return func(context.Context) (string, error) { return answer, nil }
 }
@@ -33,7 +34,7 @@ func ReadStatus(ctx context.Context, dir string, status any) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, controlTimeout)
 	defer cancel()
 	text, err := ask(ctx, dir, statusControl)
 	if err != nil {
@@ -50,7 +51,7 @@ func Unmount(ctx context.Context, dir string, force bool) error {
 	if err != nil {
 		return err
 	}
-	askCtx, cancel := context.WithTimeout(ctx, patience)
+	askCtx, cancel := context.WithTimeout(ctx, controlTimeout)
 	defer cancel()
 	answer, askErr := ask(askCtx, dir, pidControl)
 	pid, _ := strconv.Atoi(answer)
@@ -62,24 +63,32 @@ func Unmount(ctx context.Context, dir string, force bool) error {
 	// A writable mount that is slow, stopped or another user's is busy if it has
 	// staged changes, and must then stay. Only a killed one is past storing them.
 	alive := askErr == nil || IsWritable(dir) && !errors.As(askErr, new(killedError))
-	return end(dir, pid, alive, force)
+	return endMount(dir, pid, alive, force)
 }
 
-// end unmounts, and gives the mount's process some time to exit.
-func end(dir string, pid int, alive, force bool) error {
+// endMount unmounts, and gives the mount's process some time to exit.
+func endMount(dir string, pid int, alive, force bool) error {
 	// A mount that does not answer is of no use to anyone who still holds it.
 	err := unmount(dir, !alive)
-	if errors.Is(err, syscall.EBUSY) && force {
-		if err = unmount(dir, true); err == nil && isZarrfs(pid) {
-			err = syscall.Kill(pid, syscall.SIGTERM)
+	if errors.Is(err, syscall.EBUSY) {
+		if !force {
+			return fmt.Errorf("%s is in use: close its files and leave its directories, or use --force", dir)
 		}
-	} else if errors.Is(err, syscall.EBUSY) {
-		return fmt.Errorf("%s is in use: close its files and leave its directories, or use --force", dir)
+		err = detachAndStop(dir, pid)
 	}
-	if err == nil {
-		awaitExit(pid, patience)
+	if err != nil {
+		return err
 	}
-	return err
+	awaitExit(pid, controlTimeout)
+	return nil
+}
+
+// detachAndStop ends a mount that is in use.
+func detachAndStop(dir string, pid int) error {
+	if err := unmount(dir, true); err != nil || !isZarrfs(pid) {
+		return err
+	}
+	return syscall.Kill(pid, syscall.SIGTERM)
 }
 
 func awaitExit(pid int, limit time.Duration) {
@@ -96,6 +105,7 @@ func isZarrfs(pid int) bool {
 	return pid != os.Getpid() && selfErr == nil && otherErr == nil && os.SameFile(self, other)
 }
 
+// findMount resolves a path, and fails unless a zarrfs is mounted there.
 func findMount(given string) (string, error) {
 	dir, err := mountpoint.Resolve(given)
 	if err != nil {
@@ -130,7 +140,8 @@ func ask(ctx context.Context, dir, control string) (string, error) {
 	case err := <-failed:
 		if errors.Is(err, syscall.ENOTCONN) || errors.Is(err, syscall.ECONNABORTED) {
 			return "", killedError{dir}
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", fmt.Errorf("the mount at %s: %w", dir, err)
 		}
 		return answer, nil

@@ -122,7 +122,7 @@ func keepTimerPending(done <-chan struct{}) {
 }
 
 func (m *Mount) nodeOptions(options Options) fsnode.Options {
-	or := func(given *uint32, otherwise int) uint32 {
+	valueOr := func(given *uint32, otherwise int) uint32 {
 		if given != nil {
 			return *given
 		}
@@ -130,7 +130,7 @@ func (m *Mount) nodeOptions(options Options) fsnode.Options {
 	}
 	return fsnode.Options{
 		TTL: options.TTL, MaxInodes: options.MaxInodes, Log: options.Log,
-		UID: or(options.UID, os.Getuid()), GID: or(options.GID, os.Getgid()), Umask: or(options.Umask, 0o022),
+		UID: valueOr(options.UID, os.Getuid()), GID: valueOr(options.GID, os.Getgid()), Umask: valueOr(options.Umask, 0o022),
 		// Only the open call can refuse writing on a mount that is not marked read-only.
 		SkipOpen: options.SmallFiles && m.dir != "",
 		Controls: map[string]func(context.Context) (string, error){
@@ -190,21 +190,23 @@ func (m *Mount) Close() error {
 	return err
 }
 
+// detach unmounts, lazily if the mount is in use.
 func (m *Mount) detach() error {
-	if m.dir == "" || m.ended(0) {
+	if m.dir == "" || m.endsWithin(0) {
 		return nil
 	}
 	err := unmount(m.dir, false)
 	if errors.Is(err, syscall.EBUSY) {
 		return unmount(m.dir, true)
 	}
-	if m.ended(time.Second) {
+	if m.endsWithin(time.Second) {
 		return nil
 	}
 	return err
 }
 
-func (m *Mount) ended(within time.Duration) bool {
+// endsWithin reports whether serving has ended, or does so in that time.
+func (m *Mount) endsWithin(limit time.Duration) bool {
 	select {
 	case <-m.done:
 		return true
@@ -213,7 +215,7 @@ func (m *Mount) ended(within time.Duration) bool {
 	select {
 	case <-m.done:
 		return true
-	case <-time.After(within):
+	case <-time.After(limit):
 		return false
 	}
 }

@@ -53,11 +53,12 @@ func prepare(given string, log *slog.Logger) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot mount on %s: %w", given, err)
 	}
-	if mounted, err := isMounted(dir); err != nil {
+	switch mounted, err := isMounted(dir); {
+	case err != nil:
 		return "", err
-	} else if mounted && !isDead(dir) {
+	case mounted && !isDead(dir):
 		return "", fmt.Errorf("%s is already a zarrfs mount; run `zarrfs unmount` on it first", dir)
-	} else if mounted {
+	case mounted:
 		log.Warn("clearing the mount that a killed zarrfs left", "path", dir)
 		if err := unmount(dir, true); err != nil {
 			return "", err

@@ -28,8 +28,8 @@ const (
 // unmountWindow is when an unmount ends by itself, in case its process was killed.
 const unmountWindow = 30 * time.Second
 
-// An outcome is the answer to syncControl.
-type outcome struct {
+// A syncResult is the answer to syncControl.
+type syncResult struct {
 	Error         string
 	OnlyConflicts bool
 }
@@ -58,9 +58,9 @@ func (m *Mount) addWriteControls(controls map[string]func(context.Context) (stri
 	controls[journalControl] = constant(root.Journal())
 	for _, resolution := range []vfs.Resolution{vfs.Unresolved, vfs.KeepStore, vfs.KeepStaged} {
 		controls[syncControl+string(resolution)] = func(ctx context.Context) (string, error) {
-			var answer outcome
+			var answer syncResult
 			if err := root.Publish(ctx, resolution); err != nil {
-				answer = outcome{fmt.Sprintf("%.8000s", err), errors.As(err, new(vfs.Conflicts))}
+				answer = syncResult{fmt.Sprintf("%.8000s", err), errors.As(err, new(vfs.Conflicts))}
 			}
 			text, err := json.Marshal(answer)
 			return string(text), err
@@ -86,7 +86,7 @@ func Sync(ctx context.Context, dir, keep string) error {
 	return err
 }
 
-func askToSync(ctx context.Context, dir, keep string) (answer outcome, err error) {
+func askToSync(ctx context.Context, dir, keep string) (answer syncResult, err error) {
 	text, err := ask(ctx, dir, syncControl+keep)
 	if err != nil {
 		return answer, err
@@ -107,7 +107,7 @@ func unmountWritable(ctx context.Context, dir, journalDir string, pid int, force
 	// What is still staged has been accepted, or is awaited below. A mount that does
 	// not know these controls does not keep itself busy either.
 	_, _ = ask(ctx, dir, beginUnmountControl)
-	if err := end(dir, pid, true, force); err != nil {
+	if err := endMount(dir, pid, true, force); err != nil {
 		_, _ = ask(ctx, dir, endUnmountControl)
 		return err
 	}
@@ -126,7 +126,7 @@ func awaitJournal(ctx context.Context, dir string, pid int) bool {
 			awaitExit(pid, time.Minute) // it has yet to clear its folders away, which is slow on a busy disk
 			return true
 		// The mount may live on in another namespace.
-		case found.State == owner.Dead || found.Err != nil || len(found.Keys) == 0 && time.Since(began) > patience:
+		case found.State == owner.Dead || found.Err != nil || len(found.Keys) == 0 && time.Since(began) > controlTimeout:
 			return len(found.Keys) == 0 && found.Err == nil
 		}
 	}

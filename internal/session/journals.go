@@ -22,21 +22,21 @@ import (
 	"github.com/zarrfs/zarrfs/store/local"
 )
 
-// A reach limits how many directories a search for journals looks at, on
+// A searchLimit says how many directories a search for journals looks at, on
 // filesystems and in buckets, and for how long. Zero is no limit. Journals of the
 // source itself, and of any store around it, show in the first directory. The
 // others are for groups and arrays that were mounted alone.
-type reach struct {
+type searchLimit struct {
 	local, buckets int
 	timeout        time.Duration
 }
 
 var (
 	// everywhere is for commands that walk the source anyway.
-	everywhere = reach{}
+	everywhere = searchLimit{}
 	// forReaders must not make opening a source proportional to its size.
-	forReaders = reach{local: 512, buckets: 8, timeout: 5 * time.Second}
-	forWriters = reach{local: 4096, buckets: 128, timeout: 30 * time.Second}
+	forReaders = searchLimit{local: 512, buckets: 8, timeout: 5 * time.Second}
+	forWriters = searchLimit{local: 4096, buckets: 128, timeout: 30 * time.Second}
 )
 
 // A knownJournal is one that a search has found, or found a notice of.
@@ -72,27 +72,27 @@ type journalSearch struct {
 	byTag map[string]*knownJournal
 }
 
-// findJournals looks for notices within reach, and at each of paths in the source.
+// findJournals looks for notices as far as limit allows, and at each of paths in the source.
 // Journals of version 1 have none, so it also looks where those may be kept. With
 // an error it returns those that it has found.
-func (t *Tree) findJournals(ctx context.Context, within reach, paths ...string) ([]*knownJournal, error) {
-	if within.timeout > 0 {
+func (t *Tree) findJournals(ctx context.Context, limit searchLimit, paths ...string) ([]*knownJournal, error) {
+	if limit.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, within.timeout)
+		ctx, cancel = context.WithTimeout(ctx, limit.timeout)
 		defer cancel()
 	}
 	s := &journalSearch{tree: t, byTag: map[string]*knownJournal{}}
 	var err error
 	buckets := slices.DeleteFunc(slices.Clone(t.Source.Locations), func(at location.Location) bool { return !isBucket(at) })
 	for _, root := range t.Source.LocalRoots {
-		err = cmp.Or(err, s.searchBelow(ctx, location.Location(root), share(within.local, len(t.Source.LocalRoots))))
+		err = cmp.Or(err, s.searchBelow(ctx, location.Location(root), share(limit.local, len(t.Source.LocalRoots))))
 		s.scanAbove(root)
 	}
-	if within.buckets > 0 {
-		buckets = buckets[:min(len(buckets), within.buckets)]
+	if limit.buckets > 0 {
+		buckets = buckets[:min(len(buckets), limit.buckets)]
 	}
 	for _, at := range buckets {
-		err = cmp.Or(err, s.searchBelow(ctx, at, share(within.buckets, len(buckets))))
+		err = cmp.Or(err, s.searchBelow(ctx, at, share(limit.buckets, len(buckets))))
 	}
 	if at, locateErr := location.Parse(t.Options.Source); locateErr == nil {
 		for _, path := range paths {
@@ -129,6 +129,7 @@ func (t *Tree) openForNotices(at location.Location) store.Dir {
 	return dir
 }
 
+// searchBelow reads the notices of top and of the directories below it, at most limit of them.
 func (s *journalSearch) searchBelow(ctx context.Context, top location.Location, limit int) error {
 	dir := s.tree.openForNotices(top)
 	if dir == nil {
@@ -152,6 +153,7 @@ func (s *journalSearch) searchBelow(ctx context.Context, top location.Location, 
 	return err
 }
 
+// addNotice adds the journal that a notice names, or more about one that is known.
 func (s *journalSearch) addNotice(ctx context.Context, n notice.Notice, at postedAt) {
 	k := s.byTag[n.Tag]
 	if k == nil {
@@ -316,7 +318,7 @@ func (t *Tree) CheckNoJournalAt(ctx context.Context, array location.Location) er
 	if !array.IsURL() {
 		alone.Source.LocalRoots = []string{string(array)}
 	}
-	known, err := alone.findJournals(ctx, reach{local: 1, buckets: 1})
+	known, err := alone.findJournals(ctx, searchLimit{local: 1, buckets: 1})
 	if waiting := alone.describeWaiting(known); len(waiting) > 0 {
 		return fmt.Errorf("the destination is not up to date: %s", strings.Join(waiting, "\n"))
 	}

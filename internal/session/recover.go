@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,8 +33,8 @@ func (t *Tree) inherited(known []*knownJournal) (journals []*knownJournal) {
 }
 
 // othersWaiting returns the journals that are waiting, apart from the stage's own.
-func (t *Tree) othersWaiting(ctx context.Context, within reach) []*knownJournal {
-	known, _ := t.findJournals(ctx, within) // a store that fails says so when it is written
+func (t *Tree) othersWaiting(ctx context.Context, limit searchLimit) []*knownJournal {
+	known, _ := t.findJournals(ctx, limit) // a store that fails says so when it is written
 	return slices.DeleteFunc(known, func(k *knownJournal) bool { return !k.isWaiting() || k.tag == journal.Tag(t.Stage.Journal()) })
 }
 
@@ -126,10 +127,8 @@ func (t *Tree) Replay(ctx context.Context, conflicts vfs.Resolution) error {
 	if errors.As(err, new(vfs.Conflicts)) {
 		err = fmt.Errorf("%w\nOr run this command again with --keep store or --keep staged", err)
 	}
-	if closeErr := t.Stage.Close(); err == nil {
-		err = closeErr
-	}
-	if err != nil {
+	closeErr := t.Stage.Close() // which publishes again, and would repeat a failure
+	if err := cmp.Or(err, closeErr); err != nil {
 		return err
 	}
 	return t.checkReplayed(ctx)
@@ -161,12 +160,14 @@ func (t *Tree) awaitLease(ctx context.Context, k *knownJournal) error {
 	if k.State == owner.Unknown {
 		t.Options.Log.Info("waiting for a sign of life from the journal's owner", "path", k.Dir, "limit", journal.Lease)
 	}
-	for found := k.Found; found.State == owner.Unknown && found.LastBeat.Equal(k.LastBeat); found, _ = journal.Inspect(k.Dir) {
+	found := k.Found
+	for found.State == owner.Unknown && found.LastBeat.Equal(k.LastBeat) {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(time.Second):
 		}
+		found, _ = journal.Inspect(k.Dir)
 	}
 	return nil
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
-	"github.com/zarrfs/zarrfs/internal/sys/contend"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
 	"github.com/zarrfs/zarrfs/store"
@@ -47,9 +46,8 @@ func (e *entry) mayBeOutdated() bool {
 
 // replaced describes what the store has for e's key, or nothing if it cannot say.
 func (t *Tree) replaced(ctx context.Context, e *entry) []string {
-	const attempts = 3
 	var description string
-	err := contend.Retry(ctx, attempts, func() (err error) {
+	err := store.RetryRead(ctx, func() (err error) {
 		description, err = t.describeStored(ctx, e)
 		return err
 	})
@@ -131,10 +129,7 @@ func (t *Tree) chunkConflict(ctx context.Context, e *entry, shard *shards.Shard,
 
 // stampOfMetadata returns the stamp of an array's stored zarr.json.
 func (t *Tree) stampOfMetadata(ctx context.Context, array string) (string, error) {
-	file, err := store.Stat(ctx, t.Source, store.Join(array, meta.V3Key))
-	if errors.Is(err, store.ErrNotFound) {
-		return absent, nil
-	}
+	file, err := store.Current(ctx, t.Source, store.Join(array, meta.V3Key))
 	if err != nil {
 		return "", err
 	}

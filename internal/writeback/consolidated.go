@@ -7,7 +7,6 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
-	"github.com/zarrfs/zarrfs/internal/sys/contend"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -39,7 +38,7 @@ func (t *Tree) reconsolidate(ctx context.Context, path string, stored *meta.Arra
 		return nil
 	}
 	for group := range catalog.Above(path) {
-		err := contend.Retry(ctx, maxAttempts, func() error { return t.reconsolidateIn(ctx, group, relative(path, group), stored) })
+		err := store.RetryWrite(ctx, func() error { return t.reconsolidateIn(ctx, group, relative(path, group), stored) })
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
@@ -64,7 +63,7 @@ func (t *Tree) reconsolidateIn(ctx context.Context, group, name string, stored *
 	if corrected == nil {
 		return nil
 	}
-	return store.PutBytes(ctx, t.Source, key, contend.Unchanged(file), corrected)
+	return store.PutBytes(ctx, t.Source, key, store.Unchanged(file), corrected)
 }
 
 // withShardsListed returns a group's document with the shards of one array

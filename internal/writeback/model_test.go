@@ -132,7 +132,8 @@ func (m *model) edit(key, data string) {
 // last mark of a sync.
 func (m *model) crash(power bool) {
 	path := filepath.Join(m.die(), "log")
-	if log, _ := os.ReadFile(path); power {
+	if power {
+		log := testenv.Must(os.ReadFile(path))
 		safe := strings.LastIndex(string(log), `{"synced"`)
 		testenv.Check(m, os.Truncate(path, int64(safe+m.random.IntN(len(log)-safe))))
 	}

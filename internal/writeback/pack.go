@@ -11,7 +11,6 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
-	"github.com/zarrfs/zarrfs/internal/sys/contend"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
@@ -20,9 +19,6 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
-
-// maxAttempts is how often an object is written. Each failure is another writer's success.
-const maxAttempts = 100
 
 // storeBatch writes a batch to one object, again if another writer comes in between.
 // It returns the entries that it had to leave out as conflicts, with the reasons.
@@ -35,7 +31,7 @@ func (t *Tree) storeBatch(ctx context.Context, key objectKey, batch []*entry) (m
 		}
 		return t.putFile(ctx, batch[0], conflicts)
 	}
-	err := parallel.Safely(func() error { return contend.Retry(ctx, maxAttempts, attempt) })
+	err := parallel.Safely(func() error { return store.RetryWrite(ctx, attempt) })
 	if err != nil {
 		return nil, fmt.Errorf("storing %s: %w", key.key, store.Required(err))
 	}
@@ -63,7 +59,7 @@ func (t *Tree) putFile(ctx context.Context, e *entry, conflicts map[*entry]strin
 	}
 	condition := store.Condition{Absent: e.exclusive}
 	if e.mayBeOutdated() {
-		stored, err := contend.Current(ctx, dir, key)
+		stored, err := store.Current(ctx, dir, key)
 		if err != nil {
 			return err
 		}

@@ -38,22 +38,23 @@ func (r *storedReader) Info() store.Info {
 	return r.file.Info()
 }
 
-func (r *storedReader) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
-	const attempts = 8
-	for range attempts {
+func (r *storedReader) ReadAt(ctx context.Context, p []byte, off int64) (n int, err error) {
+	// The function returns an error only to be called again. What the reader gets is n and err.
+	retryErr := store.RetryRead(ctx, func() error {
 		r.mu.Lock()
 		file := r.file
 		r.mu.Unlock()
-		n, err := file.ReadAt(ctx, p, off)
-		if err == nil || errors.Is(err, io.EOF) {
-			if r.serve(file, p[:n], off) {
-				return n, err
-			}
-		} else if !errors.Is(err, store.ErrChanged) || !r.switchVersion(ctx, file) {
-			return n, err
+		n, err = file.ReadAt(ctx, p, off)
+		wasRead := err == nil || errors.Is(err, io.EOF)
+		if wasRead && !r.serve(file, p[:n], off) || errors.Is(err, store.ErrChanged) && r.switchVersion(ctx, file) {
+			return store.ErrChanged
 		}
+		return nil
+	})
+	if retryErr != nil {
+		return 0, retryErr
 	}
-	return 0, store.ErrChanged
+	return n, err
 }
 
 // serve notes bytes that were read from file, and reports whether that is still the

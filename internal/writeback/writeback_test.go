@@ -97,7 +97,7 @@ func TestAnOpenChunkOutlivesItsShard(t *testing.T) {
 		got := make([]byte, 4)
 		testenv.Check(t, store.ReadFull(ctx, file, got[:2], 0))
 		publish("a/c/0/1", "neighbour")
-		if err := store.ReadFull(ctx, file, got[2:], 2); string(got) != "abcd" {
+		if err := store.ReadFull(ctx, file, got[2:], 2); err != nil || string(got) != "abcd" {
 			t.Errorf("after packing: %q, %v", got, err)
 		}
 		dir, name := r.parent("a/c/0/0")
