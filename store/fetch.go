@@ -35,7 +35,8 @@ type Fetcher interface {
 }
 
 // Fetch returns the current version of the file at key, and a range of its
-// bytes that the caller owns. For a directory at key, see [DirectoryAt].
+// bytes that the caller owns. For a directory at key, see [DirectoryAt], and for
+// a file on the way to it, [FileAt].
 func Fetch(ctx context.Context, dir Dir, key string, r Range) (File, []byte, error) {
 	if !ValidKey(key) {
 		return nil, nil, NotFound(key)
@@ -54,16 +55,21 @@ func Fetch(ctx context.Context, dir Dir, key string, r Range) (File, []byte, err
 }
 
 func fetchOnce(ctx context.Context, dir Dir, key string, r Range) (File, []byte, error) {
+	return fetchBelow(ctx, dir, key, 0, r)
+}
+
+// fetchBelow fetches key[start:] from dir, which the names before that led to.
+func fetchBelow(ctx context.Context, dir Dir, key string, start int, r Range) (File, []byte, error) {
 	if fetcher, ok := dir.(Fetcher); ok {
-		return fetcher.Fetch(ctx, key, r)
+		return fetcher.Fetch(ctx, key[start:], r)
 	}
-	name, rest, deeper := strings.Cut(key, "/")
+	name, rest, deeper := strings.Cut(key[start:], "/")
 	node, err := dir.Lookup(ctx, name)
 	if err != nil {
 		return nil, nil, err
 	}
 	if child, ok := node.(Dir); ok && deeper {
-		return fetchOnce(ctx, child, rest, r)
+		return fetchBelow(ctx, child, key, len(key)-len(rest), r)
 	}
 	if file, ok := node.(File); ok && !deeper {
 		data, err := ReadRange(ctx, file, r)
@@ -72,7 +78,7 @@ func fetchOnce(ctx context.Context, dir Dir, key string, r Range) (File, []byte,
 	if !deeper {
 		return nil, nil, DirectoryAt(key)
 	}
-	return nil, nil, NotFound(key)
+	return nil, nil, FileAt(key[:start+len(name)], key)
 }
 
 // DirectoryAt returns the error of a [Fetch] that finds a directory at key. Under
@@ -83,6 +89,18 @@ func DirectoryAt(key string) error {
 		return fmt.Errorf("%s is a directory, where the file of a chunk or shard should be", key)
 	}
 	return NotFound(key)
+}
+
+// FileAt returns the error of a [Fetch] of key that finds a file at above, which is
+// a directory of key. If that should hold chunks or shards it is a failure, since
+// their absence would mean fill values. Otherwise key counts as absent.
+func FileAt(above, key string) error {
+	for name := range strings.SplitSeq(path.Base(above)+strings.TrimPrefix(key, above), "/") {
+		if !chunkname.IsExact(name) {
+			return NotFound(key)
+		}
+	}
+	return fmt.Errorf("%s is a file, where a directory of chunks or shards should be", above)
 }
 
 // Stat returns the current version of the file at key.

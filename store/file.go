@@ -134,7 +134,8 @@ func (f *bytesFile) ReadAt(_ context.Context, p []byte, off int64) (int, error) 
 }
 
 // A Streamer is a [File] that may ask to bypass the kernel's page cache, which
-// suits a file that is read once, in long runs.
+// suits a file that is read once, in long runs. [Info.Streaming] says the same, and
+// unlike a method is kept by wrappers.
 type Streamer interface {
 	PrefersStreaming() bool
 }

@@ -34,7 +34,8 @@ var (
 )
 
 // Info describes a node. For a directory only the times and Access matter,
-// and each may be zero.
+// and each may be zero. A file that wraps another starts from that one's Info, so
+// that it loses no fact.
 type Info struct {
 	Size    int64
 	ModTime time.Time
@@ -46,7 +47,8 @@ type Info struct {
 	Access Access
 	// Version identifies a file's content among all files of all stores: two
 	// files with one version hold the same bytes, so it alone can key a cache.
-	// It is never empty and holds no secret.
+	// It is never empty and holds no secret. Only the backend that made it may look
+	// inside it.
 	Version string
 	// Local says that the file's bytes are on one of this machine's own disks,
 	// so that many reads at once are no faster than a few. A file that does
@@ -60,9 +62,12 @@ type Info struct {
 	// Streaming says that the file is best read once, in order and in long runs,
 	// past the kernel's page cache.
 	Streaming bool
-	// Computed says that the file's bytes are made on demand, and are not stored
-	// anywhere as they are. Reading them out of order may be costly.
+	// Computed says that the file's bytes are made on demand, so that several
+	// ranges of it can be made at once. A stored file is best read in order.
 	Computed bool
+	// Inputs, for some computed files, tells apart the values that they were made
+	// from. Unlike their Version, it means the same to another process.
+	Inputs string
 }
 
 // A Node is a [Dir] or a [File].

@@ -19,6 +19,7 @@ func Sub(dir Dir, key string) Dir {
 	return &subDir{dir, key}
 }
 
+// A subDir forwards by hand, since package vfs imports this one.
 type subDir struct {
 	root Dir
 	key  string
@@ -46,6 +47,17 @@ func (s *subDir) List(ctx context.Context) iter.Seq2[Entry, error] {
 
 func (s *subDir) Fetch(ctx context.Context, key string, r Range) (File, []byte, error) {
 	return fetchOnce(ctx, s.root, Join(s.key, key), r)
+}
+
+func (s *subDir) Describe(ctx context.Context) (Description, error) {
+	dir, err := ResolveDir(ctx, s.root, s.key)
+	if errors.Is(err, ErrNotFound) {
+		return Description{}, nil
+	}
+	if err != nil {
+		return Description{}, err
+	}
+	return Describe(ctx, dir)
 }
 
 func (s *subDir) Put(ctx context.Context, key string, c Condition, write func(io.Writer) error) error {

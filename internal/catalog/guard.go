@@ -2,14 +2,17 @@ package catalog
 
 import (
 	"context"
+	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// A ChunkGuard refuses a directory that is in the place of one of an array's chunks
-// or shards. A walk would pass over it, and readers turn EISDIR into fill values.
+// A ChunkGuard refuses a directory in the place of one of an array's chunks or
+// shards, and a file in the place of a directory of them. A walk would pass over
+// either, and readers turn EISDIR and ENOTDIR into fill values.
 type ChunkGuard struct {
 	keys grid.Keys
 	rank int
@@ -26,32 +29,51 @@ func (g *ChunkGuard) Check(key string) error {
 	return nil
 }
 
-// Wrap returns the array's directory such that each directory looked up below it is checked.
-func (g *ChunkGuard) Wrap(dir store.Dir) store.Dir { return &guardedDir{dir, g, ""} }
+// CheckNode is [ChunkGuard.Check] for a directory or a file.
+func (g *ChunkGuard) CheckNode(key string, node store.Node) error {
+	file, isFile := node.(store.File)
+	if !isFile {
+		return g.Check(key)
+	}
+	if g.holdsChunks(key) && !vfs.MayBeMarker(file) {
+		return store.FileAt(key, key)
+	}
+	return nil
+}
+
+// holdsChunks reports whether key is that of a directory of chunks.
+func (g *ChunkGuard) holdsChunks(key string) bool {
+	indices := strings.Count(key, "/")
+	if !g.keys.Prefixed {
+		indices++
+	}
+	if g.keys.Separator != "/" || indices >= g.rank {
+		return false
+	}
+	_, ok := g.keys.ParseLeading(key, g.rank)
+	return ok
+}
+
+// Wrap returns the array's directory such that each node looked up below it is checked.
+func (g *ChunkGuard) Wrap(dir store.Dir) store.Dir { return &guardedDir{vfs.Forward{Dir: dir}, g, ""} }
 
 type guardedDir struct {
-	store.Dir
+	vfs.Forward
 	guard *ChunkGuard
 	key   string
 }
 
 func (d *guardedDir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	node, err := d.Dir.Lookup(ctx, name)
-	child, isDir := node.(store.Dir)
-	if !isDir || err != nil {
-		return node, err
-	}
-	key := store.Join(d.key, name)
-	if err := d.guard.Check(key); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	return &guardedDir{child, d.guard, key}, nil
-}
-
-func (d *guardedDir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
-	return store.Fetch(ctx, d.Dir, key, r)
-}
-
-func (d *guardedDir) Describe(ctx context.Context) (store.Description, error) {
-	return store.Describe(ctx, d.Dir)
+	key := store.Join(d.key, name)
+	if err := d.guard.CheckNode(key, node); err != nil {
+		return nil, err
+	}
+	if child, isDir := node.(store.Dir); isDir {
+		return &guardedDir{vfs.Forward{Dir: child}, d.guard, key}, nil
+	}
+	return node, nil
 }

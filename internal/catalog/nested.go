@@ -11,6 +11,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -55,11 +56,11 @@ func ChunkDir(dir store.Dir, array *meta.Array) store.Dir {
 	if _, done := dir.(*chunkDir); done || !array.MayBeNested() {
 		return dir
 	}
-	return &chunkDir{Dir: dir, array: array}
+	return &chunkDir{Forward: vfs.Forward{Dir: dir}, array: array}
 }
 
 type chunkDir struct {
-	store.Dir
+	vfs.Forward
 	array *meta.Array
 
 	// mu guards the fields below, which say where new chunks go.

@@ -22,7 +22,13 @@ type Stored struct {
 func StoredKeys(ctx context.Context, dir store.Dir, array *meta.Array) iter.Seq2[Stored, error] {
 	counts := array.Grid().Counts()
 	return func(yield func(Stored, error) bool) {
-		for key, err := range store.Walk(ctx, NewChunkGuard(array).Wrap(dir)) {
+		guard := NewChunkGuard(array)
+		guarded := guard.Wrap(dir)
+		for key, err := range store.Walk(ctx, guarded) {
+			if err == nil && guard.holdsChunks(key) {
+				_, err = store.Resolve(ctx, guarded, key) // a walk does not look files up
+				err = store.Required(err)
+			}
 			stored := Stored{Key: key}
 			index, ok := array.Keys.Parse(key, len(counts))
 			if err == nil && !ok && array.MayBeNested() {

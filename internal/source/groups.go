@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"strings"
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -42,7 +42,7 @@ func (g *groups) above(key string, dir store.Dir) store.Dir {
 	if g.mountsBelow[key] == nil {
 		return dir
 	}
-	return &groupDir{dir, g, key}
+	return &groupDir{vfs.Forward{Dir: dir}, g, key}
 }
 
 // marker returns the name of the document that makes dir a node, or "".
@@ -77,7 +77,7 @@ func (g *groups) missingMarker(ctx context.Context, key string) (string, error) 
 
 // A groupDir is a directory of the base with a mount below it.
 type groupDir struct {
-	store.Dir
+	vfs.Forward
 	groups *groups
 	key    string
 }
@@ -221,16 +221,4 @@ func (d *groupDir) Describe(ctx context.Context) (store.Description, error) {
 		}
 	}
 	return description, err
-}
-
-func (d *groupDir) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
-	return store.Put(ctx, d.Dir, key, c, write)
-}
-
-func (d *groupDir) Delete(ctx context.Context, key string, c store.Condition) error {
-	return store.Delete(ctx, d.Dir, key, c)
-}
-
-func (d *groupDir) Route(_ context.Context, key string) (store.Dir, string, error) {
-	return d.Dir, key, nil
 }

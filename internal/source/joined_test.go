@@ -9,6 +9,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -121,8 +122,8 @@ func TestConcatRefusesASourceThatIsListedTwice(t *testing.T) {
 		"HTTPS://Example.org:443/x/../%61.zarr/": "https://example.org/a.zarr",
 		"gcs://bucket//a.zarr/":                  "gs://bucket/a.zarr",
 	} {
-		if one.Canonical() != other.Canonical() {
-			t.Errorf("%s is not %s", one.Canonical(), other.Canonical())
+		if backend.Canonical(one) != backend.Canonical(other) {
+			t.Errorf("%s is not %s", backend.Canonical(one), backend.Canonical(other))
 		}
 	}
 }

@@ -2,101 +2,88 @@ package vfs
 
 import (
 	"context"
-	"errors"
-	"strings"
+	"fmt"
+	"io"
 
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// A DirWriter is a [store.Writer] whose directories can exist without a key below
-// them, unlike those of object storage.
-type DirWriter interface {
-	// MakeDir makes the directory at key, and those above it, unless it exists.
-	MakeDir(ctx context.Context, key string) error
-	// RemoveDir removes an empty directory. One that is absent is no error.
-	RemoveDir(ctx context.Context, key string) error
-	// RenameDir moves a directory in one step. At to there may be an empty one.
-	RenameDir(ctx context.Context, from, to string) error
-	// Tidy removes what interrupted writes left in the directory at key, which may
-	// be empty, if their processes are seen to have died or are named in dead.
-	Tidy(ctx context.Context, key string, dead []string)
-}
-
-// A Router is a [store.Dir] that leaves its keys to others.
+// A Router is a [store.Dir] that leaves the writing of its keys to others. Writers
+// follow routers to reach what only a backend has: see [DirWriter] and [Bucket].
 type Router interface {
 	// Route returns the directory that owns key, and what that calls it. The
-	// directory is nil if nothing is stored for key.
+	// directory is nil if nothing is stored for key yet. Route fails with
+	// [store.ErrReadOnly] for a key that may not be written.
 	Route(ctx context.Context, key string) (store.Dir, string, error)
 }
 
-// A Splitter is a [Router] that keeps the chunks of one array in several stores.
-type Splitter interface {
-	// StoreOf returns the store for the chunk at key, or nil if that has not been made,
-	// and the key of the first chunk that it can hold. Both are zero for any other key.
-	StoreOf(ctx context.Context, key string) (_ store.Dir, firstKey string, _ error)
+// Routed is [Forward] for a wrapper with a Route of its own, which Put and Delete
+// then follow.
+type Routed struct {
+	Forward
+	// Router is the wrapper itself.
+	Router Router
 }
 
-// SplitStoreOf follows routers to the [Splitter] that owns key, and asks that. It returns
-// zeros if there is none.
-func SplitStoreOf(ctx context.Context, dir store.Dir, key string) (_ store.Dir, firstKey string, err error) {
-	for inner := key; err == nil; {
-		if splitter, ok := dir.(Splitter); ok {
-			dir, firstKey, err = splitter.StoreOf(ctx, inner)
-			if firstKey == "" {
-				return nil, "", err
-			}
-			return dir, strings.TrimSuffix(key, inner) + firstKey, err
-		}
-		router, ok := dir.(Router)
-		if !ok {
-			break
-		}
-		dir, inner, err = router.Route(ctx, inner)
-	}
-	return nil, "", err
-}
-
-// DirWriterFor follows routers to the store that owns key. It returns nil if
-// that keeps no directory there.
-func DirWriterFor(ctx context.Context, dir store.Dir, key string) (_ DirWriter, inner string, err error) {
-	dir, key, err = Owner(ctx, dir, key)
-	if writer, ok := dir.(DirWriter); ok && err == nil {
-		return writer, key, nil
-	}
-	return nil, "", err
-}
-
-// A MarkerRemover is a bucket, in which other tools may have marked a directory
-// with an object of its own.
-type MarkerRemover interface {
-	// RemoveMarkers deletes the markers of the directory at key, if there are any.
-	RemoveMarkers(ctx context.Context, key string) error
-}
-
-// RemoveMarkers does [MarkerRemover.RemoveMarkers] in the store that owns key, if
-// that is a bucket. Whoever has emptied a directory calls it to remove that too.
-func RemoveMarkers(ctx context.Context, dir store.Dir, key string) error {
-	dir, key, err := Owner(ctx, dir, key)
-	// The top of a store stays, as it does on a filesystem.
-	if remover, ok := dir.(MarkerRemover); ok && err == nil && key != "" {
-		return remover.RemoveMarkers(ctx, key)
-	}
-	return err
-}
-
-// Owner follows routers to the store that owns key.
-func Owner(ctx context.Context, dir store.Dir, key string) (_ store.Dir, inner string, err error) {
-	for router, ok := dir.(Router); ok && err == nil; router, ok = dir.(Router) {
-		dir, key, err = router.Route(ctx, key)
-	}
-	return dir, key, err
-}
-
-// CheckWritable returns [store.ErrReadOnly] if the store that owns key takes no
-// writes. It changes nothing, since no key can meet its condition.
-func CheckWritable(ctx context.Context, dir store.Dir, key string) error {
-	if err := store.Delete(ctx, dir, key, store.Condition{Absent: true, Version: "none"}); !errors.Is(err, store.ErrConflict) {
+// Put implements [store.Writer].
+func (r Routed) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
+	dir, inner, err := r.routeFile(ctx, key)
+	if err != nil {
 		return err
 	}
-	return nil
+	return store.Put(ctx, dir, inner, c, write)
+}
+
+// Delete implements [store.Writer].
+func (r Routed) Delete(ctx context.Context, key string, c store.Condition) error {
+	dir, inner, err := r.routeFile(ctx, key)
+	if err != nil {
+		return err
+	}
+	return store.Delete(ctx, dir, inner, c)
+}
+
+func (r Routed) routeFile(ctx context.Context, key string) (store.Dir, string, error) {
+	dir, inner, err := r.Router.Route(ctx, key)
+	if err == nil && inner == "" {
+		err = fmt.Errorf("cannot change %s: a mount needs it to be a directory", key)
+	}
+	return dir, inner, err
+}
+
+// Owner follows routers to the backend that owns key, and returns what that calls
+// it. The backend is nil if nothing is stored for key yet.
+func Owner(ctx context.Context, dir store.Dir, key string) (_ store.Dir, inner string, err error) {
+	for {
+		router, ok := dir.(Router)
+		if !ok {
+			return dir, key, nil
+		}
+		if dir, key, err = router.Route(ctx, key); err != nil {
+			return nil, "", err
+		}
+	}
+}
+
+// A WriteChecker is a [store.Writer] that does not take writes to every key.
+type WriteChecker interface {
+	// CheckWritable returns the error that a write to key is sure to meet, if it
+	// knows of one. It changes nothing, and makes no request to a server.
+	CheckWritable(ctx context.Context, key string) error
+}
+
+// CheckWritable asks the backend that owns key whether it takes writes there. The
+// usual refusal is [store.ErrReadOnly].
+func CheckWritable(ctx context.Context, dir store.Dir, key string) error {
+	backend, inner, err := Owner(ctx, dir, key)
+	if err != nil {
+		return err
+	}
+	switch backend := backend.(type) {
+	case WriteChecker:
+		return backend.CheckWritable(ctx, inner)
+	case store.Writer, nil: // a store that is yet to come is made by its first write
+		return nil
+	}
+	return fmt.Errorf("%s: %w", key, store.ErrReadOnly)
 }

@@ -6,14 +6,13 @@ package composite
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -32,9 +31,10 @@ type Tree struct {
 // New returns the composite. It does no I/O.
 func New(tree Tree) (store.Dir, error) {
 	junctionAt := func(key string) *junction {
-		j := &junction{base: store.Sub(tree.Base, key), junctions: map[string]*junction{}, mounts: map[string]store.Dir{}}
+		j := &junction{junctions: map[string]*junction{}, mounts: map[string]store.Dir{}}
+		j.Dir, j.Router = store.Sub(tree.Base, key), j
 		if tree.Above != nil {
-			j.base = tree.Above(key, j.base)
+			j.Dir = tree.Above(key, j.Dir)
 		}
 		return j
 	}
@@ -64,9 +64,9 @@ func New(tree Tree) (store.Dir, error) {
 	return root, nil
 }
 
-// A junction is a directory with a mount somewhere below it.
+// A junction is a directory with a mount somewhere below it. Its Dir is the base's.
 type junction struct {
-	base      store.Dir
+	vfs.Routed
 	mounts    map[string]store.Dir
 	junctions map[string]*junction
 	names     []string // of both
@@ -86,16 +86,14 @@ func (j *junction) owner(key string) (store.Dir, string) {
 	if child := j.child(name); child != nil {
 		return child, rest
 	}
-	return j.base, key
+	return j.Dir, key
 }
-
-func (j *junction) Info() store.Info { return j.base.Info() }
 
 func (j *junction) Lookup(ctx context.Context, name string) (store.Node, error) {
 	if child := j.child(name); child != nil {
 		return child, nil
 	}
-	return j.base.Lookup(ctx, name)
+	return j.Dir.Lookup(ctx, name)
 }
 
 func (j *junction) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
@@ -111,32 +109,12 @@ func (j *junction) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 				return
 			}
 		}
-		for entry, err := range j.base.List(ctx) {
+		for entry, err := range j.Dir.List(ctx) {
 			if (err != nil || j.child(entry.Name) == nil) && !yield(entry, err) {
 				return
 			}
 		}
 	}
-}
-
-func (j *junction) Describe(ctx context.Context) (store.Description, error) {
-	return store.Describe(ctx, j.base)
-}
-
-var errMountPoint = errors.New("a mount needs it to be a directory")
-
-func (j *junction) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
-	if owner, rest := j.owner(key); rest != "" {
-		return store.Put(ctx, owner, rest, c, write)
-	}
-	return fmt.Errorf("cannot write %s: %w", key, errMountPoint)
-}
-
-func (j *junction) Delete(ctx context.Context, key string, c store.Condition) error {
-	if owner, rest := j.owner(key); rest != "" {
-		return store.Delete(ctx, owner, rest, c)
-	}
-	return fmt.Errorf("cannot delete %s: %w", key, errMountPoint)
 }
 
 func (j *junction) Route(_ context.Context, key string) (store.Dir, string, error) {

@@ -56,7 +56,8 @@ func Cut(ctx context.Context, tree store.Dir, mounts []string, arrays map[string
 	return parts, nil
 }
 
-// A remainder is a directory without what was cut out below it.
+// A remainder is a directory without what was cut out below it. It is read-only and
+// only ever walked, so it passes no other ability on.
 type remainder struct {
 	store.Dir      // set at the top, and in what Lookup returns
 	mounted, split bool

@@ -3,10 +3,10 @@ package composite
 import (
 	"context"
 	"fmt"
-	"io"
 	"iter"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -20,47 +20,54 @@ type Part struct {
 }
 
 // Dir returns the part's top directory.
-func (p *Part) Dir() store.Dir { return &partDir{part: p} }
+func (p *Part) Dir() store.Dir { return p.wrap(nil) }
 
+// A partDir is a directory of a part. Its Dir is nil at the part's top.
 type partDir struct {
-	part  *Part
-	below store.Dir // nil at the top
+	vfs.Routed
+	part *Part
 }
 
-// reach opens the part even below its top, because object storage cannot tell
-// a store that is gone from keys that are absent.
-func (d *partDir) reach(ctx context.Context) (store.Dir, error) {
+func (p *Part) wrap(dir store.Dir) *partDir {
+	d := &partDir{part: p}
+	d.Dir, d.Router = dir, d
+	return d
+}
+
+// open returns the directory that d stands for. It opens the part even below its
+// top, because object storage cannot tell a store that is gone from absent keys.
+func (d *partDir) open(ctx context.Context) (store.Dir, error) {
 	top, err := d.part.Open(ctx)
 	switch {
 	case err != nil:
 		return nil, store.Required(err)
-	case d.below != nil:
-		return d.below, nil
+	case d.Dir != nil:
+		return d.Dir, nil
 	}
 	return top, nil
 }
 
 func (d *partDir) Info() store.Info {
-	if d.below != nil {
-		return d.below.Info()
+	if d.Dir != nil {
+		return d.Dir.Info()
 	}
 	return store.Info{ModTime: d.part.ModTime}
 }
 
 func (d *partDir) Lookup(ctx context.Context, name string) (store.Node, error) {
-	dir, err := d.reach(ctx)
+	dir, err := d.open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	node, err := dir.Lookup(ctx, name)
-	if below, ok := node.(store.Dir); ok {
-		return &partDir{d.part, below}, nil
+	if child, ok := node.(store.Dir); ok {
+		return d.part.wrap(child), nil
 	}
 	return node, err
 }
 
 func (d *partDir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
-	dir, err := d.reach(ctx)
+	dir, err := d.open(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -69,46 +76,27 @@ func (d *partDir) Fetch(ctx context.Context, key string, r store.Range) (store.F
 
 func (d *partDir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
-		if dir, err := d.reach(ctx); err != nil {
+		dir, err := d.open(ctx)
+		if err != nil {
 			yield(store.Entry{}, err)
-		} else {
-			dir.List(ctx)(yield)
+			return
 		}
+		dir.List(ctx)(yield)
 	}
 }
 
 func (d *partDir) Describe(ctx context.Context) (store.Description, error) {
-	dir, err := d.reach(ctx)
+	dir, err := d.open(ctx)
 	if err != nil {
 		return store.Description{}, err
 	}
 	return store.Describe(ctx, dir)
 }
 
-func (d *partDir) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
-	dir, err := d.writable(ctx, key)
-	if err != nil {
-		return err
-	}
-	return store.Put(ctx, dir, key, c, write)
-}
-
-func (d *partDir) Delete(ctx context.Context, key string, c store.Condition) error {
-	dir, err := d.writable(ctx, key)
-	if err != nil {
-		return err
-	}
-	return store.Delete(ctx, dir, key, c)
-}
-
-func (d *partDir) writable(ctx context.Context, key string) (store.Dir, error) {
-	if d.part.ReadOnly {
-		return nil, fmt.Errorf("%s: %w", key, store.ErrReadOnly)
-	}
-	return d.reach(ctx)
-}
-
 func (d *partDir) Route(ctx context.Context, key string) (store.Dir, string, error) {
-	dir, err := d.writable(ctx, key)
+	if d.part.ReadOnly {
+		return nil, "", fmt.Errorf("%s: %w", key, store.ErrReadOnly)
+	}
+	dir, err := d.open(ctx)
 	return dir, key, err
 }

@@ -9,6 +9,7 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -126,7 +127,19 @@ func (s *Split) probe(ctx context.Context, keys Keys, index Index) error {
 	}
 	shard, err := s.Shards.Open(ctx, index[:s.Dims])
 	if err == nil && len(index) > s.Dims {
-		_, err = store.ResolveDir(ctx, shard.Dir, s.inner(keys, shard).format(index[s.Dims:]))
+		err = checkIsDir(ctx, shard.Dir, s.inner(keys, shard).format(index[s.Dims:]))
+	}
+	return err
+}
+
+// checkIsDir fails unless a shard store has a directory of chunks at key.
+func checkIsDir(ctx context.Context, shard store.Dir, key string) error {
+	node, err := store.Resolve(ctx, shard, key)
+	if file, isFile := node.(store.File); isFile {
+		if vfs.MayBeMarker(file) {
+			return store.NotFound(key)
+		}
+		return store.FileAt(key, key)
 	}
 	return err
 }

@@ -4,9 +4,11 @@
 // absent key: it usually stands for data that is offline. So is a link that
 // loops back to a directory above it.
 //
-// Directories are [store.Writer]s. The names .zarrfs, .zarrfs-tmp-* and
-// .zarrfs-lock-* belong to writers, and are neither listed nor looked up. Nor
-// are the names under which NFS and FUSE hide a deleted file that is still open.
+// Directories are [store.Writer]s. The names .zarrfs-tmp-* and .zarrfs-lock-*
+// belong to writers and are not shown, and nor are the names under which NFS and
+// FUSE hide a deleted file that is still open. The folder .zarrfs, which holds
+// zarrfs's own records, is neither listed nor looked up, but a key in it can be
+// fetched.
 //
 // A file that is rewritten keeps its permissions and group. New files and
 // directories take those of their neighbours, less the umask.
@@ -26,6 +28,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/internal/coarse"
 )
@@ -129,20 +132,30 @@ type dir struct {
 	status status
 }
 
+var (
+	_ vfs.DirWriter    = (*dir)(nil)
+	_ vfs.WriteChecker = (*dir)(nil)
+)
+
 func (d *dir) Info() store.Info { return d.status.info() }
 
 func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
-	if !store.ValidName(name) || isPrivate(name) {
+	if !store.ValidName(name) || isUnlisted(name) {
 		return nil, store.NotFound(name)
 	}
 	return d.root.lookup(ctx, filepath.Join(d.path, name))
 }
 
 func (d *dir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
-	if isHidden(filepath.Base(key)) {
+	if !isFetchable(key) {
 		return nil, nil, store.NotFound(key)
 	}
-	node, err := d.root.lookup(ctx, filepath.Join(d.path, key))
+	path := filepath.Join(d.path, key)
+	status, err := stat(path)
+	if err != nil {
+		return nil, nil, d.classifyFetch(key, path, err)
+	}
+	node, err := d.root.node(path, status)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -153,6 +166,24 @@ func (d *dir) Fetch(ctx context.Context, key string, r store.Range) (store.File,
 	data, err := store.ReadRange(ctx, found, r)
 	return found, data, err
 }
+
+// classifyFetch is [root.classify] for a key of several names, one of which may
+// be a file where a directory should be.
+func (d *dir) classifyFetch(key, path string, statErr error) error {
+	err := d.root.classify(path, statErr)
+	if !errors.Is(statErr, syscall.ENOTDIR) || !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	for above := filepath.Dir(key); above != "."; above = filepath.Dir(above) {
+		if found, err := stat(filepath.Join(d.path, above)); err == nil && found.kind != unix.S_IFDIR {
+			return store.FileAt(above, key)
+		}
+	}
+	return err
+}
+
+// LocalPath implements [vfs.DirWriter].
+func (d *dir) LocalPath() string { return d.path }
 
 func (d *dir) List(context.Context) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
@@ -172,7 +203,7 @@ func (d *dir) list(yield func(store.Entry, error) bool) error {
 	for {
 		entries, err := handle.ReadDir(batch)
 		for _, entry := range entries {
-			if !isPrivate(entry.Name()) && !yield(store.Entry{Name: entry.Name(), IsDir: d.leadsToDir(entry)}, nil) {
+			if !isUnlisted(entry.Name()) && !yield(store.Entry{Name: entry.Name(), IsDir: d.leadsToDir(entry)}, nil) {
 				return nil
 			}
 		}

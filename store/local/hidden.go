@@ -7,11 +7,33 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/zarrfs/zarrfs/internal/vfs"
 )
+
+// isUnlisted reports whether List and Lookup leave out a name.
+func isUnlisted(name string) bool { return name == vfs.PrivateFolder || isTransient(name) }
+
+// isFetchable reports whether Fetch may find key. It agrees with Lookup except
+// about [vfs.PrivateFolder].
+func isFetchable(key string) bool {
+	for name := range strings.SplitSeq(key, "/") {
+		if isTransient(name) {
+			return false
+		}
+	}
+	return true
+}
+
+// isTransient reports whether a name is a by-product of writing or deleting, and no key.
+func isTransient(name string) bool {
+	return isHidden(name) || strings.HasPrefix(name, temporaryPrefix) || strings.HasPrefix(name, lockPrefix)
+}
 
 // NFS cannot delete or replace a file that is open on this machine. It hides the
 // file under another name in the same directory instead, which is called a silly

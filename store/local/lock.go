@@ -208,12 +208,6 @@ func conflictUnless(holds bool, path string) error {
 	return fmt.Errorf("%s: %w", path, store.ErrConflict)
 }
 
-// isPrivate reports whether name is a working file of zarrfs or of the filesystem, not a key.
-func isPrivate(name string) bool {
-	return isHidden(name) || strings.HasPrefix(name, ".zarrfs") &&
-		(name == ".zarrfs" || strings.HasPrefix(name, temporaryPrefix) || strings.HasPrefix(name, lockPrefix))
-}
-
 // Tidy implements vfs.DirWriter.
 func (d *dir) Tidy(_ context.Context, key string, dead []string) {
 	if path := filepath.Join(d.path, key); d.root.reach(filepath.Join(path, "child"), false) == nil {

@@ -50,8 +50,6 @@ func (d *dir) Delete(ctx context.Context, key string, c store.Condition) error {
 	path := filepath.Join(d.path, key)
 	err := d.root.reach(path, false)
 	switch {
-	case err == nil && c.Absent && c.Version != "":
-		return conflictUnless(false, path)
 	case err != nil:
 	case c.Version != "":
 		return d.root.deleteIf(ctx, path, c)
@@ -65,6 +63,20 @@ func (d *dir) Delete(ctx context.Context, key string, c store.Condition) error {
 	}
 	if err = d.root.classify(path, err); errors.Is(err, store.ErrNotFound) {
 		return conflictUnless(c.Holds(""), path)
+	}
+	return err
+}
+
+// CheckWritable implements [vfs.WriteChecker]. It fails if the store is gone, or
+// if the way to key leads out of it.
+func (d *dir) CheckWritable(_ context.Context, key string) error {
+	if key == "" {
+		return d.root.present()
+	}
+	path := filepath.Join(d.path, key)
+	err := d.root.classify(path, d.root.reach(path, false))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil // a write makes the missing directories
 	}
 	return err
 }

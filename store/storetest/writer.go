@@ -39,7 +39,8 @@ func RunWriter(t *testing.T, dir store.Dir) {
 	if data, err := store.ReadRange(ctx, old, store.Range{Length: 5}); string(data) != "first" {
 		expect("read the replaced version", err, store.ErrChanged)
 	}
-	want[key] = []byte("later")
+	want[key] = []byte("final")
+	RunChange(t, dir, key, func() error { return store.PutBytes(ctx, dir, key, store.Condition{}, want[key]) })
 
 	for range 2 {
 		expect("delete", store.Delete(ctx, dir, "a/.hidden", store.Condition{}), nil)

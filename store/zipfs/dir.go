@@ -2,6 +2,7 @@ package zipfs
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"time"
 
@@ -35,6 +36,9 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 func (d *dir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
 	key = store.Join(d.key, key)
 	now, n, err := d.archive.find(ctx, key)
+	if errors.Is(err, store.ErrNotFound) && now.isFile(n) {
+		return nil, nil, store.FileAt(now.fileAbove(key), key)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -78,6 +82,7 @@ func (d *dir) Describe(ctx context.Context) (store.Description, error) {
 	return store.Description{Notes: now.notes()}, nil
 }
 
+// find is [index.find] in the current version of the archive.
 func (a *archive) find(ctx context.Context, key string) (snapshot, id, error) {
 	now, err := a.current(ctx)
 	if err != nil {
@@ -85,7 +90,7 @@ func (a *archive) find(ctx context.Context, key string) (snapshot, id, error) {
 	}
 	n, found := now.find(key)
 	if !found {
-		return now, 0, store.NotFound(key)
+		return now, n, store.NotFound(key)
 	}
 	return now, n, nil
 }

@@ -51,8 +51,10 @@ func (s snapshot) open(ctx context.Context, n id, key string) (store.File, error
 }
 
 func (e *entry) Info() store.Info {
-	archive := e.file.Info()
-	return store.Info{Size: e.size, ModTime: e.modTime(), Version: e.version, Access: archive.Access, Local: archive.Local}
+	info := e.file.Info()
+	info.Size, info.ModTime, info.Version = e.size, e.modTime(), e.version
+	info.Computed = false // an entry's checksum is verified only if it is read in order
+	return info
 }
 
 // check returns what is known to be wrong without reading.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"strings"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -22,48 +22,49 @@ func archiveSuffixes() [2]string { return [...]string{".zarr.zip", ".ozx"} }
 // the directory x.zarr. An archive is read on first use. Where that name is
 // taken, the archive stays a file.
 func (f *FS) Expand(dir store.Dir) store.Dir {
-	top := &folder{Dir: dir, fs: f}
-	top.top = top
+	top := &folder{fs: f}
+	top.Dir, top.Router, top.top = dir, top, top
 	return top
 }
 
+// A folder is a directory outside any archive.
 type folder struct {
-	store.Dir
+	vfs.Routed
 	fs  *FS
 	top *folder
 	key string // from top
 }
 
-// A standIn is the archive that is shown under a name, if any.
-type standIn struct {
+// A shownArchive is the archive that is shown under a name, if any.
+type shownArchive struct {
 	root store.Dir
 	key  string // of its file, from the top folder
 }
 
-type standInKey struct {
+type shownArchiveKey struct {
 	top *folder
 	key string
 }
 
-// standIn looks for the archive to show at key, which ends in storeSuffix.
-func (d *folder) standIn(ctx context.Context, key string) (standIn, error) {
+// archiveAt looks for the archive to show at key, which ends in storeSuffix.
+func (d *folder) archiveAt(ctx context.Context, key string) (shownArchive, error) {
 	const cost = 512
-	return cache.Fresh(ctx, d.fs.Cache, standInKey{d.top, store.Join(d.key, key)}, d.fs.TTL,
-		func(ctx context.Context, _ standIn) (standIn, int64, error) {
+	return cache.Fresh(ctx, d.fs.Cache, shownArchiveKey{d.top, store.Join(d.key, key)}, d.fs.TTL,
+		func(ctx context.Context, _ shownArchive) (shownArchive, int64, error) {
 			if taken, err := d.holds(ctx, key); taken || err != nil {
-				return standIn{}, 0, err
+				return shownArchive{}, 0, err
 			}
 			for _, suffix := range archiveSuffixes() {
 				name := strings.TrimSuffix(key, storeSuffix) + suffix
 				locate := func(ctx context.Context) (store.File, error) { return store.Stat(ctx, d.Dir, name) }
 				if file, err := locate(ctx); err == nil {
 					full := store.Join(d.key, name)
-					return standIn{d.fs.archive(full, file, locate).root(), full}, cost, nil
+					return shownArchive{d.fs.archive(full, file, locate).root(), full}, cost, nil
 				} else if !errors.Is(err, store.ErrNotFound) {
-					return standIn{}, 0, err
+					return shownArchive{}, 0, err
 				}
 			}
-			return standIn{}, 0, nil
+			return shownArchive{}, 0, nil
 		})
 }
 
@@ -96,7 +97,7 @@ func (d *folder) shownAs(ctx context.Context, key string) string {
 	for _, suffix := range archiveSuffixes() {
 		if stem, ok := strings.CutSuffix(key, suffix); ok {
 			// If that fails the file stays, and so does not hide its neighbours.
-			if found, err := d.standIn(ctx, stem+storeSuffix); err == nil && found.key == store.Join(d.key, key) {
+			if found, err := d.archiveAt(ctx, stem+storeSuffix); err == nil && found.key == store.Join(d.key, key) {
 				return stem + storeSuffix
 			}
 		}
@@ -112,7 +113,7 @@ func (d *folder) owner(ctx context.Context, key string) (archive store.Dir, rest
 			return nil, "", nil
 		}
 		end += at + len(storeSuffix)
-		if found, err := d.standIn(ctx, key[:end]); found.root != nil || err != nil {
+		if found, err := d.archiveAt(ctx, key[:end]); found.root != nil || err != nil {
 			return found.root, key[end+1:], err
 		}
 	}
@@ -123,13 +124,15 @@ func (d *folder) Lookup(ctx context.Context, name string) (store.Node, error) {
 		return nil, store.NotFound(name)
 	}
 	if strings.HasSuffix(name, storeSuffix) {
-		if found, err := d.standIn(ctx, name); found.root != nil || err != nil {
+		if found, err := d.archiveAt(ctx, name); found.root != nil || err != nil {
 			return found.root, err
 		}
 	}
 	node, err := d.Dir.Lookup(ctx, name)
 	if dir, ok := node.(store.Dir); ok {
-		return &folder{dir, d.fs, d.top, store.Join(d.key, name)}, nil
+		child := &folder{fs: d.fs, top: d.top, key: store.Join(d.key, name)}
+		child.Dir, child.Router = dir, child
+		return child, nil
 	}
 	return node, err
 }
@@ -159,34 +162,12 @@ func (d *folder) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 	}
 }
 
-func (d *folder) Describe(ctx context.Context) (store.Description, error) {
-	return store.Describe(ctx, d.Dir)
-}
-
-func (d *folder) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
-	if err := d.writable(ctx, key); err != nil {
-		return err
-	}
-	return store.Put(ctx, d.Dir, key, c, write)
-}
-
-func (d *folder) Delete(ctx context.Context, key string, c store.Condition) error {
-	if err := d.writable(ctx, key); err != nil {
-		return err
-	}
-	return store.Delete(ctx, d.Dir, key, c)
-}
-
+// Route refuses a key in an archive: the directory made for it would hide all
+// the rest.
 func (d *folder) Route(ctx context.Context, key string) (store.Dir, string, error) {
-	return d.Dir, key, d.writable(ctx, key)
-}
-
-// writable refuses a key in an archive: the directory made for it would hide
-// all the rest.
-func (d *folder) writable(ctx context.Context, key string) error {
 	archive, _, err := d.owner(ctx, key+"/")
 	if archive != nil {
-		return fmt.Errorf("%s is in a zip archive: %w", key, store.ErrReadOnly)
+		return nil, "", fmt.Errorf("%s is in a zip archive: %w", key, store.ErrReadOnly)
 	}
-	return err
+	return d.Dir, key, err
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"iter"
+	"path"
 	"strings"
 	"unsafe"
 )
@@ -109,19 +110,32 @@ func (x *index) child(parent id, name string) id {
 	return id(*at & idMask)
 }
 
-// find returns the node at key below the root.
+// find returns the node at key below the root or, if there is none, the last
+// node on the way there.
 func (x *index) find(key string) (n id, found bool) {
 	n = x.root
 	if key == "" {
 		return n, true
 	}
 	for name := range strings.SplitSeq(key, "/") {
-		n = x.child(n, name)
-		if n == 0 {
-			return 0, false
+		child := x.child(n, name)
+		if child == 0 {
+			return n, false
 		}
+		n = child
 	}
 	return n, true
+}
+
+// fileAbove returns the key of the file at which the way to an absent key ends.
+func (x *index) fileAbove(key string) string {
+	for key != "." {
+		key = path.Dir(key)
+		if _, found := x.find(key); found {
+			break
+		}
+	}
+	return key
 }
 
 // children yields a folder's children in the archive's order.

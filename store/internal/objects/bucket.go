@@ -21,8 +21,10 @@ const maxKnownDirs = 4096
 type Bucket struct {
 	session *Session
 	client  Client
-	name    string
-	scope   string
+	// writer is the client again if that can write, and otherwise nil.
+	writer WriteClient
+	name   string
+	scope  string
 	// nonce stands in for a missing tag, so that no cache outlives the process.
 	nonce string
 	// clock watches over tags that are made of a time.
@@ -38,7 +40,8 @@ type Bucket struct {
 // NewBucket returns the keys of client. name is its URL in messages, and scope
 // tells it from others of that name. Neither may hold a secret.
 func (s *Session) NewBucket(client Client, name, scope string) *Bucket {
-	return &Bucket{session: s, client: client, name: name, scope: scope, nonce: rand.Text(), probes: newProbes()}
+	writer, _ := client.(WriteClient)
+	return &Bucket{session: s, client: client, writer: writer, name: name, scope: scope, nonce: rand.Text(), probes: newProbes()}
 }
 
 // Dir returns the directory at key without looking for it.

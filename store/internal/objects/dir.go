@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -16,9 +17,11 @@ type Dir struct {
 }
 
 var (
-	_ store.Dir     = (*Dir)(nil)
-	_ store.Fetcher = (*Dir)(nil)
-	_ store.Writer  = (*Dir)(nil)
+	_ store.Dir        = (*Dir)(nil)
+	_ store.Fetcher    = (*Dir)(nil)
+	_ store.Writer     = (*Dir)(nil)
+	_ vfs.Bucket       = (*Dir)(nil)
+	_ vfs.WriteChecker = (*Dir)(nil)
 )
 
 // Info is empty: a prefix has no time.
@@ -26,6 +29,9 @@ func (d *Dir) Info() store.Info { return store.Info{} }
 
 // Sub returns the directory at key below d without looking for it.
 func (d *Dir) Sub(key string) store.Dir { return d.bucket.Dir(store.Join(d.key, key)) }
+
+// Server implements [vfs.Bucket].
+func (d *Dir) Server() string { return d.bucket.scope }
 
 // Fetch implements [store.Fetcher].
 func (d *Dir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {

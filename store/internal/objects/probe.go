@@ -92,7 +92,7 @@ func (b *Bucket) supportFor(ctx context.Context, kind requestKind, key string) (
 // condition fails, and accepts one whose condition holds. If so, that goes for
 // every [Dir.Put]. Each call finds out anew, with a small object in d.
 func (d *Dir) EnforcesConditions(ctx context.Context) (bool, error) {
-	if _, ok := d.bucket.client.(WriteClient); !ok {
+	if d.bucket.writer == nil {
 		return false, fmt.Errorf("%s: %w", d.bucket.url(d.key), store.ErrReadOnly)
 	}
 	puts, err := d.bucket.probe(ctx, putRequest, prefixOf(d.key))
@@ -100,7 +100,7 @@ func (d *Dir) EnforcesConditions(ctx context.Context) (bool, error) {
 }
 
 func (b *Bucket) probe(ctx context.Context, kind requestKind, prefix string) (support, error) {
-	p := prober{bucket: b, client: b.client.(WriteClient), key: prefix + ".zarrfs-probe-" + rand.Text()}
+	p := prober{bucket: b, client: b.writer, key: prefix + ".zarrfs-probe-" + rand.Text()}
 	found, err := p.run(ctx, kind)
 	p.cleanUp(ctx, err == nil)
 	if refusesHeader(err) {

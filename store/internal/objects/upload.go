@@ -208,7 +208,7 @@ func (s *stream) close() {
 
 func (b *Bucket) beginUpload(ctx context.Context, w Write, uploads support) (upload Upload, err error) {
 	err = b.retry(ctx, w.Key, func() (err error) {
-		upload, err = b.client.(WriteClient).Begin(ctx, uploads.adapt(w))
+		upload, err = b.writer.Begin(ctx, uploads.adapt(w))
 		return asConflict(w, err)
 	})
 	return upload, err

@@ -48,24 +48,34 @@ type WriteClient interface {
 	Delete(ctx context.Context, w Write) error
 }
 
-func (d *Dir) prepare(key string, c store.Condition) (WriteClient, Write, error) {
+// CheckWritable implements [vfs.WriteChecker].
+func (d *Dir) CheckWritable(_ context.Context, key string) error {
+	if d.bucket.writer == nil {
+		return fmt.Errorf("%s: %w", d.bucket.url(store.Join(d.key, key)), store.ErrReadOnly)
+	}
+	return nil
+}
+
+// prepare turns a condition on a version into one on the server's tag.
+func (d *Dir) prepare(ctx context.Context, key string, c store.Condition) (WriteClient, Write, error) {
 	b := d.bucket
 	w := Write{Key: store.Join(d.key, key), Absent: c.Absent, ID: rand.Text()}
-	client, ok := b.client.(WriteClient)
-	if !ok {
-		return nil, w, fmt.Errorf("%s: %w", b.url(w.Key), store.ErrReadOnly)
+	if err := d.CheckWritable(ctx, key); err != nil {
+		return nil, w, err
 	}
 	if c.Version != "" {
-		if w.Tag, ok = b.tagOf(w.Key, c.Version); !ok || c.Absent {
+		tag, isOurs := b.tagOf(w.Key, c.Version)
+		if !isOurs || c.Absent {
 			return nil, w, fmt.Errorf("%s: %w", b.url(w.Key), store.ErrConflict)
 		}
+		w.Tag = tag
 	}
-	return client, w, nil
+	return b.writer, w, nil
 }
 
 // Put implements [store.Writer].
 func (d *Dir) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
-	client, w, err := d.prepare(key, c)
+	client, w, err := d.prepare(ctx, key, c)
 	if err != nil {
 		return err
 	}
@@ -97,7 +107,7 @@ func (b *Bucket) checkEnforced(ctx context.Context, w Write) error {
 
 // peek returns the stamp of the object at key, or nil if there is none.
 func (b *Bucket) peek(ctx context.Context, key string) (*Stamp, error) {
-	stamp, err := b.client.(WriteClient).Stamp(ctx, key)
+	stamp, err := b.writer.Stamp(ctx, key)
 	if err == nil {
 		return &stamp, nil
 	}
@@ -163,7 +173,7 @@ func asConflict(w Write, err error) error {
 // Delete implements [store.Writer]. Many servers ignore the condition of a
 // delete, so it is also checked just before.
 func (d *Dir) Delete(ctx context.Context, key string, c store.Condition) error {
-	client, w, err := d.prepare(key, c)
+	client, w, err := d.prepare(ctx, key, c)
 	if err != nil {
 		return err
 	}
