@@ -38,7 +38,6 @@ type CopyOptions struct {
 // which it finds out by putting an empty file beside DEST while it lists root.
 func Copy(ctx context.Context, root store.Dir, to string, options CopyOptions) error {
 	settings := Options{Cache: options.Cache, Timeout: options.Timeout, Log: options.Log}.forTree("")
-	settings.Buffers = true
 	t, err := session.Connect(settings)
 	if err != nil {
 		return err
@@ -46,7 +45,7 @@ func Copy(ctx context.Context, root store.Dir, to string, options CopyOptions) e
 	defer t.Close()
 	t.Root, t.Source = root, &source.Source{Root: root}
 	plan, err := copy.Plan(ctx, t, to, copy.Options{
-		Dest:   dest.Options{Source: t.Source, Remote: t.Remote, Job: dest.Job{Command: "copy"}, Privacy: new(dest.Privacy)},
+		Dest:   dest.Options{Remote: t.Remote, Job: dest.Job{Command: "copy"}, Privacy: new(dest.Privacy)},
 		Verify: options.Verify,
 	})
 	if err == nil {

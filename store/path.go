@@ -8,6 +8,10 @@ import (
 	"strings"
 )
 
+// WorkFolder is the directory in which zarrfs keeps its own files in a store, such
+// as a write journal. It is never copied, and other working files begin with its name.
+const WorkFolder = ".zarrfs"
+
 // ValidName reports whether name can be one element of a key.
 func ValidName(name string) bool {
 	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00")

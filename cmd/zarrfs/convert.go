@@ -54,7 +54,7 @@ func runConvert(c *cli.Context) error {
 	if err := expectArgs(c, 2, 2); err != nil {
 		return err
 	}
-	options, err := conversionOptions(c)
+	options, err := convertOptions(c)
 	if err != nil {
 		return usageError{err}
 	}
@@ -81,7 +81,7 @@ func runConvert(c *cli.Context) error {
 	return job.Run(c.Context)
 }
 
-func conversionOptions(c *cli.Context) (convert.Options, error) {
+func convertOptions(c *cli.Context) (convert.Options, error) {
 	format, _ := strconv.Atoi(givenOr(c, "format", "0"))
 	options := convert.Options{
 		Layout: transcode.Options{

@@ -52,7 +52,7 @@ func runCopy(c *cli.Context) error {
 		return err
 	}
 	privacy := new(dest.Privacy)
-	options.Buffers, options.Observe = true, privacy.Observe
+	options.Observe = privacy.Observe
 	t, err := session.Open(c.Context, options)
 	if err != nil {
 		return err

@@ -22,8 +22,8 @@ func destFlags() []cli.Flag {
 	}
 }
 
-// destOptions describes the writing of t. Deciding names the flags that a
-// resumed run must repeat.
+// destOptions describes the writing of t. A resumed run must repeat the flags
+// that deciding names.
 func destOptions(c *cli.Context, t *session.Tree, privacy *dest.Privacy, deciding ...string) dest.Options {
 	job := dest.Job{Command: c.Command.Name, Options: map[string]string{}}
 	for _, name := range deciding {
@@ -37,7 +37,7 @@ func destOptions(c *cli.Context, t *session.Tree, privacy *dest.Privacy, decidin
 		job.Options[name] = redact.Text(job.Options[name]) // they are stored in DEST
 	}
 	return dest.Options{
-		Source: t.Source, CheckCurrent: t.CheckNoJournal, Remote: t.Remote, Job: job, Privacy: privacy,
+		Remote: t.Remote, Job: job, Privacy: privacy,
 		Overwrite: c.Bool("overwrite"), Resume: c.Bool("resume"),
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
@@ -59,7 +58,7 @@ func runWrite(c *cli.Context) error {
 	if err := expectArgs(c, 1, 1); err != nil {
 		return err
 	}
-	options, err := ingestOptions(c)
+	options, err := writeOptions(c)
 	if err != nil {
 		return usageError{err}
 	}
@@ -76,15 +75,13 @@ func runWrite(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	root, err := dest.InPlace(c.Context, at, t.Remote)
+	destination, err := dest.OpenInPlace(c.Context, at, t)
 	if err != nil {
 		return err
 	}
 	options.Cache, options.ScratchSize, options.Progress = t.Cache, settings.Cache.DirSize, progress.New(os.Stderr, "writing")
-	options.CheckConditions = sync.OnceValue(func() error { return dest.CheckConditions(c.Context, at, t.Remote) })
-	options.CheckArray = func(path string) error { return t.CheckNoJournalAt(c.Context, at.Join(path)) }
 	rows.WidenPipe(os.Stdin)
-	report, err := write.Run(c.Context, root, os.Stdin, options)
+	report, err := write.Run(c.Context, destination, os.Stdin, options)
 	options.Progress.Close()
 	if err != nil || !c.Bool("json") {
 		return err
@@ -92,7 +89,7 @@ func runWrite(c *cli.Context) error {
 	return printJSON(c, report)
 }
 
-func ingestOptions(c *cli.Context) (options write.Options, err error) {
+func writeOptions(c *cli.Context) (options write.Options, err error) {
 	options.Start, options.Finish = c.Bool("create") || c.Bool("start"), c.Bool("create") || c.Bool("finish")
 	for _, flag := range newArrayFlags() {
 		if name := flag.Names()[0]; c.IsSet(name) && !options.Start {

@@ -58,7 +58,7 @@ type Conversion struct {
 // Prepare plans the conversion of t to location. Close the result.
 func Prepare(ctx context.Context, t *session.Tree, location string, options Options) (*Conversion, error) {
 	c := &Conversion{Options: options, source: t}
-	c.Dest.Mapping = dest.SameArrays
+	c.Dest.Source, c.Dest.Mapping = t, dest.SameArrays
 	open := c.create
 	if c.Step == Part || c.Step == Finish {
 		open = c.join
@@ -83,14 +83,15 @@ func (c *Conversion) create(ctx context.Context, t *session.Tree, location strin
 	if c.plan, err = transcode.NewPlan(ctx, t.Source.Root, c.Layout); err != nil {
 		return err
 	}
-	c.Dest.Shared, c.Dest.Job.State = c.Step == Start, c.plan.Digest()
+	c.Dest.Shared = c.Step == Start
 	at, err := dest.Locate(location)
 	if err != nil {
 		return err
 	} else if at.IsArchive() || at.IsLayout() {
 		return fmt.Errorf("%s is the name of an archive or a layout file; convert to a directory, and pack or spread that with `zarrfs copy`", at)
 	}
-	opened, err := dest.OpenAll(ctx, []dest.Target{{Location: at}}, c.Dest)
+	survey := func(context.Context) (string, error) { return c.plan.Digest(), nil }
+	opened, err := dest.OpenAll(ctx, []dest.Target{{Location: at}}, c.Dest, survey)
 	if err != nil {
 		return err
 	}
@@ -153,13 +154,13 @@ func (c *Conversion) Run(ctx context.Context) error {
 	if c.dest.Finished {
 		return c.confirm(ctx)
 	}
-	for _, stage := range map[Step][]func(context.Context) error{
+	for _, do := range map[Step][]func(context.Context) error{
 		Whole:  {c.begin, c.write, c.verify, c.checkSource, c.finish},
 		Start:  {c.begin},
-		Part:   {c.write, c.verify, c.checkSource, c.recordPart},
-		Finish: {c.checkParts, c.verify, c.checkSource, c.finish},
+		Part:   {c.dest.Begin, c.write, c.verify, c.checkSource, c.recordPart},
+		Finish: {c.checkParts, c.dest.Begin, c.verify, c.checkSource, c.finish},
 	}[c.Step] {
-		if err := stage(ctx); err != nil {
+		if err := do(ctx); err != nil {
 			return err
 		}
 	}
@@ -203,12 +204,12 @@ func (c *Conversion) write(ctx context.Context) (err error) {
 
 func (c *Conversion) verify(ctx context.Context) error {
 	if !c.Verify {
-		if doubted, err := c.dest.Doubted(ctx); !doubted {
+		if needed, err := c.dest.NeedsVerification(ctx); !needed {
 			return err
 		}
 	}
 	if err := c.watch(ctx, "verifying", c.run, c.plan.Verify); err != nil {
-		return c.dest.Doubt(ctx, err)
+		return c.dest.FailVerification(ctx, err)
 	}
 	return nil
 }

@@ -2,25 +2,22 @@ package convert
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/command/record"
 	"github.com/zarrfs/zarrfs/internal/engine/transcode"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-const (
-	snapshotKey     = dest.WorkKey + "/source.json"
-	snapshotVersion = 1
-)
+const snapshotKey = dest.WorkKey + "/source.json"
+
+var snapshotFormat = record.Format[savedSnapshot]{Field: "zarrfs_snapshot", Version: 1}
 
 // A savedSnapshot lets later steps tell that the source has the arrays that the first saw.
 type savedSnapshot struct {
-	Version int               `json:"zarrfs_snapshot"`
-	Arrays  []transcode.Times `json:"arrays"`
+	Arrays []transcode.Times `json:"arrays"`
 }
 
 // takeSnapshot notes which arrays the source has. In a run that another process
@@ -29,15 +26,14 @@ func (c *Conversion) takeSnapshot(ctx context.Context) (err error) {
 	if c.snapshot, err = c.plan.Snapshot(ctx); err != nil || !c.dest.Resumed {
 		return err
 	}
-	_, text, err := store.ReadFile(ctx, c.dest.Dir, snapshotKey, meta.MaxDocumentSize)
-	if errors.Is(err, store.ErrNotFound) { // the run had written nothing, or is of an earlier release
+	saved, _, err := snapshotFormat.Read(ctx, c.dest.Dir, snapshotKey)
+	switch {
+	case errors.Is(err, store.ErrNotFound): // the run had written nothing, or is of an earlier release
 		return nil
-	} else if err != nil {
+	case record.IsUnreadable(err):
+		return fmt.Errorf("%s in %s cannot be read: %w; start again with --overwrite", snapshotKey, c.dest.Location, err)
+	case err != nil:
 		return err
-	}
-	var saved savedSnapshot
-	if json.Unmarshal(text, &saved) != nil || saved.Version != snapshotVersion {
-		return fmt.Errorf("%s in %s is damaged, or of a newer zarrfs; start again with --overwrite", snapshotKey, c.dest.Location)
 	}
 	if err := c.snapshot.CheckSince(saved.Arrays); err != nil {
 		return fmt.Errorf("%w; start again with --overwrite", err)
@@ -45,13 +41,9 @@ func (c *Conversion) takeSnapshot(ctx context.Context) (err error) {
 	return nil
 }
 
-// saveSnapshot keeps that of a run that is resumed.
+// saveSnapshot leaves the snapshot of a resumed run as it is.
 func (c *Conversion) saveSnapshot(ctx context.Context) error {
-	text := meta.Marshal(savedSnapshot{snapshotVersion, c.snapshot.Times()})
-	err := store.PutBytes(ctx, c.dest.Dir, snapshotKey, store.Condition{Absent: true}, text)
-	if errors.Is(err, store.ErrConflict) {
-		return nil
-	}
+	_, err := snapshotFormat.Create(ctx, c.dest.Dir, snapshotKey, savedSnapshot{c.snapshot.Times()})
 	return err
 }
 

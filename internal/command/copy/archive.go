@@ -22,8 +22,8 @@ const batchSize = 256
 // entryOverhead is a generous guess at the headers of one file in a zip.
 const entryOverhead = 1 << 10
 
-// isLitter recognises what macOS leaves about, which readers of archives hide.
-func isLitter(key string) bool {
+// isMacOSFile recognises the files that macOS adds to folders, which readers of archives hide.
+func isMacOSFile(key string) bool {
 	name := path.Base(key)
 	return name == ".DS_Store" || strings.HasPrefix(name, "._") || strings.Contains("/"+key, "/__MACOSX/")
 }
@@ -65,9 +65,7 @@ func (c *Copy) writeArchive(ctx context.Context, d *dest.Dest, p *piece) error {
 		if a.zip, err = zipwrite.New(w, spool); err != nil {
 			return err
 		}
-		if privacy := c.options.Dest.Privacy; privacy != nil {
-			a.zip.Private = privacy.All().Readers != store.Everyone
-		}
+		a.zip.Private = c.options.Dest.Privacy.All().Readers != store.Everyone
 		if err := a.addAll(ctx, p); err != nil {
 			return err
 		}
@@ -86,7 +84,7 @@ func (a *archiver) addAll(ctx context.Context, p *piece) error {
 		}
 	}
 	if err := walkInOrder(ctx, p.tree, "", func(l listed) error {
-		if meta.IsDocument(l.name) || isLitter(l.key) {
+		if meta.IsDocument(l.name) || isMacOSFile(l.key) {
 			return nil
 		}
 		return a.add(ctx, l)

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/sys/buffers"
 )
 
@@ -20,16 +21,18 @@ const (
 	uploadBuffer = 40 << 20
 )
 
-// A bufferBudget keeps the memory for bytes in flight within a limit.
+// A bufferBudget reserves the memory for bytes in flight from the cache. It takes a
+// quarter of that at most, so that a view keeps room for what it decodes.
 type bufferBudget struct {
-	limit int64
-	free  *semaphore.Weighted
-	pools [bits.UintSize]buffers.Pool // by the logarithm of their size
+	account *cache.Account
+	limit   int64
+	free    *semaphore.Weighted
+	pools   [bits.UintSize]buffers.Pool // by the logarithm of their size
 }
 
-func newBufferBudget(limit int64) *bufferBudget {
-	limit = max(limit, 4*smallestBuffer)
-	return &bufferBudget{limit: limit, free: semaphore.NewWeighted(limit)}
+func newBufferBudget(c *cache.Cache) *bufferBudget {
+	limit := max(c.Size()/4, 4*smallestBuffer)
+	return &bufferBudget{account: c.NewAccount(), limit: limit, free: semaphore.NewWeighted(limit)}
 }
 
 // take waits for a buffer of about the wanted size, and for room for what the
@@ -40,9 +43,15 @@ func (b *bufferBudget) take(ctx context.Context, wanted, beside int64) (buffer [
 	if err := b.free.Acquire(ctx, cost); err != nil {
 		return nil, nil, err
 	}
+	unreserve, err := b.account.Reserve(ctx, cost)
+	if err != nil {
+		b.free.Release(cost)
+		return nil, nil, err
+	}
 	pooled := b.pools[class].Get(1 << class)
 	return pooled, func() {
 		b.pools[class].Put(pooled)
+		unreserve()
 		b.free.Release(cost)
 	}, nil
 }

@@ -100,7 +100,7 @@ func Plan(ctx context.Context, source *session.Tree, written string, options Opt
 	if err != nil {
 		return nil, err
 	}
-	c := &Copy{source: source, options: options, buffers: newBufferBudget(source.BufferSize), directories: semaphore.NewWeighted(directoriesAtOnce)}
+	c := &Copy{source: source, options: options, buffers: newBufferBudget(source.Cache), directories: semaphore.NewWeighted(directoriesAtOnce)}
 	if err := c.arrange(ctx, at); err != nil {
 		return nil, err
 	}
@@ -113,11 +113,11 @@ func Plan(ctx context.Context, source *session.Tree, written string, options Opt
 		}
 	}
 	c.files = semaphore.NewWeighted(int64(c.width()))
-	options.Dest.Keep, options.Dest.Survey = c.layouts, c.survey
+	options.Dest.Source, options.Dest.Keep = source, c.layouts
 	if !at.IsLayout() && options.Parts.IsZero() {
 		options.Dest.Mapping = mappings[source.Options.View]
 	}
-	opened, err := dest.OpenAll(ctx, targets, options.Dest)
+	opened, err := dest.OpenAll(ctx, targets, options.Dest, c.survey)
 	if err != nil {
 		return nil, err
 	}
@@ -156,14 +156,14 @@ func (c *Copy) Run(ctx context.Context) error {
 		return err
 	}
 	for _, u := range slices.Backward(pending) {
-		doubted, err := u.dest.Doubted(ctx)
+		mustVerify, err := u.dest.NeedsVerification(ctx)
 		if err == nil {
 			err = u.dest.Begin(ctx)
 		}
 		if err != nil {
 			return err
 		}
-		c.options.Verify = c.options.Verify || doubted
+		c.options.Verify = c.options.Verify || mustVerify
 	}
 	if err := c.writeData(ctx, slices.DeleteFunc(piecesOf(pending...), (*piece).isLast)); err != nil {
 		return err
@@ -179,10 +179,10 @@ func (c *Copy) Run(ctx context.Context) error {
 // Memory returns the most that the copy will use for buffers and caches.
 func (c *Copy) Memory() int64 {
 	if session.Decodes(c.source.Options.View) {
-		return c.buffers.limit + c.source.Cache.Size()
+		return c.source.Cache.Size()
 	}
 	const forMetadata = 1 << 20
-	return min(c.buffers.limit, 2*c.Bytes) + min(c.source.Cache.Size(), c.Bytes+forMetadata)
+	return min(min(c.buffers.limit, 2*c.Bytes)+c.Bytes+forMetadata, c.source.Cache.Size())
 }
 
 func piecesOf(units ...*unit) (pieces []*piece) {
@@ -219,7 +219,7 @@ func (c *Copy) writeData(ctx context.Context, pieces []*piece) error {
 		if err != nil && (p.archive || p.document != nil) {
 			return reject(ctx, d, p.key, err)
 		} else if err != nil {
-			return d.Doubt(ctx, err)
+			return d.FailVerification(ctx, err)
 		}
 		return nil
 	})

@@ -20,10 +20,10 @@ import (
 )
 
 func plan(t testing.TB, from, to string, options dest.Options) (*Copy, error) {
-	source, err := session.Open(context.Background(), session.Options{Source: from, View: session.StoreView, Buffers: true, Log: logs.New(io.Discard, "text")})
+	source, err := session.Open(context.Background(), session.Options{Source: from, View: session.StoreView, Log: logs.New(io.Discard, "text")})
 	testenv.Check(t, err)
 	t.Cleanup(source.Close)
-	options.Source = source.Source
+	options.Privacy = new(dest.Privacy)
 	return Plan(context.Background(), source, to, Options{Dest: options, Verify: true})
 }
 

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/command/dest"
+	"github.com/zarrfs/zarrfs/internal/sys/durable"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -85,7 +85,7 @@ func (c *Copy) writeFile(ctx context.Context, d *dest.Dest, key string, file sto
 	}
 	defer release()
 	write := func(w io.Writer) error {
-		if local, ok := w.(*os.File); ok && size > holeSize {
+		if local, ok := w.(durable.File); ok && size > holeSize {
 			return c.writeSparse(ctx, key, file, local, buffer)
 		}
 		store.ExpectSize(w, size)
@@ -98,7 +98,7 @@ func (c *Copy) writeFile(ctx context.Context, d *dest.Dest, key string, file sto
 }
 
 // writeSparse writes what out still lacks of file, and leaves holes for zeros.
-func (c *Copy) writeSparse(ctx context.Context, key string, file store.File, out *os.File, buffer []byte) error {
+func (c *Copy) writeSparse(ctx context.Context, key string, file store.File, out durable.File, buffer []byte) error {
 	done, err := out.Seek(0, io.SeekEnd)
 	if err != nil {
 		return err

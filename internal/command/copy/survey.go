@@ -75,12 +75,12 @@ func (c *Copy) measure(ctx context.Context, p *piece, state *dest.Digest) error 
 	err := c.walk(ctx, p.tree, func(_ context.Context, l listed, file store.File) error {
 		if probe, found := c.probes[l.name]; found {
 			return fmt.Errorf("the destination %s lies inside the source; choose one outside it", probe.target)
-		} else if p.archive && isLitter(l.key) {
+		} else if p.archive && isMacOSFile(l.key) {
 			return nil
 		}
-		if privacy := c.options.Dest.Privacy; privacy != nil && len(c.source.Source.Locations) == 0 {
+		if len(c.source.Source.Locations) == 0 {
 			// Such a tree cannot be watched, so only what its nodes say is known.
-			privacy.Restrict(file.Info().Access.Intersect(l.dir.Info().Access).Intersect(c.source.Root.Info().Access))
+			c.options.Dest.Privacy.Restrict(file.Info().Access.Intersect(l.dir.Info().Access).Intersect(c.source.Root.Info().Access))
 		}
 		p.size.add(file)
 		c.bar.Add(file.Info().Size)

@@ -25,7 +25,7 @@ func reject(ctx context.Context, d *dest.Dest, key string, cause error) error {
 	if ctx.Err() != nil {
 		return cause
 	}
-	return errors.Join(d.Doubt(ctx, cause), store.Delete(ctx, d.Dir, key, store.Condition{}))
+	return errors.Join(d.FailVerification(ctx, cause), store.Delete(ctx, d.Dir, key, store.Condition{}))
 }
 
 // verify compares what is in d with a piece, byte for byte. In an unfinished
@@ -39,7 +39,7 @@ func (c *Copy) verify(ctx context.Context, d *dest.Dest, p *piece) error {
 		return fmt.Errorf("%s %w: %w", p.location, errDiffers, store.Required(err))
 	}
 	leftOut := func(l listed) bool {
-		return p.archive && isLitter(l.key) || !p.archive && !d.Finished && meta.IsDocument(l.name)
+		return p.archive && isMacOSFile(l.key) || !p.archive && !d.Finished && meta.IsDocument(l.name)
 	}
 	var compared, found atomic.Int64
 	if err := c.walk(ctx, p.tree, func(ctx context.Context, l listed, file store.File) error {
@@ -97,7 +97,7 @@ func (c *Copy) reopen(ctx context.Context, d *dest.Dest, p *piece) (store.Dir, e
 // rewrap puts back the lone folders of tree, which reading its archive steps into.
 func rewrap(ctx context.Context, archive, tree store.Dir) (store.Dir, error) {
 	for key, err := range store.Walk(ctx, tree) {
-		if err != nil || isLitter(key) {
+		if err != nil || isMacOSFile(key) {
 			continue // comparing reports the error
 		}
 		for rest, more := key, true; more; _, rest, more = strings.Cut(rest, "/") {

@@ -3,12 +3,14 @@ package dest
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
+
+	"github.com/zarrfs/zarrfs/internal/sys/durable"
 )
 
 const (
@@ -32,7 +34,7 @@ type checkpoints struct {
 	failure error
 }
 
-// stop reports whether they were running.
+// stop ends the periodic checkpoints, and reports whether they were running.
 func (c *checkpoints) stop() bool {
 	if c.cancel == nil {
 		return false
@@ -71,19 +73,25 @@ func bootID() string {
 }
 
 func (d *directory) checkpoint() error {
-	staged := filepath.Join(d.lease.path, d.runID)
-	_ = os.Remove(staged) // left if the last one failed
-	if err := writeFile(staged, os.O_EXCL, false, func(w io.Writer) error { _, err := io.WriteString(w, bootID()); return err }); err != nil {
+	// The file is written before the flush, so that its time is earlier than that.
+	file, err := createFile(filepath.Join(d.lease.path, d.runID), syscall.O_TRUNC)
+	if err != nil {
 		return err
 	}
-	if err := d.sync(); err != nil {
+	writeBootID := func(file *os.File) error {
+		_, err := file.WriteString(bootID())
 		return err
 	}
-	return d.moveTo(staged, d.target.own(checkpointName))
+	return durable.WriteAtomically(file, writeBootID, func() error {
+		if err := d.sync(); err != nil {
+			return err
+		}
+		return d.moveTo(file.Name(), d.target.own(checkpointName), durable.Rename)
+	})
 }
 
 func (d *directory) start(ctx context.Context, m marker, resumed bool) error {
-	if d.durable {
+	if d.flushEach {
 		return os.MkdirAll(d.stagingFor(m), 0o777)
 	}
 	if resumed {

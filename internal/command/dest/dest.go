@@ -1,7 +1,7 @@
 // Package dest opens the DEST of a command that writes a store, and sees to it
 // that nothing is lost on the way.
 //
-//	d, err := dest.Open(ctx, location, options) // checks, and changes nothing
+//	d, err := dest.Open(ctx, location, options, survey) // checks, and changes nothing
 //	defer d.Close()
 //	err = d.Begin(ctx)          // not in a dry run
 //	...                         // write chunks to d.Dir
@@ -20,14 +20,14 @@ import (
 	"io"
 
 	"github.com/zarrfs/zarrfs/internal/location"
-	"github.com/zarrfs/zarrfs/internal/source"
+	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/store"
 )
 
 const (
 	// Folder is the name of what zarrfs keeps for itself in a store. It is never copied.
-	Folder = ".zarrfs"
+	Folder = store.WorkFolder
 	// WorkKey is the directory for a run's plans and temporary stores. It
 	// survives an interruption, and Finish removes it.
 	WorkKey = Folder + "/" + workName
@@ -41,12 +41,11 @@ var ErrNothingToResume = errors.New("holds no interrupted run")
 
 // Options say what is to be written, and what may become of what is there.
 type Options struct {
-	// Source is what the run reads, or nil. DEST may overlap no part of it.
-	Source *source.Source
-	// CheckCurrent, unless nil, refuses a Source that has a write journal waiting.
-	CheckCurrent func(context.Context) error
-	// Privacy, unless nil, watches Source, and keeps a local DEST as private as that.
-	// Mapping lets a private array leave its neighbours public.
+	// Source is what the run reads, or nil if it reads no store. DEST may overlap no
+	// part of it, and it may have no write journal waiting.
+	Source *session.Tree
+	// Privacy is required with a Source. It watches that, and keeps a local DEST as
+	// private. Mapping lets a private array leave its neighbours public.
 	Privacy *Privacy
 	Mapping Mapping
 	// Keep names what else DEST may not overlap.
@@ -54,14 +53,11 @@ type Options struct {
 	// Remote is needed for a URL.
 	Remote *remote.Opener
 	Job    Job
-	// Survey, unless nil, supplies Job.State. It may take long, so it is called
-	// after as many checks as can do without it.
-	Survey func(context.Context) (state string, err error)
 	// Overwrite replaces a store. Resume continues the same Job, or starts it if
 	// DEST is absent. With both, what cannot be continued is replaced.
 	Overwrite, Resume bool
 	// Shared is for a run of many processes. Every write is then durable at
-	// once. One process calls Begin, and the others [Join].
+	// once. One process calls [Open], and the others [Join].
 	Shared bool
 }
 
@@ -81,7 +77,9 @@ type Dest struct {
 	options Options
 	place   place
 	marker  marker
-	replace bool
+	// replace is set if Begin must delete what is there, and joined if another
+	// process has begun the run.
+	replace, joined bool
 }
 
 // A place is a directory or a prefix, with what differs between those.
@@ -89,6 +87,12 @@ type place interface {
 	store.Dir
 	// claim makes the place, and keeps other processes out of it if it can.
 	claim(ctx context.Context) error
+	// join is claim for a process of a shared run, which keeps no other out.
+	join(ctx context.Context, m marker) error
+	// checkNoParts fails if a process of a shared run could write after DEST is cleared.
+	checkNoParts(ctx context.Context) error
+	// checkOwned fails if another run has taken the place from this one.
+	checkOwned(ctx context.Context) error
 	// start precedes the writes. If resumed, it removes what a crash may have left incomplete.
 	start(ctx context.Context, m marker, resumed bool) error
 	// sync makes all writes so far durable.
@@ -98,33 +102,59 @@ type place interface {
 	release(unfinished bool)
 }
 
-// Begin marks DEST as unfinished, and deletes what is to be replaced.
+// Begin marks DEST as unfinished, and deletes what is to be replaced. After [Join]
+// it only makes this process known to other runs.
 func (d *Dest) Begin(ctx context.Context) error {
+	if d.joined {
+		if err := d.place.join(ctx, d.marker); err != nil {
+			return err
+		}
+		return d.CheckSameRun(ctx)
+	}
 	if err := d.place.claim(ctx); err != nil {
 		return err
 	}
-	if d.Resumed {
-		if err := d.CheckSameRun(ctx); err != nil { // planning can take long
-			return err
-		}
-		return d.place.start(ctx, d.marker, true)
+	// Planning can take long, so what Open found is checked again.
+	var err error
+	switch {
+	case d.Resumed:
+		err = d.CheckSameRun(ctx)
+	case d.replace:
+		err = d.beginReplacing(ctx)
+	default:
+		err = d.beginAnew(ctx)
 	}
-	if d.replace {
-		d.marker.Clearing = true
-		if err := d.mark(ctx, store.Condition{}); err != nil {
-			return err
-		}
-		if err := d.clear(ctx); err != nil {
-			return fmt.Errorf("cannot empty %s: %w", d.Location, err)
-		}
-		d.marker.Clearing = false
-	} else if empty, err := d.isEmpty(ctx); !empty {
-		return cmp.Or(err, errExists(d.Location)) // planning can take long
-	}
-	if err := d.mark(ctx, store.Condition{Absent: !d.replace}); err != nil {
+	if err != nil {
 		return err
 	}
-	return d.place.start(ctx, d.marker, false)
+	return d.place.start(ctx, d.marker, d.Resumed)
+}
+
+func (d *Dest) beginAnew(ctx context.Context) error {
+	empty, err := d.isEmpty(ctx)
+	if !empty {
+		return cmp.Or(err, errExists(d.Location))
+	}
+	return d.mark(ctx, store.Condition{Absent: true})
+}
+
+func (d *Dest) beginReplacing(ctx context.Context) error {
+	if err := d.place.checkNoParts(ctx); err != nil {
+		return err
+	}
+	d.marker.Clearing = true
+	if err := d.mark(ctx, store.Condition{}); err != nil {
+		return err
+	}
+	// A part may have joined just before the marker changed.
+	if err := d.place.checkNoParts(ctx); err != nil {
+		return err
+	}
+	if err := d.clear(ctx); err != nil {
+		return fmt.Errorf("cannot empty %s: %w", d.Location, err)
+	}
+	d.marker.Clearing = false
+	return d.mark(ctx, store.Condition{})
 }
 
 // Finish makes what was written durable, then calls last, which may be nil, to
@@ -151,11 +181,11 @@ func (d *Dest) Finish(ctx context.Context, last func(context.Context) error) err
 	return d.place.removeAll(ctx, store.Entry{Name: d.target.own(""), IsDir: true}, "")
 }
 
-// PutResumable is a [store.Put] for a long file. In a directory, write gets an
-// [*os.File] at offset 0, which with keep holds what an earlier attempt wrote.
+// PutResumable is a [store.Put] for a long file. In a directory, write gets a
+// [durable.File] at offset 0, which with keep holds what an earlier attempt wrote.
 func (d *Dest) PutResumable(ctx context.Context, key string, keep bool, write func(io.Writer) error) error {
 	if local, ok := d.place.(*directory); ok && store.ValidKey(key) {
-		return local.putResumable(ctx, key, keep && d.Resumed, write)
+		return local.putResumable(key, keep && d.Resumed, write)
 	}
 	return store.Put(ctx, d.Dir, key, store.Condition{}, write)
 }

@@ -1,7 +1,9 @@
 package dest_test
 
 import (
+	"context"
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -12,7 +14,8 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/command/dest"
 	"github.com/zarrfs/zarrfs/internal/location"
-	"github.com/zarrfs/zarrfs/internal/source"
+	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/session/logs"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/store"
@@ -22,9 +25,13 @@ import (
 
 const group = `{"zarr_format": 3, "node_type": "group"}`
 
+func stateOf(options dest.Options) dest.Survey {
+	return func(context.Context) (string, error) { return options.Job.State, nil }
+}
+
 func begin(t *testing.T, path string, options dest.Options, keys ...string) *dest.Dest {
 	t.Helper()
-	d, err := dest.Open(t.Context(), path, options)
+	d, err := dest.Open(t.Context(), path, options, stateOf(options))
 	testenv.Check(t, err)
 	t.Cleanup(d.Close)
 	testenv.Check(t, d.Begin(t.Context()))
@@ -36,7 +43,7 @@ func begin(t *testing.T, path string, options dest.Options, keys ...string) *des
 
 func refused(t *testing.T, path string, options dest.Options, want string) {
 	t.Helper()
-	if _, err := dest.Open(t.Context(), path, options); err == nil || !strings.Contains(err.Error(), want) {
+	if _, err := dest.Open(t.Context(), path, options, stateOf(options)); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("%s: %v, want %q", path, err, want)
 	}
 }
@@ -56,7 +63,7 @@ func TestLifeOfARun(t *testing.T) {
 	if d.Resumed || dest.CheckFinished(t.Context(), d.Dir, path) == nil {
 		t.Error("a new DEST must be unfinished, and not resumed")
 	}
-	second, err := dest.Open(t.Context(), path, dest.Options{Job: job, Resume: true})
+	second, err := dest.Open(t.Context(), path, dest.Options{Job: job, Resume: true}, stateOf(dest.Options{Job: job}))
 	testenv.Check(t, err)
 	if err := second.Begin(t.Context()); err == nil {
 		t.Error("two runs write at once")
@@ -74,7 +81,7 @@ func TestLifeOfARun(t *testing.T) {
 	finishesWith(t, d, "a/0", "zarr.json")
 
 	refused(t, path, dest.Options{}, "already exists")
-	if _, err := dest.Open(t.Context(), path, dest.Options{Resume: true}); !errors.Is(err, dest.ErrNothingToResume) {
+	if _, err := dest.Open(t.Context(), path, dest.Options{Resume: true}, stateOf(dest.Options{})); !errors.Is(err, dest.ErrNothingToResume) {
 		t.Error(err)
 	}
 	finishesWith(t, begin(t, path, dest.Options{Overwrite: true}, "b"), "b")
@@ -108,6 +115,7 @@ func TestSharedRun(t *testing.T) {
 	begin(t, path, dest.Options{Shared: true}, dest.WorkKey+"/plan").Close()
 	d, err := dest.Join(t.Context(), path, dest.Options{})
 	testenv.Check(t, err)
+	testenv.Check(t, d.Begin(t.Context()))
 	testenv.Check(t, store.PutBytes(t.Context(), d.Dir, "c/0", store.Condition{Absent: true}, nil))
 	if err := store.PutBytes(t.Context(), d.Dir, "c/0", store.Condition{Absent: true}, nil); !errors.Is(err, store.ErrConflict) {
 		t.Error(err)
@@ -120,6 +128,7 @@ func TestAPartOfAReplacedRunStoresNothing(t *testing.T) {
 	begin(t, path, dest.Options{Shared: true}).Close()
 	straggler, err := dest.Join(t.Context(), path, dest.Options{})
 	testenv.Check(t, err)
+	testenv.Check(t, straggler.Begin(t.Context()))
 	begin(t, path, dest.Options{Shared: true, Resume: true}).Close()
 	testenv.Check(t, errors.Join(store.PutBytes(t.Context(), straggler.Dir, "c/0", store.Condition{}, nil), straggler.CheckSameRun(t.Context())))
 	d := begin(t, path, dest.Options{Shared: true, Overwrite: true})
@@ -144,7 +153,7 @@ func TestOverwriteDeletesOnlyStores(t *testing.T) {
 	refused(t, filepath.Join(top, "file"), options, "is a file")
 	for name, replaceable := range map[string]bool{"files": true, "mixed": false} {
 		target := dest.Target{Location: location.Location(filepath.Join(top, name)), Content: memory.New(map[string][]byte{"g/a.npy": nil})}
-		if _, err := dest.OpenAll(t.Context(), []dest.Target{target}, options); replaceable != (err == nil) {
+		if _, err := dest.OpenAll(t.Context(), []dest.Target{target}, options, stateOf(dest.Options{})); replaceable != (err == nil) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -154,7 +163,7 @@ func TestOverwriteDeletesOnlyShardStores(t *testing.T) {
 	for key, replaceable := range map[string]bool{"3/14.zarr/0": true, "3/14.zarr.zip": true, "2020/report.pdf": false, "2020/12/photo": false} {
 		top := testenv.WriteFiles(t, t.TempDir(), map[string]string{key: "", "notes": ""})
 		target := dest.Target{Location: location.Location(top), Template: &layout.Template{After: ".zarr"}, Dims: 2}
-		opened, err := dest.OpenAll(t.Context(), []dest.Target{target}, dest.Options{Overwrite: true})
+		opened, err := dest.OpenAll(t.Context(), []dest.Target{target}, dest.Options{Overwrite: true}, stateOf(dest.Options{}))
 		if replaceable != (err == nil) {
 			t.Errorf("%s: %v", key, err)
 		} else if replaceable {
@@ -174,9 +183,10 @@ func TestOverlap(t *testing.T) {
 	for link, target := range map[string]string{"alias": "part", "base/link": "../linked", "base/v/1": "../../chunks/0"} {
 		testenv.Check(t, os.Symlink(target, link))
 	}
-	src, err := source.Load(t.Context(), "l/l.yaml", source.Options{})
+	src, err := session.Open(t.Context(), session.Options{Source: "l/l.yaml", View: session.StoreView, Log: logs.New(io.Discard, "text")})
 	testenv.Check(t, err)
-	options := dest.Options{Source: src, Overwrite: true}
+	defer src.Close()
+	options := dest.Options{Source: src, Privacy: new(dest.Privacy), Overwrite: true}
 	for _, path := range strings.Fields("base base/ ./x/../base/new . part/a/b alias alias/new archives l l/v0.zarr linked linked/new chunks") {
 		refused(t, path, options, "overlaps the source")
 	}
@@ -196,7 +206,7 @@ func TestOverlap(t *testing.T) {
 
 func TestNoDirectoryIsNamedLikeAFile(t *testing.T) {
 	for _, name := range []string{"a.zip", "a.ozx", "a.yaml"} {
-		if _, err := dest.InPlace(t.Context(), location.Location(t.TempDir()).Join(name), nil); err == nil {
+		if _, err := dest.OpenInPlace(t.Context(), location.Location(t.TempDir()).Join(name), new(session.Tree)); err == nil {
 			t.Errorf("%s would become a directory", name)
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -27,14 +26,15 @@ const stagingName = "partial"
 
 // A directory is a local place, which is empty while it does not exist.
 //
-// An fsync for each of a million chunks would take hours, so unless it is
-// durable it flushes them together: see [checkpoints].
+// An fsync for each of a million chunks would take hours, so unless
+// flushEach is set it flushes them together: see [checkpoints].
 type directory struct {
 	store.Dir
-	target  Target
-	path    string
-	durable bool
-	access  accessRule
+	target Target
+	path   string
+	// flushEach makes every write durable before it returns.
+	flushEach bool
+	access    accessRule
 
 	// joined, in a process that has joined a run, is where that run's files are
 	// staged. It goes when DEST is replaced, after which a straggler stores nothing.
@@ -42,7 +42,6 @@ type directory struct {
 
 	runID       string
 	staged      atomic.Int64
-	conditional sync.Mutex
 	lock        *os.File
 	lease       *lease // nil in a process that has joined a run
 	checkpoints checkpoints
@@ -51,7 +50,7 @@ type directory struct {
 func openDirectory(target Target, options Options) (place, error) {
 	path := string(target.folder())
 	dir, err := openLocal(path)
-	return &directory{Dir: dir, target: target, path: path, durable: options.Shared, access: accessRuleFor(target, options), runID: rand.Text()}, err
+	return &directory{Dir: dir, target: target, path: path, flushEach: options.Shared, access: accessRuleFor(target, options), runID: rand.Text()}, err
 }
 
 // openLocal returns the directory at path, which need not exist.
@@ -96,6 +95,15 @@ func (d *directory) claim(ctx context.Context) (err error) {
 	}
 	return err
 }
+
+func (d *directory) join(_ context.Context, m marker) error {
+	d.joined = d.stagingFor(m)
+	return nil
+}
+
+// checkNoParts has nothing to do, since clearing DEST takes from each part the
+// directory in which it stages its files.
+func (*directory) checkNoParts(context.Context) error { return nil }
 
 // tryLock takes a lock that ends with the process. Where it works, it settles at
 // once which of two runs goes on. Elsewhere that is left to the [lease].
@@ -143,32 +151,54 @@ func (d *directory) Fetch(ctx context.Context, key string, r store.Range) (store
 	return store.Fetch(ctx, d.Dir, key, r)
 }
 
-// Put gives write an [*os.File], in which it may leave holes.
-func (d *directory) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
+// Put gives write a [durable.File], in which it may leave holes. The only condition
+// that it supports is that the key is absent.
+func (d *directory) Put(_ context.Context, key string, c store.Condition, write func(io.Writer) error) error {
+	if c.Version != "" {
+		return errNoCondition(key)
+	}
+	rename := durable.Rename
+	if c.Absent {
+		rename = durable.RenameNew
+	}
+	flush := d.flushEach || key == d.target.own(markerName)
 	folder, err := d.privateStaging()
 	if err != nil {
 		return d.explain(err)
 	}
-	staged := filepath.Join(folder, d.runID+strconv.FormatInt(d.staged.Add(1), 36))
-	durable := d.durable || key == d.target.own(markerName)
-	err = writeFile(staged, syscall.O_EXCL, durable, d.restricting(staged, key, write))
-	if err == nil {
-		err = d.change(ctx, key, c, durable, func(string) error { return d.moveTo(staged, key) })
-	}
+	file, err := createFile(filepath.Join(folder, d.runID+strconv.FormatInt(d.staged.Add(1), 36)), syscall.O_EXCL)
 	if err != nil {
-		_ = os.Remove(staged) // or else Finish does
 		return d.explain(err)
 	}
-	return nil
+	err = durable.WriteAtomically(file, d.filler(key, flush, write), func() error { return d.moveTo(file.Name(), key, rename) })
+	if c.Absent && errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s: %w", key, store.ErrConflict)
+	}
+	if err != nil {
+		return d.explain(err)
+	}
+	return d.settle(key, flush)
 }
 
-// restricting returns a write that ends by giving the file at path the mode of key.
-func (d *directory) restricting(path, key string, write func(io.Writer) error) func(io.Writer) error {
-	return func(w io.Writer) error {
-		if err := write(w); err != nil {
+func errNoCondition(key string) error {
+	return fmt.Errorf("%s: this condition on a destination is an %w", key, errors.ErrUnsupported)
+}
+
+// filler returns a function that writes a file, gives it the mode of key, and
+// either flushes it or lets the disk start on it.
+func (d *directory) filler(key string, flush bool, write func(io.Writer) error) func(*os.File) error {
+	return func(file *os.File) error {
+		if err := write(file); err != nil {
 			return err
 		}
-		return restrict(path, d.access(key, false))
+		if err := restrict(file.Name(), d.access(key, false)); err != nil {
+			return err
+		}
+		if flush {
+			return file.Sync()
+		}
+		startFlush(int(file.Fd()))
+		return nil
 	}
 }
 
@@ -193,23 +223,23 @@ func makePrivate(parent string) (string, error) {
 }
 
 // checkOwned returns an error if another run has taken DEST from this one.
-func (d *directory) checkOwned() error {
+func (d *directory) checkOwned(context.Context) error {
 	if d.joined != "" {
 		if _, err := os.Stat(d.joined); errors.Is(err, fs.ErrNotExist) {
 			return errSuperseded(d.target.Location)
 		}
 	} else if d.lease != nil {
 		if _, err := os.Stat(d.lease.path); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("another zarrfs has taken over %s, or it was deleted, while this one was writing it", d.target.Location)
+			return errTakenOver(d.target.Location)
 		}
 	}
 	return nil
 }
 
 // explain replaces the error of a write with its cause, if that is another run.
-func (d *directory) explain(err error) error { return cmp.Or(d.checkOwned(), err) }
+func (d *directory) explain(err error) error { return cmp.Or(d.checkOwned(context.Background()), err) }
 
-func (d *directory) putResumable(ctx context.Context, key string, keep bool, write func(io.Writer) error) error {
+func (d *directory) putResumable(key string, keep bool, write func(io.Writer) error) error {
 	work := filepath.Join(d.path, d.target.own(workName))
 	folder, err := makePrivate(work)
 	if err != nil {
@@ -222,77 +252,72 @@ func (d *directory) putResumable(ctx context.Context, key string, keep bool, wri
 		flags = 0
 		_ = os.Rename(filepath.Join(work, name), partial) // where an earlier release left it, if at all
 	}
+	file, err := createFile(partial, flags)
+	if err != nil {
+		return d.explain(err)
+	}
+	// Unlike in Put, what was written stays after a failure, for the next attempt.
 	done := d.checkpoints.unflushed.grow(partial)
-	err = writeFile(partial, flags, d.durable, d.restricting(partial, key, write))
+	err = durable.Fill(file, d.filler(key, d.flushEach, write))
 	done()
-	if err = d.explain(err); err != nil {
+	if err := d.explain(err); err != nil {
 		return err
 	}
-	return d.change(ctx, key, store.Condition{}, d.durable, func(string) error { return d.moveTo(partial, key) })
+	if err := d.moveTo(partial, key, durable.Rename); err != nil {
+		return err
+	}
+	return d.settle(key, d.flushEach)
 }
 
-func (d *directory) Delete(ctx context.Context, key string, c store.Condition) error {
-	err := d.change(ctx, key, c, d.durable, os.Remove)
+// Delete supports no condition.
+func (d *directory) Delete(_ context.Context, key string, c store.Condition) error {
+	if c != (store.Condition{}) {
+		return errNoCondition(key)
+	}
+	err := os.Remove(filepath.Join(d.path, key))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return d.settle(key, d.flushEach)
 }
 
-// change applies a change to the path of key. A condition binds this process only.
-func (d *directory) change(ctx context.Context, key string, c store.Condition, atOnce bool, apply func(path string) error) error {
-	if c != (store.Condition{}) {
-		d.conditional.Lock()
-		defer d.conditional.Unlock()
-		var version string
-		if file, err := store.Stat(ctx, d.Dir, key); err == nil {
-			version = file.Info().Version
-		} else if !errors.Is(err, store.ErrNotFound) {
-			return err
-		}
-		if !c.Holds(version) {
-			return fmt.Errorf("%s: %w", key, store.ErrConflict)
-		}
-	}
+// settle makes a change to the name of key durable, now or at the next checkpoint.
+func (d *directory) settle(key string, now bool) error {
 	path := filepath.Join(d.path, key)
-	err := apply(path)
-	if err == nil && !atOnce {
+	if !now {
 		return d.changed(path)
 	}
-	for err == nil && atOnce && path != d.path {
+	for path != d.path {
 		path = filepath.Dir(path)
-		err = durable.Sync(path)
-	}
-	return err
-}
-
-func writeFile(path string, flags int, atOnce bool, write func(io.Writer) error) error {
-	// os.OpenFile would spend system calls on trying to poll the file.
-	fd, err := syscall.Open(path, syscall.O_RDWR|syscall.O_CREAT|syscall.O_CLOEXEC|flags, 0o666)
-	if err != nil {
-		return &fs.PathError{Op: "create", Path: path, Err: err}
-	}
-	file := os.NewFile(uintptr(fd), path)
-	if err = write(file); err == nil && atOnce {
-		err = file.Sync()
-	} else if err == nil {
-		startFlush(fd)
-	}
-	return errors.Join(err, file.Close())
-}
-
-func (d *directory) moveTo(from, key string) error {
-	to := filepath.Join(d.path, key)
-	err := syscall.Rename(from, to) // os.Rename adds a stat
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = d.makeDirectory(catalog.Parent(key)); err == nil {
-			err = syscall.Rename(from, to)
+		if err := durable.Sync(path); err != nil {
+			return err
 		}
 	}
-	if err != nil {
-		return &fs.PathError{Op: "write", Path: to, Err: err}
-	}
 	return nil
+}
+
+// createFile avoids [os.OpenFile], which spends system calls on trying to poll the file.
+func createFile(path string, flags int) (*os.File, error) {
+	fd, err := syscall.Open(path, syscall.O_RDWR|syscall.O_CREAT|syscall.O_CLOEXEC|flags, 0o666)
+	if err != nil {
+		return nil, &fs.PathError{Op: "create", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+// moveTo gives a file the name of key, and makes the directories on the way.
+func (d *directory) moveTo(from, key string, rename func(from, to string) error) error {
+	to := filepath.Join(d.path, key)
+	if err := rename(from, to); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := d.makeDirectory(catalog.Parent(key)); err != nil {
+		return err
+	}
+	return rename(from, to)
 }
 
 // makeDirectory makes the directory at key and those above it, each no more open

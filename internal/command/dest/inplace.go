@@ -4,16 +4,47 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync"
 
 	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// InPlace returns a DEST, which need not exist, for changing some of its keys
-// beside other processes. Each write is durable, and its condition binds them all.
-func InPlace(ctx context.Context, at location.Location, opener *remote.Opener) (dir store.Dir, err error) {
+// An InPlace is a DEST, which need not exist, of which some keys are changed beside
+// other processes. Each write is durable, and its condition binds them all.
+type InPlace struct {
+	dir     store.Dir
+	at      location.Location
+	session *session.Tree
+	// checkConditions asks the server only once.
+	checkConditions func() error
+}
+
+// OpenInPlace refuses a DEST that a copy or a conversion has left unfinished.
+func OpenInPlace(ctx context.Context, at location.Location, t *session.Tree) (*InPlace, error) {
+	dir, err := openForChanges(ctx, at, t.Remote)
+	if err != nil {
+		return nil, err
+	}
+	return &InPlace{dir, at, t, sync.OnceValue(func() error { return checkConditions(ctx, at, t.Remote) })}, nil
+}
+
+// Root returns the directory to write.
+func (d *InPlace) Root() store.Dir { return d.dir }
+
+// CheckConditions returns an error if writers of one key could undo each other's
+// changes. In a bucket it writes and deletes a small object.
+func (d *InPlace) CheckConditions() error { return d.checkConditions() }
+
+// CheckArray returns an error if a write journal has changes for the array at path.
+func (d *InPlace) CheckArray(ctx context.Context, path string) error {
+	return d.session.CheckNoJournalAt(ctx, d.at.Join(path))
+}
+
+func openForChanges(ctx context.Context, at location.Location, opener *remote.Opener) (dir store.Dir, err error) {
 	switch info, statErr := os.Stat(string(at)); {
 	case statErr == nil && !info.IsDir():
 		err = fmt.Errorf("%s is a file; write to %s", at, backend.Destinations())
@@ -30,9 +61,7 @@ func InPlace(ctx context.Context, at location.Location, opener *remote.Opener) (
 	return dir, CheckFinished(ctx, dir, at.String())
 }
 
-// CheckConditions returns an error if writers of one key in a DEST could undo
-// each other's changes. In a bucket it writes and deletes a small object.
-func CheckConditions(ctx context.Context, at location.Location, opener *remote.Opener) error {
+func checkConditions(ctx context.Context, at location.Location, opener *remote.Opener) error {
 	if !at.IsURL() {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 // A linkSearch looks in a source for symbolic links that lead to DEST.
 type linkSearch struct {
 	ctx     context.Context
-	targets *territory
+	targets *targetIndex
 	// thorough also looks among chunks, which is worth it before deleting.
 	thorough bool
 	seen     map[string]bool

@@ -11,18 +11,16 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/zarrfs/zarrfs/internal/command/record"
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/location/redact"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-const (
-	markerName    = "unfinished.json"
-	markerVersion = 1
-	maxMarkerSize = 16 << 20
-)
+const markerName = "unfinished.json"
 
-var errBadMarker = errors.New("its record cannot be read")
+var markerFormat = record.Format[marker]{Field: "zarrfs_run", Version: 1}
 
 // A Job is what must be the same for one run to continue another, beside where
 // the source is.
@@ -30,13 +28,13 @@ type Job struct {
 	Command string `json:"command"`
 	// Options are those that decide what is written, by the names of their flags.
 	Options map[string]string `json:"options,omitempty"`
-	// State is a digest of what the source holds.
+	// State is the result of the [Survey].
 	State string `json:"state,omitempty"`
 }
 
+// A marker says that DEST is unfinished, and which run may continue it.
 type marker struct {
-	Version int `json:"zarrfs_run"`
-	Job     Job `json:"job"`
+	Job Job `json:"job"`
 	// Run tells one start of a job from another.
 	Run string `json:"run,omitempty"`
 	// Source is a digest of where the source's parts are.
@@ -47,12 +45,12 @@ type marker struct {
 }
 
 func newMarker(options Options) marker {
-	m := marker{Version: markerVersion, Job: options.Job, Run: rand.Text(), Shared: options.Shared}
+	m := marker{Job: options.Job, Run: rand.Text(), Shared: options.Shared}
 	if options.Source == nil {
 		return m
 	}
 	var parts Digest
-	for _, at := range options.Source.Locations {
+	for _, at := range options.Source.Source.Locations {
 		name := at.String()
 		if resolved, err := filepath.EvalSymlinks(name); err == nil {
 			name = resolved
@@ -68,39 +66,25 @@ func newMarker(options Options) marker {
 
 // readMarker returns nil if there is none.
 func (d *Dest) readMarker(ctx context.Context) (*marker, error) {
-	at := d.Location
-	_, text, err := store.ReadFile(ctx, d.Dir, d.target.own(markerName), maxMarkerSize)
-	if errors.Is(err, store.ErrNotFound) {
+	m, _, err := markerFormat.Read(ctx, d.Dir, d.target.own(markerName))
+	switch {
+	case errors.Is(err, store.ErrNotFound):
 		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot tell what is in %s: %w", at, err)
-	}
-	return parseMarker(text, at)
-}
-
-func parseMarker(text []byte, at location.Location) (*marker, error) {
-	var m marker
-	err := json.Unmarshal(text, &m)
-	if m.Version > markerVersion {
-		return nil, advise("continue with that, or start again with --overwrite",
-			"%s holds an unfinished run of a newer zarrfs (format %d), so %w", at, m.Version, errBadMarker)
-	}
-	if err != nil || m.Version < 1 {
-		return nil, advise("start again with --overwrite", "%s holds an unfinished run, but %w: it is damaged", at, errBadMarker)
+	case errors.Is(err, record.ErrNewer):
+		return nil, advise("continue with that, or start again with --overwrite", "%s holds an unfinished run whose record cannot be read: %w", d.Location, err)
+	case errors.Is(err, record.ErrDamaged):
+		return nil, advise("start again with --overwrite", "%s holds an unfinished run whose record cannot be read: %w", d.Location, err)
+	case err != nil:
+		return nil, fmt.Errorf("cannot tell what is in %s: %w", d.Location, err)
 	}
 	return &m, nil
-}
-
-func (m marker) encode() []byte {
-	text, _ := json.Marshal(m) // strings, numbers and booleans cannot fail
-	return append(text, '\n')
 }
 
 func (d *Dest) mark(ctx context.Context, c store.Condition) error {
 	if err := d.place.sync(); err != nil {
 		return err
 	}
-	err := store.PutBytes(ctx, d.Dir, d.target.own(markerName), c, d.marker.encode())
+	err := markerFormat.Write(ctx, d.Dir, d.target.own(markerName), c, d.marker)
 	if errors.Is(err, store.ErrConflict) {
 		return errBusy(string(d.Location))
 	}
@@ -135,8 +119,8 @@ func (m marker) checkSame(now marker, at location.Location) error {
 // CheckFinished returns an error if dir is the DEST of an unfinished run.
 func CheckFinished(ctx context.Context, dir store.Dir, name string) error {
 	// Servers refuse dot files in many ways. What else fails shows when dir is read.
-	if _, text, err := store.ReadFile(ctx, dir, Target{}.own(markerName), maxMarkerSize); err == nil && json.Valid(text) {
-		return fmt.Errorf("%s is unfinished: the run that writes it is still going, or needs --resume", name)
+	if _, text, err := store.ReadFile(ctx, dir, Target{}.own(markerName), meta.MaxDocumentSize); err == nil && json.Valid(text) {
+		return advise("wait for it, or continue it with --resume", "%s is unfinished: the run that writes it is still going, or was interrupted", name)
 	}
 	return nil
 }
@@ -152,10 +136,8 @@ func (d *Dest) CheckSource() error {
 // CheckSameRun returns an error if what this process has written may have been
 // deleted since, or DEST is another run's.
 func (d *Dest) CheckSameRun(ctx context.Context) error {
-	if local, ok := d.place.(*directory); ok {
-		if err := local.checkOwned(); err != nil {
-			return err
-		}
+	if err := d.place.checkOwned(ctx); err != nil {
+		return err
 	}
 	found, err := d.readMarker(ctx)
 	if err == nil && (found == nil || found.Run != d.marker.Run) {
@@ -166,4 +148,8 @@ func (d *Dest) CheckSameRun(ctx context.Context) error {
 
 func errSuperseded(at location.Location) error {
 	return fmt.Errorf("%s has been finished, or started again, since this process began", at)
+}
+
+func errTakenOver(at location.Location) error {
+	return fmt.Errorf("another zarrfs has taken over %s, or it was deleted, while this one was writing it", at)
 }

@@ -3,11 +3,11 @@ package dest
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
 
+	"github.com/zarrfs/zarrfs/internal/command/record"
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/backend"
 )
@@ -24,13 +24,18 @@ func Locate(written string) (location.Location, error) {
 	return at, err
 }
 
+// A Survey returns a digest of what the source holds, by which a resumed run knows
+// that it is unchanged. It may take long, so it is called after as many checks as
+// can do without it.
+type Survey func(context.Context) (state string, err error)
+
 // Open checks that the job may be written to the directory or prefix that a user wrote.
-func Open(ctx context.Context, written string, options Options) (*Dest, error) {
+func Open(ctx context.Context, written string, options Options, survey Survey) (*Dest, error) {
 	at, err := Locate(written)
 	if err != nil {
 		return nil, err
 	}
-	opened, err := OpenAll(ctx, []Target{{Location: at}}, options)
+	opened, err := OpenAll(ctx, []Target{{Location: at}}, options, survey)
 	if err != nil {
 		return nil, err
 	}
@@ -41,16 +46,11 @@ func Open(ctx context.Context, written string, options Options) (*Dest, error) {
 }
 
 // OpenAll is [Open] for a job with several targets, which may not overlap.
-func OpenAll(ctx context.Context, targets []Target, options Options) ([]*Dest, error) {
+func OpenAll(ctx context.Context, targets []Target, options Options, surveySource Survey) ([]*Dest, error) {
 	if err := checkApart(ctx, targets, options); err != nil {
 		return nil, err
 	}
-	survey := sync.OnceValues(func() (string, error) {
-		if options.Survey == nil {
-			return options.Job.State, nil
-		}
-		return options.Survey(ctx)
-	})
+	survey := sync.OnceValues(func() (string, error) { return surveySource(ctx) })
 	opened, m := make([]*Dest, len(targets)), newMarker(options)
 	for i, target := range targets {
 		d, err := newDest(target, m, options)
@@ -72,8 +72,8 @@ func OpenAll(ctx context.Context, targets []Target, options Options) ([]*Dest, e
 	return opened, nil
 }
 
-// Join returns the DEST of a Shared run that has begun, ready for writing and
-// for Finish. The caller checks that [Dest.Job] is its own.
+// Join returns the DEST of a Shared run that has begun, to be written
+// after Begin. The caller checks that the run is its own.
 func Join(ctx context.Context, written string, options Options) (*Dest, error) {
 	options.Shared, options.Overwrite = true, false
 	at, err := Locate(written)
@@ -94,17 +94,14 @@ func Join(ctx context.Context, written string, options Options) (*Dest, error) {
 	if found == nil || found.Clearing || !found.Shared {
 		return nil, fmt.Errorf("%s %w that processes can share", d.Location, ErrNothingToResume)
 	}
-	d.marker, d.Resumed = *found, true
-	if local, ok := d.place.(*directory); ok {
-		local.joined = local.stagingFor(*found)
-	}
+	d.marker, d.Resumed, d.joined = *found, true, true
 	return d, nil
 }
 
 func newDest(target Target, m marker, options Options) (d *Dest, err error) {
 	d = &Dest{Location: target.Location, target: target, options: options, marker: m}
 	if target.Location.IsURL() {
-		d.place, err = openPrefix(target.folder(), options.Remote)
+		d.place, err = openPrefix(target, options.Remote)
 	} else {
 		d.place, err = openDirectory(target, options)
 	}
@@ -115,27 +112,14 @@ func newDest(target Target, m marker, options Options) (d *Dest, err error) {
 // decide chooses between starting, resuming, replacing and refusing.
 func (d *Dest) decide(ctx context.Context, survey func() (string, error)) error {
 	found, err := d.readMarker(ctx)
-	if err != nil && (!d.options.Overwrite || !errors.Is(err, errBadMarker)) {
+	if err != nil && (!d.options.Overwrite || !record.IsUnreadable(err)) {
 		return err
 	}
 	if found != nil || err != nil {
-		if found != nil && d.options.Resume {
-			if d.marker.Job.State, err = survey(); err != nil {
-				return err
-			}
-			if err = found.checkSame(d.marker, d.Location); err == nil {
-				d.Resumed, d.replace, d.marker.Run = !found.Clearing, found.Clearing, found.Run
-				return nil
-			}
-		}
-		d.replace = d.options.Overwrite
-		if d.replace {
-			return checkNotVital(ctx, d)
-		}
-		return cmp.Or(err, advise("continue it with --resume, or start again with --overwrite",
-			"%s holds an unfinished `zarrfs %s`", d.Location, found.Job.Command))
+		return d.decideOnUnfinished(ctx, found, survey)
 	}
-	switch empty, err := d.isEmpty(ctx); {
+	empty, err := d.isEmpty(ctx)
+	switch {
 	case err != nil:
 		return fmt.Errorf("cannot tell what is in %s: %w", d.Location, err)
 	case empty:
@@ -148,6 +132,30 @@ func (d *Dest) decide(ctx context.Context, survey func() (string, error)) error 
 		return nil
 	}
 	return errExists(d.Location)
+}
+
+// decideOnUnfinished is decide for a DEST with a marker, which is nil if it is
+// unreadable. That comes here only with Overwrite.
+func (d *Dest) decideOnUnfinished(ctx context.Context, found *marker, survey func() (string, error)) error {
+	var whyNotResumed error
+	if found != nil && d.options.Resume {
+		state, err := survey()
+		if err != nil {
+			return err
+		}
+		d.marker.Job.State = state
+		whyNotResumed = found.checkSame(d.marker, d.Location)
+		if whyNotResumed == nil {
+			d.Resumed, d.replace, d.marker.Run = !found.Clearing, found.Clearing, found.Run
+			return nil
+		}
+	}
+	if d.options.Overwrite {
+		d.replace = true
+		return checkNotVital(ctx, d)
+	}
+	return cmp.Or(whyNotResumed, advise("continue it with --resume, or start again with --overwrite",
+		"%s holds an unfinished `zarrfs %s`", d.Location, found.Job.Command))
 }
 
 func errExists(at location.Location) error {

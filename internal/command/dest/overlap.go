@@ -2,6 +2,7 @@ package dest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,7 +17,7 @@ import (
 // checkApart refuses targets that overlap one another or the source, and a
 // source that is not whole.
 func checkApart(ctx context.Context, targets []Target, options Options) error {
-	taken := &territory{at: map[string][]*Target{}, above: map[string]*Target{}}
+	taken := &targetIndex{at: map[string][]*Target{}, above: map[string]*Target{}}
 	links := linkSearch{ctx: ctx, targets: taken, seen: map[string]bool{}}
 	anyLocal := false
 	for i := range targets {
@@ -32,15 +33,16 @@ func checkApart(ctx context.Context, targets []Target, options Options) error {
 			return fmt.Errorf("the destination %s overlaps %s", found.Location, kept)
 		}
 	}
-	if options.CheckCurrent != nil {
-		if err := options.CheckCurrent(ctx); err != nil {
-			return err
-		}
-	}
 	if options.Source == nil {
 		return nil
 	}
-	parts := partsOf(options.Source)
+	if options.Privacy == nil {
+		return errors.New("a run that reads a source must watch its permissions")
+	}
+	if err := options.Source.CheckNoJournal(ctx); err != nil {
+		return err
+	}
+	parts := partsOf(options.Source.Source)
 	for _, part := range parts {
 		if found := taken.find(part); found != nil {
 			return errOverlap(found.Location, part.String())
@@ -53,7 +55,7 @@ func checkApart(ctx context.Context, targets []Target, options Options) error {
 			}
 		}
 	}
-	return CheckFinished(ctx, options.Source.Root, "the source")
+	return CheckFinished(ctx, options.Source.Source.Root, "the source")
 }
 
 func partsOf(src *source.Source) []location.Location {
@@ -75,13 +77,13 @@ func errOverlap(at location.Location, part string) error {
 	return fmt.Errorf("the destination %s overlaps the source at %s; choose one outside it", at, part)
 }
 
-// A territory is all that some targets may write or delete, by identity.
-type territory struct {
+// A targetIndex finds targets by the identity of the places that they may write or delete.
+type targetIndex struct {
 	at    map[string][]*Target // by Location, which targets with a Template may share
 	above map[string]*Target   // by each directory on the way there
 }
 
-func (t *territory) add(target *Target) error {
+func (t *targetIndex) add(target *Target) error {
 	first := target.Location
 	if target.Template != nil {
 		first = first.Join(target.Template.Key(slices.Repeat([]string{"0"}, target.Dims)))
@@ -98,7 +100,7 @@ func (t *territory) add(target *Target) error {
 }
 
 // find returns a target that is at, inside or around a location, or nil.
-func (t *territory) find(at location.Location) *Target {
+func (t *targetIndex) find(at location.Location) *Target {
 	steps := lineage(at)
 	for _, step := range steps {
 		for _, target := range t.at[step.identity] {

@@ -171,11 +171,11 @@ func (p *Privacy) nodeAround(root, dir string) (node string, found bool) {
 type accessRule func(key string, isDir bool) store.Access
 
 func accessRuleFor(target Target, options Options) accessRule {
-	if options.Privacy == nil {
+	if options.Source == nil {
 		return func(string, bool) store.Access { return store.Access{} }
 	}
 	root, mapping := "", AnyFile
-	if from := options.Source; from != nil && from.Layout == nil && len(from.LocalRoots) == 1 && target.isWhole() {
+	if from := options.Source.Source; from.Layout == nil && len(from.LocalRoots) == 1 && target.isWhole() {
 		if info, err := os.Stat(from.LocalRoots[0]); err == nil && info.IsDir() {
 			root, mapping = filepath.Clean(from.LocalRoots[0]), options.Mapping
 		}

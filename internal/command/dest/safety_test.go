@@ -47,7 +47,7 @@ func TestALeaseOfAnotherMachineLastsWhileItBeats(t *testing.T) {
 }
 
 func beginRun(t *testing.T) (*Dest, *directory) {
-	d := testenv.Must(Open(t.Context(), filepath.Join(t.TempDir(), "out"), Options{}))
+	d := testenv.Must(Open(t.Context(), filepath.Join(t.TempDir(), "out"), Options{}, func(context.Context) (string, error) { return "", nil }))
 	t.Cleanup(d.Close)
 	testenv.Check(t, d.Begin(t.Context()))
 	return d, d.place.(*directory)

@@ -80,10 +80,8 @@ func (o *object) store(ctx context.Context, checkConditions func() error) error 
 	var written grid.Box
 	if o.covered() {
 		written = o.box
-	} else if checkConditions != nil {
-		if err := checkConditions(); err != nil {
-			return err
-		}
+	} else if err := checkConditions(); err != nil {
+		return err
 	}
 	return store.RetryWrite(ctx, func() error {
 		revision, err := o.target.writer.Revise(ctx, o.cell, written)

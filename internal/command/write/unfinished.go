@@ -3,25 +3,23 @@ package write
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/command/record"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // A new array's metadata waits under unfinishedKey until its rows are all there,
 // so that no reader takes an interrupted write for an array full of fill values.
-const (
-	unfinishedKey     = ".zarrfs-unfinished.json"
-	unfinishedVersion = 1
-)
+const unfinishedKey = store.WorkFolder + "-unfinished.json"
+
+var unfinishedFormat = record.Format[unfinishedArray]{Field: "zarrfs_write", Version: 1}
 
 type unfinishedArray struct {
-	Version   int               `json:"zarrfs_write"`
 	Documents map[string]string `json:"documents"`
 }
 
@@ -53,11 +51,11 @@ func findArray(ctx context.Context, dir store.Dir) (_ *meta.Array, unfinished bo
 	case node.Array != nil || node.Invalid != nil || !unfinished:
 		return node.Array, unfinished, node.Invalid
 	}
-	var record unfinishedArray
-	if err := json.Unmarshal(text, &record); err != nil || record.Version != unfinishedVersion {
-		return nil, false, fmt.Errorf("its %s is damaged or from a newer zarrfs; delete the array's directory to start again", unfinishedKey)
+	saved, err := unfinishedFormat.Decode(text)
+	if err != nil {
+		return nil, false, fmt.Errorf("its %s cannot be read: %w; delete the array's directory to start again", unfinishedKey, err)
 	}
-	array, err := parseDocuments(record.Documents)
+	array, err := parseDocuments(saved.Documents)
 	return array, true, err
 }
 
@@ -66,16 +64,16 @@ func encodeUnfinished(array *meta.Array) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	record := unfinishedArray{unfinishedVersion, map[string]string{}}
+	saved := unfinishedArray{map[string]string{}}
 	for key, text := range documents {
-		record.Documents[key] = string(text)
+		saved.Documents[key] = string(text)
 	}
-	return json.Marshal(record)
+	return unfinishedFormat.Encode(saved)
 }
 
 // begin starts the wanted array in dir, or returns the same one if another run has.
 func begin(ctx context.Context, dir store.Dir, wanted *meta.Array) (_ *meta.Array, unfinished bool, _ error) {
-	record, err := encodeUnfinished(wanted)
+	encoded, err := encodeUnfinished(wanted)
 	if err != nil {
 		return nil, false, err
 	}
@@ -83,12 +81,12 @@ func begin(ctx context.Context, dir store.Dir, wanted *meta.Array) (_ *meta.Arra
 	for entry, err := range dir.List(ctx) {
 		if err != nil {
 			return nil, false, err
-		} else if empty = strings.HasPrefix(entry.Name, ".zarrfs"); !empty {
+		} else if empty = strings.HasPrefix(entry.Name, store.WorkFolder); !empty {
 			break
 		}
 	}
 	if empty {
-		if err := store.PutBytes(ctx, dir, unfinishedKey, store.Condition{Absent: true}, record); !errors.Is(err, store.ErrConflict) {
+		if err := store.PutBytes(ctx, dir, unfinishedKey, store.Condition{Absent: true}, encoded); !errors.Is(err, store.ErrConflict) {
 			return wanted, true, err
 		}
 	}
@@ -98,7 +96,7 @@ func begin(ctx context.Context, dir store.Dir, wanted *meta.Array) (_ *meta.Arra
 	} else if found == nil {
 		return nil, false, errors.New("its directory holds files but no array; choose another place, or delete them")
 	}
-	if other, _ := encodeUnfinished(found); unfinished && !bytes.Equal(other, record) {
+	if other, _ := encodeUnfinished(found); unfinished && !bytes.Equal(other, encoded) {
 		return nil, false, errors.New("an unfinished write has begun it with other metadata; delete the array's directory to start again")
 	}
 	return found, unfinished, nil

@@ -28,6 +28,15 @@ import (
 // objectsAtOnce is how many objects are stored together. Most wait for a disk or a server.
 const objectsAtOnce = 16
 
+// A Destination is the store that is written, with what must be asked before that.
+type Destination interface {
+	Root() store.Dir
+	// CheckConditions says why conditional writes cannot be trusted, if they cannot.
+	CheckConditions() error
+	// CheckArray says why the array at path may not be changed, if it may not.
+	CheckArray(ctx context.Context, path string) error
+}
+
 // Options say what becomes of a stream.
 type Options struct {
 	Cache *cache.Cache
@@ -39,10 +48,6 @@ type Options struct {
 	// once a run with Finish, this one or a later, has reached its stream's end.
 	Start, Finish bool
 	New           Template
-	// CheckConditions, unless nil, says why conditional writes cannot be trusted.
-	CheckConditions func() error
-	// CheckArray, unless nil, says why the array at a path may not be changed.
-	CheckArray func(path string) error
 	// Progress may be nil.
 	Progress *progress.Bar
 }
@@ -57,6 +62,7 @@ type Report struct {
 
 type run struct {
 	Options
+	dest   Destination
 	root   store.Dir
 	report Report
 	// targets are by the path that rows give, and announced is what headers say of it.
@@ -69,10 +75,10 @@ type run struct {
 	storing map[objectKey]*object // the last that was handed over
 }
 
-// Run stores the rows of the streams in input in the arrays below root.
-func Run(ctx context.Context, root store.Dir, input io.Reader, options Options) (*Report, error) {
+// Run stores the rows of the streams in input in the arrays of dest.
+func Run(ctx context.Context, dest Destination, input io.Reader, options Options) (*Report, error) {
 	r := &run{
-		Options: options, root: root, report: Report{Version: rows.Version, Arrays: []rows.Array{}},
+		Options: options, dest: dest, root: dest.Root(), report: Report{Version: rows.Version, Arrays: []rows.Array{}},
 		targets: map[string]*target{}, announced: map[string]rows.Array{},
 		pending: map[objectKey]*object{}, storing: map[objectKey]*object{},
 	}
@@ -84,7 +90,7 @@ func Run(ctx context.Context, root store.Dir, input io.Reader, options Options) 
 	objects := func(yield func(*object) bool) { failure = r.read(ctx, input, yield) }
 	err := parallel.Each(ctx, objectsAtOnce, objects, func(ctx context.Context, o *object) error {
 		defer r.stored(o)
-		err := parallel.Safely(func() error { return o.store(ctx, r.CheckConditions) })
+		err := parallel.Safely(func() error { return o.store(ctx, dest.CheckConditions) })
 		if err != nil {
 			err = fmt.Errorf("%s: %w", o.target.name(), err)
 			cancel(err)
@@ -218,10 +224,8 @@ func (r *run) target(ctx context.Context, first row) (t *target, err error) {
 		}
 		path = *r.Array
 	}
-	if r.CheckArray != nil {
-		if err := r.CheckArray(path); err != nil {
-			return nil, err
-		}
+	if err := r.dest.CheckArray(ctx, path); err != nil {
+		return nil, err
 	}
 	var describe func() (*meta.Array, error)
 	if r.Start {

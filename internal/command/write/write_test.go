@@ -22,6 +22,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/zarrtest"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/memory"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -55,7 +56,11 @@ func write(t testing.TB, root store.Dir, input []byte, options Options) error {
 	if options.Cache == nil {
 		options.Cache = cache.New(cache.Options{})
 	}
-	_, err := Run(t.Context(), root, bytes.NewReader(input), options)
+	destination, ok := root.(Destination)
+	if !ok {
+		destination = testDestination{Forward: vfs.Forward{Dir: root}}
+	}
+	_, err := Run(t.Context(), destination, bytes.NewReader(input), options)
 	if stats := options.Cache.Stats(); err == nil && (stats.Reserved != 0 || stats.Spilled != 0) {
 		t.Errorf("left behind: %+v", stats)
 	}
@@ -192,14 +197,14 @@ func TestBadRowsChangeNothing(t *testing.T) {
 			t.Errorf("%v, want %q", err, want)
 		}
 	}
-	untrusted := Options{CheckConditions: func() error { return io.ErrNoProgress }}
+	untrusted := testDestination{vfs.Forward{Dir: root}, io.ErrNoProgress}
 	for want, err := range map[string]error{
 		"--create":               write(t, root, stream(t, row{"b", two, "uint8", data}), Options{}),
 		"--shape":                write(t, root, stream(t, row{"b", two, "uint8", data}), creating()),
 		errOther.Error():         write(t, root, []byte("array,chunk\n"), Options{}),
 		errEmpty.Error():         write(t, root, nil, creating(4)),
 		errFile.Error():          write(t, root, []byte("ARROW1\x00\x00"), Options{}),
-		io.ErrNoProgress.Error(): write(t, root, stream(t, row{"a", two, "uint8", data}), untrusted),
+		io.ErrNoProgress.Error(): write(t, untrusted, stream(t, row{"a", two, "uint8", data}), Options{}),
 	} {
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%v, want %q", err, want)
@@ -222,3 +227,13 @@ func BenchmarkWholeShards(b *testing.B) {
 		testenv.Check(b, write(b, root, input, Options{}))
 	}
 }
+
+// A testDestination is a store whose conditional writes are as good as it says.
+type testDestination struct {
+	vfs.Forward
+	whyUntrusted error
+}
+
+func (d testDestination) Root() store.Dir                        { return d.Dir }
+func (d testDestination) CheckConditions() error                 { return d.whyUntrusted }
+func (testDestination) CheckArray(context.Context, string) error { return nil }

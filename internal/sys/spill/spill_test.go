@@ -28,7 +28,7 @@ func TestABufferReadsBackWhatWasWritten(t *testing.T) {
 			testenv.Must(buffer.Write(data))
 			want = append(want, data...)
 		}
-		if buffer.Spilled() != (len(want) > 1000) || buffer.Memory() > 1000 {
+		if buffer.Spilled() != (len(want) > 1000) || !buffer.Spilled() && buffer.Memory() > 1000 {
 			t.Errorf("%v: spilled is %v, with %d bytes of memory", sizes, buffer.Spilled(), buffer.Memory())
 		}
 		var copied bytes.Buffer

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/sys/spill"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/request"
@@ -207,7 +208,7 @@ func TestLargePartsWaitInFiles(t *testing.T) {
 	server, files := &fakeServer{}, 0
 	dir := server.dir(request.Options{NewTempFile: func() (request.TempFile, error) {
 		files++
-		return new(Session).newTempFile()
+		return spill.CreateFile("")
 	}})
 	data := bytes.Repeat(large, 2)
 	testenv.Check(t, store.Put(t.Context(), dir, "key", store.Condition{}, func(w io.Writer) error {

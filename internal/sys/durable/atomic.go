@@ -1,0 +1,69 @@
+package durable
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+// A File is what the writer of a local [store.Writer]'s Put can do beyond writing
+// in order. That of a bucket cannot, so ask with a type assertion.
+type File interface {
+	io.WriteSeeker
+	io.ReaderAt
+	io.WriterAt
+	Truncate(size int64) error
+}
+
+// WriteAtomically fills a new file under a temporary name, closes it, and has
+// publish rename it. After any failure the temporary name is gone.
+//
+// The file is whole after a crash of the machine if fill has flushed it, and keeps
+// its name once its directory is flushed too.
+func WriteAtomically(temporary *os.File, fill func(*os.File) error, publish func() error) error {
+	err := Fill(temporary, fill)
+	if err == nil {
+		err = publish()
+	}
+	if err != nil {
+		_ = os.Remove(temporary.Name()) // whoever tidies its directory tries again
+	}
+	return err
+}
+
+// Fill calls fill and closes file, which is when NFS reports a failed write.
+func Fill(file *os.File, fill func(*os.File) error) error {
+	err := fill(file)
+	return cmp.Or(err, file.Close())
+}
+
+// Rename, unlike [os.Rename], replaces an empty directory, and needs no stat.
+func Rename(from, to string) error {
+	err := syscall.Rename(from, to)
+	for errors.Is(err, syscall.EINTR) {
+		err = syscall.Rename(from, to)
+	}
+	if err != nil {
+		return &fs.PathError{Op: "rename to", Path: to, Err: err}
+	}
+	return nil
+}
+
+// RenameNew renames a file, or returns [fs.ErrExist] if to exists. That binds all
+// processes on any filesystem that has hard links.
+func RenameNew(from, to string) error {
+	err := os.Link(from, to)
+	if err == nil {
+		return os.Remove(from)
+	}
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if _, err := os.Lstat(to); err == nil {
+		return &fs.PathError{Op: "rename to", Path: to, Err: fs.ErrExist}
+	}
+	return Rename(from, to)
+}
