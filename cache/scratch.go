@@ -22,6 +22,10 @@ type scratchSpace struct {
 	dir   string
 	limit int64
 	used  atomic.Int64
+
+	// mu guards resize, and keeps its calls in order.
+	mu     sync.Mutex
+	resize func(spilled int64)
 }
 
 // A Scratch is a temporary file for data too large for the budget. It has no
@@ -42,10 +46,32 @@ func (c *Cache) NewScratch(size int64) (*Scratch, error) {
 	}
 	var err error
 	if s.file, err = c.scratch.create(); err != nil {
-		c.scratch.used.Add(-size)
+		c.scratch.free(size)
 		return nil, fmt.Errorf("cannot spill to disk; choose another --cache-dir: %w", err)
 	}
 	return s, nil
+}
+
+// ShareDir is for something else that keeps files within [Options.DirSize], and
+// gives way to scratch files. Its resize hears how many bytes those take, before
+// they are written. It may be called from any goroutine, and must not call the cache.
+func (c *Cache) ShareDir(resize func(spilled int64)) {
+	c.scratch.mu.Lock()
+	defer c.scratch.mu.Unlock()
+	c.scratch.resize = resize
+}
+
+func (s *scratchSpace) announce() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.resize != nil {
+		s.resize(s.used.Load())
+	}
+}
+
+func (s *scratchSpace) free(size int64) {
+	s.used.Add(-size)
+	s.announce()
 }
 
 func (s *scratchSpace) create() (*os.File, error) {
@@ -71,6 +97,7 @@ func (s *Scratch) grow(size int64) error {
 		}
 		if space.used.CompareAndSwap(used, used+more) {
 			s.size, more = size, 0
+			space.announce()
 		}
 	}
 	return nil
@@ -91,7 +118,7 @@ func (s *Scratch) ReadAt(p []byte, off int64) (int, error) { return s.file.ReadA
 func (s *Scratch) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.cache.scratch.used.Add(-s.size)
+	s.cache.scratch.free(s.size)
 	s.size = 0
 	return s.file.Close()
 }

@@ -3,12 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 )
 
@@ -55,13 +56,21 @@ func oneOf(choices ...string) func(string) (string, error) {
 	}
 }
 
+var sizeSyntax = regexp.MustCompile(`(?i)^([0-9.]+(?:e[0-9]+)?) ?(?:([kmgtp])(?:i?b)?|b)?$`)
+
+// parseSize takes every unit for a power of 1024, however it is spelled.
 func parseSize(text string) (int64, error) {
 	const largest = 1 << 60
-	size, err := units.RAMInBytes(text)
-	if err != nil || size <= 0 || size > largest {
-		return 0, errors.New("give a size such as 512MiB or 2G")
+	if match := sizeSyntax.FindStringSubmatch(text); match != nil {
+		size, err := strconv.ParseFloat(match[1], 64)
+		if unit := strings.ToLower(match[2]); unit != "" {
+			size = math.Ldexp(size, 10*(strings.Index("kmgtp", unit)+1))
+		}
+		if err == nil && size >= 1 && size <= largest {
+			return int64(size), nil
+		}
 	}
-	return size, nil
+	return 0, errors.New("give a size such as 512MiB or 2G")
 }
 
 // parseDuration takes a bare number as seconds.

@@ -71,7 +71,7 @@ type withoutMarker struct{ store.Dir }
 func (w withoutMarker) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
 		for entry, err := range w.Dir.List(ctx) {
-			if entry.Name != dest.Folder && !yield(entry, err) {
+			if entry.Name != store.WorkFolder && !yield(entry, err) {
 				return
 			}
 		}

@@ -51,7 +51,7 @@ func scan(ctx context.Context, dir store.Dir, key string, file func(listed) erro
 		switch below := store.Join(key, entry.Name); {
 		case !store.ValidName(entry.Name):
 			err = fmt.Errorf("%q is not a valid key", below)
-		case entry.Name == dest.Folder:
+		case entry.Name == store.WorkFolder:
 			err = dest.CheckFinished(ctx, dir, cmp.Or(key, "the source"))
 		case !entry.IsDir:
 			err = file(listed{dir, entry.Name, below})

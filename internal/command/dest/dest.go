@@ -26,11 +26,9 @@ import (
 )
 
 const (
-	// Folder is the name of what zarrfs keeps for itself in a store. It is never copied.
-	Folder = store.WorkFolder
 	// WorkKey is the directory for a run's plans and temporary stores. It
 	// survives an interruption, and Finish removes it.
-	WorkKey = Folder + "/" + workName
+	WorkKey = store.WorkFolder + "/" + workName
 
 	workName = "run"
 )

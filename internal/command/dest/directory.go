@@ -21,7 +21,7 @@ import (
 	"github.com/zarrfs/zarrfs/store/local"
 )
 
-// stagingName is the directory in [Folder] where files are until they are whole.
+// stagingName is the directory in [store.WorkFolder] where files are until they are whole.
 const stagingName = "partial"
 
 // A directory is a local place, which is empty while it does not exist.
@@ -135,12 +135,12 @@ func (d *directory) removeAll(_ context.Context, entry store.Entry, parent strin
 	return d.changed(path)
 }
 
-// Lookup also finds [Folder], which a store hides.
+// Lookup also finds [store.WorkFolder], which a store hides.
 func (d *directory) Lookup(ctx context.Context, name string) (store.Node, error) {
-	if name != Folder {
+	if name != store.WorkFolder {
 		return d.Dir.Lookup(ctx, name)
 	}
-	folder, err := new(local.FS).OpenDir(filepath.Join(d.path, Folder))
+	folder, err := new(local.FS).OpenDir(filepath.Join(d.path, store.WorkFolder))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, store.NotFound(name)
 	}

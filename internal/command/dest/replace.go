@@ -106,7 +106,7 @@ func checkWrittenAgain(ctx context.Context, d *Dest, dir, content store.Dir, key
 		if err != nil {
 			return err
 		}
-		if entry.Name == Folder {
+		if entry.Name == store.WorkFolder {
 			continue
 		}
 		var twin store.Node

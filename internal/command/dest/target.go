@@ -43,7 +43,7 @@ func (t Target) folder() location.Location {
 
 // own returns the key of one of the run's own files.
 func (t Target) own(name string) string {
-	folder := Folder
+	folder := store.WorkFolder
 	if t.IsFile {
 		folder = t.Name() + ".unfinished"
 	} else if t.Template != nil {
@@ -63,7 +63,7 @@ func (t Target) entries(ctx context.Context, folder store.Dir) iter.Seq2[store.E
 			return
 		}
 		for entry, err := range folder.List(ctx) {
-			isOurs := t.Template == nil && entry.Name != Folder || t.Template != nil && t.Template.Starts(entry.Name, t.Dims)
+			isOurs := t.Template == nil && entry.Name != store.WorkFolder || t.Template != nil && t.Template.Starts(entry.Name, t.Dims)
 			if (isOurs || err != nil) && !yield(entry, err) {
 				return
 			}

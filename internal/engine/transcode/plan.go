@@ -162,7 +162,7 @@ func (p *planner) findFiles(ctx context.Context, found map[string]catalog.Found)
 }
 
 func (p *planner) add(ctx context.Context, found catalog.Found) error {
-	reserved := append(meta.DocumentKeys(), ".zarrfs")
+	reserved := append(meta.DocumentKeys(), store.WorkFolder)
 	switch {
 	case found.Invalid != nil:
 		return fmt.Errorf("%s: %w; repair it, or choose the other arrays with --array", found.Key, found.Invalid)

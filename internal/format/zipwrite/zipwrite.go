@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/zarrfs/zarrfs/internal/sys/durable"
 )
 
 const bufferSize = 64 << 10
@@ -34,7 +36,7 @@ type Writer struct {
 	offset int64
 	// file is nil unless the archive is one. Its first earlier bytes are those
 	// of an interrupted attempt.
-	file    *os.File
+	file    durable.File
 	earlier int64
 
 	spool         Spool
@@ -49,7 +51,7 @@ func New(out io.Writer, spool Spool) (*Writer, error) {
 	w := &Writer{out: bufio.NewWriterSize(out, bufferSize), spool: spool}
 	w.directory = bufio.NewWriterSize(io.NewOffsetWriter(spool, 0), bufferSize)
 	var err error
-	w.file, _ = out.(*os.File)
+	w.file, _ = out.(durable.File)
 	if w.file != nil {
 		w.earlier, err = w.file.Seek(0, io.SeekEnd)
 	}

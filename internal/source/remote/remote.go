@@ -84,6 +84,7 @@ func New(options Options) (*Opener, error) {
 		if o.disk, err = disk.Open(options.CacheDir, cmp.Or(options.CacheDirSize, cache.DefaultDirSize), options.Log); err != nil {
 			return nil, err
 		}
+		options.Cache.ShareDir(o.disk.Lend)
 	}
 	o.blocks = blocks.New(options.Cache)
 	common := request.Options{

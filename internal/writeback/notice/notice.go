@@ -32,7 +32,7 @@ import (
 
 const (
 	// Folder is the hidden directory that holds the notices of its parent.
-	Folder = ".zarrfs"
+	Folder = store.WorkFolder
 	// RenewInterval is how often an owner posts its notices again, to show those
 	// who cannot reach the journal that it lives.
 	RenewInterval = journal.Lease / 4

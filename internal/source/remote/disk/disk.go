@@ -24,6 +24,8 @@ const (
 	formatVersion = 1
 	// MinSize is the size in bytes of the smallest cache.
 	MinSize = 1 << 20
+	// lendingSteps keeps a file that grows from truncating the cache at each write.
+	lendingSteps = 64
 )
 
 // A Cache is an open cache file. It is safe for concurrent use.
@@ -32,6 +34,8 @@ type Cache struct {
 	log  *slog.Logger
 	layout
 	warn sync.Once
+	// lent is how many bytes at the end of the ring are left to other files.
+	lent atomic.Uint64
 
 	writing      sync.Mutex
 	hits, misses atomic.Int64
@@ -80,6 +84,20 @@ func openFile(dir string, size int64) (*os.File, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
+}
+
+// Lend keeps the file short enough to leave that many bytes of its size to other
+// files. The records in them are lost. Calls must not overlap.
+func (c *Cache) Lend(bytes int64) {
+	step := c.ringSize / lendingSteps
+	lent := min((uint64(bytes)+step-1)/step*step, c.ringSize)
+	if c.lent.Swap(lent) >= lent {
+		return
+	}
+	length := int64(c.ringStart + c.ringSize - lent)
+	if info, err := c.file.Stat(); err == nil && info.Size() > length {
+		_ = c.file.Truncate(length) // at worst the directory is above its limit for a while
+	}
 }
 
 // Close closes the file. Reads that are still going on pass the cache by.

@@ -104,6 +104,9 @@ func (c *Cache) get(id pageID, p []byte, start int) bool {
 
 // put stores data as the bytes from start within a page.
 func (c *Cache) put(id pageID, data []byte, start int) {
+	if uint64(len(data)+overhead) > c.usableRing() {
+		return
+	}
 	buffer := recordBuffers.Get().(*recordBuffer)
 	defer recordBuffers.Put(buffer)
 	s := slot{id: order.Uint64(id[:]), start: uint32(start), length: uint32(len(data))}
@@ -121,6 +124,8 @@ func (c *Cache) put(id pageID, data []byte, start int) {
 	}
 }
 
+func (c *Cache) usableRing() uint64 { return c.ringSize - c.lent.Load() }
+
 // allocate takes room in the ring. Two processes may rarely get the same room,
 // which costs one of them its record.
 func (c *Cache) allocate(length uint64) (position uint64, err error) {
@@ -131,8 +136,8 @@ func (c *Cache) allocate(length uint64) (position uint64, err error) {
 		return 0, err
 	}
 	position = order.Uint64(counter[:]) % (1 << 62) // so that a damaged counter cannot overflow
-	if left := c.ringSize - position%c.ringSize; left < length {
-		position += left
+	if offset := position % c.ringSize; offset+length > c.usableRing() {
+		position += c.ringSize - offset
 	}
 	_, err = c.file.WriteAt(order.AppendUint64(nil, position+length), 0)
 	return position, err
