@@ -117,6 +117,9 @@ func openMountLog(c *cli.Context) (log *os.File, path string, err error) {
 
 // mountTree mounts t at dir as the flags say.
 func mountTree(c *cli.Context, t *session.Tree, dir, logPath string) (*mount.Mount, error) {
+	if session.Decodes(t.Options.View) {
+		addThreadsForRequests()
+	}
 	report, hides := status.Reporter(t, logPath), holdsFiles(dir)
 	m, err := t.Mount(c.Context, dir, mount.Options{
 		AllowOther: c.Bool("allow-other"),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -76,6 +77,7 @@ func warnIfUnfinished(c *cli.Context, t *session.Tree) {
 	}
 }
 
+// treeOptions reads the flags that every SOURCE has, and fits the process to their budget.
 func treeOptions(c *cli.Context, defaultView string) (session.Options, error) {
 	options := session.Options{
 		Source:   c.Args().First(),
@@ -95,6 +97,7 @@ func treeOptions(c *cli.Context, defaultView string) (session.Options, error) {
 		TTL: given[time.Duration](c, "ttl"),
 		Log: logs.New(os.Stderr, givenOr(c, "log-format", "text")),
 	}
+	limitMemory(cmp.Or(options.Cache.Size, cache.DefaultSize()))
 	if options.Remote.CacheLocal && options.Cache.Dir == "" {
 		return options, usagef("--cache-local needs --cache-dir, a directory on a fast local disk")
 	}

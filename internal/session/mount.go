@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"runtime"
 
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
@@ -22,9 +21,6 @@ func (t *Tree) Mount(ctx context.Context, dir string, options mount.Options) (*m
 		return t.mountWritable(ctx, dir, options)
 	}
 	t.WarnOfJournalsNear(ctx)
-	if Decodes(t.Options.View) {
-		addThreadsForRequests()
-	}
 	return mount.New(dir, t.Root, options)
 }
 
@@ -48,14 +44,6 @@ func (t *Tree) mountWritable(ctx context.Context, dir string, options mount.Opti
 		return nil, errors.Join(err, t.Stage.Close())
 	}
 	return m, nil
-}
-
-// addThreadsForRequests lets a request start while every core decodes, which
-// takes a millisecond a chunk and cannot be preempted. It heeds a CPU quota.
-func addThreadsForRequests() {
-	if cores := runtime.NumCPU(); runtime.GOMAXPROCS(0) == cores {
-		runtime.GOMAXPROCS(cores + 2)
-	}
 }
 
 // checkOutsideSource refuses a mount that would read from itself.

@@ -3,10 +3,8 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"io"
-	"runtime/debug"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
@@ -33,8 +31,6 @@ type Options struct {
 	Formats   []string
 	Selection selection.Flags
 	Cache     cache.Options
-	// Buffers sets a quarter of the budget aside for the caller: see [Tree.BufferSize].
-	Buffers bool
 	// Writing, unless nil, makes a mount writable. StageDir is where its journal
 	// goes, and where others are looked for, beside the usual places.
 	Writing  *Writing
@@ -60,9 +56,6 @@ type Tree struct {
 	// Stage is Root, once the tree is mounted for writing.
 	Stage *writeback.Tree
 	TTL   time.Duration
-	// BufferSize is the share of the budget that is not the Cache's. Memory from
-	// there can be held while reading, where a reservation could deadlock.
-	BufferSize int64
 }
 
 // Open opens a source. It reads no chunk and walks no tree.
@@ -84,14 +77,7 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 // Connect returns a tree with only its Cache and Remote, for a command that has no source.
 func Connect(given Options) (_ *Tree, err error) {
 	t := &Tree{Options: given}
-	if given.Buffers {
-		budget := cmp.Or(given.Cache.Size, cache.DefaultSize())
-		t.BufferSize, given.Cache.Size = budget/4, budget-budget/4
-	}
 	t.Cache = cache.New(given.Cache)
-	if !given.Embedded {
-		limitMemory(t.Cache.Size() + t.BufferSize)
-	}
 	t.TTL = remoteTTL
 	if t.Options.TTL != nil {
 		t.TTL = *t.Options.TTL
@@ -150,21 +136,11 @@ func (t *Tree) load(ctx context.Context) (err error) {
 	return err
 }
 
-// limitMemory makes the garbage collector work to the budget. Left alone, it
-// lets the heap grow to twice what is in use.
-func limitMemory(budget int64) {
-	// This is well below the 64 MiB promised beside the budget. The rest is for the
-	// binary's own pages, and for what a starved collector lets past a soft limit.
-	const overhead = 24 << 20
-	debug.SetMemoryLimit(budget + budget/5 + overhead)
-}
-
 // Reopen opens the source again, with nothing cached, to see it as it is now.
 func (t *Tree) Reopen(ctx context.Context) (*Tree, error) {
 	options := t.Options
 	options.Cache.Dir, options.Remote.CacheLocal = "", false
-	options.Embedded = true                    // the memory limit is set already
-	options.Log = logs.New(io.Discard, "text") // and any warnings have been given
+	options.Log = logs.New(io.Discard, "text") // any warnings have been given
 	return Open(ctx, options)
 }
 

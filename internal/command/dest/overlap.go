@@ -39,10 +39,12 @@ func checkApart(ctx context.Context, targets []Target, options Options) error {
 	if options.Privacy == nil {
 		return errors.New("a run that reads a source must watch its permissions")
 	}
-	if err := options.Source.CheckNoJournal(ctx); err != nil {
-		return err
-	}
 	parts := partsOf(options.Source.Source)
+	if len(parts) > 0 { // a tree that is nowhere has no journal
+		if err := options.Source.CheckNoJournal(ctx); err != nil {
+			return err
+		}
+	}
 	for _, part := range parts {
 		if found := taken.find(part); found != nil {
 			return errOverlap(found.Location, part.String())
