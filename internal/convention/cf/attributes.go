@@ -17,8 +17,8 @@ type Attribute struct {
 	Type meta.DataType
 }
 
-// Attributes returns the attributes in order, without those in which xarray and
-// NCZarr keep their own books.
+// Attributes returns the attributes in order, without those that xarray and
+// NCZarr write for their own use.
 func Attributes(attributes meta.Object) []Attribute {
 	var types meta.Object
 	_ = nczarr("attr", attributes).Decode("types", &types) // without them, JSON's types do
@@ -51,8 +51,8 @@ func nczarr(kind string, places ...meta.Object) meta.Object {
 // Dimensions returns a name for each dimension, "" if it has none. The result is
 // empty for a scalar, even for NCZarr's, which are stored with the shape [1].
 func Dimensions(array *meta.Array) []string {
-	books := nczarr("array", array.Attributes, array.Document)
-	if slices.Equal(array.Shape, []int64{1}) && (books.Has("scalar") || books.Value("storage") == "scalar") {
+	recorded := nczarr("array", array.Attributes, array.Document)
+	if slices.Equal(array.Shape, []int64{1}) && (recorded.Has("scalar") || recorded.Value("storage") == "scalar") {
 		return nil
 	}
 	names := make([]string, len(array.Shape))
@@ -61,7 +61,7 @@ func Dimensions(array *meta.Array) []string {
 	}
 	for _, key := range []string{"dimension_references", "dimrefs"} {
 		var paths []string
-		if books.Decode(key, &paths) == nil && len(paths) == len(names) {
+		if recorded.Decode(key, &paths) == nil && len(paths) == len(names) {
 			for axis, full := range paths {
 				names[axis] = path.Base(full)
 			}
@@ -74,10 +74,10 @@ func Dimensions(array *meta.Array) []string {
 // defined. Only NCZarr records it. The order of consolidated metadata is no record:
 // writers sort it, or leave it to chance.
 func RecordedOrder(group *meta.Group) []string {
-	books := nczarr("group", group.Attributes, group.Document)
+	recorded := nczarr("group", group.Attributes, group.Document)
 	for _, key := range []string{"arrays", "vars"} {
 		var names []string
-		if books.Decode(key, &names) == nil && names != nil {
+		if recorded.Decode(key, &names) == nil && names != nil {
 			return names
 		}
 	}

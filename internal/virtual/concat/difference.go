@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -79,11 +80,14 @@ func (d *decoder) align(other *decoder) (difference string) {
 	}
 	own, _ := d.attributes.Value("units").(string)
 	wanted, _ := other.attributes.Value("units").(string)
+	calendar, wantedCalendar := cf.Calendar(d.attributes), cf.Calendar(other.attributes)
+	if cf.IsTime(d.attributes) && calendar != wantedCalendar && (!isGregorian(calendar) || !isGregorian(wantedCalendar)) {
+		return fmt.Sprintf("its calendar is %q, not %q", calendar, wantedCalendar)
+	}
 	if own == "" || wanted == "" || plainUnit(own) == plainUnit(wanted) {
 		return ""
 	}
-	calendar, _ := other.attributes.Value("calendar").(string)
-	shift, ok := cf.EpochShift(own, wanted, calendar)
+	shift, ok := cf.EpochShift(own, wanted, wantedCalendar)
 	if !ok {
 		return fmt.Sprintf("its units are %q, not %q", own, wanted)
 	}
@@ -91,11 +95,22 @@ func (d *decoder) align(other *decoder) (difference string) {
 	return ""
 }
 
+// isGregorian reports whether a calendar is today's. The two differ only before 1583.
+func isGregorian(calendar string) bool {
+	return calendar == "standard" || calendar == "proleptic_gregorian"
+}
+
+// anAngle matches the spellings of degrees of arc, but not those of temperature.
+var anAngle = regexp.MustCompile(`^deg(ree)?s?[ _]?(n|e|north|east)?$`)
+
 // plainUnit gives one spelling to the units that writers spell in several ways.
 func plainUnit(unit string) string {
-	unit = strings.TrimSuffix(strings.ToLower(unit), "s")
+	unit = strings.ToLower(unit)
+	if len(unit) > len("ms") {
+		unit = strings.TrimSuffix(unit, "s")
+	}
 	switch {
-	case strings.HasPrefix(unit, "deg"):
+	case anAngle.MatchString(unit):
 		return "degree"
 	case unit == "meter" || unit == "metre":
 		return "m"

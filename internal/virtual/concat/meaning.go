@@ -13,7 +13,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// fit checks a piece against the first, and returns what its values need, or nil.
+// fit checks that a piece can be joined to the first. If its times count from
+// another date, it returns a function that shifts them.
 func fit(first, piece Piece, axis int) (shift func([]byte) error, _ error) {
 	shape, names, firstNames := slices.Clone(piece.Shape()), piece.DimensionNames(), first.DimensionNames()
 	if len(shape) == len(first.Shape()) {
@@ -34,7 +35,7 @@ func fit(first, piece Piece, axis int) (shift func([]byte) error, _ error) {
 	if key := cf.Interpret(piece.Metadata()).Disagreement(cf.Interpret(first.Metadata())); key != "" {
 		return nil, differs(key, piece.Metadata().Attributes, first.Metadata().Attributes)
 	}
-	if spelling(piece.Encoding, "calendar") != spelling(first.Encoding, "calendar") {
+	if cf.Calendar(piece.Encoding) != cf.Calendar(first.Encoding) {
 		return nil, differs("calendar", piece.Encoding, first.Encoding)
 	}
 	if spelling(piece.Encoding, "units") != spelling(first.Encoding, "units") {
@@ -66,7 +67,7 @@ func epochShift(first, piece Piece) func([]byte) error {
 		value, _ := p.Encoding.Value(key).(string)
 		return value
 	}
-	offset, ok := cf.EpochShift(text(piece, "units"), text(first, "units"), text(first, "calendar"))
+	offset, ok := cf.EpochShift(text(piece, "units"), text(first, "units"), cf.Calendar(first.Encoding))
 	meaning := cf.Interpret(piece.Metadata())
 	if !ok || meaning.Scale != 1 {
 		return nil
@@ -118,11 +119,14 @@ func adder(t meta.DataType, offset *big.Rat) func([]byte) bool {
 }
 
 // settleMissing leaves the joined array without a missing value unless all pieces
-// have the same. That is an error if one of them depends on its own: NaN needs no
-// mention, and zero is what v2 arrays get when nobody chooses.
+// have the same. It is an error if a piece so loses one that matters. NaN does not,
+// since it is missing anyway, nor does zero, which v2 arrays get by default.
 func settleMissing(joined *meta.Array, pieces []Piece) error {
 	spell := func(p Piece) (text string, matters bool) {
 		missing, found := cf.Missing(p.Metadata())
+		if !found { // a fill value such as -9999 counts too
+			missing, found = cf.Interpret(p.Metadata()).FillValue()
+		}
 		if !found {
 			return "none", false
 		}
