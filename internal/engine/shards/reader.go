@@ -29,7 +29,9 @@ type Reader struct {
 	// expired, unless nil, is when all that was known of the shards went out of date.
 	expired atomic.Pointer[time.Time]
 
-	shardCounts, chunkCounts, perShard []int64
+	// shards groups the innermost chunks.
+	shards                   grid.Grid
+	shardCounts, chunkCounts []int64
 }
 
 // LayoutOf returns an array's sharding, or nil if it has none. The error says
@@ -57,7 +59,7 @@ func NewReader(dir store.Dir, array *meta.Array, layout *shardcodec.Layout, c *c
 		dir: dir, array: array, keys: array.Keys, layout: layout, cache: c, ttl: ttl,
 		shardCounts: array.Grid().Counts(),
 		chunkCounts: grid.Count(array.Shape, layout.ChunkShape),
-		perShard:    layout.ChunksPerShard(),
+		shards:      GridOfChunks(array, layout.ChunkShape),
 	}
 }
 
@@ -68,20 +70,11 @@ func (r *Reader) ChunkCounts() []int64 { return r.chunkCounts }
 func (r *Reader) ShardCounts() []int64 { return r.shardCounts }
 
 // Position returns the shard that holds a chunk. Both may be leading parts.
-func (r *Reader) Position(chunk []int64) []int64 {
-	position := make([]int64, len(chunk))
-	for axis, i := range chunk {
-		position[axis] = i / r.perShard[axis]
-	}
-	return position
-}
+func (r *Reader) Position(chunk []int64) []int64 { return r.shards.ChunkOf(chunk) }
 
 // Chunks returns the chunks of the array that the shard at position spans.
 // Given a leading part of a position, it returns as many axes.
-func (r *Reader) Chunks(position []int64) grid.Box {
-	rank := len(position)
-	return grid.Cell(position, r.perShard[:rank]).Intersect(grid.Whole(r.chunkCounts[:rank]))
-}
+func (r *Reader) Chunks(position []int64) grid.Box { return r.shards.Clipped(position) }
 
 // Find returns where a chunk lies, or [store.ErrNotFound] if it is not stored.
 func (r *Reader) Find(ctx context.Context, chunk []int64) (Extent, error) {
