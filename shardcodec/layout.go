@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zarrfs/zarrfs/internal/codec/transpose"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -54,7 +53,8 @@ func Parse(shape []int64, codecs []meta.Codec) (*Layout, error) {
 		var err error
 		if axes, err = throughCodecs(axes, codecs[:at]); errors.Is(err, ErrInseparable) && len(layout.Levels) > 0 {
 			break // the inner shards are then the innermost chunks
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		level, inner, err := parseLevel(layout.ChunkShape, axes, codecs[at].Config)
@@ -101,7 +101,7 @@ func throughCodecs(axes []int, codecs []meta.Codec) ([]int, error) {
 }
 
 func transposed(axes []int, config meta.Object) ([]int, error) {
-	order, err := transpose.Order(config, len(axes))
+	order, err := meta.TransposeOrder(config, len(axes))
 	if err != nil {
 		return nil, fmt.Errorf("transpose: %w", err)
 	}

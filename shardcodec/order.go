@@ -34,7 +34,8 @@ func (l *Layout) Chunks(box grid.Box, order Order) iter.Seq[[]int64] {
 		run = func(depth int, nest []loop, origin []int64) bool {
 			if len(nest) == 0 && depth == len(loops)-1 {
 				return yield(chunk)
-			} else if len(nest) == 0 {
+			}
+			if len(nest) == 0 {
 				return run(depth+1, loops[depth+1], slices.Clone(chunk))
 			}
 			level, axis := l.Levels[depth], nest[0].axis

@@ -10,13 +10,14 @@ import (
 
 // filterTypes reads the types that a numcodecs filter decodes to and stores.
 // In v2 a filter sees bytes, and its own types say what they are. In v3 it sees
-// values, whose byte order is a later codec's business.
+// values, and a later codec decides their byte order.
 func (b *builder) filterTypes(config meta.Object, decodedKey, storedKey string) (decoded, stored meta.DataType, err error) {
 	parse := func(key string, absent meta.DataType) (meta.DataType, error) {
-		if text, _ := config.Get(key); config.Has(key) {
-			return meta.ParseV2Type(text)
+		if !config.Has(key) {
+			return absent, nil
 		}
-		return absent, nil
+		text, _ := config.Get(key)
+		return meta.ParseV2Type(text)
 	}
 	if decoded, err = parse(decodedKey, b.dtype); err != nil {
 		return decoded, stored, err

@@ -50,6 +50,7 @@ func (b *builder) addPackBits(config meta.Object) error {
 		return err
 	}
 	bits := b.extent.size / field.size * field.width
+	// The bits begin at start. The byte at counter, if there is one, counts the padding bits.
 	size, start, counter := (bits+7)/8, 0, -1
 	switch encoding := config.Value("padding_encoding"); encoding {
 	case "first_byte":
@@ -107,7 +108,8 @@ func (f bitField) unpack(dst, src []byte) {
 			word |= uint64(src[position>>3]>>(position&7)) & (1<<take - 1) << got
 			got, position = got+take, position+take
 		}
-		if unused := 64 - f.width; f.signed {
+		if f.signed {
+			unused := 64 - f.width
 			word = uint64(int64(word<<unused) >> unused)
 		}
 		word <<= f.first

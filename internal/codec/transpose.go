@@ -3,13 +3,12 @@ package codec
 import (
 	"slices"
 
-	"github.com/zarrfs/zarrfs/internal/codec/transpose"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 func (b *builder) addTranspose(config meta.Object) error {
-	order, err := transpose.Order(config, len(b.shape))
+	order, err := meta.TransposeOrder(config, len(b.shape))
 	if err != nil {
 		return err
 	}

@@ -102,7 +102,8 @@ func (l *layer) Read(p []byte) (int, error) {
 		// The layers below verify their checksums only when they reach their end.
 		if _, err = l.input.Peek(1); err == io.EOF { //nolint:errorlint // likewise
 			return n, io.EOF
-		} else if err == nil {
+		}
+		if err == nil {
 			err = compress.ErrTrailing
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zarrfs/zarrfs/internal/codec/transpose"
 	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -38,7 +37,7 @@ func keepAxes(codecs []meta.Codec, kept []bool) ([]meta.Codec, error) {
 	for _, codec := range codecs {
 		codec.Config = codec.Config.Clone()
 		if codec.Name == "transpose" {
-			order, err := transpose.Order(codec.Config, len(kept))
+			order, err := meta.TransposeOrder(codec.Config, len(kept))
 			if err != nil {
 				return nil, fmt.Errorf("transpose: %w", err)
 			}

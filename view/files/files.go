@@ -17,6 +17,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/internal/format/filemap"
 	"github.com/zarrfs/zarrfs/internal/format/netcdf"
+	"github.com/zarrfs/zarrfs/internal/format/npy"
 	"github.com/zarrfs/zarrfs/internal/format/plain"
 	"github.com/zarrfs/zarrfs/internal/format/tiff"
 	"github.com/zarrfs/zarrfs/internal/view/describe"
@@ -41,7 +42,7 @@ type Options struct {
 // allFormats is the table of formats. A new one is a package with a [filemap.Format],
 // and an entry here.
 func allFormats() []filemap.Format {
-	return []filemap.Format{plain.NPY(), plain.Raw(), plain.JSON(), netcdf.Format(), tiff.Format(), tiff.Rounded()}
+	return []filemap.Format{npy.Format(), plain.Raw(), plain.JSON(), netcdf.Format(), tiff.Format(), tiff.Rounded()}
 }
 
 // FormatNames returns the formats that the view can show.

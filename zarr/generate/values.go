@@ -42,7 +42,8 @@ func valuesOf(t meta.DataType, slice any) (values engine.Values, count int64, er
 	case []byte:
 		if t.Variable() {
 			break
-		} else if len(slice)%t.Size != 0 {
+		}
+		if len(slice)%t.Size != 0 {
 			return values, 0, fmt.Errorf("%d bytes are no whole number of elements of type %s", len(slice), t)
 		}
 		return engine.Values{Bytes: bytes.Clone(slice)}, int64(len(slice) / t.Size), nil
@@ -88,7 +89,8 @@ func element(t meta.DataType, value any) (one []byte, err error) {
 	case string:
 		if t.Variable() {
 			return []byte(v), nil
-		} else if t.Kind == meta.FixedBytes {
+		}
+		if t.Kind == meta.FixedBytes {
 			value = []byte(v)
 		}
 	case complex64:

@@ -93,7 +93,8 @@ func (c *caster) castAll(words []uint64) error {
 		}
 		if !ok && c.from.kind == meta.Float {
 			return fmt.Errorf("%v is not a value of type %s", math.Float64frombits(word), c.to)
-		} else if !ok {
+		}
+		if !ok {
 			return fmt.Errorf("%v is not a value of type %s", c.from.integer(word), c.to)
 		}
 	}

@@ -34,7 +34,8 @@ func (l *locator) directionAlong(ctx context.Context, source Source, window grid
 	all, err := l.samplesOf(ctx, source, axis)
 	if errors.As(err, new(unusable)) {
 		return 0, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, err
 	}
 	values := all.values[window.Start[axis]:window.Stop[axis]]

@@ -96,7 +96,8 @@ func Locate(ctx context.Context, source Source, path string, array *engine.Array
 	l, err := survey(ctx, source, path, array.Metadata())
 	if err != nil {
 		return nil, err
-	} else if l.X < 0 {
+	}
+	if l.X < 0 {
 		return l.Reference, nil
 	}
 	l.findCRS()
@@ -109,7 +110,8 @@ func Declared(ctx context.Context, tree catalog.Tree, path string, array *engine
 	l, err := survey(ctx, tree, path, array.Metadata())
 	if err != nil {
 		return nil, err
-	} else if l.X >= 0 {
+	}
+	if l.X >= 0 {
 		l.findCRS()
 		l.place(l.declaredTransform(), array.Origin())
 	}

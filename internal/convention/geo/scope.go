@@ -19,7 +19,8 @@ func (l *locator) findScopes(ctx context.Context) error {
 		node, err := l.tree.Node(ctx, group)
 		if err != nil {
 			return err
-		} else if node.Group == nil {
+		}
+		if node.Group == nil {
 			continue
 		}
 		levels := layout(node.Attributes())
@@ -101,7 +102,8 @@ func (l *locator) axisOf(direction string) int {
 		said := directionOf(text(attributes, "axis"), text(attributes, "standard_name"), text(attributes, "units"))
 		if said == direction {
 			return axis
-		} else if said == "" && directionOf(name) == direction {
+		}
+		if said == "" && directionOf(name) == direction {
 			found = axis
 		}
 	}

@@ -37,7 +37,8 @@ func Slice(ctx context.Context, tree catalog.Tree, path string, node meta.Node, 
 		}
 		moved = moved || !levels[i].Equal(level)
 	}
-	if pyramid, _ := attributes.Value("multiscales").(meta.Object); moved {
+	if moved {
+		pyramid, _ := attributes.Value("multiscales").(meta.Object)
 		pyramid.Set("layout", levels)
 		attributes = attributes.Clone()
 		attributes.Set("multiscales", pyramid)
@@ -50,7 +51,7 @@ type slicer struct {
 	window func(*meta.Array) grid.Box
 }
 
-// follow moves attributes that describe the node at path.
+// follow returns attributes that describe the node at path, moved to the window on its map.
 func (s slicer) follow(ctx context.Context, attributes meta.Object, path string, node meta.Node) (meta.Object, error) {
 	if !slices.ContainsFunc([]string{transformKey, shapeKey, "spatial:bbox", oldTransformKey, "proj:shape", "proj:bbox", gdalTransformKey}, attributes.Has) {
 		return attributes, nil
@@ -75,7 +76,8 @@ func (s slicer) mapOf(ctx context.Context, attributes meta.Object, path string, 
 	if node.Array == nil {
 		shape := numbers(attributes, shapeKey)
 		return s.search(ctx, path, func(l *locator) bool { return l.X >= 0 && l.hasShape(shape) })
-	} else if len(node.Array.Shape) >= 2 {
+	}
+	if len(node.Array.Shape) >= 2 {
 		return survey(ctx, s.tree, path, node.Array)
 	}
 	for group := range catalog.Above(path) {
@@ -97,7 +99,8 @@ func (s slicer) search(ctx context.Context, group string, suits func(*locator) b
 			node, err := s.tree.Node(ctx, path)
 			if err != nil {
 				return nil, err
-			} else if node.Array == nil {
+			}
+			if node.Array == nil {
 				if strings.Count(path, "/") < catalog.MaxDepth {
 					groups = append(groups, path)
 				}

@@ -75,7 +75,8 @@ func (l *locator) spacingOf(ctx context.Context, source Source, window grid.Box,
 	all, err := l.samplesOf(ctx, source, axis)
 	if declared != nil && errors.As(err, new(unusable)) {
 		return *declared, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return spacing{}, err
 	}
 	if declared != nil && all.confirm(*declared) {

@@ -31,7 +31,8 @@ func FindImage(ctx context.Context, tree catalog.Tree, path string) (*Found, err
 		node, err := tree.Node(ctx, group)
 		if err != nil {
 			return nil, err
-		} else if node.Group == nil {
+		}
+		if node.Group == nil {
 			continue
 		}
 		images, _ := Parse(node.Attributes())

@@ -104,7 +104,8 @@ func decodeImage(decoder *xml.Decoder, number int, target any) error {
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) {
 			return errors.New("it does not describe this image")
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		start, isStart := token.(xml.StartElement)

@@ -22,7 +22,8 @@ func Slice(ctx context.Context, tree catalog.Tree, path string, attributes meta.
 			node, err := tree.Node(ctx, store.Join(path, level.Path))
 			if err != nil {
 				return meta.Object{}, err
-			} else if node.Array != nil && !slices.Equal(window(node.Array).Shape(), node.Array.Shape) {
+			}
+			if node.Array != nil && !slices.Equal(window(node.Array).Shape(), node.Array.Shape) {
 				cuts[level.Path] = window(node.Array)
 			}
 		}

@@ -59,13 +59,13 @@ func Strings[S string | []byte](texts []S) Value {
 
 // attributes returns the messages that give an object its attributes.
 func (w *writer) attributes(attributes []Attribute) []message {
-	all := make([]named, len(attributes))
+	all := make([]namedMessage, len(attributes))
 	for i, attribute := range attributes {
 		value := attribute.Value
 		space := value.dataspace()
 		body := fields{}.u8(3, 0).u16(len(attribute.Name)+1, len(value.elementType.message), len(space)).u8(utf8Set).
 			name(attribute.Name).bytes([]byte(value.elementType.message)).bytes(space).bytes(value.encode(w))
-		all[i] = named{attribute.Name, message{attributeMessage, body, i}}
+		all[i] = namedMessage{attribute.Name, message{attributeMessage, body, i}}
 	}
 	compact, heap, index := w.store(all, attributeStorage())
 	info := fields{}.u8(0, orderTracked).u16(len(all)).u64(heap, index)

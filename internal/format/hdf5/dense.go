@@ -4,33 +4,36 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/codec/checksum"
 )
 
-// A named is a link or an attribute.
-type named struct {
+// A namedMessage is the header message of a link or of an attribute.
+type namedMessage struct {
 	name string
 	message
 }
 
-// A storage is what differs between the dense storage of links and of attributes.
-type storage struct {
+// A denseStorage holds the parameters by which HDF5's indexed ("dense") storage of
+// links differs from that of attributes.
+type denseStorage struct {
 	idSize, heapBits, blockSize int // as the library chooses them
 	indexType                   int
 	record                      func(id fields, hash, order int) fields
 }
 
-func linkStorage() storage {
-	return storage{7, 32, 512, 5, func(id fields, hash, _ int) fields { return fields{}.u32(hash).bytes(id) }}
+func linkStorage() denseStorage {
+	return denseStorage{7, 32, 512, 5, func(id fields, hash, _ int) fields { return fields{}.u32(hash).bytes(id) }}
 }
 
-func attributeStorage() storage {
-	return storage{8, 40, 1024, 8, func(id fields, hash, order int) fields { return id.u8(0).u32(order, hash) }}
+func attributeStorage() denseStorage {
+	return denseStorage{8, 40, 1024, 8, func(id fields, hash, order int) fields { return id.u8(0).u32(order, hash) }}
 }
 
 // store returns items as messages for the object header if they are few and
 // small. Otherwise it writes them to a fractal heap with an index by name.
-func (w *writer) store(items []named, s storage) (compact []message, heap, index int64) {
-	if len(items) > maxCompact || slices.ContainsFunc(items, func(n named) bool { return len(n.body) > maxMessageSize }) {
+func (w *writer) store(items []namedMessage, s denseStorage) (compact []message, heap, index int64) {
+	if len(items) > maxCompact || slices.ContainsFunc(items, func(n namedMessage) bool { return len(n.body) > maxMessageSize }) {
 		return nil, w.fractalHeap(items, s), w.nameIndex(items, s)
 	}
 	for _, item := range items {
@@ -41,7 +44,7 @@ func (w *writer) store(items []named, s storage) (compact []message, heap, index
 
 // fractalHeap stores every item as a "huge" object, numbered from 1. Such an
 // object has any size and lies anywhere, so the heap needs no blocks.
-func (w *writer) fractalHeap(items []named, s storage) int64 {
+func (w *writer) fractalHeap(items []namedMessage, s denseStorage) int64 {
 	const hugeObjectTree, checksummedBlocks, maxManagedSize, tableWidth, maxBlockSize = 1, 0x02, 4096, 4, 1 << 16
 	count, size := int64(len(items)), int64(0)
 	records := make([]fields, len(items))
@@ -57,11 +60,11 @@ func (w *writer) fractalHeap(items []named, s storage) int64 {
 	return w.put(header.checksummed())
 }
 
-func (w *writer) nameIndex(items []named, s storage) int64 {
+func (w *writer) nameIndex(items []namedMessage, s denseStorage) int64 {
 	const hugeID = 0x10
 	hashes, order := make([]uint32, len(items)), make([]int, len(items))
 	for i, item := range items {
-		hashes[i], order[i] = lookup3([]byte(item.name)), i
+		hashes[i], order[i] = checksum.Lookup3([]byte(item.name), 0), i
 	}
 	slices.SortFunc(order, func(a, b int) int {
 		return cmp.Or(cmp.Compare(hashes[a], hashes[b]), strings.Compare(items[a].name, items[b].name))

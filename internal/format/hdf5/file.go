@@ -10,6 +10,8 @@ package hdf5
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"github.com/zarrfs/zarrfs/internal/codec/checksum"
 )
 
 // undefined is the address of what does not exist, and the unlimited length.
@@ -119,7 +121,9 @@ func appendEach[T int | int64](f fields, width int, values []T) fields {
 	return f
 }
 
-func (f fields) checksummed() fields { return binary.LittleEndian.AppendUint32(f, lookup3(f)) }
+func (f fields) checksummed() fields {
+	return binary.LittleEndian.AppendUint32(f, checksum.Lookup3(f, 0))
+}
 
 func (f fields) paddedTo(size int) fields { return append(f, make([]byte, size-len(f))...) }
 

@@ -22,11 +22,11 @@ type Link struct {
 
 func (g *Group) messages(w *writer) []message {
 	const hasOrder, hasCharacterSet = 0x04, 0x10
-	links := make([]named, len(g.Links))
+	links := make([]namedMessage, len(g.Links))
 	for i, link := range g.Links {
 		body := fields{}.u8(1, hasOrder|hasCharacterSet).u64(int64(i)).u8(utf8Set, len(link.Name)).
 			bytes([]byte(link.Name)).u64(w.object(link.Object))
-		links[i] = named{link.Name, message{kind: linkMessage, body: body}}
+		links[i] = namedMessage{link.Name, message{kind: linkMessage, body: body}}
 	}
 	compact, heap, index := w.store(links, linkStorage())
 	messages := []message{

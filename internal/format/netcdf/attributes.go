@@ -56,7 +56,8 @@ func (f *file) fillValue(v *variable) []hdf5.Attribute {
 	var value hdf5.Value
 	switch {
 	case !found:
-		if text, _ := v.attributes.Get(cf.FillValueKey); v.attributes.Has(cf.FillValueKey) {
+		if v.attributes.Has(cf.FillValueKey) {
+			text, _ := v.attributes.Get(cf.FillValueKey)
 			f.note(v.source.Path, "_FillValue is left out, because %.40s cannot mark a missing %s", text, t)
 		}
 		return nil

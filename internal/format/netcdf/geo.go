@@ -41,7 +41,8 @@ func (f *file) georeference(ctx context.Context) error {
 			reference, err := geo.Declared(ctx, g.source.Tree(), v.source.Path, v.source.Array)
 			if err != nil {
 				return err
-			} else if reference.X >= 0 {
+			}
+			if reference.X >= 0 {
 				f.addGridMapping(v, reference)
 			}
 		}

@@ -44,7 +44,7 @@ func (f *file) collect(ctx context.Context, root filemap.Group) error {
 	var count atomic.Int64
 	list := func(ctx context.Context, g *group) (err error) {
 		if g.members, err = g.source.Members(ctx); err == nil && count.Add(int64(len(g.members))) > maxMembers {
-			return fmt.Errorf("there are more than %d arrays and groups: use the dataset.nc of a group further down, or --array", maxMembers)
+			return fmt.Errorf("there are more than %d arrays and groups: use the dataset.nc of a group further down, or select fewer arrays", maxMembers)
 		}
 		return err
 	}

@@ -25,10 +25,10 @@ const (
 	maxLoadedBytes    = 64 << 20
 )
 
-var errTooMuchText = fmt.Errorf("a file holds at most %d strings of variable length, in %d chunks and %d MiB; --slice and --array help",
+var errTooMuchText = fmt.Errorf("a file holds at most %d strings of variable length, in %d chunks and %d MiB; choose a smaller slice or fewer arrays",
 	maxLoadedElements, maxLoadedChunks, maxLoadedBytes>>20)
 
-// loaded is the values of an array, or why they could not be read.
+// A loaded holds the values of an array, or why they could not be read.
 type loaded struct {
 	bytes    []byte
 	elements [][]byte

@@ -81,10 +81,11 @@ func (f *file) define(v *variable) (err error) {
 	case t.Kind == meta.FixedText:
 		v.encoding = encoding{Type: hdf5.String()}
 		v.storeInHeap()
-	case v.defineInSeconds():
 	default:
-		v.encoding = f.encodingOf(v.source.Path, t)
-		v.store(v.source.Chunks)
+		if inSeconds := v.defineInSeconds(); !inSeconds {
+			v.encoding = f.encodingOf(v.source.Path, t)
+			v.store(v.source.Chunks)
+		}
 	}
 	if err != nil {
 		return err
@@ -100,7 +101,7 @@ func (f *file) define(v *variable) (err error) {
 	case !v.encoding.Type.Fits():
 		return errors.New("its records have more fields than HDF5 can describe")
 	case v.size > maxDataSize-f.dataSize:
-		return errors.New("the file would be larger than the limit of 2 EiB; --slice makes it smaller")
+		return errors.New("the file would be larger than the limit of 2 EiB; choose a smaller slice")
 	case slices.Contains(v.dataset.Shape, 0):
 		v.data, v.dataset.Inline = nil, nil
 	}

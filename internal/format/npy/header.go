@@ -27,7 +27,7 @@ type header struct {
 	stored  meta.DataType
 	shape   []int64
 	fortran bool
-	size    int64 // of itself
+	size    int64 // of the header, in bytes
 }
 
 func readHeader(ctx context.Context, file store.File) (h header, err error) {

@@ -48,7 +48,8 @@ func enviHeader(a *filemap.Array) (string, error) {
 	}[name]
 	if !known {
 		return "", fmt.Errorf("ENVI has no type for %s", name)
-	} else if slices.Max(shape) > math.MaxInt32 {
+	}
+	if slices.Max(shape) > math.MaxInt32 {
 		return "", fmt.Errorf("ENVI allows no axis longer than %d", math.MaxInt32)
 	}
 	return fmt.Sprintf("ENVI\nsamples = %d\nlines = %d\nbands = %d\nheader offset = 0\nfile type = ENVI Standard\n"+

@@ -14,8 +14,8 @@ import (
 // Raw returns the "raw" format: the bare values, with ENVI and NRRD headers.
 func Raw() filemap.Format {
 	return filemap.Format{Name: "raw", Arrays: []filemap.ArrayFile{
-		{Suffix: ".raw", Check: checkFixedSize, Build: func(_ context.Context, a *filemap.Array) (*filemap.Map, error) {
-			return withHeader(nil, filemap.Values(a.Array)), nil
+		{Suffix: ".raw", Check: CheckFixedSize, Build: func(_ context.Context, a *filemap.Array) (*filemap.Map, error) {
+			return WithHeader(nil, filemap.Values(a.Array)), nil
 		}},
 		{Suffix: ".raw.hdr", Check: checkByWriting(enviHeader), Build: buildENVIHeader},
 		{Suffix: ".nhdr", Check: checkByWriting(nrrdHeader), Build: buildNRRDHeader},
@@ -27,14 +27,16 @@ func JSON() filemap.Format {
 	return filemap.Format{Name: "json", Arrays: []filemap.ArrayFile{{Suffix: ".json", Build: buildJSON}}}
 }
 
-func checkFixedSize(a *filemap.Array) error {
+// CheckFixedSize refuses an array whose elements have no fixed place in a file.
+func CheckFixedSize(a *filemap.Array) error {
 	if a.Type().Variable() {
-		return errors.New("variable-length strings have no fixed layout; read them through --view v2")
+		return errors.New("variable-length strings have no fixed layout; read them through the v2 view")
 	}
 	return nil
 }
 
-func withHeader(header []byte, values filemap.Part) *filemap.Map {
+// WithHeader returns the file of a header that is followed by values.
+func WithHeader(header []byte, values filemap.Part) *filemap.Map {
 	m := filemap.New(filemap.Bytes(header), values)
 	m.Streams = m.Size() >= vfs.MinStreamedFile
 	return m

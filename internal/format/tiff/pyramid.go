@@ -46,7 +46,8 @@ func openPyramid(ctx context.Context, group filemap.Group) (*pyramid, error) {
 	images, err := ome.Parse(group.Attributes())
 	if err != nil {
 		return nil, err
-	} else if len(images) == 0 {
+	}
+	if len(images) == 0 {
 		return nil, filemap.ErrNotApplicable
 	}
 	p := &pyramid{Image: images[0]}

@@ -27,7 +27,7 @@ const (
 	usualTileSide = 1024
 )
 
-var errTooMany = fmt.Errorf("a TIFF can have at most %d rows, columns, pages and tiles in a page; choose a part with --slice", maxCount)
+var errTooMany = fmt.Errorf("a TIFF can have at most %d rows, columns, pages and tiles in a page; choose a smaller slice", maxCount)
 
 // A raster is an array with its axes in the order of the file: those that count
 // planes, then rows and columns, then those that count the samples of a pixel.

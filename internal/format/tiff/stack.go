@@ -22,7 +22,7 @@ import (
 // maxComposite is how many channels ImageJ can overlay.
 const maxComposite = 7
 
-// A stack is an array on its way to ImageJ, which reads classic TIFF in strips
+// A stack is an array that is being laid out for ImageJ, which reads classic TIFF in strips
 // and takes the planes to be contiguous.
 type stack struct {
 	*filemap.Array
@@ -76,7 +76,8 @@ func (s *stack) isRGB() bool {
 
 func (s *stack) build(ctx context.Context) (_ *filemap.Map, err error) {
 	var samples []int
-	if last := len(s.axes) - 1; s.isRGB() {
+	if s.isRGB() {
+		last := len(s.axes) - 1
 		s.axes, samples = s.axes[:last], []int{last}
 	}
 	h := arrange(s.axes)

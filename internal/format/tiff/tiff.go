@@ -35,7 +35,8 @@ func checkArray(a *filemap.Array) error {
 	}
 	if slices.Contains(a.Shape(), 0) {
 		return errors.New("a TIFF cannot be empty")
-	} else if slices.Max(a.Shape()) > maxCount {
+	}
+	if slices.Max(a.Shape()) > maxCount {
 		return errTooMany
 	}
 	return nil

@@ -1,4 +1,4 @@
-package plain
+package npy
 
 import (
 	"context"
@@ -9,14 +9,15 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/format/filemap"
+	"github.com/zarrfs/zarrfs/internal/format/plain"
 )
 
-// NPY returns the "npy" format, NumPy's own.
-func NPY() filemap.Format {
-	return filemap.Format{Name: "npy", Arrays: []filemap.ArrayFile{{Suffix: ".npy", Check: checkFixedSize, Build: buildNPY}}}
+// Format returns the "npy" format, NumPy's own.
+func Format() filemap.Format {
+	return filemap.Format{Name: "npy", Arrays: []filemap.ArrayFile{{Suffix: ".npy", Check: plain.CheckFixedSize, Build: build}}}
 }
 
-func buildNPY(_ context.Context, a *filemap.Array) (*filemap.Map, error) {
+func build(_ context.Context, a *filemap.Array) (*filemap.Map, error) {
 	// A small file is what numpy.save writes. In a large one the header fills a
 	// page, so that reading it touches no chunk and mapped rows are aligned.
 	const small, numpyAlignment, pageSize = 1 << 20, 64, 4096
@@ -24,11 +25,12 @@ func buildNPY(_ context.Context, a *filemap.Array) (*filemap.Map, error) {
 	if values.Size() > small {
 		alignment = pageSize
 	}
-	return withHeader(npyHeader(a.Type().Descr(), a.Shape(), alignment), values), nil
+	return plain.WithHeader(encodeHeader(a.Type().Descr(), a.Shape(), alignment), values), nil
 }
 
-// npyHeader follows https://numpy.org/doc/stable/reference/generated/numpy.lib.format.html.
-func npyHeader(descr string, shape []int64, alignment int) []byte {
+// encodeHeader returns the header of values in C order, padded to a multiple of
+// alignment. It has version 1 unless it is too long for that.
+func encodeHeader(descr string, shape []int64, alignment int) []byte {
 	lengths := make([]string, len(shape))
 	for axis, length := range shape {
 		lengths[axis] = strconv.FormatInt(length, 10)
@@ -46,8 +48,8 @@ func npyHeader(descr string, shape []int64, alignment int) []byte {
 		return text + strings.Repeat(" ", alignment-(prefix+len(text)+1)%alignment) + "\n"
 	}
 	if text := padded(10); len(text) <= math.MaxUint16 {
-		return append(binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), uint16(len(text))), text...)
+		return append(binary.LittleEndian.AppendUint16([]byte(magic+"\x01\x00"), uint16(len(text))), text...)
 	}
 	text = padded(12)
-	return append(binary.LittleEndian.AppendUint32([]byte("\x93NUMPY\x02\x00"), uint32(len(text))), text...)
+	return append(binary.LittleEndian.AppendUint32([]byte(magic+"\x02\x00"), uint32(len(text))), text...)
 }

@@ -1,15 +1,12 @@
-// Package transpose reads the configuration of the transpose codec.
-package transpose
+package meta
 
 import (
 	"fmt"
 	"slices"
-
-	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// Order returns the permutation of rank axes in a transpose codec's configuration.
-func Order(config meta.Object, rank int) ([]int, error) {
+// TransposeOrder returns the permutation of rank axes in a transpose codec's configuration.
+func TransposeOrder(config Object, rank int) ([]int, error) {
 	identity := make([]int, rank)
 	for axis := range identity {
 		identity[axis] = axis

@@ -1,4 +1,5 @@
-// Package npy reads a NumPy .npy file in place, as an array.
+// Package npy is NumPy's .npy format. [Open] reads such a file in place as an array,
+// and [Format] shows an array as such a file.
 package npy
 
 import (
