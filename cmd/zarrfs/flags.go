@@ -35,7 +35,7 @@ func sourceFlags() []cli.Flag {
 // viewFlags are those of every command that shows a view of a SOURCE.
 func viewFlags(defaultView string) []cli.Flag {
 	return slices.Concat([]cli.Flag{
-		valueFlag("view", "the `VIEW`: chunks, store, v2 or files", defaultView, oneOf(session.Views()...)),
+		valueFlag("view", "the `VIEW`: "+strings.Join(session.Views(), ", "), defaultView, oneOf(session.Views()...)),
 		listFlag("formats", "show only these `FORMATS` of the files view: "+strings.Join(files.FormatNames(), ",")),
 	}, selectionFlags("show", "; netCDF and TIFF keep their coordinates"), sourceFlags())
 }

@@ -80,8 +80,6 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	if options.Cache == nil {
 		options.Cache = cache.New(cache.Options{})
 	}
-	// What is known of an array is read from an archive, so two ages add up.
-	options.TTL /= 2
 	o := &opener{Options: options, zips: &zipfs.FS{Cache: options.Cache, TTL: options.TTL, Log: options.Log}}
 	o.files.Observe = options.Observe
 	v := newVisit(nil)

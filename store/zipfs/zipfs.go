@@ -96,7 +96,7 @@ func (a *archive) current(ctx context.Context) (current snapshot, err error) {
 
 func (a *archive) sight(ctx context.Context) (*sighting, error) {
 	now := time.Now()
-	if seen := a.seen.Load(); seen != nil && now.Sub(seen.at) < a.fs.TTL {
+	if seen := a.seen.Load(); seen != nil && seen.at.After(a.fs.Cache.PeriodStart(a.fs.TTL)) {
 		return seen, nil
 	}
 	file, err := a.locate(ctx)

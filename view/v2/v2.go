@@ -25,14 +25,16 @@ type Options struct {
 	TTL time.Duration
 	// Log is told once of each thing that cannot be shown. Nil means [slog.Default].
 	Log *slog.Logger
-	// Arrays, Slices and Chunks are spelled as the flags --array, --slice and --chunks are.
+	// Arrays are the paths or globs of the arrays to show. None means all.
+	// Slices are windows on dimensions, such as "time=0:365,lat=100:".
+	// Chunks are chunk shapes, such as "1,512" or "path=1,-1".
 	Arrays, Slices, Chunks []string
 }
 
 // New returns the view of source. It reads only what it takes to check the selection.
 func New(ctx context.Context, source store.Dir, options Options) (store.Dir, error) {
 	nodes := catalog.New(source, options.Cache, options.TTL)
-	chosen, err := selection.Resolve(nodes.AcceptRecent(ctx), source, selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Chunks: options.Chunks})
+	chosen, err := selection.ResolveOptions(nodes.AcceptRecent(ctx), source, selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Chunks: options.Chunks})
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"iter"
 	"slices"
 	"sync"
@@ -137,11 +136,7 @@ func (d *dir) confirmedEntries(ctx context.Context, o *outline, listing *serverL
 		if !unlisted(name) {
 			return false, nil
 		}
-		found, err := isPresent(store.Stat(d.tree.acceptRecent(ctx), d, name))
-		if errors.Is(err, fs.ErrPermission) {
-			return false, nil // many servers refuse all names that start with a dot
-		}
-		return found, err
+		return d.hasDocument(ctx, name)
 	})
 	if err != nil {
 		return nil, err

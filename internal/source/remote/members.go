@@ -83,7 +83,8 @@ func (d *dir) unlistedMembers(ctx context.Context, o *outline, listing *serverLi
 	return found, err
 }
 
-// checkListsDocument doubts a page without the directory's zarr.json. Servers do
+// checkListsDocument marks a page as incomplete if it lacks the directory's zarr.json.
+// Servers do
 // not hide that name, and it is the first to go when a sorted index is cut short.
 func (d *dir) checkListsDocument(ctx context.Context, o *outline, listing *serverListing) error {
 	if listing.incomplete != nil || listing.names[meta.V3Key] || !slices.Contains(o.documents, meta.V3Key) {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -147,6 +148,10 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 		return nil, store.NotFound(name)
 	}
 	wasUnlistable := d.tree.unlistable.Load()
+	// Readers try the documents of both formats, and none of them is a directory.
+	if meta.IsDocument(name) && (wasUnlistable || d.tree.usesPages) {
+		return store.Stat(ctx, d, name)
+	}
 	if wasUnlistable {
 		if node, err := d.lookupKnown(ctx, name); node != nil || err != nil {
 			return node, err
@@ -156,7 +161,7 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	if _, isDir := node.(store.Dir); isDir {
 		return d.child(name), nil
 	}
-	if errors.Is(err, store.ErrNotFound) && d.tree.usesPages && !meta.IsDocument(name) {
+	if errors.Is(err, store.ErrNotFound) && d.tree.usesPages {
 		return d.lookupPageless(ctx, name)
 	}
 	if !errors.Is(err, store.ErrUnlistable) {
@@ -164,8 +169,8 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	}
 	if !wasUnlistable {
 		d.tree.unlistable.Store(true)
-		if meta.IsDocument(name) && !errors.Is(err, fs.ErrPermission) {
-			return nil, store.NotFound(store.Join(d.key, name))
+		if meta.IsDocument(name) {
+			return store.Stat(ctx, d, name)
 		}
 		if node, err := d.lookupKnown(ctx, name); node != nil || err != nil {
 			return node, err
@@ -177,9 +182,6 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 // lookupKnown answers if the metadata says what kind of thing name is, and
 // otherwise returns nothing.
 func (d *dir) lookupKnown(ctx context.Context, name string) (store.Node, error) {
-	if meta.IsDocument(name) {
-		return store.Stat(ctx, d.Dir, name)
-	}
 	here, err := d.outline(ctx)
 	if err != nil {
 		return nil, err
@@ -240,26 +242,39 @@ func (d *dir) lookupPageless(ctx context.Context, name string) (store.Node, erro
 
 // lookupUnknown decides whether name, which gave no file, is a directory.
 func (d *dir) lookupUnknown(ctx context.Context, name string, cause error) (store.Node, error) {
-	child := d.child(name)
-	found, err := child.hasMetadata(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if found {
-		return child, nil
-	}
-	if errors.Is(cause, fs.ErrPermission) {
-		return nil, cause // a refused chunk shown as a directory would read as fill values
-	}
 	here, err := d.outline(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// Outside any group, a known path must open although nothing proves it.
-	if !here.isGroup && !here.described && looksLikeAFolder(name) {
-		return child, nil
+	child := d.child(name)
+	var found bool
+	if here.isGroup && slices.Contains(here.documents, meta.V3Key) && !looksLikeAFolder(name) {
+		// This is most likely a file of a view, such as a.npy. A member would have a zarr.json.
+		found, err = child.hasDocument(ctx, meta.V3Key)
+	} else {
+		found, err = child.hasMetadata(ctx)
 	}
-	return nil, store.NotFound(store.Join(d.key, name))
+	switch {
+	case err != nil:
+		return nil, err
+	case found:
+		return child, nil
+	case errors.Is(cause, fs.ErrPermission):
+		return nil, cause // a refused chunk shown as a directory would read as fill values
+	case !here.isGroup && !here.described && looksLikeAFolder(name):
+		return child, nil // outside any group, a known path must open although nothing proves it
+	}
+	return nil, store.NotFound(child.key)
+}
+
+// hasDocument takes a refusal for absence, as the outline does: many servers refuse
+// whatever they do not have, or all names that start with a dot.
+func (d *dir) hasDocument(ctx context.Context, name string) (bool, error) {
+	file, _, err := catalog.ReadDocument(d.tree.acceptRecent(ctx), d, name)
+	if errors.Is(err, fs.ErrPermission) {
+		return false, nil
+	}
+	return isPresent(file, err)
 }
 
 // looksLikeAFolder takes "v0.4" for one, but neither "a.json" nor the chunk "c.0.4".
