@@ -183,7 +183,7 @@ func TestConvertResumesAfterKills(t *testing.T) {
 
 func TestConvertToAndFromBuckets(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(testing.TB) *servers.Server{"s3": servers.MinIO, "gcs": servers.FakeGCS} {
+	for name, start := range map[string]func(testing.TB) *servers.Server{"s3": e2e.MinIO, "gcs": servers.FakeGCS} {
 		t.Run(name, func(t *testing.T) {
 			server := start(t)
 			cloud := e2e.WithEndpoint(t, server.URL)

@@ -106,7 +106,7 @@ func TestCopyIsKilledAndResumed(t *testing.T) {
 
 func TestCopyWithBuckets(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(testing.TB) *servers.Server{"S3": servers.MinIO, "GCS": servers.FakeGCS} {
+	for name, start := range map[string]func(testing.TB) *servers.Server{"S3": e2e.MinIO, "GCS": servers.FakeGCS} {
 		t.Run(name, func(t *testing.T) {
 			server := start(t)
 			proxy := servers.Through(t, server.URL)

@@ -23,8 +23,8 @@ import (
 // returns its URL and the stand-in for t whose commands reach it.
 var corpusServers = map[string]func(t *testing.T, folder string) (string, testing.TB){
 	"minio": func(t *testing.T, folder string) (string, testing.TB) {
-		server := servers.MinIO(t)
-		rcloneMinIO(t, server.URL, "copy", folder, ":s3:"+servers.Bucket)
+		server := e2e.MinIO(t)
+		rcloneMinIO(t, server.URL, "copy", folder, rcloneRoot(server))
 		return server.Root, e2e.WithEndpoint(t, server.URL)
 	},
 	"gcs": func(t *testing.T, folder string) (string, testing.TB) {

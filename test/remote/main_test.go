@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/zarrfs/zarrfs/internal/testenv"
@@ -54,4 +55,9 @@ func webMount(t *testing.T, flags ...string) (dir, source string, chunks [][]byt
 	source, chunks = noisyShard(t, 1, 64, 20_000)
 	proxy = servers.Through(t, servers.Web(t, servers.Files(source, true)))
 	return e2e.Mount(t, proxy.URL, flags...), source, chunks, proxy
+}
+
+// rcloneRoot returns rclone's name for the server's bucket.
+func rcloneRoot(server *servers.Server) string {
+	return ":s3:" + strings.TrimPrefix(server.Root, "s3://")
 }

@@ -36,8 +36,8 @@ func TestRequestsThroughAMountOfS3(t *testing.T) {
 	t.Parallel()
 	const count, size, indexSize = 512, 64 << 10, 512*16 + 4
 	source, chunks := noisyShard(t, 1, count, size)
-	server := servers.MinIO(t)
-	rcloneMinIO(t, server.URL, "copy", source, ":s3:"+servers.Bucket+"/a.zarr")
+	server := e2e.MinIO(t)
+	rcloneMinIO(t, server.URL, "copy", source, rcloneRoot(server)+"/a.zarr")
 	proxy := servers.Through(t, server.URL)
 	cloud := e2e.WithEndpoint(t, proxy.URL)
 	mountArray := func(flags ...string) string {

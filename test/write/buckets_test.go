@@ -26,7 +26,7 @@ func download(t testing.TB, source string) string {
 
 func TestWriteToBuckets(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(testing.TB) *servers.Server{"s3": servers.MinIO, "gcs": servers.FakeGCS} {
+	for name, start := range map[string]func(testing.TB) *servers.Server{"s3": e2e.MinIO, "gcs": servers.FakeGCS} {
 		t.Run(name, func(t *testing.T) {
 			server := start(t)
 			proxy := servers.Through(t, server.URL)

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/testenv/servers"
 	"github.com/zarrfs/zarrfs/test/internal/e2e"
 )
 
@@ -55,7 +54,7 @@ func TestWriteToAComposite(t *testing.T) {
 
 func TestFourWritersOnOneShard(t *testing.T) {
 	t.Parallel()
-	minio := servers.MinIO(t)
+	minio := e2e.MinIO(t)
 	cloud := e2e.WithEndpoint(t, minio.URL)
 	rows := strconv.Itoa(sized(48, 200))
 	var written []string

@@ -154,7 +154,7 @@ func TestAJournalNeverReachesReplacedData(t *testing.T) {
 
 func TestAJournalOfABucketIsBoundToItsServerAndData(t *testing.T) {
 	t.Parallel()
-	server := servers.MinIO(t)
+	server := e2e.MinIO(t)
 	proxy, other := servers.Through(t, server.URL), servers.Through(t, server.URL)
 	cloud := e2e.WithEndpoint(t, proxy.URL)
 	store := server.Root + "/parent/store"

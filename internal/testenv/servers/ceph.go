@@ -79,7 +79,7 @@ func StartCeph(root, dir string) (*Server, error) {
 		stopGateway()
 		cluster.stop()
 	}
-	if err := makeBucket(server.URL); err != nil {
+	if err := MakeBucket(server.URL, Bucket); err != nil {
 		server.Stop()
 		return nil, err
 	}
@@ -174,13 +174,16 @@ func (c *cephCluster) stop() {
 	}
 }
 
-func makeBucket(endpoint string) error { return PutEmpty(endpoint, "") }
+// MakeBucket makes a bucket on an S3 server.
+func MakeBucket(endpoint, name string) error { return putEmpty(endpoint + "/" + name + "/") }
 
 // PutEmpty sends an S3 server a PUT with no body, for a key of [Bucket] that
 // zarrfs would not write, such as a directory marker.
-func PutEmpty(endpoint, key string) error {
+func PutEmpty(endpoint, key string) error { return putEmpty(endpoint + "/" + Bucket + "/" + key) }
+
+func putEmpty(url string) error {
 	const payloadHash = "UNSIGNED-PAYLOAD"
-	request, err := http.NewRequest(http.MethodPut, endpoint+"/"+Bucket+"/"+key, nil)
+	request, err := http.NewRequest(http.MethodPut, url, nil)
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,9 @@ const (
 // startTime bounds the wait for a server, on a busy machine.
 const startTime = 3 * time.Minute
 
+// lessCollection has a server that is written in Go spend memory rather than CPU time.
+const lessCollection = "GOGC=400"
+
 // A Server is a running object store.
 type Server struct {
 	// URL is its address, and Root the s3:// or gs:// URL of its bucket.
@@ -60,6 +63,7 @@ func StartMinIO(program, dir string) (*Server, error) {
 		command.Env = []string{
 			"HOME=" + dir, "MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_CI_CD=on",
 			"MINIO_ROOT_USER=" + AccessKey, "MINIO_ROOT_PASSWORD=" + SecretKey, "MINIO_API_ODIRECT=off",
+			lessCollection,
 		}
 		return command
 	})
@@ -73,7 +77,7 @@ func StartFakeGCS(program, dir string) (*Server, error) {
 	return start("gs", "/storage/v1/b/"+Bucket, func(port string) *exec.Cmd {
 		command := exec.Command(program, "-scheme", "http", "-host", "127.0.0.1", "-port", port,
 			"-backend", "memory", "-data", dir, "-log-level", "error")
-		command.Env = []string{}
+		command.Env = []string{lessCollection}
 		return command
 	})
 }

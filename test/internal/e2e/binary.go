@@ -45,6 +45,7 @@ func Main(m *testing.M) {
 		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	}
 	status := m.Run()
+	stopMinIO()
 	reports, _ := filepath.Glob(raceLog() + ".*") // the pattern is well formed
 	for _, report := range reports {
 		text, _ := os.ReadFile(report) // that it exists is failure enough
