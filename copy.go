@@ -31,7 +31,8 @@ type CopyOptions struct {
 // Copy writes root to a DEST as `zarrfs copy` does: a directory, an s3 or gs URL,
 // an archive named *.zip or *.ozx, or the parts of a layout file. The metadata
 // comes last, so no reader takes an unfinished copy for a store. A local DEST is
-// no more readable than the [store.Access] of any node in root.
+// no more readable than the [store.Access] of any node in root, or in the tree
+// that a view is made from.
 //
 // A tree does not say where its files are, so Copy never replaces a store, which
 // could be the one that it reads. It refuses a local DEST inside what root shows,

@@ -45,6 +45,10 @@ type Info struct {
 	// Access is who may read the node, by its own permissions. Those of the
 	// directories above it count as well, and are not included.
 	Access Access
+	// MadeFrom is set in the directories of a view whose files are computed from
+	// another tree. Whoever may not read that tree may not read those files either.
+	// All directories of one view have the same pointer.
+	MadeFrom *Dir
 	// Version identifies a file's content among all files of all stores: two
 	// files with one version hold the same bytes, so it alone can key a cache.
 	// It is never empty and holds no secret. Only the backend that made it may look

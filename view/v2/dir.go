@@ -23,7 +23,7 @@ type dir struct {
 }
 
 func (d *dir) Info() store.Info {
-	return store.Info{ModTime: d.view.started, Access: d.view.source.Info().Access}
+	return store.Info{ModTime: d.view.started, Access: d.view.source.Info().Access, MadeFrom: &d.view.source}
 }
 
 func (d *dir) asArray() store.Dir {

@@ -79,7 +79,13 @@ type Run struct {
 // Write stores the run's share of the chunks, on all cores, in a [store.Writer]
 // that holds nothing but what this plan wrote. A chunk of the source that cannot
 // be read is an error that names its key.
+//
+// A local dest is first closed to those who may not read every local file of the
+// chosen arrays. To learn that, each call looks at all of those files.
 func (p *Plan) Write(ctx context.Context, dest store.Dir, run Run) error {
+	if err := p.plan.RestrictDest(ctx, dest); err != nil {
+		return err
+	}
 	return p.do(ctx, dest, run, p.plan.Write)
 }
 
@@ -93,6 +99,9 @@ func (p *Plan) Verify(ctx context.Context, dest store.Dir, run Run) error {
 // once every part has been written.
 func (p *Plan) Finish(ctx context.Context, dest store.Dir) error {
 	if err := p.snapshot.Check(ctx, p.source); err != nil {
+		return err
+	}
+	if err := p.plan.RestrictDest(ctx, dest); err != nil {
 		return err
 	}
 	return p.plan.Finish(ctx, dest)

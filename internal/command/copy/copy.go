@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -63,6 +64,8 @@ type Copy struct {
 	keep   bool
 	remote bool
 	probes probes
+	// origins has the [store.Info.MadeFrom] trees whose permissions have been learned.
+	origins sync.Map
 
 	files, directories *semaphore.Weighted
 	buffers            *bufferBudget

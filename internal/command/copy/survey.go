@@ -13,6 +13,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/command/dest"
 	"github.com/zarrfs/zarrfs/internal/format/zipwrite"
 	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -79,8 +80,9 @@ func (c *Copy) measure(ctx context.Context, p *piece, state *dest.Digest) error 
 			return nil
 		}
 		if len(c.source.Source.Locations) == 0 {
-			// Such a tree cannot be watched, so only what its nodes say is known.
-			c.options.Dest.Privacy.Restrict(file.Info().Access.Intersect(l.dir.Info().Access).Intersect(c.source.Root.Info().Access))
+			if err := c.learnAccess(ctx, l.dir, file); err != nil {
+				return err
+			}
 		}
 		p.size.add(file)
 		c.bar.Add(file.Info().Size)
@@ -101,6 +103,23 @@ func (c *Copy) measure(ctx context.Context, p *piece, state *dest.Digest) error 
 	})
 	// Backwards by name puts zarr.json first, and .zgroup before .zattrs.
 	slices.SortFunc(p.metadata, func(a, b string) int { return cmp.Or(depth(a)-depth(b), strings.Compare(b, a)) })
+	return err
+}
+
+// learnAccess is for a tree that does not say where its files are, and so cannot be
+// watched. What its nodes say is all that is known of who may read it.
+func (c *Copy) learnAccess(ctx context.Context, dir store.Dir, file store.File) error {
+	privacy := c.options.Dest.Privacy
+	privacy.Restrict(file.Info().Access)
+	origin := dir.Info().MadeFrom
+	if origin == nil {
+		return nil
+	}
+	if _, seen := c.origins.LoadOrStore(origin, true); seen {
+		return nil
+	}
+	access, err := vfs.AccessBelow(ctx, *origin)
+	privacy.Restrict(access)
 	return err
 }
 

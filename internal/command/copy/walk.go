@@ -74,6 +74,13 @@ func walkInOrder(ctx context.Context, dir store.Dir, key string, visit func(list
 	return scan(ctx, dir, key, visit, func(dir store.Dir, key string) error { return walkInOrder(ctx, dir, key, visit) })
 }
 
+// noteDirectory is [Copy.learnAccess] for a directory, which may hold only others.
+func (c *Copy) noteDirectory(dir store.Dir) {
+	if len(c.source.Source.Locations) == 0 {
+		c.options.Dest.Privacy.Restrict(dir.Info().Access)
+	}
+}
+
 // walk visits many files at once, and lists many directories.
 func (c *Copy) walk(ctx context.Context, tree store.Dir, visit func(context.Context, listed, store.File) error) error {
 	group, ctx := errgroup.WithContext(ctx)
@@ -98,6 +105,7 @@ func (c *Copy) walk(ctx context.Context, tree store.Dir, visit func(context.Cont
 	}
 	var directory func(store.Dir, string) error
 	directory = func(dir store.Dir, key string) error {
+		c.noteDirectory(dir)
 		// Waiting here could wait for the directory above.
 		if !c.directories.TryAcquire(1) {
 			return scan(ctx, dir, key, file, directory)
@@ -105,6 +113,7 @@ func (c *Copy) walk(ctx context.Context, tree store.Dir, visit func(context.Cont
 		start(c.directories.Release, func() error { return scan(ctx, dir, key, file, directory) })
 		return nil
 	}
+	c.noteDirectory(tree)
 	start(func(int64) {}, func() error { return scan(ctx, tree, "", file, directory) })
 	return group.Wait()
 }

@@ -1,0 +1,61 @@
+package zarrfs_test
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/zarrfs/zarrfs"
+	"github.com/zarrfs/zarrfs/internal/testenv"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/store/local"
+	"github.com/zarrfs/zarrfs/view/chunks"
+	"github.com/zarrfs/zarrfs/view/files"
+	"github.com/zarrfs/zarrfs/zarr/convert"
+)
+
+func TestOnePrivateFileKeepsWhatTheLibraryWritesPrivate(t *testing.T) {
+	ctx := t.Context()
+	writers := map[string]func(from *zarrfs.Source, to string) error{
+		"v2": func(from *zarrfs.Source, to string) error {
+			return zarrfs.Copy(ctx, testenv.Must(v2.New(ctx, from.Root(), v2.Options{Cache: from.Cache()})), to, zarrfs.CopyOptions{})
+		},
+		"files": func(from *zarrfs.Source, to string) error {
+			return zarrfs.Copy(ctx, testenv.Must(files.New(ctx, from.Root(), files.Options{Cache: from.Cache()})), to, zarrfs.CopyOptions{})
+		},
+		"chunks": func(from *zarrfs.Source, to string) error {
+			return zarrfs.Copy(ctx, chunks.New(from.Root(), chunks.Options{Cache: from.Cache()}), to, zarrfs.CopyOptions{})
+		},
+		"convert": func(from *zarrfs.Source, to string) error {
+			dest := store.Sub(testenv.Must(new(local.FS).OpenDir(filepath.Dir(to))), filepath.Base(to))
+			plan := testenv.Must(convert.NewPlan(ctx, from.Root(), convert.Options{}))
+			return errors.Join(plan.Write(ctx, dest, convert.Run{}), plan.Finish(ctx, dest))
+		},
+	}
+	for _, private := range []string{"", "a/1/0", "a/1", "a"} {
+		directory := testenv.WriteFiles(t, t.TempDir(), map[string]string{
+			".zgroup": `{"zarr_format": 2}`, "a/0/0": "x", "a/1/0": "y",
+			"a/.zarray": `{"zarr_format":2,"shape":[2,1],"chunks":[1,1],"dtype":"|u1","compressor":null,"fill_value":0,"order":"C","filters":null,"dimension_separator":"/"}`,
+		})
+		testenv.Check(t, filepath.WalkDir(directory, func(path string, _ fs.DirEntry, err error) error { return errors.Join(err, os.Chmod(path, 0o755)) }))
+		if private != "" {
+			testenv.Check(t, os.Chmod(filepath.Join(directory, private), 0o700))
+		}
+		source := testenv.Must(zarrfs.Open(ctx, directory, zarrfs.Options{}))
+		defer source.Close()
+		for name, write := range writers {
+			parent := t.TempDir()
+			testenv.Check(t, os.Chmod(parent, 0o755))
+			to := filepath.Join(parent, "out")
+			testenv.Check(t, write(source, to))
+			testenv.Check(t, filepath.WalkDir(to, func(path string, entry fs.DirEntry, err error) error {
+				if mode := testenv.Must(entry.Info()).Mode(); (mode&0o044 == 0) != (private != "") {
+					t.Errorf("%s of a source whose %q is private: %s has mode %v", name, private, path, mode)
+				}
+				return err
+			}))
+		}
+	}
+}
