@@ -34,8 +34,9 @@ type group struct {
 	defined map[string]*dimension
 	// attributes are the source's, moved with the slice.
 	attributes meta.Object
-	// added are grid mappings that the source lacks, and mappings their names by CRS.
-	added    []hdf5.Link
+	// added holds the grid mapping variables that the source lacks.
+	added []hdf5.Link
+	// mappings has the name of each of those, by its CRS and transform.
 	mappings map[string]string
 }
 
@@ -43,7 +44,8 @@ type group struct {
 func (f *file) collect(ctx context.Context, root filemap.Group) error {
 	var count atomic.Int64
 	list := func(ctx context.Context, g *group) (err error) {
-		if g.members, err = g.source.Members(ctx); err == nil && count.Add(int64(len(g.members))) > maxMembers {
+		g.members, err = g.source.Members(ctx)
+		if err == nil && count.Add(int64(len(g.members))) > maxMembers {
 			return fmt.Errorf("there are more than %d arrays and groups: use the dataset.nc of a group further down, or select fewer arrays", maxMembers)
 		}
 		return err
@@ -56,7 +58,7 @@ func (f *file) collect(ctx context.Context, root filemap.Group) error {
 		f.groups = append(f.groups, level...)
 		var next []*group
 		for _, g := range level {
-			f.sortMembers(g)
+			f.addMembers(g)
 			next = append(next, g.children...)
 		}
 		level = next
@@ -64,7 +66,8 @@ func (f *file) collect(ctx context.Context, root filemap.Group) error {
 	return nil
 }
 
-func (f *file) sortMembers(g *group) {
+// addMembers makes variables and child groups of what a group lists.
+func (f *file) addMembers(g *group) {
 	g.mappings = map[string]string{}
 	for _, member := range g.members {
 		switch {
@@ -84,13 +87,15 @@ func (f *file) keepSelected() {
 	byPath, kept := f.variablesByPath(), map[*variable]bool{}
 	pending := slices.DeleteFunc(f.variables(), func(v *variable) bool { return !v.source.Selected })
 	for ; len(pending) > 0; pending = pending[1:] {
-		if v := pending[0]; !kept[v] {
-			kept[v] = true
-			for _, name := range v.dependencies() {
-				places := cf.Places(v.source.Path, name)
-				if i := slices.IndexFunc(places, func(place string) bool { return byPath[place] != nil }); i >= 0 {
-					pending = append(pending, byPath[places[i]])
-				}
+		v := pending[0]
+		if kept[v] {
+			continue
+		}
+		kept[v] = true
+		for _, name := range v.dependencies() {
+			places := cf.Places(v.source.Path, name)
+			if i := slices.IndexFunc(places, func(place string) bool { return byPath[place] != nil }); i >= 0 {
+				pending = append(pending, byPath[places[i]])
 			}
 		}
 	}

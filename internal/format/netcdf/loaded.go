@@ -28,8 +28,8 @@ const (
 var errTooMuchText = fmt.Errorf("a file holds at most %d strings of variable length, in %d chunks and %d MiB; choose a smaller slice or fewer arrays",
 	maxLoadedElements, maxLoadedChunks, maxLoadedBytes>>20)
 
-// A loaded holds the values of an array, or why they could not be read.
-type loaded struct {
+// A loadedValues holds the values of an array, or why they could not be read.
+type loadedValues struct {
 	bytes    []byte
 	elements [][]byte
 	err      error
@@ -69,9 +69,10 @@ func (f *file) preload(ctx context.Context) error {
 	return nil
 }
 
-// load fails only if the whole file should be tried again.
+// load reads the values of a variable. It keeps a failure in the variable, and
+// returns only one for which the whole file should be built again.
 func load(ctx context.Context, v *variable) error {
-	l, all := &loaded{}, grid.Whole(v.source.Shape())
+	l, all := &loadedValues{}, grid.Whole(v.source.Shape())
 	if t := v.source.Type(); t.Variable() {
 		l.elements, l.err = v.source.ReadElements(ctx, all)
 	} else {
@@ -85,7 +86,7 @@ func load(ctx context.Context, v *variable) error {
 	return ctx.Err()
 }
 
-func (l *loaded) longest() int {
+func (l *loadedValues) longest() int {
 	longest := 1
 	for _, element := range l.elements {
 		longest = max(longest, len(element))

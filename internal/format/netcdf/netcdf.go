@@ -41,7 +41,7 @@ type file struct {
 	// which has to change does so everywhere in the same way.
 	names     *namespace
 	types     []hdf5.Link
-	dimension int // the next dimension's ID
+	dimension int // the ID of the next dimension
 	dataSize  int64
 	notes     []string
 	// attributeBytes and listItems count towards their limits.

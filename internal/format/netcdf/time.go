@@ -39,11 +39,11 @@ func timeEncoding(t meta.DataType) encoding {
 		if base == "Y" {
 			multiple *= 12
 		}
-		units, e.convert = "days", eachTime(func(n int64) int64 { return monthsToDays(scale(n, multiple)) })
+		units, e.convert = "days", eachTime(func(n int64) int64 { return monthsToDays(multiplyTime(n, multiple)) })
 	case base == "W":
-		e.convert = eachTime(func(n int64) int64 { return scale(n, 7*multiple) })
+		e.convert = eachTime(func(n int64) int64 { return multiplyTime(n, 7*multiple) })
 	case multiple > 1:
-		e.convert = eachTime(func(n int64) int64 { return scale(n, multiple) })
+		e.convert = eachTime(func(n int64) int64 { return multiplyTime(n, multiple) })
 	}
 	switch {
 	case t.Kind == meta.Datetime:
@@ -73,8 +73,8 @@ func eachTime(change func(int64) int64) converter {
 	})
 }
 
-// scale multiplies a time. One that overflows is missing rather than wrong.
-func scale(n, multiple int64) int64 {
+// multiplyTime multiplies a time. One that overflows is missing rather than wrong.
+func multiplyTime(n, multiple int64) int64 {
 	if n > math.MaxInt64/multiple || n < math.MinInt64/multiple {
 		return notATime
 	}
@@ -119,9 +119,9 @@ func (v *variable) defineInSeconds() bool {
 	return whole
 }
 
-// maxUnlimitedWork bounds the variables on a time axis times those it is visible
-// to. netCDF-C finds the length of an unlimited dimension by asking each of the
-// latter, whenever a reader wants the shape of one of the former.
+// maxUnlimitedWork bounds what an unlimited dimension costs a reader. Whenever one
+// wants the shape of a variable on that dimension, netCDF-C finds its length by asking
+// every variable in and below its group. The cost is the product of the two counts.
 const maxUnlimitedWork = 250_000
 
 // chooseUnlimited makes the time axis of each group unlimited, as NCO's record

@@ -50,6 +50,8 @@ func attributeValue(attribute cf.Attribute, values meta.DataType) hdf5.Value {
 	return hdf5.Text(compact(attribute.JSON))
 }
 
+// numberList chooses the type of a list of numbers, by the name of its attribute
+// and the type of its variable's values.
 func numberList(name string, items []any, numerals []json.Number, values meta.DataType) (hdf5.Value, bool) {
 	integers := len(numerals) > 0
 	for _, numeral := range numerals {
@@ -111,6 +113,7 @@ func survives(numeral json.Number, t meta.DataType, element []byte) bool {
 
 func isInteger(numeral json.Number) bool { return strings.Trim(string(numeral), "-0123456789") == "" }
 
+// all returns the items as a list of T, if each is one.
 func all[T any](items []any) ([]T, bool) {
 	typed := make([]T, len(items))
 	for i, item := range items {

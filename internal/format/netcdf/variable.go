@@ -25,7 +25,7 @@ type variable struct {
 	meaning    cf.Meaning
 	// moved has the names in the file of the inherited variables that attributes give by path.
 	moved  map[string]string
-	loaded *loaded
+	loaded *loadedValues
 
 	encoding encoding
 	dataset  *hdf5.Dataset

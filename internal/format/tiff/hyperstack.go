@@ -52,7 +52,8 @@ func arrange(axes []ome.Axis) hyperstack {
 			free = append(free, i)
 		}
 	}
-	// claim gives a role that is open to the last free axis, of those that suit it if any do.
+	// claim gives a role that no axis has yet to the last free axis that suits it,
+	// or else to the last free axis.
 	claim := func(role byte, suits func(ome.Axis) bool) {
 		if taken[role] != nil || len(free) == 0 {
 			return
@@ -76,7 +77,8 @@ func arrange(axes []ome.Axis) hyperstack {
 		}
 		claim(role, spatial)
 	}
-	// In an OME image only space makes slices. Elsewhere channels are the last resort.
+	// In an OME image, whose axes have types, only a spatial axis becomes the slices.
+	// In other arrays an axis becomes the channels only if slices and frames leave one over.
 	typed := slices.ContainsFunc(axes, spatial)
 	if !typed && taken['z'] == nil && len(free)+len(taken['t']) > 2 {
 		claim('c', spatial)

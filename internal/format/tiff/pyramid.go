@@ -19,7 +19,7 @@ import (
 // maxLevels is more than halving any image gives.
 const maxLevels = 64
 
-// A pyramid is an OME image on its way to OME-TIFF.
+// A pyramid is an OME image that is being laid out as an OME-TIFF.
 type pyramid struct {
 	ome.Image
 	hyperstack
@@ -41,7 +41,7 @@ func checkPyramid(ctx context.Context, group filemap.Group) error {
 	return err
 }
 
-// openPyramid reads as far as the base level.
+// openPyramid parses the image and opens its base level. The others are opened later.
 func openPyramid(ctx context.Context, group filemap.Group) (*pyramid, error) {
 	images, err := ome.Parse(group.Attributes())
 	if err != nil {
@@ -58,12 +58,12 @@ func openPyramid(ctx context.Context, group filemap.Group) (*pyramid, error) {
 		return nil, fmt.Errorf("the image has %d levels, more than the limit of %d", len(p.Levels), maxLevels)
 	}
 	for i, described := range p.Levels {
-		base, refusal, err := p.openLevel(ctx, group, described)
+		base, unusable, err := p.openLevel(ctx, group, described)
 		switch {
 		case err != nil:
 			return nil, err
-		case refusal != nil:
-			return nil, fmt.Errorf("level %q: %w", described.Path, refusal)
+		case unusable != nil:
+			return nil, fmt.Errorf("level %q: %w", described.Path, unusable)
 		case !base.Selected:
 			continue
 		case pixelType(base.Type()) == "":
@@ -76,23 +76,23 @@ func openPyramid(ctx context.Context, group filemap.Group) (*pyramid, error) {
 }
 
 // openLevel returns a level or why it cannot be shown. The error is for a store that failed.
-func (p *pyramid) openLevel(ctx context.Context, group filemap.Group, described ome.Level) (_ level, refusal, err error) {
+func (p *pyramid) openLevel(ctx context.Context, group filemap.Group, described ome.Level) (_ level, unusable, err error) {
 	member, err := group.Member(ctx, described.Path)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
-		refusal = errors.New("the array is missing")
+		unusable = errors.New("the array is missing")
 	case err != nil:
 		return level{}, nil, err
 	case member.Unusable != nil:
-		refusal = member.Unusable
+		unusable = member.Unusable
 	case member.Array == nil: // a pyramid of xarray datasets
-		refusal = filemap.ErrNotApplicable
+		unusable = filemap.ErrNotApplicable
 	case len(member.Array.Shape()) != len(p.Axes) || len(p.Axes) < 2:
-		refusal = fmt.Errorf("the array has %d dimensions, and the image %d axes", len(member.Array.Shape()), len(p.Axes))
+		unusable = fmt.Errorf("the array has %d dimensions, and the image %d axes", len(member.Array.Shape()), len(p.Axes))
 	case slices.Contains(member.Array.Metadata().Shape, 0):
-		refusal = errors.New("the array is empty")
+		unusable = errors.New("the array is empty")
 	}
-	return level{described, member.Array}, refusal, nil
+	return level{described, member.Array}, unusable, nil
 }
 
 func buildPyramid(ctx context.Context, group filemap.Group) (*filemap.Map, error) {
@@ -105,19 +105,19 @@ func buildPyramid(ctx context.Context, group filemap.Group) (*filemap.Map, error
 	}
 	rasters := []raster{p.raster(p.base, grid.Whole(p.base.Shape()).Shift(p.base.Origin()))}
 	for _, described := range p.lower {
-		lower, refusal, err := p.openLevel(ctx, group, described)
+		lower, unusable, err := p.openLevel(ctx, group, described)
 		if err != nil {
 			return nil, err
 		}
-		if refusal == nil && lower.Selected {
+		if unusable == nil && lower.Selected {
 			var r raster
-			r, refusal = p.reduced(lower, rasters[len(rasters)-1])
-			if refusal == nil {
+			r, unusable = p.reduced(lower, rasters[len(rasters)-1])
+			if unusable == nil {
 				rasters = append(rasters, r)
 			}
 		}
-		if refusal != nil {
-			p.notes.add("level %q is left out: %v", described.Path, refusal)
+		if unusable != nil {
+			p.notes.add("level %q is left out: %v", described.Path, unusable)
 		}
 	}
 	description := ifd.Text(ifd.ImageDescription, p.xml())

@@ -22,8 +22,8 @@ import (
 // maxComposite is how many channels ImageJ can overlay.
 const maxComposite = 7
 
-// A stack is an array that is being laid out for ImageJ, which reads classic TIFF in strips
-// and takes the planes to be contiguous.
+// A stack is an array that is being laid out for ImageJ, which reads classic TIFF
+// in strips and takes the planes to be contiguous.
 type stack struct {
 	*filemap.Array
 	// values are those of Array, flipped if it is a map.
@@ -42,8 +42,9 @@ type stack struct {
 	notes   notes
 }
 
-// follow takes the axes and the pixel size from names and coordinates.
-func (s *stack) follow(reference *geo.Reference) {
+// takeAxesFrom sets the axes and the pixel size of an array that is no OME image,
+// from its dimension names and coordinates.
+func (s *stack) takeAxesFrom(reference *geo.Reference) {
 	s.notes = slices.Clone(reference.Notes)
 	for axis, name := range s.DimensionNames() {
 		s.axes[axis].Name = name
@@ -70,6 +71,7 @@ func (s *stack) isRGB() bool {
 	if last < 2 || shape[last] != 3 || s.Metadata().Shape[last] != 3 || s.meaning.Type.String() != "uint8" {
 		return false
 	}
+	// An axis without a name counts only if the two before it are long enough for a picture.
 	unnamed := s.axes[last] == ome.Axis{} && min(s.Metadata().Shape[last-1], s.Metadata().Shape[last-2]) > 4
 	return unnamed || roleOf(s.axes[last]) == 'c'
 }

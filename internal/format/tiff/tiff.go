@@ -61,7 +61,7 @@ func newStack(ctx context.Context, a *filemap.Array) (*stack, *geo.Reference, er
 		s.image, s.axes, s.level, s.microscopic = image, image.Axes, image.Level.From(a.Origin()), true
 	} else {
 		s.axes = make([]ome.Axis, len(a.Shape()))
-		s.follow(reference)
+		s.takeAxesFrom(reference)
 	}
 	return s, reference, nil
 }
