@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/zarrfs/zarrfs/internal/location"
 )
 
 // withHiddenArgs adds the JSON list in $ZARRFS_ARGS, which is for arguments
@@ -120,7 +122,7 @@ func mountOptionFlags(command *cli.Command, options string) (flags []string, err
 }
 
 func mayHoldSecret(flag string) bool {
-	return strings.HasPrefix(flag, "--header=") || strings.Contains(flag, "://")
+	return strings.HasPrefix(flag, "--header=") || location.HoldsURL(flag)
 }
 
 // splitOptions splits at commas outside double quotes, as mount(8) does.

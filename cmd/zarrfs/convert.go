@@ -19,6 +19,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/command/progress"
 	"github.com/zarrfs/zarrfs/internal/engine/transcode"
 	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/shardcodec"
 )
 
@@ -27,7 +28,7 @@ func convertCommand() *cli.Command {
 		Name:      "convert",
 		Usage:     "write a source with other chunks, shards, codecs or Zarr format",
 		ArgsUsage: "SOURCE DEST",
-		Description: `DEST is a directory, s3:// or gs://. By default it is sharded Zarr v3 with the source's
+		Description: "DEST is " + backend.Destinations() + `. By default it is sharded Zarr v3 with the source's
 chunks and codecs, whose bytes are then moved and not decoded. To share the work, run
 --start once, --part K/N for each K from 0 to N-1 anywhere, and then --finish.
 

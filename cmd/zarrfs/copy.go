@@ -14,6 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/command/dest"
 	"github.com/zarrfs/zarrfs/internal/command/progress"
 	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -22,7 +23,7 @@ func copyCommand() *cli.Command {
 		Name:      "copy",
 		Usage:     "write a view of a source to a directory, a bucket, a zip or a composite",
 		ArgsUsage: "SOURCE DEST",
-		Description: `DEST is a directory, s3:// or gs://. One named *.zip or *.ozx is an archive, and a
+		Description: "DEST is " + backend.Destinations() + `. One named *.zip or *.ozx is an archive, and a
 layout file spreads the keys over its parts. With --split, --split-array or --zip-parts,
 DEST is the new layout file P.yaml, and its parts are P.zarr and those in P/.
 

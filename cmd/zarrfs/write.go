@@ -16,6 +16,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/command/rows"
 	"github.com/zarrfs/zarrfs/internal/command/write"
 	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 )
 
 func writeCommand() *cli.Command {
@@ -26,7 +27,7 @@ func writeCommand() *cli.Command {
 		Name:      "write",
 		Usage:     "store the rows of an Arrow stream from standard input in arrays",
 		ArgsUsage: "DEST",
-		Description: `DEST is a directory, s3:// or gs://. The rows are in the long form of "zarrfs rows".
+		Description: "DEST is " + backend.Destinations() + `. The rows are in the long form of "zarrfs rows".
 Elements that no row covers keep their values.
 
 Example:

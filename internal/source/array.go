@@ -10,6 +10,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -86,7 +87,7 @@ func (a *assembly) splitArray(ctx context.Context, dir store.Dir, shards layout.
 	folder := &shardFolder{a.opener, a.chain, *shards.Template, array}
 	split.Shards = folder
 	if a.Create != nil {
-		split.Base = &splitBase{dir, folder}
+		split.Base = &splitBase{vfs.Forward{Dir: dir}, folder}
 		folder.makeLocal()
 	}
 	return split.Dir(), nil

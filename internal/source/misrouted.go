@@ -204,12 +204,15 @@ func (m *misrouted) Describe(ctx context.Context) (store.Description, error) {
 	}
 	index := make([]int64, len(g.counts))
 	index[m.array.dims-1] = 10
-	key, why := g.Format(index), ""
-	if dir, inner := m.sentTo(key); m.lost(ctx, g, key) {
+	key := g.Format(index)
+	dir, inner := m.sentTo(key)
+	var why string
+	switch {
+	case m.lost(ctx, g, key):
 		why = whyLost
-	} else if dir != nil && g.Separator == "." && len(g.senders(key[:m.nameLength()], inner)) > 1 {
+	case dir != nil && g.Separator == "." && len(g.senders(key[:m.nameLength()], inner)) > 1:
 		why = whyCollided
-	} else {
+	default:
 		return store.Description{}, nil
 	}
 	return store.Description{Notes: []string{fmt.Sprintf(

@@ -13,6 +13,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -81,20 +82,8 @@ func (s *shardFolder) describe(ctx context.Context, shard composite.Shard, whole
 // splitBase is the base's directory of a split array, open for writing. It
 // keeps the stores' metadata in step with the array's.
 type splitBase struct {
-	store.Dir
+	vfs.Forward
 	stores *shardFolder
-}
-
-func (b *splitBase) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
-	return store.Fetch(ctx, b.Dir, key, r)
-}
-
-func (b *splitBase) Route(_ context.Context, key string) (store.Dir, string, error) {
-	return b.Dir, key, nil
-}
-
-func (b *splitBase) Delete(ctx context.Context, key string, c store.Condition) error {
-	return store.Delete(ctx, b.Dir, key, c)
 }
 
 func (b *splitBase) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) (err error) {

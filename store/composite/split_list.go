@@ -45,7 +45,8 @@ func (l *listing) emit(name string, isDir bool) {
 	l.stopped = l.stopped || !l.yield(store.Entry{Name: name, IsDir: isDir}, nil)
 }
 
-// ok reports whether err is nil. What is absent is no failure: it has no entries.
+// ok reports whether err is nil, and keeps it if it is the first failure. What is
+// absent is no failure: it has no entries.
 func (l *listing) ok(err error) bool {
 	if !errors.Is(err, store.ErrNotFound) {
 		l.failure = cmp.Or(l.failure, err)
@@ -76,10 +77,11 @@ func (l *listing) eachNext(leading Index, visit func(Index)) {
 }
 
 func (l *listing) chunks(key string) {
-	var err error
-	if l.keys, err = l.Split.keys(l.ctx); !l.ok(err) {
+	keys, err := l.Split.keys(l.ctx)
+	if !l.ok(err) {
 		return
 	}
+	l.keys = keys
 	switch index, ok := l.keys.parse(key); {
 	case key == "" && l.keys.Separator != "/":
 		l.flat(nil)
@@ -110,7 +112,11 @@ func (l *listing) flat(leading Index) {
 	}
 	inner := l.inner(l.keys, shard)
 	l.each(shard.Dir, func(entry store.Entry) {
-		if rest, ok := inner.parse(entry.Name); ok && !entry.IsDir {
+		rest, isChunk := inner.parse(entry.Name)
+		switch {
+		case isChunk && entry.IsDir:
+			l.ok(store.DirectoryAt(entry.Name))
+		case isChunk:
 			l.emit(l.keys.format(slices.Concat(leading, rest)), false)
 		}
 	})
@@ -131,9 +137,16 @@ func (l *listing) level(leading Index) {
 	if !l.ok(err) {
 		return
 	}
-	l.each(store.Sub(shard.Dir, l.inner(l.keys, shard).format(leading[l.Dims:])), func(entry store.Entry) {
-		if chunkname.IsIndex(entry.Name) && entry.IsDir == isDir {
+	dirKey := l.inner(l.keys, shard).format(leading[l.Dims:])
+	l.each(store.Sub(shard.Dir, dirKey), func(entry store.Entry) {
+		switch {
+		case !chunkname.IsIndex(entry.Name):
+		case entry.IsDir == isDir:
 			l.emit(entry.Name, isDir)
+		case entry.IsDir:
+			l.ok(store.DirectoryAt(store.Join(dirKey, entry.Name)))
+		default:
+			l.ok(checkIsDir(l.ctx, shard.Dir, store.Join(dirKey, entry.Name)))
 		}
 	})
 }

@@ -28,9 +28,9 @@ const (
 	// deletedName is what a key is renamed to, inside the token of the claim that deletes it.
 	deletedName = "deleted"
 
-	// lockPatience is how long a lock, which is held for three system calls, may
+	// staleLockAge is how long a lock, which is held for three system calls, may
 	// stay with a process on another machine before that counts as dead.
-	lockPatience = 30 * time.Second
+	staleLockAge = 30 * time.Second
 )
 
 // A claim makes a conditional change with nothing but rename, which is atomic
@@ -127,13 +127,13 @@ func (c *claim) acquire(ctx context.Context) error {
 			if tokens[0].Name() != holder {
 				holder, since = tokens[0].Name(), time.Now()
 			}
-			if state := stateOf(holder); state == owner.Dead || state == owner.Unknown && time.Since(since) > lockPatience {
+			if state := stateOf(holder); state == owner.Dead || state == owner.Unknown && time.Since(since) > staleLockAge {
 				if err := removeToken(c.lock, holder); err != nil {
 					return fmt.Errorf("removing the lock of a dead writer: %w", err)
 				}
 			}
 		}
-		if time.Since(since) > 2*lockPatience {
+		if time.Since(since) > 2*staleLockAge {
 			return fmt.Errorf("%s is held by a process that is stopped or stuck", c.lock)
 		}
 		select {
@@ -170,7 +170,7 @@ func removeToken(dir, token string) error {
 		file = filepath.Join(path, deletedName)
 	}
 	if rename(file, aside) == nil {
-		_ = os.RemoveAll(aside) // what stays is litter, and no lock
+		_ = os.RemoveAll(aside) // if this fails, what stays is a temporary file and no lock
 	}
 	if os.RemoveAll(path) == nil {
 		return nil
@@ -208,16 +208,16 @@ func conflictUnless(holds bool, path string) error {
 	return fmt.Errorf("%s: %w", path, store.ErrConflict)
 }
 
-// Tidy implements vfs.DirWriter.
+// Tidy implements [vfs.DirWriter].
 func (d *dir) Tidy(_ context.Context, key string, dead []string) {
 	if path := filepath.Join(d.path, key); d.root.reach(filepath.Join(path, "child"), false) == nil {
-		clearLitter(path, dead)
+		removeLeftovers(path, dead)
 	}
 }
 
-// clearLitter removes from one directory the temporaries and locks of processes
+// removeLeftovers removes from one directory the temporaries and locks of processes
 // that have died. What it cannot remove does no harm.
-func clearLitter(path string, dead []string) {
+func removeLeftovers(path string, dead []string) {
 	isDead := func(token string, state owner.State) bool {
 		return state == owner.Dead || slices.Contains(dead, string(owner.Of(token)))
 	}

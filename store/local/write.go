@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,8 @@ func (d *dir) Put(ctx context.Context, key string, c store.Condition, write func
 	if err != nil {
 		return err
 	}
-	if err = fill(ctx, file, write); err == nil {
+	err = fill(ctx, file, write)
+	if err == nil {
 		err = openFiles.whileClosed(path, func() error { return rename(temporary, path) })
 	}
 	if err != nil {
@@ -61,7 +63,8 @@ func (d *dir) Delete(ctx context.Context, key string, c store.Condition) error {
 	if err == nil {
 		return durable.Sync(filepath.Dir(path))
 	}
-	if err = d.root.classify(path, err); errors.Is(err, store.ErrNotFound) {
+	err = d.root.classify(path, err)
+	if errors.Is(err, store.ErrNotFound) {
 		return conflictUnless(c.Holds(""), path)
 	}
 	return err
@@ -81,12 +84,12 @@ func (d *dir) CheckWritable(_ context.Context, key string) error {
 	return err
 }
 
-// MakeDir implements vfs.DirWriter.
+// MakeDir implements [vfs.DirWriter].
 func (d *dir) MakeDir(_ context.Context, key string) error {
 	return d.root.reach(filepath.Join(d.path, key, "child"), true)
 }
 
-// RemoveDir implements vfs.DirWriter.
+// RemoveDir implements [vfs.DirWriter].
 func (d *dir) RemoveDir(ctx context.Context, key string) error {
 	path := filepath.Join(d.path, key)
 	if path == d.root.path {
@@ -94,7 +97,7 @@ func (d *dir) RemoveDir(ctx context.Context, key string) error {
 	}
 	err := d.root.reach(path, false)
 	if err == nil {
-		clearLitter(path, nil)
+		removeLeftovers(path, nil)
 		err = removeDir(ctx, path)
 	}
 	if err == nil {
@@ -106,7 +109,7 @@ func (d *dir) RemoveDir(ctx context.Context, key string) error {
 	return err
 }
 
-// RenameDir implements vfs.DirWriter.
+// RenameDir implements [vfs.DirWriter].
 func (d *dir) RenameDir(_ context.Context, from, to string) error {
 	from, to = filepath.Join(d.path, from), filepath.Join(d.path, to)
 	if err := errors.Join(d.root.reach(from, false), d.root.reach(to, true)); err != nil {
@@ -132,7 +135,8 @@ func (r *root) createIn(path string, create func() error) (err error) {
 	return err
 }
 
-// reach checks that the directories above path lie within the store.
+// reach checks that the directories above path exist and lie within the store. With
+// makeMissing it makes those that do not exist.
 func (r *root) reach(path string, makeMissing bool) error {
 	if err := r.present(); err != nil {
 		return err
@@ -160,6 +164,7 @@ func (r *root) reach(path string, makeMissing bool) error {
 	return nil
 }
 
+// confine fails if a symbolic link leads out of the store.
 func (r *root) confine(link string) error {
 	top, topErr := filepath.EvalSymlinks(r.path)
 	target, err := filepath.EvalSymlinks(link)
@@ -202,10 +207,7 @@ func fill(ctx context.Context, file *os.File, write func(io.Writer) error) error
 		_ = os.Chtimes(file.Name(), time.Time{}, time.Now())
 		err = file.Sync()
 	}
-	if closeErr := file.Close(); err == nil {
-		err = closeErr
-	}
-	return err
+	return cmp.Or(err, file.Close())
 }
 
 // rename, unlike [os.Rename], replaces an empty directory.

@@ -122,10 +122,11 @@ func (w wrapperCheck) writes(ctx context.Context) error {
 	return errors.Join(w.passedOn("Put", putErr), w.passedOn("ExpectSize", nil), w.passedOn("Delete", deleteErr))
 }
 
-// withFacts sets every field of info that tells neither size nor version.
+// withFacts sets every field of info that a wrapper has no reason to change. A
+// cache may clear Local, since it is there because the file is slow.
 func withFacts(info store.Info) store.Info {
 	info.ModTime, info.ChangeTime, info.TrustedFrom = time.Unix(1, 0), time.Unix(2, 0), time.Unix(3, 0)
 	info.Access = store.Access{Readers: store.OwnerOnly}
-	info.Local, info.Streaming, info.Computed, info.Inputs = true, true, true, "inputs"
+	info.Streaming, info.Computed, info.Inputs = true, true, "inputs"
 	return info
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/store/internal/objects"
 )
 
@@ -75,7 +76,7 @@ func (s *site) get(ctx context.Context, target *url.URL, header http.Header) (*h
 // one reads as fill values where it is a part of a larger store.
 func (s *site) keyOf(target *url.URL) string {
 	key := strings.TrimPrefix(target.Path, strings.TrimRight(s.base.Path, "/"))
-	if extension := strings.ToLower(path.Ext(target.Path)); key == "" && (extension == ".zip" || extension == ".ozx") {
+	if key == "" && location.Location(target.Path).IsArchive() && !strings.HasSuffix(target.Path, "/") {
 		return path.Base(target.Path)
 	}
 	return key

@@ -159,7 +159,7 @@ func (f *file) current(ctx context.Context) (bool, error) {
 }
 
 func (f *file) Info() store.Info {
-	return store.Info{Size: f.content.Size(), ModTime: f.modTime, Version: f.version}
+	return store.Info{Size: f.content.Size(), ModTime: f.modTime, Version: f.version, Streaming: f.content.Streams, Computed: true}
 }
 
 // PrefersStreaming implements [store.Streamer].

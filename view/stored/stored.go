@@ -4,20 +4,21 @@ package stored
 
 import (
 	"context"
-	"io"
+	"strings"
 	"sync/atomic"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/internal/view/describe"
 	"github.com/zarrfs/zarrfs/store"
 )
 
 // New returns the view of source.
-func New(source store.Dir) store.Dir { return &dir{Dir: source} }
+func New(source store.Dir) store.Dir { return &dir{Forward: vfs.Forward{Dir: source}} }
 
 type dir struct {
-	store.Dir
+	vfs.Forward
 	parent *dir
 	name   string
 	// metadata is nil until it has been needed. It may be out of date.
@@ -30,39 +31,47 @@ type metadata struct {
 
 func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	node, err := d.Dir.Lookup(ctx, name)
-	source, isDir := node.(store.Dir)
-	if !isDir || err != nil {
-		return node, err
+	if err != nil {
+		return nil, err
 	}
-	child := &dir{Dir: source, parent: d, name: name}
 	// Only metadata that has just been read can make a lookup fail.
-	if child.checkPlace(ctx, false) != nil {
-		if err := child.checkPlace(ctx, true); err != nil {
+	if d.checkPlace(ctx, name, node, false) != nil {
+		if err := d.checkPlace(ctx, name, node, true); err != nil {
 			return nil, err
 		}
 	}
-	return child, nil
+	if child, isDir := node.(store.Dir); isDir {
+		return &dir{Forward: vfs.Forward{Dir: child}, parent: d, name: name}, nil
+	}
+	return node, nil
 }
 
-// checkPlace fails if d is in the place of a chunk or shard.
-func (d *dir) checkPlace(ctx context.Context, reread bool) error {
-	if guard, key := d.arrayAbove(ctx, reread); guard != nil {
-		return guard.Check(key)
+// checkPlace fails if the child of that name is a directory in the place of a
+// chunk, or a file in the place of a directory of chunks.
+func (d *dir) checkPlace(ctx context.Context, name string, child store.Node, reread bool) error {
+	if _, isFile := child.(store.File); isFile && strings.Contains(name, ".") {
+		return nil // no directory of chunks has such a name
+	}
+	if guard, key := d.arrayOf(ctx, name, reread); guard != nil {
+		return guard.CheckNode(key, child)
 	}
 	return nil
 }
 
-// arrayAbove returns the guard of the array among whose chunks d lies, if any, and d's key there.
-func (d *dir) arrayAbove(ctx context.Context, reread bool) (*catalog.ChunkGuard, string) {
-	if d.parent == nil || !chunkname.IsExact(d.name) {
+// arrayOf returns the guard of the array among whose chunks the child of that name
+// lies, if there is one, and the child's key there.
+func (d *dir) arrayOf(ctx context.Context, name string, reread bool) (*catalog.ChunkGuard, string) {
+	if !chunkname.IsExact(name) {
 		return nil, ""
 	}
-	if guard, key := d.parent.arrayAbove(ctx, reread); guard != nil {
-		return guard, store.Join(key, d.name)
+	if d.parent != nil {
+		if guard, key := d.parent.arrayOf(ctx, d.name, reread); guard != nil {
+			return guard, store.Join(key, name)
+		}
 	}
-	known := d.parent.metadata.Load()
+	known := d.metadata.Load()
 	if known == nil || reread {
-		node, err := catalog.Read(ctx, d.parent.Dir)
+		node, err := catalog.Read(ctx, d.Dir)
 		if err != nil {
 			return nil, "" // this view shows keys whether or not their metadata can be read
 		}
@@ -70,21 +79,9 @@ func (d *dir) arrayAbove(ctx context.Context, reread bool) (*catalog.ChunkGuard,
 		if node.Array != nil {
 			known.guard = catalog.NewChunkGuard(node.Array)
 		}
-		d.parent.metadata.Store(known)
+		d.metadata.Store(known)
 	}
-	return known.guard, d.name
-}
-
-func (d *dir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
-	return store.Fetch(ctx, d.Dir, key, r)
-}
-
-func (d *dir) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
-	return store.Put(ctx, d.Dir, key, c, write)
-}
-
-func (d *dir) Delete(ctx context.Context, key string, c store.Condition) error {
-	return store.Delete(ctx, d.Dir, key, c)
+	return known.guard, name
 }
 
 func (d *dir) Describe(ctx context.Context) (store.Description, error) {

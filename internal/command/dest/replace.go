@@ -157,8 +157,38 @@ func (d *Dest) clear(ctx context.Context) error {
 	if err := d.place.removeAll(ctx, store.Entry{Name: workName, IsDir: true}, d.target.own("")); err != nil {
 		return err
 	}
-	if err := removeListed(ctx, d.place, "", d.target.entries(ctx, d.Dir)); err != nil {
+	if err := d.removeContent(ctx); err != nil {
 		return err
 	}
 	return removeEntries(ctx, d.place, d.target.own(""), markerName, stagingName)
+}
+
+// removeContent deletes what the target has in its folder. In a bucket an object
+// "g" hides the keys below "g/" from listings until it is gone, so it may take
+// several passes.
+func (d *Dest) removeContent(ctx context.Context) error {
+	const maxPasses = 32 // each uncovers one more level
+	for range maxPasses {
+		if err := removeListed(ctx, d.place, "", d.target.entries(ctx, d.Dir)); err != nil || d.target.IsFile {
+			return err
+		}
+		if more, err := d.holdsAFile(ctx); err != nil || !more {
+			return err
+		}
+	}
+	return errors.New("files keep appearing in it")
+}
+
+// holdsAFile overlooks directories without files, which a bucket may list for ever
+// because of keys that can be no file's, such as "a//b".
+func (d *Dest) holdsAFile(ctx context.Context) (bool, error) {
+	for entry, err := range d.target.entries(ctx, d.Dir) {
+		if err != nil || !entry.IsDir {
+			return err == nil, err
+		}
+		for _, err := range store.Walk(ctx, store.Sub(d.Dir, entry.Name)) {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }

@@ -10,14 +10,15 @@ import (
 	"context"
 	"errors"
 
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
 // New returns root with stand-ins for the v2 keys whose lookup fails.
-func New(root store.Dir) store.Dir { return &dir{root, new(Memory), ""} }
+func New(root store.Dir) store.Dir { return &dir{vfs.Forward{Dir: root}, new(Memory), ""} }
 
 type dir struct {
-	store.Dir
+	vfs.Forward
 	memory *Memory
 	path   string
 }
@@ -39,7 +40,7 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 }
 
 func (d *dir) child(name string, source store.Dir) *dir {
-	return &dir{source, d.memory, store.Join(d.path, name)}
+	return &dir{vfs.Forward{Dir: source}, d.memory, store.Join(d.path, name)}
 }
 
 func (d *dir) standIn(ctx context.Context, name string, cause error) (store.Node, error) {
@@ -47,18 +48,14 @@ func (d *dir) standIn(ctx context.Context, name string, cause error) (store.Node
 	case expected == File:
 		return Unreadable(ctx, 0, cause)
 	case expected == Dir && ctx.Err() == nil:
-		return d.child(name, unreached{store.Sub(d.Dir, name), cause}), nil
+		return d.child(name, unreached{vfs.Forward{Dir: store.Sub(d.Dir, name)}, cause}), nil
 	}
 	return nil, cause
 }
 
-func (d *dir) Describe(ctx context.Context) (store.Description, error) {
-	return store.Describe(ctx, d.Dir)
-}
-
 // An unreached directory asks the source again for each lookup and listing.
 type unreached struct {
-	store.Dir
+	vfs.Forward
 	cause error
 }
 

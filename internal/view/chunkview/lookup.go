@@ -89,9 +89,13 @@ type chunkFile struct {
 	index []int64
 }
 
-// PrefersStreaming implements [store.Streamer]. Zarr readers take a chunk in one
-// read, and its shard is cached already, so the page cache would only add a copy.
-func (f *chunkFile) PrefersStreaming() bool { return f.Info().Size >= vfs.MinStreamedRead }
+// Info asks for streaming. Zarr readers take a chunk in one read, and its shard is
+// cached already, so the page cache would only add a copy.
+func (f *chunkFile) Info() store.Info {
+	info := f.File.Info()
+	info.Streaming = info.Size >= vfs.MinStreamedRead
+	return info
+}
 
 func (f *chunkFile) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	n, err := f.File.ReadAt(ctx, p, off)

@@ -124,7 +124,7 @@ func (d *dir) showAsChunks(s *shown, stored *meta.Array, layout *shardcodec.Layo
 	array.Chunks, array.Codecs = layout.ChunkShape, layout.Codecs
 	s.node.Array = &array
 	s.sharded = &shardedArray{
-		source: d.source, keys: array.Keys, rank: len(array.Shape),
+		source: catalog.NewChunkGuard(&array).Wrap(d.source), keys: array.Keys, rank: len(array.Shape),
 		shards: shards.NewReader(d.source, stored, layout, d.view.Cache, d.view.TTL),
 	}
 }

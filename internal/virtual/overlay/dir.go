@@ -4,25 +4,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"path"
 	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// A dir is a directory at any path, since an array may yet be added below it.
+// A dir is a directory at any path, since an array may yet be added below it. Its Dir
+// is the base's.
 type dir struct {
+	vfs.Routed
 	overlay *Overlay
 	key     string
-	base    store.Dir
 }
 
-func (d *dir) Info() store.Info { return d.base.Info() }
+func (o *Overlay) dirAt(key string, base store.Dir) *dir {
+	d := &dir{overlay: o, key: key}
+	d.Dir, d.Router = base, d
+	return d
+}
 
 // asArray returns nil unless an array was added at the directory.
 func (d *dir) asArray() store.Dir {
@@ -47,11 +52,11 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	case meta.IsDocument(name) && d.overlay.isGroup(d.key):
 		return d.overlay.document(ctx, d.key, name)
 	case d.overlay.isGroup(key) || d.overlay.Opener(key) != nil:
-		return &dir{d.overlay, key, store.Sub(d.base, name)}, nil
+		return d.overlay.dirAt(key, store.Sub(d.Dir, name)), nil
 	}
-	node, err := d.base.Lookup(ctx, name)
+	node, err := d.Dir.Lookup(ctx, name)
 	if below, ok := node.(store.Dir); ok {
-		return &dir{d.overlay, key, below}, nil
+		return d.overlay.dirAt(key, below), nil
 	}
 	return node, err
 }
@@ -66,7 +71,7 @@ func (o *Overlay) inArray(key string) bool {
 func (d *dir) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
 	o, whole := d.overlay, store.Join(d.key, key)
 	if !o.inArray(whole) && (!meta.IsDocument(path.Base(key)) || !o.isGroup(catalog.Parent(whole))) {
-		return store.Fetch(ctx, d.base, key, r)
+		return store.Fetch(ctx, d.Dir, key, r)
 	}
 	node, err := store.Resolve(ctx, d, key)
 	file, isFile := node.(store.File)
@@ -83,7 +88,7 @@ func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 	if array := d.asArray(); array != nil {
 		return array.List(ctx)
 	} else if !d.overlay.isGroup(d.key) {
-		return d.base.List(ctx)
+		return d.Dir.List(ctx)
 	}
 	return func(yield func(store.Entry, error) bool) {
 		// A document that fails is listed, and fails again for whoever reads it.
@@ -98,7 +103,7 @@ func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 				return
 			}
 		}
-		for entry, err := range d.base.List(ctx) {
+		for entry, err := range d.Dir.List(ctx) {
 			_, hidden := slices.BinarySearch(added, entry.Name)
 			if !hidden && !meta.IsDocument(entry.Name) && !yield(entry, err) {
 				return
@@ -112,31 +117,13 @@ func (d *dir) Describe(ctx context.Context) (store.Description, error) {
 		_, err := open(ctx)
 		return store.Description{}, err
 	}
-	return store.Describe(ctx, d.base)
+	return store.Describe(ctx, d.Dir)
 }
 
-func (d *dir) checkWritable(key string) error {
-	if whole := store.Join(d.key, key); d.overlay.inArray(whole) {
-		return fmt.Errorf("%s belongs to a generated array: %w", whole, store.ErrReadOnly)
-	}
-	return nil
-}
-
-func (d *dir) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
-	if err := d.checkWritable(key); err != nil {
-		return err
-	}
-	return store.Put(ctx, d.base, key, c, write)
-}
-
-func (d *dir) Delete(ctx context.Context, key string, c store.Condition) error {
-	if err := d.checkWritable(key); err != nil {
-		return err
-	}
-	return store.Delete(ctx, d.base, key, c)
-}
-
-// Route leaves directories to the base, except for those of added arrays.
+// Route leaves writes to the base, except for those within added arrays.
 func (d *dir) Route(_ context.Context, key string) (store.Dir, string, error) {
-	return d.base, key, d.checkWritable(key)
+	if whole := store.Join(d.key, key); d.overlay.inArray(whole) {
+		return nil, "", fmt.Errorf("%s belongs to a generated array: %w", whole, store.ErrReadOnly)
+	}
+	return d.Dir, key, nil
 }

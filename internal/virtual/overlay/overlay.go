@@ -68,7 +68,7 @@ func New(base store.Dir, options Options) *Overlay {
 }
 
 // Root returns the top directory.
-func (o *Overlay) Root() store.Dir { return &dir{o, "", o.base} }
+func (o *Overlay) Root() store.Dir { return o.dirAt("", o.base) }
 
 // Add adds an array with that metadata, in the format that [Overlay.FormatAt]
 // gives. It refuses a path that is taken, and a dimension that has another length

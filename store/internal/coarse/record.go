@@ -42,9 +42,9 @@ type record struct {
 	tickEnd time.Time
 	state   atomic.Int32
 
-	// turn is a lock for which a caller can stop waiting. It guards the changes
+	// locked is a mutex for which a caller can stop waiting. It guards the changes
 	// of state, and the fields below.
-	turn   chan struct{}
+	locked chan struct{}
 	served []servedRange
 	cause  error // of its retirement
 }
@@ -55,7 +55,7 @@ type servedRange struct {
 }
 
 func newRecord(version string, tickEnd time.Time) *record {
-	return &record{version: version, tickEnd: tickEnd, turn: make(chan struct{}, 1)}
+	return &record{version: version, tickEnd: tickEnd, locked: make(chan struct{}, 1)}
 }
 
 func (r *record) is(s state) bool { return state(r.state.Load()) == s }
@@ -65,10 +65,10 @@ func (r *record) end(s state) {
 	r.served = nil
 }
 
-// lock takes the turn. If much has been served, it also waits out the tick.
+// lock locks the record. If much has been served, it also waits out the tick.
 func (r *record) lock(ctx context.Context) error {
 	select {
-	case r.turn <- struct{}{}:
+	case r.locked <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -86,7 +86,7 @@ func (r *record) lock(ctx context.Context) error {
 	return err
 }
 
-func (r *record) unlock() { <-r.turn }
+func (r *record) unlock() { <-r.locked }
 
 // check fails unless file still has all the bytes that were served.
 func (r *record) check(ctx context.Context, file store.File) error {
@@ -97,7 +97,7 @@ func (r *record) check(ctx context.Context, file store.File) error {
 	return r.compare(ctx, file, time.Now())
 }
 
-// compare is check for a caller that has had the turn since began.
+// compare is check for a caller that has held the lock since began.
 func (r *record) compare(ctx context.Context, file store.File, began time.Time) error {
 	if r.is(retired) {
 		return r.cause

@@ -127,10 +127,10 @@ var errRightTagRefused = errors.New("the server refuses a conditional write alth
 // and its successor then fails on the condition. So the object is asked who
 // wrote it.
 func (b *Bucket) commit(ctx context.Context, w Write, check bool, send func() error) error {
-	inDoubt := false
+	mayHaveLanded := false
 	return b.retry(ctx, w.Key, func() error {
 		var before *Stamp
-		if inDoubt || check {
+		if mayHaveLanded || check {
 			var err error
 			// Credentials that may not read can still create an object.
 			switch before, err = b.peek(ctx, w.Key); {
@@ -144,15 +144,15 @@ func (b *Bucket) commit(ctx context.Context, w Write, check bool, send func() er
 		}
 		err := send()
 		if err == nil || IsTransient(err) {
-			inDoubt = true
+			mayHaveLanded = true
 			return err
 		}
 		tagRefused := check && w.Tag != "" && StatusOf(err).Status == http.StatusPreconditionFailed
-		if !inDoubt && !tagRefused {
+		if !mayHaveLanded && !tagRefused {
 			return asConflict(w, err)
 		}
 		switch after, peekErr := b.peek(ctx, w.Key); {
-		case inDoubt && IsTransient(peekErr):
+		case mayHaveLanded && IsTransient(peekErr):
 			return peekErr
 		case after != nil && after.WriteID == w.ID:
 			return nil
@@ -185,23 +185,23 @@ func (d *Dir) Delete(ctx context.Context, key string, c store.Condition) error {
 		}
 	}
 	defer b.forgetDirs()
-	inDoubt := false
+	mayHaveLanded := false
 	return b.count(ctx, b.retry(ctx, w.Key, func() error {
 		if w.conditional() {
 			switch current, err := b.peek(ctx, w.Key); {
 			case err != nil:
 				return err
-			case current == nil && (w.Absent || inDoubt):
+			case current == nil && (w.Absent || mayHaveLanded):
 				return nil
 			case !w.holds(current):
 				return store.ErrConflict
 			}
 		}
 		err := client.Delete(ctx, deletes.adapt(w))
-		if StatusOf(err).Missing && (w.Tag == "" || inDoubt) {
+		if StatusOf(err).Missing && (w.Tag == "" || mayHaveLanded) {
 			return nil
 		}
-		inDoubt = true
+		mayHaveLanded = true
 		return asConflict(w, err)
 	}))
 }
