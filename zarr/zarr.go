@@ -53,11 +53,7 @@ func Open(ctx context.Context, root store.Dir, path string, options Options) (Ar
 	if options.Cache == nil {
 		return nil, errNoCache
 	}
-	dir, metadata, err := engine.Find(ctx, root, path)
-	if err != nil {
-		return nil, err
-	}
-	array, err := engine.Open(dir, metadata, engine.Options{Cache: options.Cache, TTL: options.TTL})
+	array, err := engine.OpenPath(ctx, root, path, engine.Options{Cache: options.Cache, TTL: options.TTL})
 	if err != nil {
 		return nil, err
 	}

@@ -25,12 +25,14 @@ import (
 type Options struct {
 	// Cache is the memory budget. It is required.
 	Cache *cache.Cache
-	// Account is where the reads of a stored array reserve their memory. Arrays
-	// that share one stay within the budget together, and none of them may be read
-	// to load another. Nil means an account of the array's own.
+	// Account is where reads reserve their memory. Arrays that share one stay within
+	// the budget together, and none of them may be read to load another.
+	// Nil means an account of the array's own.
 	Account *cache.Account
 	// TTL is how long a chunk is served before its version is checked again.
 	TTL time.Duration
+	// Path is the array's path in its store, which errors put before its keys. It may be empty.
+	Path string
 	// Log hears of trouble that fails no read. Nil means [slog.Default].
 	Log *slog.Logger
 	// OnDemand keeps a [Reader] from working ahead, for chunks that are too dear

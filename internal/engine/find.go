@@ -13,8 +13,25 @@ import (
 )
 
 // Find returns the directory and the metadata of the array at path below root,
-// for [Open] or [NewWriter]. The path of an array at the root is "".
+// for [NewWriter]. The path of an array at the root is "".
 func Find(ctx context.Context, root store.Dir, path string) (store.Dir, *meta.Array, error) {
+	dir, node, err := findNode(ctx, root, path)
+	if err != nil {
+		return nil, nil, err
+	}
+	return dir, node.Array, nil
+}
+
+// OpenPath is [OpenNode] for the array at path below root.
+func OpenPath(ctx context.Context, root store.Dir, path string, options Options) (*Array, error) {
+	dir, node, err := findNode(ctx, root, path)
+	if err != nil {
+		return nil, err
+	}
+	return OpenNode(dir, node, options)
+}
+
+func findNode(ctx context.Context, root store.Dir, path string) (store.Dir, *catalog.Node, error) {
 	key := strings.Trim(path, "/")
 	if key != "" && !store.ValidKey(key) {
 		return nil, nil, fmt.Errorf(`array %q: a path has no empty, "." or ".." element`, path)
@@ -27,5 +44,5 @@ func Find(ctx context.Context, root store.Dir, path string) (store.Dir, *meta.Ar
 	if err != nil {
 		return nil, nil, fmt.Errorf("array %q: %w", path, store.Required(err))
 	}
-	return dir, node.Array, nil
+	return dir, node, nil
 }

@@ -53,6 +53,7 @@ type Location struct {
 // A keyLocator finds chunks that are a file each.
 type keyLocator struct {
 	dir    store.Dir
+	path   string // of dir, for errors
 	keys   grid.Keys
 	counts []int64 // of chunks along each axis
 }
@@ -84,7 +85,9 @@ func (l *keyLocator) Contents(_ context.Context, cell []int64) ([][]int64, error
 	return [][]int64{cell}, nil
 }
 
-func (l *keyLocator) Name(index []int64) string { return "chunk " + l.keys.Format(index) }
+func (l *keyLocator) Name(index []int64) string {
+	return "chunk " + store.Join(l.path, l.keys.Format(index))
+}
 
 // A shardLocator finds the inner chunks of shards. Each has its shard's version.
 type shardLocator struct{ reader *shards.Reader }
@@ -168,5 +171,6 @@ func (l shardLocator) Contents(ctx context.Context, cell []int64) ([][]int64, er
 }
 
 func (l shardLocator) Name(index []int64) string {
-	return fmt.Sprintf("shard %s: chunk %v", l.reader.Array().Keys.Format(l.reader.Position(index)), index)
+	key := l.reader.Array().Keys.Format(l.reader.Position(index))
+	return fmt.Sprintf("shard %s: chunk %v", store.Join(l.reader.Path, key), index)
 }

@@ -12,6 +12,21 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
+// OpenNode returns the array that a node of the catalog describes, whose directory
+// is dir. It is [Open], except that a [Computed] array is read without its chunk files.
+func OpenNode(dir store.Dir, node *catalog.Node, options Options) (*Array, error) {
+	document, computed := node.File.(Computed)
+	if !computed {
+		return Open(dir, node.Array, options)
+	}
+	array, err := openComputed(document, node.Array, options)
+	if err != nil {
+		return nil, err
+	}
+	array.chunks.dir = dir
+	return array, nil
+}
+
 // Open returns the array that is stored in dir with that metadata. It does no
 // I/O: an error names a codec, type or size that cannot be read.
 func Open(dir store.Dir, metadata *meta.Array, options Options) (*Array, error) {
@@ -26,7 +41,7 @@ func Open(dir store.Dir, metadata *meta.Array, options Options) (*Array, error) 
 	spec := codec.Spec{Format: metadata.Format, Codecs: metadata.Codecs, Type: metadata.Type, Shape: metadata.Chunks, Fill: metadata.Fill}
 	var locator Locator
 	if layout == nil {
-		locator = &keyLocator{dir: chunkDir, keys: metadata.Keys, counts: grid.Count(metadata.Shape, metadata.Chunks)}
+		locator = &keyLocator{dir: chunkDir, path: options.Path, keys: metadata.Keys, counts: grid.Count(metadata.Shape, metadata.Chunks)}
 	} else {
 		for _, level := range layout.Levels {
 			if err := codec.CanUnwrap(level.Wrappers); err != nil {
@@ -35,7 +50,9 @@ func Open(dir store.Dir, metadata *meta.Array, options Options) (*Array, error) 
 		}
 		spec.Codecs, spec.Shape = layout.Codecs, layout.ChunkShape
 		options.TTL /= 2 // a chunk is checked against an index that may be as old again
-		locator = shardLocator{shards.NewReader(dir, metadata, layout, options.Cache, options.TTL)}
+		reader := shards.NewReader(dir, metadata, layout, options.Cache, options.TTL)
+		reader.Path = options.Path
+		locator = shardLocator{reader}
 	}
 	array, err := OpenLocated(metadata, spec, locator, options)
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -36,76 +38,77 @@ func ArrangementOf(v any) string {
 
 // Arrangement returns that of the array's [Source], if it has one.
 func (a *Array) Arrangement() string {
-	if loader, ok := a.chunks.loader.(computed); ok {
+	if loader, ok := a.chunks.loader.(*sourceLoader); ok {
 		return ArrangementOf(loader.source)
 	}
 	return ""
 }
 
 // New returns an array whose chunks, of shape metadata.Chunks, come from source.
-// The metadata's codecs and keys play no part.
+// The metadata's codecs and keys play no part. The source must not read an array
+// that has the same [Options.Account].
 func New(metadata *meta.Array, source Source, options Options) (*Array, error) {
-	options.Account = nil // the source may read arrays that use the caller's
-	chunks, err := newChunkTable(metadata, metadata.Chunks, options)
+	return newComputed(metadata, source, parallel.Cores(), options)
+}
+
+func newComputed(metadata *meta.Array, source Source, workers int, options Options) (*Array, error) {
+	table, err := newChunkTable(metadata, metadata.Chunks, options)
 	if err != nil {
 		return nil, err
 	}
-	chunks.loader = computed{source, chunks}
-	return newArray(chunks), nil
+	table.loader = &sourceLoader{table: table, source: source, workers: workers}
+	return newArray(table), nil
 }
 
-// A loader is where a [chunkTable] gets its chunks.
-type loader interface {
-	// load sets the stamp of each chunk, and its values or error. Chunks fail
-	// one by one: an error of load itself fails them all.
-	load(ctx context.Context, chunks []*chunk, why purpose) error
-	// object says which chunks always share a version.
-	object(position int64) int64
-	version(ctx context.Context, position int64) (string, error)
-	// contents returns the chunks that may be stored in a cell of the metadata's grid.
-	contents(ctx context.Context, cell []int64) ([]int64, error)
-}
-
-// A purpose says why chunks are loaded.
-type purpose int
-
-const (
-	// forRead is for a read that waits for them. The store may read ahead of it.
-	forRead purpose = iota
-	// forScan is for a scan, which reads ahead for itself.
-	forScan
-)
-
-type computed struct {
-	source Source
+// A sourceLoader has chunks computed by a [Source].
+type sourceLoader struct {
 	table  *chunkTable
+	source Source
+	// workers is how many chunks of a batch are computed at once.
+	workers int
 }
 
-func (s computed) object(position int64) int64 { return position }
+func (l *sourceLoader) object(position int64) int64 { return position }
 
-func (s computed) version(ctx context.Context, position int64) (string, error) {
-	return s.source.Version(ctx, s.table.index(position))
+func (l *sourceLoader) version(ctx context.Context, position int64) (string, error) {
+	return l.source.Version(ctx, l.table.index(position))
 }
 
-func (s computed) load(ctx context.Context, chunks []*chunk, _ purpose) error {
-	return parallel.Slice(ctx, parallel.Cores(), chunks, func(ctx context.Context, c *chunk) error {
-		if err := parallel.Safely(func() error { return s.compute(ctx, c) }); err != nil {
-			c.err = fmt.Errorf("chunk %v: %w", s.table.index(c.position), err)
+func (l *sourceLoader) contents(_ context.Context, cell []int64) ([]int64, error) {
+	return []int64{grid.Ravel(cell, l.table.counts)}, nil
+}
+
+func (l *sourceLoader) load(ctx context.Context, chunks []*chunk, _ purpose) error {
+	return parallel.Slice(ctx, l.workers, chunks, func(ctx context.Context, c *chunk) error {
+		if err := parallel.Safely(func() error { return l.compute(ctx, c) }); err != nil {
+			c.err = fmt.Errorf("chunk %s: %w", l.name(c.position), err)
 		}
 		return nil
 	})
 }
 
-func (s computed) compute(ctx context.Context, c *chunk) (err error) {
-	if c.version, err = s.version(ctx, c.position); err != nil {
+// name returns a chunk's key if the array has a directory, and otherwise its index.
+func (l *sourceLoader) name(position int64) string {
+	t := l.table
+	if t.dir == nil {
+		return fmt.Sprint(t.index(position))
+	}
+	return store.Join(t.Path, t.meta.Keys.Format(t.index(position)))
+}
+
+// compute takes the version first. If the source changes in between, the values
+// are newer than their version, and the next check loads them again.
+func (l *sourceLoader) compute(ctx context.Context, c *chunk) (err error) {
+	c.version, err = l.version(ctx, c.position)
+	if err != nil {
 		return err
 	}
-	if s.table.meta.Type.Variable() {
-		c.Elements = make([][]byte, s.table.elements)
+	if l.table.meta.Type.Variable() {
+		c.Elements = make([][]byte, l.table.elements)
 	} else {
 		c.allocate()
 		clear(c.Bytes) // what a source leaves out must not show another chunk's values
 	}
-	s.table.decoded.Add(1)
-	return s.source.ReadChunk(ctx, s.table.index(c.position), c.Values)
+	l.table.decoded.Add(1)
+	return l.source.ReadChunk(ctx, l.table.index(c.position), c.Values)
 }

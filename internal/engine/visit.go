@@ -43,7 +43,3 @@ func (a *Array) VisitObject(ctx context.Context, cell []int64, visit Visitor) er
 		return nil
 	})
 }
-
-func (s computed) contents(_ context.Context, cell []int64) ([]int64, error) {
-	return []int64{grid.Ravel(cell, s.table.counts)}, nil
-}

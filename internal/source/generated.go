@@ -26,8 +26,9 @@ const generatedChunkSize = 4 << 20
 // withArrays adds the layout's arrays to the composite that was made of base.
 func (a *assembly) withArrays(ctx context.Context, base, composite store.Dir) (store.Dir, error) {
 	all := overlay.New(composite, overlay.Options{Original: base, Cache: a.Cache, TTL: a.TTL, ModTime: a.modTime})
+	options, pieceOptions := a.arrayOptions(), a.arrayOptions()
 	for _, declared := range a.layout.Arrays {
-		g := &generated{Array: declared, opener: a.opener, modTime: a.modTime}
+		g := &generated{Array: declared, opener: a.opener, modTime: a.modTime, options: options, pieceOptions: pieceOptions}
 		var err error
 		if g.format, err = all.FormatAt(ctx, g.Path); err != nil {
 			return nil, g.Origin.Errorf("%w", err)
@@ -52,6 +53,9 @@ type generated struct {
 	modTime time.Time
 	values  valueSource
 	latest  atomic.Pointer[generation]
+	// All arrays of a layout share the account in options. The pieces that they
+	// read while they hold memory share another.
+	options, pieceOptions engine.Options
 }
 
 // A generation is an array under one version of its sources' metadata.

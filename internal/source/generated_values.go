@@ -31,9 +31,9 @@ func (a *assembly) valuesOf(ctx context.Context, g *generated) (valueSource, err
 	return j.values, nil
 }
 
-// arrayOptions halves the TTL, since a joined chunk is checked against its pieces'.
+// arrayOptions returns the options of one layer of arrays, with a new account.
 func (o *opener) arrayOptions() engine.Options {
-	return engine.Options{Cache: o.Cache, TTL: o.TTL / 2, Log: o.Log}
+	return engine.Options{Cache: o.Cache, Account: o.Cache.NewAccount(), TTL: o.TTL, Log: o.Log}
 }
 
 func (g *generated) literalValues(_ context.Context, known string) (next generation, err error) {
@@ -45,7 +45,7 @@ func (g *generated) literalValues(_ context.Context, known string) (next generat
 		Format: 2, Shape: g.Shape, Chunks: virtual.Slabs(g.Shape, g.Type, 256<<10),
 		Type: g.Type, Fill: make([]byte, g.Type.Size), NullFill: true,
 	}
-	switch options := g.opener.arrayOptions(); {
+	switch options := g.options; {
 	case g.Values == nil:
 		next.values, err = virtual.Unchanging(metadata, options, g.fillChunk)
 	case g.Type.Variable():
@@ -86,7 +86,7 @@ func (g *generated) npyValues(ctx context.Context, known string) (next generatio
 	if next.version == known {
 		return next, nil
 	}
-	if next.values, err = npy.Open(ctx, file, g.opener.arrayOptions()); err != nil {
+	if next.values, err = npy.Open(ctx, file, g.options); err != nil {
 		return next, g.NPY.Origin.Errorf("%s: %w", g.NPY.Location, err)
 	}
 	return next, nil

@@ -102,7 +102,7 @@ func (j *joiner) values(ctx context.Context, known string) (next generation, err
 	pieces := make([]concat.Piece, len(j.pieces))
 	for i, p := range j.pieces {
 		pieces[i] = concat.Piece{Encoding: p.encoding(), Errorf: p.errorf}
-		if pieces[i].Array, err = engine.Open(store.Sub(p.top, p.key), p.node.Array, j.opener.arrayOptions()); err != nil {
+		if pieces[i].Array, err = engine.OpenNode(store.Sub(p.top, p.key), p.node, j.pieceOptions); err != nil {
 			return next, p.errorf("%w", err)
 		}
 	}
@@ -112,7 +112,7 @@ func (j *joiner) values(ctx context.Context, known string) (next generation, err
 			return next, j.Concat.Origin.Errorf("%w", err)
 		}
 	}
-	if next.values, err = concat.Join(pieces, axis, j.Fill != nil, j.opener.arrayOptions()); err != nil {
+	if next.values, err = concat.Join(pieces, axis, j.Fill != nil, j.options); err != nil {
 		return next, err
 	}
 	j.axis = axis
@@ -154,7 +154,7 @@ func (j *joiner) findHierarchy(ctx context.Context, p *piece) error {
 	if p.others != nil {
 		return nil
 	}
-	others := &concat.Coordinates{Root: p.top, Key: p.key, Options: j.opener.arrayOptions(), Name: p.Location.String(), Errorf: p.errorf}
+	others := &concat.Coordinates{Root: p.top, Key: p.key, Options: j.pieceOptions, Name: p.Location.String(), Errorf: p.errorf}
 	hasOthers := len(p.node.Array.Shape) > 1 || p.node.Attributes().Has("coordinates")
 	for at := p.Location.Canonical(); hasOthers && !at.IsZarr() && !NamesFile(at); {
 		above := at.Join("..")

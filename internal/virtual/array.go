@@ -35,6 +35,9 @@ type Spec struct {
 	// [translate.Array]'s. EncodedSize is the size of all its results, or 0.
 	Encode      func(engine.Values) ([]byte, error)
 	EncodedSize int64
+	// Lossy says that decoding what Encode returns may give other values, so that
+	// only the chunk files have the right ones.
+	Lossy bool
 	// ID tells these values and metadata from all others. Empty means a new one.
 	ID      string
 	ModTime time.Time
@@ -60,11 +63,6 @@ func NewArray(spec Spec) (*Array, error) {
 	documents, err := NewDocuments(meta.Node{Array: m}, spec.ModTime)
 	if err != nil {
 		return nil, err
-	}
-	if arrangement := spec.Values.Arrangement(); arrangement != "" {
-		for name, file := range documents {
-			documents[name] = arrangedDocument{file, arrangement}
-		}
 	}
 	elements := grid.Product(m.Chunks...)
 	a := &Array{Spec: spec, documents: documents, counts: grid.Count(m.Shape, m.Chunks), chunkBytes: elements * int64(m.Type.Size)}

@@ -48,7 +48,7 @@ func (d *arrayDir) Lookup(ctx context.Context, name string) (store.Node, error) 
 	case document != nil && err != nil:
 		return standin.Unreadable(ctx, document.Info().Size, err)
 	case document != nil:
-		return document, nil
+		return a.withValues(document, d.open), nil
 	}
 	var file *chunk
 	if err == nil {
@@ -152,7 +152,7 @@ func (c *chunk) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 // verify fails if what was just read may belong to another version.
 func (c *chunk) verify(ctx context.Context) error {
 	now, verified := time.Now(), time.Unix(0, c.verified.Load())
-	if now.Sub(verified) < c.array.TTL && !c.array.Values.Disturbed(verified) {
+	if c.array.TTL > 0 && !verified.Before(c.array.Cache.PeriodStart(c.array.TTL)) && !c.array.Values.Disturbed(verified) {
 		return nil
 	}
 	current, err := c.open(ctx)

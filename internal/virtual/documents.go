@@ -3,7 +3,6 @@ package virtual
 import (
 	"cmp"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"slices"
 	"time"
@@ -42,20 +41,6 @@ func (d Documents) Version() (version string) {
 		version += d[name].Info().Version
 	}
 	return version
-}
-
-// An arrangedDocument is [zarr.Arranged]: it tells what the metadata cannot.
-type arrangedDocument struct {
-	store.File
-	arrangement string
-}
-
-func (d arrangedDocument) Arrangement() string { return d.arrangement }
-
-func (d arrangedDocument) Info() store.Info {
-	info := d.File.Info()
-	info.Version += fmt.Sprintf(":%x", crc32.ChecksumIEEE([]byte(d.arrangement)))
-	return info
 }
 
 // IsDocument reports whether either Zarr format keeps metadata under that name.

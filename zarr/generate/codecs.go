@@ -37,6 +37,7 @@ func (a *Array) addCodecs(spec *virtual.Spec) error {
 			return err
 		}
 		onArrays := slices.Contains([]string{"astype", "bitround", "delta", "fixedscaleoffset", "packbits", "quantize"}, c.Name)
+		spec.Lossy = spec.Lossy || onArrays
 		if m.Format == 3 {
 			c = inV3(c, m.Type)
 		}

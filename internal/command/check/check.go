@@ -139,7 +139,7 @@ func (c *checker) checkNode(ctx context.Context, found catalog.Found) error {
 
 func (c *checker) checkArray(ctx context.Context, found catalog.Found) error {
 	result := Array{Path: found.Path, Shape: found.Array.Shape, Type: found.Array.Type.String()}
-	if array, err := engine.Open(found.Dir, found.Array, engine.Options{Cache: c.Cache, Account: c.account, TTL: ttl}); err != nil {
+	if array, err := engine.OpenNode(found.Dir, found.Node, engine.Options{Cache: c.Cache, Account: c.account, TTL: ttl}); err != nil {
 		c.fail(store.Join(found.Path, found.Key), err)
 	} else {
 		a := &arrayCheck{checker: c, path: found.Path, array: array, digest: newDigest(found.Array, array.ChunkGrid())}

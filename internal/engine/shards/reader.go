@@ -20,6 +20,10 @@ import (
 // A Reader reads the shards of one array. A chunk is given by its index in the
 // grid of innermost chunks, and a shard by its position in the grid of shards.
 type Reader struct {
+	// Path is the array's path in its store, which errors put before its keys. It may
+	// be set before the first call.
+	Path string
+
 	dir    store.Dir
 	array  *meta.Array
 	keys   grid.Keys

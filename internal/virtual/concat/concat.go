@@ -62,19 +62,34 @@ func Join(pieces []Piece, axis int, ownMissing bool, options engine.Options) (*e
 	if err := settleMissing(&metadata, pieces); err != nil && !ownMissing {
 		return nil, err
 	}
+	j.arrangement = describeArrangement(j.pieces, axis)
 	return engine.New(&metadata, j, options)
 }
 
 type joined struct {
-	metadata *meta.Array
-	axis     int
-	pieces   []placed
+	metadata    *meta.Array
+	axis        int
+	pieces      []placed
+	arrangement string
 }
 
 type placed struct {
 	Piece
 	box   grid.Box
 	shift func([]byte) error // nil if its values are right as they are
+}
+
+// Arrangement implements [engine.Arranged]. It is where the pieces start, and how
+// each is arranged within. That stays the same only while nothing but the very end
+// of the array changes its length.
+func (j *joined) Arrangement() string { return j.arrangement }
+
+func describeArrangement(pieces []placed, axis int) string {
+	var text []byte
+	for _, p := range pieces {
+		text = fmt.Appendf(text, "%d(%s)", p.box.Start[axis], p.Arrangement())
+	}
+	return string(text)
 }
 
 // each visits the pieces that a chunk has a part of, with that part's box in the piece.
@@ -100,7 +115,9 @@ func (j *joined) ReadChunk(ctx context.Context, index []int64, dst engine.Values
 	chunk := virtual.Block{Values: dst, Box: grid.Cell(index, j.metadata.Chunks)}
 	return j.each(index, func(p placed, local grid.Box) error {
 		if p.shift == nil && dst.Bytes != nil && local.Len() == chunk.Box.Len() {
-			return p.Read(ctx, dst.Bytes, local)
+			// A chunk of the piece that is also ours is cached once, as ours.
+			sameChunk := slices.Equal(p.ChunkShape(), j.metadata.Chunks) && p.box.Start[j.axis]%j.metadata.Chunks[j.axis] == 0
+			return p.ReadBoxes(ctx, dst.Bytes, []grid.Box{local}, !sameChunk)
 		}
 		part, err := virtual.Read(ctx, p.Array, local)
 		if err == nil && p.shift != nil {

@@ -1,0 +1,46 @@
+package virtual
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+// A metadataFile is a document of an array that carries the array's values.
+type metadataFile struct {
+	store.File
+	open        Opener
+	arrangement string
+}
+
+var _ engine.Computed = (*metadataFile)(nil)
+
+// withValues returns one of the array's documents as its directory serves it.
+func (a *Array) withValues(document store.File, open Opener) store.File {
+	if a.Lossy {
+		return document
+	}
+	return &metadataFile{document, open, a.Values.Arrangement()}
+}
+
+// Info has a version that changes when elements move, which the text need not.
+func (f *metadataFile) Info() store.Info {
+	info := f.File.Info()
+	if f.arrangement != "" {
+		info.Version += fmt.Sprintf(":%x", crc32.ChecksumIEEE([]byte(f.arrangement)))
+	}
+	return info
+}
+
+func (f *metadataFile) Arrangement() string { return f.arrangement }
+
+func (f *metadataFile) CurrentValues(ctx context.Context) (*engine.Array, string, error) {
+	array, err := f.open(ctx)
+	if err != nil || array == nil || array.Lossy {
+		return nil, "", store.Required(err)
+	}
+	return array.Values, array.ID, nil
+}
