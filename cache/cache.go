@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// A Class says how hard a value is worth keeping.
+// A Class decides which values are evicted first.
 type Class int
 
 const (

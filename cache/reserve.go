@@ -101,7 +101,7 @@ func (a *Account) releaser(size int64) func() {
 	})
 }
 
-// grant serves every waiter whose turn has come. It needs the cache's lock.
+// grant serves each account's waiters in order, as far as there is room. It needs the cache's lock.
 func (c *Cache) grant() {
 	for a := range c.blocked {
 		for a.waiting.Len() > 0 {

@@ -1,12 +1,3 @@
-// Package engine is the array engine. Everything in zarrfs that needs
-// values goes through an [Array]: it fetches only the chunks that a read
-// touches, decodes them on all cores, and keeps them in the shared budget.
-//
-// Values always come out little-endian and in C order. A chunk that is absent
-// reads as the fill value; one that fails is an error, which never matches
-// [store.ErrNotFound].
-//
-// A [Writer] stores values in the same form, a whole chunk or shard at a time.
 package engine
 
 import (
@@ -29,22 +20,23 @@ type Options struct {
 	// the budget together, and none of them may be read to load another.
 	// Nil means an account of the array's own.
 	Account *cache.Account
-	// TTL is how long a chunk is served before its version is checked again.
+	// TTL is the longest that a chunk is served before its version is checked again.
 	TTL time.Duration
 	// Path is the array's path in its store, which errors put before its keys. It may be empty.
 	Path string
 	// Log hears of trouble that fails no read. Nil means [slog.Default].
 	Log *slog.Logger
-	// OnDemand keeps a [Reader] from working ahead, for chunks that are too dear
-	// to make on a guess.
+	// OnDemand keeps a [Reader] from working ahead, for chunks that are too
+	// expensive to make on a guess.
 	OnDemand bool
 }
 
 // An Array is the values of an array, or of a window on one. It never changes,
 // and is safe for concurrent use.
 //
-// Inside, it works in "cell space": the chunk grid after transposing and
-// flipping, in which the array's element 0 is at corner.
+// Inside, it works in "cell space": the elements of the whole chunk grid, padding
+// included, after transposing and flipping. Chunk boundaries there are multiples of
+// chunkShape, and a cell is the index of a chunk. The array's element 0 is at corner.
 type Array struct {
 	chunks *chunkTable
 	// reserves is false for an array that [Array.Unreserved] has returned.
@@ -148,7 +140,9 @@ func (a *Array) Transpose(order []int) *Array {
 // Flip returns the array with one axis reversed.
 func (a *Array) Flip(axis int) *Array {
 	b := *a
-	b.corner, b.flipped, b.chunkStrides = slices.Clone(a.corner), slices.Clone(a.flipped), slices.Clone(a.chunkStrides)
+	b.corner = slices.Clone(a.corner)
+	b.flipped = slices.Clone(a.flipped)
+	b.chunkStrides = slices.Clone(a.chunkStrides)
 	b.corner[axis] = a.cellSpace(axis) - a.corner[axis] - a.shape[axis]
 	b.flipped[axis], b.chunkStrides[axis] = !a.flipped[axis], -a.chunkStrides[axis]
 	return &b
@@ -177,8 +171,8 @@ func (a *Array) position(cell []int64) int64 {
 	return position
 }
 
-// overlap sets part to what box and a cell have in common, and returns the
-// placement in cell space of the data of the cell's chunk.
+// overlap sets part to what box and a cell have in common. Given the data of the
+// cell's chunk, it returns a layout that finds its elements by their indices in cell space.
 func (a *Array) overlap(part, box grid.Box, cell []int64, data []byte) strided.Layout {
 	placed := strided.Layout{Data: data, Strides: a.chunkStrides}
 	for axis, i := range cell {

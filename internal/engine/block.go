@@ -10,42 +10,52 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
-// A blockKind says where a block's values are.
-type blockKind int
+// A blockState says where a block's values are, once it has been loaded.
+type blockState int
 
 const (
 	// unusable sends reads to the chunks themselves, so that a failure reaches
 	// only the reads that touch the chunk.
-	unusable blockKind = iota
+	unusable blockState = iota
 	inMemory
 	onDisk
+	// allFill is for a block none of whose chunks is stored.
 	allFill
 )
 
-// A block is a box of chunks that scans hold from the first of its elements to
-// the last.
+// A block is a box of chunks that scans keep from the first of its elements in the
+// stream to the last.
 type block struct {
-	position   int64
-	box, cells grid.Box
-	end        int64 // in the row
-	decoded    int64 // the size of its chunks
-	forDisk    bool
+	position     int64    // in the grid of blocks
+	box, cells   grid.Box // its elements and its chunks
+	end          int64    // the offset in the stream after its last element
+	decodedBytes int64
+	forDisk      bool
 
-	// These belong to the loader until ready is closed.
-	ready  chan struct{}
-	kind   blockKind
-	chunks []*chunk
-	slot   int64 // in the spill file
-	stamps []stamp
+	// Only the block's loader may use this group until ready is closed. After that
+	// it does not change.
+	ready    chan struct{}
+	state    blockState
+	chunks   []*chunk // held, if it is in memory
+	slot     int64    // in the slot file, if it is on disk
+	versions []chunkVersion
 
+	// checked is when all of those versions were last confirmed. outdated is set once
+	// one of them was not, and a scan then loads the block anew.
 	checked  atomic.Int64
 	outdated atomic.Bool
 
-	// The Reader's lock guards the rest. Users are the reads in progress, the
-	// loader, and the scans as one.
-	scans, users int
-	keep         bool
-	stop         func() // returns its memory to the budget, or cancels its wait
+	// The Reader's lock guards the fields below.
+
+	// scans counts the scans that have the block.
+	scans int
+	// users counts one for those scans together, one for the loader while it runs,
+	// and one for each read in progress.
+	users int
+	// keep says whether the last user gives the chunks to the cache.
+	keep bool
+	// stop returns the block's reservation, or cancels its wait for one.
+	stop func()
 }
 
 func (r *Reader) blockBox(position int64) grid.Box {
@@ -53,86 +63,82 @@ func (r *Reader) blockBox(position int64) grid.Box {
 }
 
 func (r *Reader) blockEnd(position int64) int64 {
-	return r.offset(r.blockBox(position).Last()) + r.size
+	return r.offset(r.blockBox(position).Last()) + r.elementSize
 }
 
 // block returns the block at position, and starts to load it if it is new. It
-// returns nil if there is no room, sooner for a block that is not asked for yet.
-func (r *Reader) block(position int64, asked bool) *block {
+// returns nil if there is no room. A block that a read needs now may go to disk
+// where one that is read ahead would be refused. r.mu is held.
+func (r *Reader) block(position int64, needed bool) *block {
 	if b := r.blocks[position]; b != nil && !b.outdated.Load() {
 		return b
-	} else if len(r.blocks) >= r.plan.maxBlocks {
+	}
+	if len(r.blocks) >= r.plan.maxBlocks {
 		return nil
 	}
-	b := &block{position: position, box: r.blockBox(position), end: r.blockEnd(position), ready: make(chan struct{}), users: 2}
+	b := &block{position: position, box: r.blockBox(position), end: r.blockEnd(position), ready: make(chan struct{})}
+	b.users = 2 // the scans and the loader
 	b.cells = b.box.Chunks(r.array.chunkShape)
-	b.decoded = b.cells.Len() * r.array.chunks.chunkBytes
-	load := r.loaderFor(b, asked)
+	b.decodedBytes = b.cells.Len() * r.array.chunks.chunkBytes
+	load := r.prepareLoad(b, needed)
 	if load == nil {
 		return nil
 	}
 	r.blocks[position] = b
 	go func() {
-		r.array.chunks.report(parallel.Safely(load))
+		r.array.chunks.warnOnce(parallel.Safely(load))
 		close(b.ready)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.unuse(b)
+		r.removeUser(b)
 	}()
 	return b
 }
 
-// loaderFor chooses where b goes, and sets how that is stopped.
-func (r *Reader) loaderFor(b *block, asked bool) func() error {
+// prepareLoad chooses where b goes, and sets b.stop. It returns the function that
+// loads b, or nil if b is not to be loaded.
+func (r *Reader) prepareLoad(b *block, needed bool) func() error {
 	t := r.array.chunks
-	if !r.plan.spills && !t.huge() {
-		if load := r.pin(b); load != nil || !asked || !r.plan.revisits {
+	switch {
+	case r.plan.spills:
+		b.forDisk = true
+	case t.huge():
+		// A huge chunk is only decoded ahead into the cache, if there is room for it
+		// beside the one that is being read.
+		if needed || t.chunkBytes > t.Cache.Size()/4 {
+			return nil
+		}
+	default:
+		load := r.prepareInMemory(b)
+		if load != nil || !needed || !r.plan.revisits {
 			return load
 		}
-	} else if !r.plan.spills && (asked || t.chunkBytes > t.Cache.Size()/4) {
-		return nil // the cache keeps a huge chunk, but has no room to decode the next beside it
+		b.forDisk = true // others have the memory, and the scan will come back to b
 	}
 	ctx, cancel := context.WithCancel(t.Cache.Context())
-	b.stop, b.forDisk = cancel, r.plan.spills || !t.huge()
-	return func() error {
-		if b.forDisk {
-			if r.spill.turns.Acquire(ctx, 1) != nil {
-				return nil //nolint:nilerr // the block was abandoned
-			}
-			defer r.spill.turns.Release(1)
-		}
-		if ctx.Err() != nil {
-			return nil
-		}
-		chunks, release, err := r.array.borrow(ctx, r.positions(b), t.oldest(), forScan)
-		if err != nil {
-			return nil //nolint:nilerr // the block was abandoned
-		}
-		defer func() { release(b.kind == unusable) }()
-		if !b.forDisk || !b.adopt(chunks) {
-			return nil
-		}
-		return r.writeBlock(b, chunks)
-	}
+	b.stop = cancel
+	return func() error { return r.loadOutsideMemory(ctx, b) }
 }
 
-// pin returns a loader that keeps b in memory, or nil if there is no room.
-func (r *Reader) pin(b *block) func() error {
+// prepareInMemory returns a function that loads b and keeps its chunks held, or nil
+// if there is no room.
+func (r *Reader) prepareInMemory(b *block) func() error {
 	t := r.array.chunks
-	releaseStored, ok := t.Account.TryReserve(b.decoded / 2)
+	releaseEncoded, ok := t.Account.TryReserve(b.decodedBytes / 2)
 	if !ok {
 		return nil
 	}
-	if b.stop, ok = t.Account.TryReserve(b.decoded); !ok {
-		releaseStored()
+	b.stop, ok = t.Account.TryReserve(b.decodedBytes)
+	if !ok {
+		releaseEncoded()
 		return nil
 	}
-	wait := t.hold(r.positions(b), t.oldest(), forScan)
+	wait := t.hold(r.positions(b), t.freshSince(), forScan)
 	return func() error {
-		defer releaseStored()
+		defer releaseEncoded()
 		chunks := wait()
-		if b.adopt(chunks) {
-			b.kind, b.chunks = inMemory, chunks
+		if b.noteChunks(chunks) {
+			b.state, b.chunks = inMemory, chunks
 		} else {
 			b.stop()
 			t.release(chunks, true)
@@ -141,6 +147,30 @@ func (r *Reader) pin(b *block) func() error {
 	}
 }
 
+// loadOutsideMemory decodes b's chunks into the slot file, or else into the cache.
+// ctx ends when the last scan drops b, which is no failure.
+func (r *Reader) loadOutsideMemory(ctx context.Context, b *block) error {
+	if b.forDisk {
+		if r.spill.loaders.Acquire(ctx, 1) != nil {
+			return nil //nolint:nilerr // the block was dropped
+		}
+		defer r.spill.loaders.Release(1)
+	}
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // the block was dropped
+	}
+	chunks, release, err := r.array.acquire(ctx, r.positions(b), r.array.chunks.freshSince(), forScan)
+	if err != nil {
+		return nil //nolint:nilerr // the block was dropped
+	}
+	defer func() { release(b.state == unusable) }()
+	if !b.forDisk || !b.noteChunks(chunks) {
+		return nil
+	}
+	return r.writeBlock(b, chunks)
+}
+
+// positions returns those of b's chunks, in the C order of its cells.
 func (r *Reader) positions(b *block) []int64 {
 	positions := make([]int64, 0, b.cells.Len())
 	for cell := range b.cells.Points() {
@@ -149,39 +179,42 @@ func (r *Reader) positions(b *block) []int64 {
 	return positions
 }
 
-// adopt takes the stamps of the block's chunks, and reports whether there are
-// values to keep: whether none of them failed and some are stored.
-func (b *block) adopt(chunks []*chunk) bool {
+// noteChunks records the versions of the block's chunks, and reports whether there
+// are values to keep. There are none if a chunk failed, or if all are absent.
+func (b *block) noteChunks(chunks []*chunk) bool {
 	checked, stored := chunks[0].checked.Load(), false
 	for _, c := range chunks {
 		if c.err != nil {
 			return false
 		}
-		b.stamps, checked, stored = append(b.stamps, c.stamp), min(checked, c.checked.Load()), stored || !c.absent()
+		b.versions = append(b.versions, c.chunkVersion)
+		checked = min(checked, c.checked.Load())
+		stored = stored || !c.absent()
 	}
 	b.checked.Store(checked)
 	if !stored {
-		b.kind = allFill
+		b.state = allFill
 	}
 	return stored
 }
 
-// abandon is called when the last scan drops b.
+// abandon is called when the last scan drops b. r.mu is held.
 func (r *Reader) abandon(b *block, keep bool) {
 	if r.blocks[b.position] == b {
 		delete(r.blocks, b.position)
 	}
 	b.keep = keep
 	b.stop()
-	r.unuse(b)
+	r.removeUser(b)
 }
 
-func (r *Reader) unuse(b *block) {
+// removeUser frees b's values if that was its last user. r.mu is held.
+func (r *Reader) removeUser(b *block) {
 	b.users--
 	if b.users > 0 {
 		return
 	}
-	switch b.kind {
+	switch b.state {
 	case inMemory:
 		r.array.chunks.release(b.chunks, b.keep)
 	case onDisk:
@@ -189,35 +222,35 @@ func (r *Reader) unuse(b *block) {
 	}
 }
 
-// serve fills a piece that lies in b, if it can.
-func (r *Reader) serve(b *block, p piece) bool {
+// fillFromBlock fills a target that lies in b, and reports whether it could.
+func (r *Reader) fillFromBlock(to target, b *block) bool {
 	switch {
-	case b.kind == unusable || b.outdated.Load():
+	case b.state == unusable || b.outdated.Load():
 		return false
-	case b.kind == allFill:
-		strided.Fill(p.dst, p.box, r.array.chunks.meta.Fill)
-	case b.kind == inMemory:
-		r.placeAll(p, b, b.chunks)
+	case b.state == allFill:
+		strided.Fill(to.dst, to.box, r.array.chunks.meta.Fill)
+	case b.state == inMemory:
+		r.fillFromChunks(to, b, b.chunks)
 	default:
-		err := r.readSpilled(b, p)
-		r.array.chunks.report(err)
+		err := r.readSpilled(b, to)
+		r.array.chunks.warnOnce(err)
 		return err == nil
 	}
 	return true
 }
 
-// placeAll fills a piece that lies in b from its chunks.
-func (r *Reader) placeAll(p piece, b *block, chunks []*chunk) {
-	part := grid.Box{Start: slices.Clone(p.box.Start), Stop: slices.Clone(p.box.Stop)}
+// fillFromChunks fills a target that lies in b from b's chunks.
+func (r *Reader) fillFromChunks(to target, b *block, chunks []*chunk) {
+	scratch := grid.Box{Start: slices.Clone(to.box.Start), Stop: slices.Clone(to.box.Stop)}
 	order := strided.Dense(nil, b.cells, 1)
-	for cell := range p.box.Chunks(r.array.chunkShape).Points() {
-		r.array.place(p, chunks[order.At(cell)], cell, part)
+	for cell := range to.box.Chunks(r.array.chunkShape).Points() {
+		r.array.copyChunk(to, chunks[order.At(cell)], cell, scratch)
 	}
 }
 
-// report logs the first failure to keep chunks for a scan.
-func (t *chunkTable) report(err error) {
-	if err != nil && !t.reported.Swap(true) {
+// warnOnce logs the first failure to keep chunks for a scan. err may be nil.
+func (t *chunkTable) warnOnce(err error) {
+	if err != nil && !t.warned.Swap(true) {
 		t.Log.Warn("a sequential read will decode chunks more than once", "error", err)
 	}
 }

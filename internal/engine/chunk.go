@@ -6,37 +6,50 @@ import (
 	"github.com/zarrfs/zarrfs/internal/codec"
 )
 
-// A stamp says which version of which chunk some values are.
-type stamp struct {
-	position int64 // in the C order of the source's grid
+// A chunkVersion says which version of which chunk some values are.
+type chunkVersion struct {
+	position int64
 	version  string
 }
 
 // A chunk is one decoded chunk. With neither values nor an error it is absent.
-// Those fields belong to its loader until ready is closed, and are then fixed.
 type chunk struct {
-	stamp
+	// Only the chunk's loader may use the version, the values and err until ready is
+	// closed. After that they do not change.
+	chunkVersion
 	Values
 	err   error
 	ready chan struct{}
 
 	table *chunkTable
-	// checked is when, on the table's clock, the version was last known to hold.
+	// checked is when, on the table's clock, the last request began that confirmed
+	// the version.
 	checked atomic.Int64
-	// references counts who may use Bytes, the cache included. They are
-	// counted so that the buffer can be used again while it is warm.
+	// references counts who may use Bytes. Reusing a buffer at once is several times
+	// faster than leaving it to the garbage collector.
 	references atomic.Int32
-	holders    int // guarded by the table's lock
+	// holders counts who keeps the chunk in the live map. The table's lock guards it.
+	holders int
+}
+
+// newChunk returns a chunk that is about to be loaded, with its holders' reference.
+func newChunk(t *chunkTable, position int64, ready chan struct{}) *chunk {
+	c := &chunk{chunkVersion: chunkVersion{position: position}, ready: ready, table: t}
+	c.references.Store(1)
+	c.checked.Store(t.now())
+	return c
 }
 
 func (c *chunk) absent() bool { return c.Bytes == nil && c.Elements == nil }
 
+// allocate gives the chunk a buffer of any content.
 func (c *chunk) allocate() {
 	c.Bytes = c.table.chunkBuffers.Get(c.table.chunkBytes + codec.Padding)[:c.table.chunkBytes]
 }
 
-// retain adds a reference, unless the last one has gone.
-func (c *chunk) retain() bool {
+// reference adds a reference. It fails if the last one has gone, as when the cache
+// evicts a chunk just after handing it out.
+func (c *chunk) reference() bool {
 	for n := c.references.Load(); n > 0; n = c.references.Load() {
 		if c.references.CompareAndSwap(n, n+1) {
 			return true
@@ -54,6 +67,7 @@ func (c *chunk) unreference() {
 // Evicted implements [cache.Evictee].
 func (c *chunk) Evicted() { c.unreference() }
 
+// cost returns the memory that the chunk takes in the cache.
 func (c *chunk) cost() int64 {
 	const overhead, sliceHeader = 256, 24
 	cost := overhead + cap(c.Bytes) + len(c.version) + sliceHeader*len(c.Elements)

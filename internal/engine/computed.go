@@ -16,8 +16,8 @@ import (
 // Computed is the metadata file of an array whose values are made in this process.
 // [OpenNode] takes them from it, so that no chunk is encoded only to be decoded.
 //
-// A tree that passes a file on unchanged passes its values on. One that wraps the
-// file loses nothing but speed, and one that serves other chunks beside it must.
+// A tree that passes the file on unchanged passes its values on. If it wraps the file,
+// the chunk files are read instead, so a tree that serves other chunks must wrap it.
 type Computed interface {
 	Arranged
 	// CurrentValues returns the values as they are now, or nil if they are gone. The
@@ -89,7 +89,7 @@ func (s *computedSource) ReadChunk(ctx context.Context, index []int64, dst Value
 	if s.hasChunksOf(values) {
 		values = values.Unreserved() // the caller has reserved twice the size of this one chunk
 	}
-	return values.gather(ctx, values.appendPiece(nil, dst, s.metadata.Grid().Cell(index)), true)
+	return values.gather(ctx, values.appendTarget(nil, dst, s.metadata.Grid().Cell(index)), true)
 }
 
 // hasChunksOf reports whether each chunk of the metadata is one chunk of values.
@@ -98,7 +98,7 @@ func (s *computedSource) hasChunksOf(values *Array) bool {
 }
 
 // sourceOf returns the source of values if that can make our chunks itself, which
-// saves a second copy of each in the cache. Chunks that are dear to make go through
+// saves a second copy of each in the cache. Chunks that are expensive to make go through
 // values all the same, where all readers share them.
 func (s *computedSource) sourceOf(values *Array) Source {
 	loader, computed := values.chunks.loader.(*sourceLoader)

@@ -26,7 +26,8 @@ type Object struct {
 	key    string
 	chunks grid.Box
 
-	// A [Revision] changes the fields of this group.
+	// A [Revision] sets the next four fields before any chunk is written.
+
 	// condition is what the stored object must be for this one to replace it.
 	condition store.Condition
 	// encode returns the stored bytes of a chunk, or nil if it is not to be stored.
@@ -36,15 +37,17 @@ type Object struct {
 	// queueAll keeps every chunk in the queue, and sends none to the store.
 	queueAll bool
 
+	// mu guards the fields below.
 	mu    sync.Mutex
 	err   error            // the first failure, after which nothing is stored
-	given map[int64]uint64 // a bit for each chunk, by position in the array
+	added map[int64]uint64 // a bit for each chunk, by position in the array
 	queue queue
 
-	// turn is the chunk that the shard takes next, or nil after the last.
-	turn      []int64
-	nextTurn  func() ([]int64, bool)
-	stopTurns func()
+	// next is the chunk that the shard takes next, or nil after the last. pullNext
+	// gives the one after it, and is nil if chunks may come in any order.
+	next      []int64
+	pullNext  func() ([]int64, bool)
+	stopOrder func()
 
 	endPut   func() error // set once the first chunk has gone to the store
 	buffered *bufio.Writer
@@ -55,7 +58,7 @@ type Object struct {
 // only writer of an array: others use [Writer.Revise]. End it with
 // [Object.Commit] or [Object.Abort].
 func (w *Writer) Begin(ctx context.Context, cell []int64) *Object {
-	o := &Object{ctx: ctx, writer: w, key: w.meta.Keys.Format(cell), given: map[int64]uint64{}, queue: queue{writer: w}}
+	o := &Object{ctx: ctx, writer: w, key: w.meta.Keys.Format(cell), added: map[int64]uint64{}, queue: queue{writer: w}}
 	o.encode, o.remove = w.encodePadded, o.delete
 	if len(cell) != len(w.perObject) || !grid.Within(cell, w.meta.Grid().Counts()) {
 		o.err = fmt.Errorf("an array of shape %v has no object %v", w.meta.Shape, cell)
@@ -63,8 +66,8 @@ func (w *Writer) Begin(ctx context.Context, cell []int64) *Object {
 	}
 	o.chunks = grid.Cell(cell, w.perObject).Intersect(grid.Whole(w.chunkCounts))
 	if layout := w.packer.Layout; layout != nil && (w.options.Order != shardcodec.Unordered || len(layout.Levels) > 1) {
-		o.nextTurn, o.stopTurns = iter.Pull(layout.Chunks(o.chunks, w.options.Order))
-		o.turn, _ = o.nextTurn()
+		o.pullNext, o.stopOrder = iter.Pull(layout.Chunks(o.chunks, w.options.Order))
+		o.next, _ = o.pullNext()
 	}
 	return o
 }
@@ -75,7 +78,8 @@ func (w *Writer) Begin(ctx context.Context, cell []int64) *Object {
 func (o *Object) Write(box grid.Box, values Values) error {
 	w := o.writer
 	inside, err := w.check(box, values, w.chunkShape)
-	if err = o.fail(err); err != nil || inside.Empty() {
+	err = o.fail(err)
+	if err != nil || inside.Empty() {
 		return err
 	}
 	chunks := slices.Collect(inside.Chunks(w.chunkShape).Intersect(o.chunks).Cloned())
@@ -106,20 +110,21 @@ func (o *Object) fail(err error) error {
 
 func (o *Object) position(index []int64) int64 { return grid.Ravel(index, o.writer.chunkCounts) }
 
-func (o *Object) has(position int64) bool { return o.given[position/64]&(1<<(position%64)) != 0 }
+func (o *Object) has(position int64) bool { return o.added[position/64]&(1<<(position%64)) != 0 }
 
+// add sends an encoded chunk to the store, or queues it. o.mu is held.
 func (o *Object) add(index []int64, encoded []byte) error {
 	position := o.position(index)
 	if o.has(position) {
 		return fmt.Errorf("chunk %v was given twice", index)
 	}
-	o.given[position/64] |= 1 << (position % 64)
+	o.added[position/64] |= 1 << (position % 64)
 	var err error
 	switch {
-	case encoded == nil:
+	case encoded == nil: // it is all fill
 	case o.queueAll:
 		err = o.queue.put(position, encoded)
-	case o.nextTurn == nil || slices.Equal(index, o.turn):
+	case o.pullNext == nil || slices.Equal(index, o.next):
 		err = o.emit(index, encoded)
 		o.writer.encodedBuffers.Put(encoded)
 	default:
@@ -133,8 +138,8 @@ func (o *Object) add(index []int64, encoded []byte) error {
 
 // advance emits the chunks whose turn has come, or all that are left.
 func (o *Object) advance(all bool) error {
-	for ; o.turn != nil && (all || o.has(o.position(o.turn))); o.turn, _ = o.nextTurn() {
-		if err := o.queue.take(o.position(o.turn), func(encoded []byte) error { return o.emit(o.turn, encoded) }); err != nil {
+	for ; o.next != nil && (all || o.has(o.position(o.next))); o.next, _ = o.pullNext() {
+		if err := o.queue.take(o.position(o.next), func(encoded []byte) error { return o.emit(o.next, encoded) }); err != nil {
 			return err
 		}
 	}
@@ -159,8 +164,9 @@ func (o *Object) emit(index []int64, encoded []byte) error {
 	return o.shard.Add(index, encoded)
 }
 
-// beginPut turns the store's callback inside out: the put stays open until
-// endPut, and stores nothing if the object has failed by then.
+// beginPut starts a [store.Put] as a coroutine, and returns the writer that its
+// callback gets. The callback returns when endPut is called, so the put stays open
+// until then. It stores nothing if the object has failed by that time.
 func (o *Object) beginPut() (io.Writer, error) {
 	var result error
 	next, stop := iter.Pull(func(yield func(io.Writer) bool) {
@@ -209,13 +215,14 @@ func (o *Object) Abort() {
 	_ = o.end()
 }
 
+// end finishes the put and frees what the object holds. o.mu is held.
 func (o *Object) end() error {
 	err := o.err
 	if o.endPut != nil {
 		err = cmp.Or(err, o.endPut())
 	}
-	if o.stopTurns != nil {
-		o.stopTurns()
+	if o.stopOrder != nil {
+		o.stopOrder()
 	}
 	if o.shard != nil {
 		_ = o.shard.Close()

@@ -15,24 +15,14 @@ func (a *Array) ReadOnce(ctx context.Context, dst Values, box grid.Box) error {
 	if len(box.Start) != len(a.shape) || !dst.fits(box, a.chunks.meta.Type) {
 		return fmt.Errorf("the values do not fit the region %v of an array of shape %v", box, a.shape)
 	}
-	t, part := a.chunks, grid.Whole(a.shape)
-	for _, p := range a.appendPiece(nil, dst, box) {
-		for cells := range slices.Chunk(slices.Collect(p.box.Chunks(a.chunkShape).Cloned()), t.perBatch) {
-			positions := make([]int64, len(cells))
-			for i, cell := range cells {
-				positions[i] = a.position(cell)
-			}
-			chunks, release, err := a.Unreserved().borrow(ctx, positions, t.oldest(), forRead)
-			if err != nil {
-				return err
-			}
-			for i := 0; i < len(chunks) && err == nil; i++ {
-				if err = chunks[i].err; err == nil {
-					a.place(p, chunks[i], cells[i], part)
-				}
-			}
-			release(false)
-			if err != nil {
+	unreserved := a.Unreserved()
+	for _, to := range a.appendTarget(nil, dst, box) {
+		var missing []missingChunk
+		for cell := range to.box.Chunks(a.chunkShape).Cloned() {
+			missing = append(missing, missingChunk{cell, []target{to}})
+		}
+		for batch := range slices.Chunk(missing, a.chunks.perBatch) {
+			if err := unreserved.gatherBatch(ctx, batch, a.chunks.freshSince(), false); err != nil {
 				return err
 			}
 		}

@@ -49,7 +49,6 @@ func Open(dir store.Dir, metadata *meta.Array, options Options) (*Array, error) 
 			}
 		}
 		spec.Codecs, spec.Shape = layout.Codecs, layout.ChunkShape
-		options.TTL /= 2 // a chunk is checked against an index that may be as old again
 		reader := shards.NewReader(dir, metadata, layout, options.Cache, options.TTL)
 		reader.Path = options.Path
 		locator = shardLocator{reader}

@@ -14,21 +14,22 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
-// A Reader reads an array as one row of bytes, laid out as a [strided.Tiling]. It
+// A Reader reads an array as one stream of bytes, laid out as a [strided.Tiling]. It
 // notices reads that follow one another and decodes ahead of them, so that a
 // scan decodes each chunk once however small its reads.
 //
 // A Reader is safe for concurrent use. It needs no closing: what it holds for a
 // scan is released soon after the last read.
 type Reader struct {
-	array  *Array
-	tiling strided.Tiling
-	layout string // equal for readers of one table that give the same bytes
-	size   int64  // of an element
-	length int64
-	plan   plan
-	spill  slotFile
+	array       *Array
+	tiling      strided.Tiling
+	layout      string // equal for readers of one table that give the same bytes
+	elementSize int64
+	length      int64 // of the stream
+	plan        plan
+	spill       slotFile
 
+	// mu guards the fields below, each scan, and the counts of each block.
 	mu      sync.Mutex
 	scans   []*scan
 	blocks  map[int64]*block // those that some scan has, by position in their grid
@@ -57,24 +58,24 @@ func (a *Array) NewReader(tile []int64) (*Reader, error) {
 		return r.(*Reader), nil
 	}
 	r := &Reader{
-		array: a, tiling: strided.Tiling{Shape: a.shape, Tile: slices.Clone(tile)}, size: int64(a.chunks.meta.Type.Size),
+		array: a, tiling: strided.Tiling{Shape: a.shape, Tile: slices.Clone(tile)}, elementSize: int64(a.chunks.meta.Type.Size),
 		layout: layout, blocks: map[int64]*block{},
 	}
-	r.length = grid.Product(r.tiling.Len(), r.size)
+	r.length = grid.Product(r.tiling.Len(), r.elementSize)
 	if r.length > math.MaxInt64/2 {
 		return nil, fmt.Errorf("tiles of shape %v come to more than the limit of 4 EiB", tile)
 	}
 	if r.length > 0 {
 		r.plan = r.newPlan()
-		r.spill.turns = semaphore.NewWeighted(r.plan.spillsAtOnce)
+		r.spill.loaders = semaphore.NewWeighted(r.plan.spillsAtOnce)
 	}
 	return r, nil
 }
 
-// Size returns the number of bytes in the row.
+// Size returns the number of bytes in the stream.
 func (r *Reader) Size() int64 { return r.length }
 
-// ReadFull fills p with the bytes from off, which must all lie in the row. It
+// ReadFull fills p with the bytes from off, which must all lie in the stream. It
 // fails only if a chunk that it touches does, whatever decoding ahead has met.
 func (r *Reader) ReadFull(ctx context.Context, p []byte, off int64) error {
 	end := off + int64(len(p))
@@ -83,11 +84,13 @@ func (r *Reader) ReadFull(ctx context.Context, p []byte, off int64) error {
 		return fmt.Errorf("bytes %d to %d are outside an array of %d", off, end, r.length)
 	case len(p) == 0:
 		return nil
-	case off%r.size == 0 && end%r.size == 0:
+	case off%r.elementSize == 0 && end%r.elementSize == 0:
 		return r.readElements(ctx, p, off)
 	}
-	start, work := off/r.size*r.size, &r.array.chunks.workBuffers
-	whole := work.Get(grid.CeilDiv(end, r.size)*r.size - start)
+	// The read starts or ends within an element.
+	start := off / r.elementSize * r.elementSize
+	work := &r.array.chunks.workBuffers
+	whole := work.Get(grid.CeilDiv(end, r.elementSize)*r.elementSize - start)
 	defer work.Put(whole)
 	if err := r.readElements(ctx, whole, start); err != nil {
 		return err
@@ -97,40 +100,42 @@ func (r *Reader) ReadFull(ctx context.Context, p []byte, off int64) error {
 }
 
 func (r *Reader) readElements(ctx context.Context, p []byte, off int64) error {
-	var pieces []piece
+	var targets []target
 	rest, end := p, off+int64(len(p))
-	for box := range r.tiling.Span(off/r.size, end/r.size) {
-		n := box.Len() * r.size
-		pieces, rest = r.array.appendPiece(pieces, Values{Bytes: rest[:n]}, box), rest[n:]
+	for box := range r.tiling.Span(off/r.elementSize, end/r.elementSize) {
+		n := box.Len() * r.elementSize
+		targets = r.array.appendTarget(targets, Values{Bytes: rest[:n]}, box)
+		rest = rest[n:]
 	}
-	oldest := r.array.chunks.oldest()
-	if s, held := r.follow(off, end, pieces); s != nil {
+	freshSince := r.array.chunks.freshSince()
+	s, used := r.beginRead(off, end, targets)
+	if s != nil {
 		var err error
-		pieces, err = r.readBlocks(ctx, pieces, held, oldest)
-		r.finish(s, held)
+		targets, err = r.readBlocks(ctx, targets, used, freshSince)
+		r.endRead(s, used)
 		if err != nil {
 			return err
 		}
 	}
-	return r.array.gather(ctx, pieces, true)
+	return r.array.gather(ctx, targets, true)
 }
 
-// readBlocks fills what it can from the held blocks, and returns the rest.
-func (r *Reader) readBlocks(ctx context.Context, pieces []piece, held map[int64]*block, oldest int64) (rest []piece, _ error) {
-	for _, b := range held {
+// readBlocks fills what it can from the used blocks, and returns the rest.
+func (r *Reader) readBlocks(ctx context.Context, targets []target, used map[int64]*block, freshSince int64) (rest []target, _ error) {
+	for _, b := range used {
 		select {
 		case <-b.ready:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
-	if err := r.recheck(ctx, held, oldest); err != nil {
+	if err := r.recheck(ctx, used, freshSince); err != nil {
 		return nil, err
 	}
-	for _, p := range pieces {
-		for index := range p.box.Chunks(r.plan.blockShape).Points() {
-			part := piece{box: p.box.Intersect(grid.Cell(index, r.plan.blockShape)), dst: p.dst}
-			if b := held[r.plan.position(index)]; b == nil || !r.serve(b, part) {
+	for _, to := range targets {
+		for index := range to.box.Chunks(r.plan.blockShape).Points() {
+			part := target{box: to.box.Intersect(grid.Cell(index, r.plan.blockShape)), dst: to.dst}
+			if b := used[r.plan.position(index)]; b == nil || !r.fillFromBlock(part, b) {
 				rest = append(rest, part)
 			}
 		}
@@ -138,25 +143,27 @@ func (r *Reader) readBlocks(ctx context.Context, pieces []piece, held map[int64]
 	return rest, nil
 }
 
-// recheck marks the blocks whose chunks have changed.
-func (r *Reader) recheck(ctx context.Context, held map[int64]*block, oldest int64) error {
+// recheck asks for the versions of the blocks that are not fresh, and marks those
+// whose chunks have changed as outdated.
+func (r *Reader) recheck(ctx context.Context, used map[int64]*block, freshSince int64) error {
 	var due []*block
-	var stamps []stamp
-	for _, b := range held {
-		if b.kind != unusable && b.checked.Load() < oldest {
-			due, stamps = append(due, b), append(stamps, b.stamps...)
+	var versions []chunkVersion
+	for _, b := range used {
+		if b.state != unusable && b.checked.Load() < freshSince {
+			due = append(due, b)
+			versions = append(versions, b.versions...)
 		}
 	}
 	if len(due) == 0 {
 		return nil
 	}
 	now := r.array.chunks.now()
-	outdated := r.array.chunks.outdated(ctx, stamps)
+	outdated := r.array.chunks.outdated(ctx, versions)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	for _, b := range due {
-		if slices.ContainsFunc(b.stamps, func(s stamp) bool { return outdated[s.position] }) {
+		if slices.ContainsFunc(b.versions, func(s chunkVersion) bool { return outdated[s.position] }) {
 			b.outdated.Store(true)
 		} else {
 			b.checked.Store(now)
@@ -165,11 +172,11 @@ func (r *Reader) recheck(ctx context.Context, held map[int64]*block, oldest int6
 	return nil
 }
 
-// offset returns where the element at an index of cell space starts in the row.
+// offset returns where the element at an index of cell space starts in the stream.
 func (r *Reader) offset(index []int64) int64 {
 	inArray := slices.Clone(index)
 	for axis, corner := range r.array.corner {
 		inArray[axis] -= corner
 	}
-	return r.tiling.Position(inArray) * r.size
+	return r.tiling.Position(inArray) * r.elementSize
 }

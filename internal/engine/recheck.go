@@ -64,54 +64,56 @@ func (g Generation) Rewrites() Rewrites {
 }
 
 // Poll asks about up to limit of the objects that were read in or after the
-// generation, longer ago than the TTL, and returns how many it asked about. What
+// generation and are due for a check, and returns how many it asked about. What
 // it finds shows in [Generation.Rewrites].
 func (g Generation) Poll(ctx context.Context, limit int) int {
 	t := g.table
-	due, _ := t.watch.due(g.number, t.now()-int64(t.TTL), limit)
-	t.versions(ctx, due)
+	due, _ := t.watch.due(g.number, t.periodStart(), limit)
+	t.currentVersions(ctx, due)
 	return len(due)
 }
 
 // Recheck ends those of the generations that cannot be shown to last. It asks
-// about every object that was read in them longer ago than the TTL. If those are
+// about every object that was read in them and is due for a check. If those are
 // too many, take too long or cannot be reached, that ends a generation too.
 func Recheck(ctx context.Context, generations []Generation) {
-	type question struct {
+	type check struct {
 		Generation
-		objects   []stamp
+		objects   []chunkVersion
 		confirmed bool
 	}
-	var questions []*question
+	var checks []*check
 	left := maxRechecked
 	for _, g := range generations {
-		oldest := g.table.oldest()
-		objects, total := g.table.watch.due(g.number, oldest, left)
-		if total > left || g.overflowedBefore(oldest) {
+		freshSince := g.table.freshSince()
+		objects, total := g.table.watch.due(g.number, freshSince, left)
+		if total > left || g.overflowedBefore(freshSince) {
 			g.end()
-		} else if total > 0 && !g.Ended() {
-			questions = append(questions, &question{Generation: g, objects: objects})
+			continue
+		}
+		if total > 0 && !g.Ended() {
+			checks = append(checks, &check{Generation: g, objects: objects})
 			left -= total
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxRecheckTime)
 	defer cancel()
-	_ = parallel.Slice(ctx, parallel.Requests, questions, func(ctx context.Context, q *question) error { // a failure confirms nothing
-		q.confirmed = len(q.table.versions(ctx, q.objects)) == len(q.objects)
+	_ = parallel.Slice(ctx, parallel.Requests, checks, func(ctx context.Context, c *check) error { // a failure confirms nothing
+		c.confirmed = len(c.table.currentVersions(ctx, c.objects)) == len(c.objects)
 		return nil
 	})
-	for _, q := range questions {
-		if !q.confirmed {
-			q.end()
+	for _, c := range checks {
+		if !c.confirmed {
+			c.end()
 		}
 	}
 }
 
-func (g Generation) overflowedBefore(oldest int64) bool {
+func (g Generation) overflowedBefore(freshSince int64) bool {
 	w := &g.table.watch
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.overflowed && w.overflowedAt < oldest
+	return w.overflowed && w.overflowedAt < freshSince
 }
 
 func (g Generation) end() {
@@ -131,22 +133,22 @@ func (a *Array) Disturbed(since time.Time) bool {
 	return !w.changed.Before(since) || !w.failed.Before(since)
 }
 
-// versions asks once for the current version of each object that the stamps lie
-// in, and returns the answers by object. Those that fail are left out.
-func (t *chunkTable) versions(ctx context.Context, stamps []stamp) map[int64]string {
+// currentVersions asks once for the version of each object that the chunks lie in,
+// and returns the answers by object. Those that fail are left out.
+func (t *chunkTable) currentVersions(ctx context.Context, chunks []chunkVersion) map[int64]string {
 	type answer struct {
-		stamp
+		chunkVersion
 		known bool
 	}
 	answers, now := map[int64]*answer{}, t.now()
-	for _, s := range stamps {
-		answers[t.loader.object(s.position)] = &answer{stamp: stamp{position: s.position}}
+	for _, c := range chunks {
+		answers[t.loader.object(c.position)] = &answer{chunkVersion: chunkVersion{position: c.position}}
 	}
 	_ = parallel.Slice(ctx, parallel.Requests, slices.Collect(maps.Values(answers)), func(ctx context.Context, a *answer) error {
 		version, err := t.loader.version(ctx, a.position)
 		if err == nil {
 			a.version, a.known = version, true
-			t.saw(a.stamp, now)
+			t.noteVersion(a.chunkVersion, now)
 		}
 		return nil
 	})
@@ -159,14 +161,14 @@ func (t *chunkTable) versions(ctx context.Context, stamps []stamp) map[int64]str
 	return versions
 }
 
-// outdated returns the positions of the stamps that cannot be shown to hold. A
-// failure leaves a chunk outdated, and is reported when it is read again.
-func (t *chunkTable) outdated(ctx context.Context, stamps []stamp) map[int64]bool {
-	versions, outdated := t.versions(ctx, stamps), map[int64]bool{}
-	for _, s := range stamps {
-		version, known := versions[t.loader.object(s.position)]
-		if !known || version != s.version {
-			outdated[s.position] = true
+// outdated returns the positions of the chunks whose versions cannot be confirmed.
+// A failed request counts too, and is reported when the chunk is loaded again.
+func (t *chunkTable) outdated(ctx context.Context, chunks []chunkVersion) map[int64]bool {
+	current, outdated := t.currentVersions(ctx, chunks), map[int64]bool{}
+	for _, c := range chunks {
+		version, known := current[t.loader.object(c.position)]
+		if !known || version != c.version {
+			outdated[c.position] = true
 		}
 	}
 	return outdated

@@ -44,11 +44,13 @@ func (w *Writer) Revise(ctx context.Context, cell []int64, written grid.Box) (*R
 	return r, nil
 }
 
-// start finds the stored object. Whole says that nothing of it will be left.
+// start finds the stored object, and chooses how it is replaced. whole says that
+// all of it will be overwritten.
 func (r *Revision) start(ctx context.Context, whole bool) (err error) {
 	o, w := r.object, r.object.writer
 	o.encode = r.encode
-	switch sharded := w.packer.Layout != nil; {
+	sharded := w.packer.Layout != nil
+	switch {
 	case !sharded && whole:
 		return nil // it is one value, so the last writer may win
 	case !sharded:
@@ -92,7 +94,7 @@ func (r *Revision) Read(index []int64) (values Values, _ error) {
 	return values, nil
 }
 
-// stored returns nil for an absent chunk.
+// stored returns the encoded bytes that a chunk had, or nil if it was absent.
 func (r *Revision) stored(index []int64) (_ []byte, err error) {
 	extent, found := shards.Extent{File: r.previous}, r.previous != nil
 	if r.update != nil {
@@ -202,8 +204,10 @@ func (r *Revision) storeFill() (err error) {
 	if r.previous == nil {
 		return nil
 	}
-	w, encoded := r.object.writer, []byte(nil)
-	if fill := w.fill(); w.meta.Type.Variable() {
+	w := r.object.writer
+	fill := w.fill()
+	var encoded []byte
+	if w.meta.Type.Variable() {
 		encoded, err = w.chain.EncodeElements(nil, fill.Elements)
 	} else {
 		encoded, err = w.chain.Encode(nil, fill.Bytes)

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// maxScans is how many runs of reads a Reader tells apart.
+	// maxScans is how many scans a Reader tells apart.
 	maxScans = 256
 	// A scan that pauses hands its decoded chunks to the cache after memoryIdle,
 	// and gives up what it has spilled after diskIdle.
@@ -19,218 +19,253 @@ const (
 	longScan = 16 << 20
 )
 
-// A scan is a run of reads, each near the end of the one before. It has blocks
-// only once it is long enough. The [Reader]'s lock guards it.
+// A scan is a series of reads, each near the end of the one before. The [Reader]'s
+// lock guards it, and is held by the callers of all methods in this file but
+// beginRead, endRead and sweep.
 type scan struct {
-	begin, next   int64
-	length        int64
-	decodedBefore int64 // the array's count when the run began
-	used          time.Time
-	reading       int
+	// begin and next are the lowest offset that was read, and the end of the highest.
+	begin, next int64
+	// length is how much has been read. Neither gaps nor repeats count.
+	length int64
+	// decodedBefore is how many chunks the array had decoded when the scan began.
+	decodedBefore int64
+	lastUsed      time.Time
+	activeReads   int
 
-	blocks  map[int64]claim
-	nextEnd int64 // no block ends before this
-	// asked and unasked count the decoded bytes that reads have and have not got to.
-	asked, unasked int64
-	// planned are the positions of the blocks to come, found up to cursor.
-	planned []int64
-	cursor  int64
+	// blocks is nil until the scan is long enough to be given any.
+	blocks map[int64]scanBlock
+	// firstEnd is an offset before which none of the blocks ends.
+	firstEnd int64
+	// neededBytes counts the decoded bytes of all blocks that its reads have reached,
+	// and aheadBytes those of the blocks that it has and they have not reached yet.
+	neededBytes, aheadBytes int64
+	// upcoming are the positions of the next blocks, as far as searchedTo in the stream.
+	upcoming   []int64
+	searchedTo int64
 }
 
-type claim struct {
+// A scanBlock is a block as one scan has it.
+type scanBlock struct {
 	*block
-	asked bool
+	// needed is set once a read of the scan has reached the block.
+	needed bool
 }
 
-// follow notes a read. If that is part of a scan, it returns the scan and the
-// blocks of the pieces, for the caller to pass to finish.
-func (r *Reader) follow(off, end int64, pieces []piece) (*scan, map[int64]*block) {
+// beginRead notes a read. If that is part of a scan, it returns the scan and the
+// blocks in which the targets lie, which the caller must pass to endRead.
+func (r *Reader) beginRead(off, end int64, targets []target) (*scan, map[int64]*block) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	t, s := r.array.chunks, r.scanNear(off)
-	// Where little of each chunk is read at a time, even a short run could push
-	// its own chunks out of the cache.
-	crowds := s.length > 0 && r.plan.spills && t.decoded.Load()-s.decodedBefore >= t.Cache.Size()/4/t.chunkBytes
-	s.begin, s.next, s.used = min(s.begin, off), max(s.next, end), time.Now()
-	s.length = min(s.length+end-off, s.next-s.begin) // neither gaps nor repeats count
+	s := r.scanNear(off)
+	thrashes := r.thrashes(s)
+	s.begin, s.next = min(s.begin, off), max(s.next, end)
+	s.length = min(s.length+end-off, s.next-s.begin)
+	s.lastUsed = time.Now()
 	if s.blocks == nil {
-		if s.length < r.plan.start && !crowds {
+		if s.length < r.plan.minScan && !thrashes {
 			return nil, nil
 		}
-		s.blocks = map[int64]claim{}
+		s.blocks = map[int64]scanBlock{}
 	}
 	if r.sweeper == nil {
 		r.sweeper = time.AfterFunc(memoryIdle/2, r.sweep)
-		t.scanning.Store(r.layout, r)
+		r.array.chunks.scanning.Store(r.layout, r)
 	}
 	r.dropPassed(s, min(off, s.next-r.plan.slack))
-	held := map[int64]*block{}
-	for _, p := range pieces {
-		for index := range p.box.Chunks(r.plan.blockShape).Points() {
-			if position := r.plan.position(index); held[position] == nil {
-				if b := r.claim(s, position, true); b != nil {
-					held[position] = b
-					b.users++
-				}
+	used := r.useBlocks(s, targets)
+	r.readAhead(s)
+	s.activeReads++
+	return s, used
+}
+
+// thrashes reports whether a scan that is still short has decoded so much that it
+// could push its own chunks out of the cache. That happens where each read takes
+// little from each of many chunks.
+func (r *Reader) thrashes(s *scan) bool {
+	t := r.array.chunks
+	return s.length > 0 && r.plan.spills && t.decoded.Load()-s.decodedBefore >= t.Cache.Size()/4/t.chunkBytes
+}
+
+// useBlocks makes a read a user of the blocks in which its targets lie, as far as
+// there is room for them. It returns them by position.
+func (r *Reader) useBlocks(s *scan, targets []target) map[int64]*block {
+	used := map[int64]*block{}
+	for _, to := range targets {
+		for index := range to.box.Chunks(r.plan.blockShape).Points() {
+			position := r.plan.position(index)
+			if used[position] != nil {
+				continue
+			}
+			if b := r.addBlock(s, position, true); b != nil {
+				used[position] = b
+				b.users++
 			}
 		}
 	}
-	r.decodeAhead(s)
-	s.reading++
-	return s, held
+	return used
 }
 
-// finish ends a read that follow began.
-func (r *Reader) finish(s *scan, held map[int64]*block) {
+func (r *Reader) endRead(s *scan, used map[int64]*block) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s.reading--
-	s.used = time.Now()
-	for _, b := range held {
-		r.unuse(b)
+	s.activeReads--
+	s.lastUsed = time.Now()
+	for _, b := range used {
+		r.removeUser(b)
 	}
 	if s.next == r.length {
-		r.rest(s, false)
+		r.pause(s)
 	}
 }
 
 // scanNear returns the scan that a read at off continues, or a new one.
 func (r *Reader) scanNear(off int64) *scan {
-	var nearest, weakest *scan
+	var nearest, victim *scan
 	distance := func(s *scan) int64 { return max(off-s.next, s.next-off) }
 	for _, s := range r.scans {
 		if distance(s) <= r.plan.slack && (nearest == nil || distance(s) < distance(nearest)) {
 			nearest = s
 		}
-		if weakest == nil || s.weakerThan(weakest) {
-			weakest = s
+		if victim == nil || s.evictBefore(victim) {
+			victim = s
 		}
 	}
 	if nearest != nil {
 		return nearest
 	}
 	if len(r.scans) == maxScans {
-		r.end(weakest)
+		r.endScan(victim)
 	}
 	s := &scan{begin: off, next: off, decodedBefore: r.array.chunks.decoded.Load()}
 	r.scans = append(r.scans, s)
 	return s
 }
 
-// weakerThan keeps scattered reads from pushing out a scan.
-func (s *scan) weakerThan(other *scan) bool {
-	if idle := len(s.blocks) == 0; idle != (len(other.blocks) == 0) {
-		return idle
+// evictBefore prefers a scan without blocks, so that scattered reads push out no
+// real scan, and otherwise the least recently used.
+func (s *scan) evictBefore(other *scan) bool {
+	empty, otherEmpty := len(s.blocks) == 0, len(other.blocks) == 0
+	if empty != otherEmpty {
+		return empty
 	}
-	return s.used.Before(other.used)
+	return s.lastUsed.Before(other.lastUsed)
 }
 
-// claim gives s the block at position, unless there is no room for it.
-func (r *Reader) claim(s *scan, position int64, asked bool) *block {
-	c, found := s.blocks[position]
-	if found && c.outdated.Load() {
-		r.drop(s, position, true)
+// addBlock gives s the block at position, or returns nil if there is no room for it.
+// needed says that a read has reached it.
+func (r *Reader) addBlock(s *scan, position int64, needed bool) *block {
+	b, found := s.blocks[position]
+	if found && b.outdated.Load() {
+		r.dropBlock(s, position, true)
 		found = false
 	}
 	if !found {
-		c = (claim{block: r.block(position, asked)})
-		if c.block == nil {
+		b = scanBlock{block: r.block(position, needed)}
+		if b.block == nil {
 			return nil
 		}
-		c.scans++
-		s.unasked, s.nextEnd = s.unasked+c.decoded, min(s.nextEnd, c.end)
+		b.scans++
+		s.aheadBytes += b.decodedBytes
+		s.firstEnd = min(s.firstEnd, b.end)
 	}
-	if asked && !c.asked {
-		s.asked, s.unasked, c.asked = s.asked+c.decoded, s.unasked-c.decoded, true
+	if needed && !b.needed {
+		b.needed = true
+		s.aheadBytes -= b.decodedBytes
+		s.neededBytes += b.decodedBytes
 	}
-	s.blocks[position] = c
-	return c.block
+	s.blocks[position] = b
+	return b.block
 }
 
-// drop takes a block from s. With keep, its chunks go to the cache.
-func (r *Reader) drop(s *scan, position int64, keep bool) {
-	c := s.blocks[position]
+// dropBlock takes a block from s. With keep, its chunks go to the cache.
+func (r *Reader) dropBlock(s *scan, position int64, keep bool) {
+	b := s.blocks[position]
 	delete(s.blocks, position)
-	if !c.asked {
-		s.unasked -= c.decoded
+	if !b.needed {
+		s.aheadBytes -= b.decodedBytes
 	}
-	c.scans--
-	if c.scans == 0 {
-		r.abandon(c.block, keep)
+	b.scans--
+	if b.scans == 0 {
+		r.abandon(b.block, keep)
 	}
 }
 
 // dropPassed drops the blocks that end before off. A long scan of a large array
-// recycles their buffers: caching them would only push everything else out.
+// recycles their buffers, since caching them would only push everything else out.
 func (r *Reader) dropPassed(s *scan, off int64) {
-	if off < s.nextEnd {
+	if off < s.firstEnd {
 		return
 	}
 	budget := r.array.chunks.Cache.Size()
 	keep := s.length < min(longScan, budget/4) || r.length <= budget/4
-	s.nextEnd = math.MaxInt64
-	for position, c := range s.blocks {
-		if c.end <= off {
-			r.drop(s, position, keep)
+	s.firstEnd = math.MaxInt64
+	for position, b := range s.blocks {
+		if b.end <= off {
+			r.dropBlock(s, position, keep)
 		} else {
-			s.nextEnd = min(s.nextEnd, c.end)
+			s.firstEnd = min(s.firstEnd, b.end)
 		}
 	}
 }
 
-// decodeAhead starts the blocks that s will need next. A guess may be wrong, so
-// it stakes no more than the scan has asked for, and looks only a multiple of
-// the scan's length ahead: a large one if the scan began at the beginning.
-func (r *Reader) decodeAhead(s *scan) {
+// readAhead starts the blocks that s will need next. The scan may stop at any time,
+// so two limits keep the waste in proportion to what it has read. No more bytes are
+// decoded ahead than it has needed so far, and the search for blocks reaches only a
+// multiple of its length ahead.
+func (r *Reader) readAhead(s *scan) {
 	const maxSteps = 256
-	trust := int64(16)
+	multiple := int64(16)
 	if s.begin < r.plan.slack {
-		trust = 256
+		multiple = 256 // a scan from the start is likely to go on to the end
 	}
-	horizon := s.next + min(grid.Product(trust, s.length), r.length-s.next)
-	s.cursor = max(s.cursor, s.next)
-	for steps := 0; s.unasked < min(r.plan.ahead, s.asked); {
-		if len(s.planned) > 0 {
-			if r.blockEnd(s.planned[0]) > s.next && r.claim(s, s.planned[0], false) == nil {
+	horizon := s.next + min(grid.Product(multiple, s.length), r.length-s.next)
+	s.searchedTo = max(s.searchedTo, s.next)
+	for steps := 0; s.aheadBytes < min(r.plan.maxAhead, s.neededBytes); {
+		if len(s.upcoming) > 0 {
+			position := s.upcoming[0]
+			if r.blockEnd(position) > s.next && r.addBlock(s, position, false) == nil {
 				return
 			}
-			s.planned = s.planned[1:]
+			s.upcoming = s.upcoming[1:]
 			continue
 		}
-		stop := min(s.cursor+r.plan.step, r.length)
+		stop := min(s.searchedTo+r.plan.searchStep, r.length)
 		steps++
-		if stop > horizon || stop == s.cursor || steps > maxSteps {
+		if stop > horizon || stop == s.searchedTo || steps > maxSteps {
 			return
 		}
-		r.planBlocks(s, stop)
+		r.findUpcoming(s, stop)
 	}
 }
 
-// planBlocks moves the cursor to stop, noting the blocks on the way that s lacks.
-func (r *Reader) planBlocks(s *scan, stop int64) {
+// findUpcoming searches the stream up to stop for the blocks that s lacks.
+func (r *Reader) findUpcoming(s *scan, stop int64) {
 	bounds := r.array.bounds()
-	for box := range r.tiling.Span(s.cursor/r.size, stop/r.size) {
+	for box := range r.tiling.Span(s.searchedTo/r.elementSize, stop/r.elementSize) {
 		for index := range box.Shift(r.array.corner).Intersect(bounds).Chunks(r.plan.blockShape).Points() {
-			if position := r.plan.position(index); s.blocks[position].block == nil {
-				s.planned = append(s.planned, position)
+			position := r.plan.position(index)
+			if _, found := s.blocks[position]; !found {
+				s.upcoming = append(s.upcoming, position)
 			}
 		}
 	}
-	s.cursor = stop
+	s.searchedTo = stop
 }
 
-// rest drops the blocks of s that are in memory, or all of them.
-func (r *Reader) rest(s *scan, all bool) {
-	for position, c := range s.blocks {
-		if all || !c.forDisk {
-			r.drop(s, position, true)
+// pause gives the blocks that s has in memory to the cache. Those on disk stay.
+func (r *Reader) pause(s *scan) {
+	for position, b := range s.blocks {
+		if !b.forDisk {
+			r.dropBlock(s, position, true)
 		}
 	}
-	s.planned, s.cursor = nil, s.next
+	s.upcoming, s.searchedTo = nil, s.next
 }
 
-func (r *Reader) end(s *scan) {
-	r.rest(s, true)
+func (r *Reader) endScan(s *scan) {
+	for position := range s.blocks {
+		r.dropBlock(s, position, true)
+	}
 	r.scans = slices.DeleteFunc(r.scans, func(other *scan) bool { return other == s })
 }
 
@@ -239,13 +274,13 @@ func (r *Reader) end(s *scan) {
 func (r *Reader) sweep() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.array.chunks.report(parallel.Safely(func() error {
+	r.array.chunks.warnOnce(parallel.Safely(func() error {
 		for _, s := range slices.Clone(r.scans) {
-			idle := time.Since(s.used)
-			if s.reading == 0 && (idle >= diskIdle || idle >= memoryIdle && s.next == r.length) {
-				r.end(s)
+			idle, finished := time.Since(s.lastUsed), s.next == r.length
+			if s.activeReads == 0 && (idle >= diskIdle || idle >= memoryIdle && finished) {
+				r.endScan(s)
 			} else if idle >= memoryIdle {
-				r.rest(s, false)
+				r.pause(s)
 			}
 		}
 		return nil

@@ -14,11 +14,13 @@ import (
 const spillRun = 256 << 10
 
 // A slotFile is the temporary file for a [Reader]'s blocks, a slot each. It exists
-// while any slot is taken. A block's elements lie there in the order of the row,
+// while any slot is taken. A block's elements lie there in the order of the stream,
 // so that what one read needs of it is contiguous.
 type slotFile struct {
-	turns *semaphore.Weighted // of the blocks being loaded
+	// loaders limits the blocks that are on their way to the file.
+	loaders *semaphore.Weighted
 
+	// mu guards the fields below. Whoever has a slot may use file without it.
 	mu    sync.Mutex
 	file  *cache.Scratch
 	slots int64
@@ -58,35 +60,39 @@ func (r *Reader) writeBlock(b *block, chunks []*chunk) (err error) {
 		return err
 	}
 	defer func() {
-		if b.kind != onDisk {
+		if b.state != onDisk {
 			r.spill.free(b.slot)
 		}
 	}()
-	capacity := grid.CeilDiv(spillRun, r.size)
-	buffer := t.workBuffers.Get(capacity * r.size)
+	capacity := grid.CeilDiv(spillRun, r.elementSize)
+	buffer := t.workBuffers.Get(capacity * r.elementSize)
 	defer t.workBuffers.Put(buffer)
-	off, filled, left := b.slot*r.plan.blockBytes, int64(0), b.box.Len()
+	off := b.slot * r.plan.blockBytes
+	filled, left := int64(0), b.box.Len() // elements in the buffer, and not copied yet
 	for index := range r.inArray(b.box).Chunks(r.tiling.Tile).Points() {
 		part := grid.Cell(index, r.tiling.Tile).Shift(r.array.corner).Intersect(b.box)
 		for done, count := int64(0), part.Len(); done < count; {
 			n := min(count-done, capacity-filled)
 			for box := range part.Span(done, done+n) {
-				r.placeAll(piece{box: box, dst: strided.Dense(buffer[filled*r.size:], box, int(r.size))}, b, chunks)
+				r.fillFromChunks(target{box: box, dst: strided.Dense(buffer[filled*r.elementSize:], box, int(r.elementSize))}, b, chunks)
 				filled += box.Len()
 			}
-			done, left = done+n, left-n
+			done += n
+			left -= n
 			if filled == capacity || left == 0 {
-				if _, err := r.spill.file.WriteAt(buffer[:filled*r.size], off); err != nil {
+				if _, err := r.spill.file.WriteAt(buffer[:filled*r.elementSize], off); err != nil {
 					return err
 				}
-				off, filled = off+filled*r.size, 0
+				off += filled * r.elementSize
+				filled = 0
 			}
 		}
 	}
-	b.kind = onDisk
+	b.state = onDisk
 	return nil
 }
 
+// inArray moves a box from cell space to the array's own indices.
 func (r *Reader) inArray(box grid.Box) grid.Box {
 	back := make([]int64, len(box.Start))
 	for axis, corner := range r.array.corner {
@@ -95,19 +101,20 @@ func (r *Reader) inArray(box grid.Box) grid.Box {
 	return box.Shift(back)
 }
 
-// readSpilled fills a piece that lies in b and, like all that a read is cut
-// into, is a run of one tile.
-func (r *Reader) readSpilled(b *block, p piece) error {
-	tile := grid.Cell(r.inArray(p.box).Chunks(r.tiling.Tile).Start, r.tiling.Tile).Shift(r.array.corner).Intersect(b.box)
-	before := strided.Dense(nil, tile, 1).At(p.box.Start)
+// readSpilled fills a target that lies in b. Like every target of a Reader, it is
+// consecutive elements of one tile, and so is one range of b's slot.
+func (r *Reader) readSpilled(b *block, to target) error {
+	tile := grid.Cell(r.inArray(to.box).Chunks(r.tiling.Tile).Start, r.tiling.Tile).Shift(r.array.corner).Intersect(b.box)
+	before := strided.Dense(nil, tile, 1).At(to.box.Start)
 	shape, across := b.box.Shape(), int64(1)
 	for axis, start := range tile.Start { // the tiles before this one, axis by axis
 		before += across * (start - b.box.Start[axis]) * grid.Product(shape[axis+1:]...)
 		across *= tile.Stop[axis] - start
 	}
-	off, length := b.slot*r.plan.blockBytes+before*r.size, p.box.Len()*r.size
-	if first := p.dst.At(p.box.Start); p.dst.At(p.box.Last())+r.size-first == length {
-		_, err := r.spill.file.ReadAt(p.dst.Data[first:first+length], off)
+	off, length := b.slot*r.plan.blockBytes+before*r.elementSize, to.box.Len()*r.elementSize
+	first := to.dst.At(to.box.Start)
+	if contiguous := to.dst.At(to.box.Last())+r.elementSize-first == length; contiguous {
+		_, err := r.spill.file.ReadAt(to.dst.Data[first:first+length], off)
 		return err
 	}
 	work := &r.array.chunks.workBuffers
@@ -116,6 +123,6 @@ func (r *Reader) readSpilled(b *block, p piece) error {
 	if _, err := r.spill.file.ReadAt(buffer, off); err != nil {
 		return err
 	}
-	strided.Copy(p.dst, strided.Dense(buffer, p.box, int(r.size)), p.box, int(r.size))
+	strided.Copy(to.dst, strided.Dense(buffer, to.box, int(r.elementSize)), to.box, int(r.elementSize))
 	return nil
 }

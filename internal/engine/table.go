@@ -2,10 +2,8 @@ package engine
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,11 +11,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/engine/strided"
 	"github.com/zarrfs/zarrfs/internal/sys/buffers"
-	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -28,9 +24,7 @@ const (
 	maxBatchBytes, maxBatchChunks = 4 << 20, 256
 )
 
-// A chunkTable has the decoded chunks of one array, for all windows on it. A
-// chunk is in live while it is loaded or held, which merges concurrent loads,
-// and moves to the cache when its last holder lets go.
+// A chunkTable has the decoded chunks of one array, for all windows on it.
 type chunkTable struct {
 	Options
 	meta   *meta.Array
@@ -38,27 +32,30 @@ type chunkTable struct {
 	// dir has the array's objects under the keys of its metadata. It may be nil.
 	dir store.Dir
 
-	shape, counts, gridStrides []int64
-	elements, chunkBytes       int64
-	perBatch                   int
-	epoch                      time.Time
+	shape       []int64 // of a chunk
+	counts      []int64 // of chunks along each axis
+	gridStrides []int64 // turn a chunk's index into its position
+	elements    int64   // in a chunk
+	chunkBytes  int64   // an estimate, if elements vary in length
+	perBatch    int     // how many chunks make a batch
+	epoch       time.Time
 
 	chunkBuffers, workBuffers buffers.Pool
-	// One of hugeTurns is taken before a huge chunk is reserved, so that readers
+	// One of hugeLocks is taken before a huge chunk is reserved, so that readers
 	// of the same chunk wait for it instead of each claiming the budget.
-	hugeTurns [16]*semaphore.Weighted
+	hugeLocks [16]*semaphore.Weighted
 	watch     watch
-	decoded   atomic.Int64
-	reported  atomic.Bool
-	scanning  sync.Map // of *Reader by layout, while they hold blocks
+	// decoded counts the chunks that have been decoded or computed.
+	decoded atomic.Int64
+	warned  atomic.Bool
+	// scanning has each *Reader that holds blocks, by its layout.
+	scanning sync.Map
 
-	mu   sync.Mutex
+	// mu guards live, and the holders of each chunk.
+	mu sync.Mutex
+	// live has the chunks that are loading or held, by position. Concurrent reads
+	// find each other's loads here.
 	live map[int64]*chunk
-}
-
-type chunkKey struct {
-	table    *chunkTable
-	position int64
 }
 
 func newChunkTable(metadata *meta.Array, chunkShape []int64, options Options) (*chunkTable, error) {
@@ -79,8 +76,10 @@ func newChunkTable(metadata *meta.Array, chunkShape []int64, options Options) (*
 		return nil, fmt.Errorf("a chunk of shape %v is larger than the limit of %s", chunkShape, humanize.IBytes(codec.MaxChunkSize))
 	}
 	t.perBatch = int(min(max(min(maxBatchBytes, t.Cache.Size()/16)/t.chunkBytes, 1), maxBatchChunks))
-	for i := 0; i < len(t.hugeTurns) && t.huge(); i++ {
-		t.hugeTurns[i] = semaphore.NewWeighted(1)
+	if t.huge() {
+		for i := range t.hugeLocks {
+			t.hugeLocks[i] = semaphore.NewWeighted(1)
+		}
 	}
 	return t, nil
 }
@@ -106,143 +105,21 @@ func (t *chunkTable) index(position int64) []int64 { return grid.Unravel(positio
 // for later.
 func (t *chunkTable) huge() bool { return t.chunkBytes > t.Cache.Size()/8 }
 
-// now reads the table's clock. Each generation of the watch advances it, so that
-// one instant cannot belong to two of them.
-func (t *chunkTable) now() int64 { return int64(time.Since(t.epoch)) + t.watch.generation.Load() }
+// now reads the table's clock, in nanoseconds. Each new generation also advances
+// it by one, so that no instant belongs to two generations.
+func (t *chunkTable) now() int64 { return t.clockAt(time.Now()) }
 
-// oldest returns the earliest check that a read which starts now may rely on.
-// Once one change has been noticed, everything older is in doubt.
-func (t *chunkTable) oldest() int64 {
+func (t *chunkTable) clockAt(moment time.Time) int64 {
+	return int64(moment.Sub(t.epoch)) + t.watch.generation.Load()
+}
+
+// periodStart returns when the present period of the TTL began.
+func (t *chunkTable) periodStart() int64 { return t.clockAt(t.Cache.PeriodStart(t.TTL)) }
+
+// freshSince returns the earliest check that a read which starts now may rely on.
+// Once one object is found to have changed, all earlier checks are in doubt.
+func (t *chunkTable) freshSince() int64 {
 	t.watch.mu.Lock()
 	defer t.watch.mu.Unlock()
-	return max(t.now()-int64(t.TTL), t.watch.began)
-}
-
-// peek returns a reference to a chunk that is cached and needs no check, or nil.
-func (t *chunkTable) peek(position, oldest int64) *chunk {
-	c, found := cache.Get[*chunk](t.Cache, chunkKey{t, position})
-	if found && c.checked.Load() >= oldest && c.retain() {
-		return c
-	}
-	return nil
-}
-
-// hold takes the chunks at positions at once, so that the cache cannot drop them.
-// The caller must call wait, which returns them loaded or failed, and then release
-// them. Others may be waiting for its loads, so only closing the cache ends them.
-func (t *chunkTable) hold(positions []int64, oldest int64, why purpose) (wait func() []*chunk) {
-	load := t.join(positions, why)
-	return func() []*chunk {
-		ctx := t.Cache.Context()
-		return t.renew(ctx, load(ctx), oldest, why)
-	}
-}
-
-// renew replaces those of the held chunks that turn out to be outdated.
-func (t *chunkTable) renew(ctx context.Context, chunks []*chunk, oldest int64, why purpose) []*chunk {
-	var unchecked []stamp
-	for _, c := range chunks {
-		if c.err == nil && c.checked.Load() < oldest {
-			unchecked = append(unchecked, c.stamp)
-		}
-	}
-	if len(unchecked) == 0 {
-		return chunks
-	}
-	now := t.now()
-	outdated := t.outdated(ctx, unchecked)
-	var again []int64
-	for i, c := range chunks {
-		if outdated[c.position] {
-			t.discard(c)
-			chunks[i], again = nil, append(again, c.position)
-		} else if c.checked.Load() < oldest {
-			c.checked.Store(now)
-		}
-	}
-	for _, c := range t.join(again, why)(ctx) {
-		chunks[slices.Index(chunks, nil)] = c
-	}
-	return chunks
-}
-
-// join holds chunks, and returns a function that loads those that nobody had
-// and waits for the others.
-func (t *chunkTable) join(positions []int64, why purpose) func(context.Context) []*chunk {
-	chunks, claimed, ready := make([]*chunk, len(positions)), []*chunk(nil), make(chan struct{})
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for i, position := range positions {
-		c, key := t.live[position], chunkKey{t, position}
-		if c == nil {
-			c, _ = cache.Get[*chunk](t.Cache, key)
-			if c != nil && c.retain() {
-				t.Cache.Forget(key) // its holder has reserved room for it
-			} else {
-				c = &chunk{stamp: stamp{position: position}, ready: ready, table: t}
-				c.references.Store(1)
-				c.checked.Store(t.now())
-				claimed = append(claimed, c)
-			}
-			t.live[position] = c
-		}
-		c.holders++
-		chunks[i] = c
-	}
-	return func(ctx context.Context) []*chunk {
-		if len(claimed) > 0 {
-			t.load(ctx, claimed, why)
-		}
-		close(ready)
-		for _, c := range chunks {
-			<-c.ready
-		}
-		return chunks
-	}
-}
-
-func (t *chunkTable) load(ctx context.Context, chunks []*chunk, why purpose) {
-	err := parallel.Safely(func() error { return t.loader.load(ctx, chunks, why) })
-	for _, c := range chunks {
-		c.err = store.Required(cmp.Or(err, c.err))
-		if c.err == nil {
-			t.saw(c.stamp, c.checked.Load())
-			continue
-		}
-		t.watch.sawFailure()
-		t.mu.Lock()
-		delete(t.live, c.position) // the next reader tries for itself
-		t.mu.Unlock()
-	}
-}
-
-// release lets go of held chunks. With keep they go to the cache; without, their
-// buffers serve the next chunks to be decoded.
-func (t *chunkTable) release(chunks []*chunk, keep bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, c := range chunks {
-		c.holders--
-		if c.holders > 0 {
-			continue
-		}
-		if t.live[c.position] == c {
-			delete(t.live, c.position)
-			if keep {
-				t.Cache.Put(cache.Data, chunkKey{t, c.position}, c, c.cost()) // which takes over the holders' reference
-				continue
-			}
-		}
-		c.unreference()
-	}
-}
-
-// discard releases a held chunk that is out of date, so that nobody finds it again.
-func (t *chunkTable) discard(c *chunk) {
-	t.mu.Lock()
-	if t.live[c.position] == c {
-		delete(t.live, c.position)
-	}
-	t.mu.Unlock()
-	t.release([]*chunk{c}, false)
+	return max(t.periodStart(), t.watch.began)
 }

@@ -17,22 +17,22 @@ const maxUnread = 64
 // not read has been written. No reader has old values of those, but a program may
 // be watching the file's time. It asks about each array once in a TTL.
 func RecheckUnread(ctx context.Context, generations []Generation) {
-	type question struct {
+	type check struct {
 		Generation
 		key   string
 		since time.Time
 	}
-	var questions []question
+	var checks []check
 	for _, g := range generations {
-		keys, since := g.table.unreadKeys(maxUnread - len(questions))
+		keys, since := g.table.unreadKeys(maxUnread - len(checks))
 		for _, key := range keys {
-			questions = append(questions, question{g, key, since})
+			checks = append(checks, check{g, key, since})
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxRecheckTime)
 	defer cancel()
-	_ = parallel.Slice(ctx, parallel.Requests, questions, func(ctx context.Context, q question) error { // a read reports a failure
-		file, err := store.Stat(ctx, q.table.dir, q.key)
+	_ = parallel.Slice(ctx, parallel.Requests, checks, func(ctx context.Context, c check) error { // a read reports a failure
+		file, err := store.Stat(ctx, c.table.dir, c.key)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		}
@@ -40,8 +40,8 @@ func RecheckUnread(ctx context.Context, generations []Generation) {
 			return err
 		}
 		// A time in the future would end every generation.
-		if written := later(file.Info().ModTime, file.Info().ChangeTime); written.After(q.since) && !written.After(time.Now()) {
-			q.end()
+		if written := later(file.Info().ModTime, file.Info().ChangeTime); written.After(c.since) && !written.After(time.Now()) {
+			c.end()
 		}
 		return nil
 	})
@@ -58,7 +58,7 @@ func (t *chunkTable) unreadKeys(limit int) (keys []string, since time.Time) {
 	w := &t.watch
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if t.now()-max(w.began, w.unreadAskedAt) < int64(t.TTL) {
+	if t.TTL > 0 && max(w.began, w.unreadAskedAt) >= t.periodStart() {
 		return nil, since
 	}
 	w.unreadAskedAt = t.now()

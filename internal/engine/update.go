@@ -15,7 +15,8 @@ import (
 func (w *Writer) Update(ctx context.Context, box grid.Box, values Values) error {
 	if !liesIn(box, w.meta.Shape) || !values.fits(box, w.meta.Type) {
 		return fmt.Errorf("the values do not fit the region %v of an array of shape %v", box, w.meta.Shape)
-	} else if box.Empty() {
+	}
+	if box.Empty() {
 		return nil
 	}
 	return parallel.Each(ctx, parallel.Cores(), w.meta.Grid().Chunks(box).Cloned(), func(ctx context.Context, cell []int64) error {

@@ -30,22 +30,25 @@ func (a *Array) Version(ctx context.Context, box grid.Box) (string, error) {
 		Recheck(ctx, []Generation{a.Generation()})
 		return a.Generation().String(), ctx.Err()
 	}
-	oldest, stamps, toAsk := t.oldest(), make([]*stamp, 0, cells.Len()), map[int64]*stamp{}
+	freshSince := t.freshSince()
+	versions := make([]*chunkVersion, 0, cells.Len())
+	toAsk := map[int64]*chunkVersion{} // by object
 	for cell := range cells.Points() {
 		position := a.position(cell)
-		s, object := t.residentStamp(ctx, position, oldest), t.loader.object(position)
+		s, object := t.residentVersion(ctx, position, freshSince), t.loader.object(position)
 		if s == nil {
 			if toAsk[object] == nil {
-				toAsk[object] = &stamp{position: position}
+				toAsk[object] = &chunkVersion{position: position}
 			}
 			s = toAsk[object]
 		}
-		stamps = append(stamps, s)
+		versions = append(versions, s)
 	}
-	err := parallel.Slice(ctx, parallel.Requests, slices.Collect(maps.Values(toAsk)), func(ctx context.Context, s *stamp) (err error) {
+	err := parallel.Slice(ctx, parallel.Requests, slices.Collect(maps.Values(toAsk)), func(ctx context.Context, s *chunkVersion) (err error) {
 		now := t.now()
-		if s.version, err = t.loader.version(ctx, s.position); err == nil {
-			t.saw(*s, now)
+		s.version, err = t.loader.version(ctx, s.position)
+		if err == nil {
+			t.noteVersion(*s, now)
 		}
 		return err
 	})
@@ -53,7 +56,7 @@ func (a *Array) Version(ctx context.Context, box grid.Box) (string, error) {
 		return "", store.Required(err)
 	}
 	digest := sha256.New()
-	for _, s := range stamps {
+	for _, s := range versions {
 		digest.Write(append([]byte(s.version), 0))
 	}
 	return fmt.Sprintf("%x", digest.Sum(nil)[:16]), nil
@@ -94,10 +97,10 @@ func (a *Array) Modified(box grid.Box) time.Time {
 	return latest
 }
 
-// residentStamp returns the stamp of the chunk that a read would be served from
+// residentVersion returns the version of the chunk that a read would be served from
 // without a check, or nil. It waits for one that is being read ahead, which is
 // sooner than asking a distant store again.
-func (t *chunkTable) residentStamp(ctx context.Context, position, oldest int64) *stamp {
+func (t *chunkTable) residentVersion(ctx context.Context, position, freshSince int64) *chunkVersion {
 	t.mu.Lock()
 	c := t.live[position]
 	t.mu.Unlock()
@@ -112,8 +115,8 @@ func (t *chunkTable) residentStamp(ctx context.Context, position, oldest int64) 
 	case <-ctx.Done():
 		return nil
 	}
-	if c.err != nil || c.checked.Load() < oldest {
+	if c.err != nil || c.checked.Load() < freshSince {
 		return nil
 	}
-	return &c.stamp
+	return &c.chunkVersion
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
-	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
 // A Visitor gets a chunk's index in the grid of innermost chunks, and its values
@@ -23,14 +22,14 @@ func (a *Array) VisitObject(ctx context.Context, cell []int64, visit Visitor) er
 	if !t.meta.Grid().Has(cell) {
 		return errors.New("the array has no such chunk")
 	}
-	oldest := t.oldest()
+	freshSince := t.freshSince()
 	positions, err := t.loader.contents(ctx, cell)
 	if err != nil {
 		return err
 	}
 	batches := slices.Collect(slices.Chunk(positions, t.perBatch))
 	return parallel.Slice(ctx, parallel.Requests, batches, func(ctx context.Context, batch []int64) error {
-		chunks, release, err := a.borrow(ctx, batch, oldest, forRead)
+		chunks, release, err := a.acquire(ctx, batch, freshSince, forRead)
 		if err != nil {
 			return err
 		}

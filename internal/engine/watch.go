@@ -29,40 +29,46 @@ type watch struct {
 
 	// mu guards the fields below.
 	mu      sync.Mutex
-	objects map[int64]sighting
-	began   int64 // the moment at which this generation did
+	objects map[int64]watchedObject
+	// began is when this generation began.
+	began int64
 	// unreadAskedAt is when the objects that were not read were last asked about.
 	unreadAskedAt int64
-	// overflowed says that an object was read for which there was no room, first at overflowedAt.
+	// overflowed says that more objects were read than can be remembered, so that the
+	// generation cannot be confirmed. overflowedAt is when that first happened.
 	overflowed   bool
 	overflowedAt int64
-	// Generations below these have read an object that was rewritten since: one
-	// that lies within the array, and one that reaches over its edge.
+	// Generations with a number below rewrittenBelow have read an object within the
+	// array that was rewritten since. edgeRewrittenBelow is the same for an object
+	// that reaches over the array's edge.
 	rewrittenBelow, edgeRewrittenBelow int64
-	// These are when a generation last ended, an object was last found rewritten,
-	// a load last failed, and objects was last emptied.
-	changed, rewritten, failed, forgotten time.Time
+
+	changed   time.Time // when a generation last ended
+	rewritten time.Time // when an object was last found rewritten
+	failed    time.Time // when a load last failed
+	forgotten time.Time // when objects was last emptied
 }
 
-// A sighting is what was last seen of one stored object.
-type sighting struct {
+// A watchedObject is what was last seen of one stored object.
+type watchedObject struct {
 	position   int64  // of one of its chunks
 	version    uint64 // a hash, since versions are long
-	at         int64
-	generation int64
+	at         int64  // when that version was last confirmed
+	generation int64  // the last in which it was
 	// modified is the time given to its last change, in Unix nanoseconds, or 0.
 	modified int64
 }
 
-// saw notes that a chunk's object had the stamp's version at that moment.
-func (t *chunkTable) saw(s stamp, at int64) {
+// noteVersion records the version of a chunk's object, as a request that began at
+// that moment found it. A version that differs from the last one is a rewrite.
+func (t *chunkTable) noteVersion(s chunkVersion, at int64) {
 	if t.TTL >= Forever {
 		return
 	}
 	w, object := &t.watch, t.loader.object(s.position)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	next := sighting{position: s.position, version: maphash.String(versionSeed, s.version), at: at, generation: w.generation.Load()}
+	next := watchedObject{position: s.position, version: maphash.String(versionSeed, s.version), at: at, generation: w.generation.Load()}
 	known, found := w.objects[object]
 	if at < w.began {
 		// The request began in an earlier generation, and only that can use the answer.
@@ -77,7 +83,7 @@ func (t *chunkTable) saw(s stamp, at int64) {
 			w.overflowed, w.overflowedAt = true, at
 		}
 		return
-	case !found:
+	case !found: // this is the first version that is seen
 	case known.version == next.version:
 		next.at, next.modified = max(at, known.at), known.modified
 	default:
@@ -85,12 +91,12 @@ func (t *chunkTable) saw(s stamp, at int64) {
 		t.noteRewrite(s.position, known.generation)
 	}
 	if w.objects == nil {
-		w.objects = map[int64]sighting{}
+		w.objects = map[int64]watchedObject{}
 	}
 	w.objects[object] = next
 }
 
-func (w *watch) sawFailure() {
+func (w *watch) noteFailure() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.failed = time.Now()
@@ -129,19 +135,19 @@ func (t *chunkTable) endGeneration() {
 	}
 }
 
-// due returns up to limit objects that were last seen before oldest, in the
+// due returns up to limit objects that were last seen before freshSince, in the
 // given generation or later, and how many there are. Which ones is left to
 // chance, so that repeated calls get round to all.
-func (w *watch) due(generation, oldest int64, limit int) (objects []stamp, total int) {
+func (w *watch) due(generation, freshSince int64, limit int) (objects []chunkVersion, total int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, known := range w.objects {
-		if known.generation < generation || known.at >= oldest {
+		if known.generation < generation || known.at >= freshSince {
 			continue
 		}
 		total++
 		if total <= limit {
-			objects = append(objects, stamp{position: known.position})
+			objects = append(objects, chunkVersion{position: known.position})
 		}
 	}
 	return objects, total

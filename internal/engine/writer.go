@@ -24,8 +24,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// maxPuts is how many objects one [Writer.Write] stores at a time. Most of
-// them wait for a disk or a server.
+// maxPuts is how many objects one [Writer.Write] stores at a time. It bounds the
+// memory of their upload buffers, which the backend's request limit does not.
 const maxPuts = 16
 
 // WriteOptions say how an array is written.
@@ -53,7 +53,9 @@ type Writer struct {
 	chain   *codec.Chain
 	packer  shards.Packer // its Layout is nil without shards
 
-	chunkShape, chunkCounts, perObject []int64
+	chunkShape  []int64 // of the innermost chunks
+	chunkCounts []int64 // of those along each axis of the array
+	perObject   []int64 // of those along each axis of an object
 
 	encoders                     *semaphore.Weighted
 	chunkBuffers, encodedBuffers buffers.Pool
@@ -104,7 +106,9 @@ func NewWriter(dir store.Dir, metadata *meta.Array, options WriteOptions) (*Writ
 	if w.chain, err = codec.NewChain(spec); err != nil {
 		return nil, err
 	}
-	w.chunkShape, w.chunkCounts, w.perObject = spec.Shape, grid.Count(metadata.Shape, spec.Shape), grid.Count(metadata.Chunks, spec.Shape)
+	w.chunkShape = spec.Shape
+	w.chunkCounts = grid.Count(metadata.Shape, spec.Shape)
+	w.perObject = grid.Count(metadata.Chunks, spec.Shape)
 	return w, w.chain.CanEncode()
 }
 
@@ -136,7 +140,8 @@ func (w *Writer) check(box grid.Box, values Values, cell []int64) (grid.Box, err
 		return box, fmt.Errorf("the values do not fit the region %v of an array of shape %v", box, w.meta.Shape)
 	}
 	for axis, length := range cell {
-		if start, stop := box.Start[axis], box.Stop[axis]; start < 0 || start%length != 0 || stop%length != 0 && stop < w.meta.Shape[axis] {
+		start, stop := box.Start[axis], box.Stop[axis]
+		if start < 0 || start%length != 0 || stop%length != 0 && stop < w.meta.Shape[axis] {
 			return box, fmt.Errorf("the region %v is not made of whole cells of shape %v", box, cell)
 		}
 	}
@@ -167,7 +172,9 @@ func (w *Writer) encode(index []int64, inside, box grid.Box, values Values) ([]b
 		}
 		strided.Copy(strided.Dense(chunk, cell, size), strided.Dense(values.Bytes, box, size), inside, size)
 	}
-	if !w.meta.NullFill && bytes.Equal(chunk[:size], w.meta.Fill) && bytes.Equal(chunk[size:], chunk[:len(chunk)-size]) {
+	// The first element is the fill value, and each of the others equals the one before.
+	isFill := bytes.Equal(chunk[:size], w.meta.Fill) && bytes.Equal(chunk[size:], chunk[:len(chunk)-size])
+	if isFill && !w.meta.NullFill {
 		return nil, nil
 	}
 	return w.chain.Encode(w.encodedBuffers.Get(0), chunk)
@@ -178,7 +185,8 @@ func (w *Writer) encodeElements(cell, inside grid.Box, src strided.Layout, eleme
 	stored := w.meta.NullFill
 	for index := range inside.Points() {
 		element := elements[src.At(index)]
-		chunk[dst.At(index)], stored = element, stored || !bytes.Equal(element, w.meta.Fill)
+		chunk[dst.At(index)] = element
+		stored = stored || !bytes.Equal(element, w.meta.Fill)
 	}
 	if !stored {
 		return nil, nil

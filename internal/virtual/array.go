@@ -1,8 +1,11 @@
 // Package virtual makes the keys of Zarr arrays and groups on request. It is
 // the mechanism of generated stores, of a layout's arrays and of the v2 view.
 //
-// Here a failure is kept for the read wherever it can be, and not given to the
-// lookup: zarr-python 2 takes any failed stat for an absent chunk.
+// Chunk files are for readers outside the process. The engine takes an array's
+// values from its metadata file instead: see [engine.Computed].
+//
+// Where it can, a lookup that fails returns a file whose reads fail, because
+// zarr-python 2 takes any failed stat for an absent chunk.
 package virtual
 
 import (
@@ -31,9 +34,10 @@ type Spec struct {
 	// Metadata has the shape and type of Values, and any chunk shape.
 	Metadata *meta.Array
 	Values   *engine.Array
-	// Encode applies the metadata's codecs. It is nil if they do no more than
-	// [translate.Array]'s. EncodedSize is the size of all its results, or 0.
-	Encode      func(engine.Values) ([]byte, error)
+	// Encode applies the metadata's codecs. It is nil if they only lay the values out
+	// little-endian and in C order, or strings with their lengths.
+	Encode func(engine.Values) ([]byte, error)
+	// EncodedSize is the size of every result of Encode, or 0 if that varies.
 	EncodedSize int64
 	// Lossy says that decoding what Encode returns may give other values, so that
 	// only the chunk files have the right ones.
@@ -52,7 +56,7 @@ type Array struct {
 	documents  Documents
 	counts     []int64
 	chunkBytes int64
-	// reader has the chunks in a row, if they need no encoding.
+	// reader has all chunks one after the other. It is nil if they need encoding.
 	reader *engine.Reader
 }
 
@@ -69,7 +73,7 @@ func NewArray(spec Spec) (*Array, error) {
 	switch {
 	case m.Type.Variable() && elements > maxElements:
 		err = fmt.Errorf("a chunk of shape %v has more strings than the limit of %d", m.Chunks, maxElements)
-	case a.Encode != nil:
+	case a.Encode != nil: // the caller has seen to the codecs
 	case m.Type.Variable():
 		a.Encode = encodeElements
 	default:
@@ -108,7 +112,8 @@ func (a *Array) content(ctx context.Context, index []int64, info store.Info) (st
 		info.Size = a.chunkBytes
 		return &plainChunk{a.reader, grid.Ravel(index, a.counts) * a.chunkBytes, info}, nil
 	}
-	info.Size, index = cmp.Or(a.EncodedSize, -1), slices.Clone(index)
+	info.Size = cmp.Or(a.EncodedSize, -1)
+	index = slices.Clone(index)
 	return a.Cache.Inflated(ctx, info, func(ctx context.Context) (io.ReadCloser, error) {
 		encoded, err := a.encode(ctx, grid.Cell(index, a.Metadata.Chunks))
 		return io.NopCloser(bytes.NewReader(encoded)), err
@@ -127,8 +132,8 @@ func (a *Array) encode(ctx context.Context, box grid.Box) ([]byte, error) {
 	return a.Encode(block.Values)
 }
 
-// A plainChunk is a range of the array's one reader, which so sees a scan go
-// from file to file.
+// A plainChunk is a range of the array's one reader. So the reader notices a scan
+// that goes from one chunk file to the next, and reads ahead of it.
 type plainChunk struct {
 	reader *engine.Reader
 	offset int64

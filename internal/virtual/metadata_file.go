@@ -29,6 +29,7 @@ func (a *Array) withValues(document store.File, open Opener) store.File {
 // Info has a version that changes when elements move, which the text need not.
 func (f *metadataFile) Info() store.Info {
 	info := f.File.Info()
+	info.Computed = true
 	if f.arrangement != "" {
 		info.Version += fmt.Sprintf(":%x", crc32.ChecksumIEEE([]byte(f.arrangement)))
 	}

@@ -31,8 +31,8 @@ type Packer struct {
 	// Inspect, if not nil, may refuse each chunk of at most BatchSize bytes
 	// that a [Packing] moves.
 	Inspect func(chunk []int64, stored []byte) error
-	// Omit, if not nil, may then leave it out. No size is known beforehand in
-	// that case, so chunks wait for an index that precedes them.
+	// Omit, if not nil, may leave such a chunk out. The shard's index is then not known
+	// beforehand, so the chunks are spooled if it has to precede them.
 	Omit func(stored []byte) bool
 }
 
@@ -65,10 +65,11 @@ type Packing struct {
 	box    grid.Box
 	shape  []int64 // of the box
 	pieces []piece
-	// omitted counts pieces.
+	// omitted counts the pieces that the last Write left out.
 	omitted int
 }
 
+// A piece is a chunk on its way into a shard.
 type piece struct {
 	Extent
 	position int64 // in the C order of the box
@@ -88,7 +89,8 @@ func (p Packer) Gather(box grid.Box, find func(chunk []int64) (_ Extent, stored 
 		extent, stored, err := find(chunk)
 		if err != nil {
 			return nil, err
-		} else if !stored {
+		}
+		if !stored {
 			continue
 		}
 		for axis := range within {
@@ -134,7 +136,8 @@ func (p *Packing) Write(ctx context.Context, w io.Writer) error {
 		for ; count < len(rest) && size+rest[count].Length <= batchSize; count++ {
 			size += rest[count].Length
 		}
-		if first := rest[0]; size > batchSize {
+		if size > batchSize { // it is one chunk, too large for the buffer
+			first := rest[0]
 			err = writer.AddFrom(p.chunk(first), size, func(body io.Writer) error {
 				return store.Copy(ctx, body, store.Section(first.File, first.Offset, size), store.Range{Length: size})
 			})

@@ -34,7 +34,7 @@ type container struct {
 	content store.File // with the level's wrappers undone
 	index   shardcodec.Index
 	size    int64 // of the index
-	damage  error
+	damage  error // why the index cannot be used, or nil
 }
 
 func (c container) cost() int64 { return c.size + 256 }
@@ -55,6 +55,7 @@ func (s *Shard) Find(ctx context.Context, chunk []int64) (_ Extent, stored bool,
 	if s.Object == nil {
 		return Extent{}, false, nil
 	}
+	// Each level narrows extent down to a slot of the container that it is within.
 	within, extent := s.top, Extent{}
 	for depth, level := range s.reader.layout.Levels {
 		if depth > 0 {
@@ -66,7 +67,7 @@ func (s *Shard) Find(ctx context.Context, chunk []int64) (_ Extent, stored bool,
 			return Extent{}, false, s.explain(within.damage)
 		}
 		if len(level.Wrappers) > 0 || depth == 0 {
-			extent = Extent{File: within.content}
+			extent = Extent{File: within.content} // offsets count from the start of this file
 		}
 		offset, length, stored := within.index.Find(level.Slot(chunk))
 		if !stored {
@@ -80,6 +81,8 @@ func (s *Shard) Find(ctx context.Context, chunk []int64) (_ Extent, stored bool,
 	return extent, true, nil
 }
 
+// explain names the shard in err, which may be nil. If the shard has changed, it is
+// also forgotten, so that the next lookup finds the new version.
 func (s *Shard) explain(err error) error {
 	if err == nil {
 		return nil

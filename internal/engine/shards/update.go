@@ -108,7 +108,8 @@ func (u Updater) Current(ctx context.Context, position []int64) (stored store.Fi
 	return stored, err
 }
 
-// Remove deletes the shard at position if it is still stored, which is nil for none.
+// Remove deletes the shard at position if it is still the version in stored. With a
+// nil stored there is nothing to delete.
 func (u Updater) Remove(ctx context.Context, position []int64, stored store.File) error {
 	if stored == nil {
 		return nil
@@ -127,7 +128,8 @@ func (u Updater) Remove(ctx context.Context, position []int64, stored store.File
 	emptied, data, err := store.Fetch(ctx, u.Dir, key, store.Range{Length: int64(len(empty)) + 1})
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
-	} else if err != nil || !bytes.Equal(data, empty) {
+	}
+	if err != nil || !bytes.Equal(data, empty) {
 		return err
 	}
 	if err := store.Delete(ctx, u.Dir, key, store.Unchanged(emptied)); !errors.Is(err, store.ErrConflict) {
@@ -136,8 +138,8 @@ func (u Updater) Remove(ctx context.Context, position []int64, stored store.File
 	return nil // the chunks are gone, and another writer has added its own since
 }
 
-// awaitDeletion calls look until it finds anything but an empty shard, or that
-// has had its time to go.
+// awaitDeletion calls look until it finds anything but an empty shard. After the
+// grace period it stops waiting, since the writer who emptied it must have died.
 func (u Updater) awaitDeletion(ctx context.Context, look func() (store.File, error)) error {
 	const pause = 50 * time.Millisecond
 	stored, err := look()

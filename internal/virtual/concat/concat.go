@@ -28,7 +28,8 @@ func Axis(first *meta.Array, dimension string) (int, error) {
 	names := cf.Dimensions(first)
 	if axis := slices.Index(names, dimension); axis >= 0 {
 		return axis, nil
-	} else if axis, ok := grid.ParseIndex(dimension); ok && axis < int64(len(first.Shape)) {
+	}
+	if axis, ok := grid.ParseIndex(dimension); ok && axis < int64(len(first.Shape)) {
 		return int(axis), nil
 	}
 	return 0, fmt.Errorf("the first source has no dimension %q; give one of %q, or an axis number below %d", dimension, names, len(first.Shape))
@@ -36,8 +37,8 @@ func Axis(first *meta.Array, dimension string) (int, error) {
 
 // Join returns the pieces as one array, with the first one's metadata and inner
 // chunks. It refuses pieces whose numbers mean different things, except for times
-// that count from different dates, which it shifts. Unless ownMissing says that the
-// caller decides what is missing, they must agree on that too.
+// that count from different dates, which it shifts. They must also agree on their missing
+// value, unless ownMissing says that the caller gives the array one of its own.
 func Join(pieces []Piece, axis int, ownMissing bool, options engine.Options) (*engine.Array, error) {
 	first := pieces[0]
 	metadata := *first.Metadata()
@@ -73,6 +74,7 @@ type joined struct {
 	arrangement string
 }
 
+// A placed piece knows its box in the joined array.
 type placed struct {
 	Piece
 	box   grid.Box

@@ -16,6 +16,9 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
+// maxComparisons bounds the memory of comparing, which takes tens of megabytes for each pair.
+const maxComparisons = 16
+
 // Coordinates say where the values of one piece lie along the dimensions that are not
 // joined. They remember what they have read, so that checking pieces again decodes
 // nothing unless it has changed. They serve one call at a time.
@@ -40,9 +43,10 @@ type coordinate struct {
 	*engine.Array
 	name  string
 	owner *Coordinates
-	// version is that of the values. They were last found equal to those of
-	// matched, when both versions together were matchedVersions.
-	version         string
+	// version is that of the values.
+	version string
+	// matched is the coordinate that this one was last found equal to, and
+	// matchedVersions are the versions that the two had then.
 	matched         *coordinate
 	matchedVersions [2]string
 }
@@ -50,8 +54,7 @@ type coordinate struct {
 // CompareCoordinates refuses pieces that differ in a coordinate which does not run
 // along the joined axis. Each is compared with the first piece that has it.
 func CompareCoordinates(ctx context.Context, pieces []*Coordinates, axis int) error {
-	const requests = 16
-	err := parallel.Slice(ctx, requests, pieces, func(ctx context.Context, piece *Coordinates) error {
+	err := parallel.Slice(ctx, parallel.Requests, pieces, func(ctx context.Context, piece *Coordinates) error {
 		if err := piece.refresh(ctx, axis); err != nil {
 			piece.nodes = nil
 			return piece.Errorf("cannot compare its coordinates: %w", store.Required(err))
@@ -72,7 +75,7 @@ func CompareCoordinates(ctx context.Context, pieces []*Coordinates, axis int) er
 			}
 		}
 	}
-	err = parallel.Slice(ctx, requests, later, func(ctx context.Context, c *coordinate) error { return c.match(ctx, first[c.name]) })
+	err = parallel.Slice(ctx, maxComparisons, later, func(ctx context.Context, c *coordinate) error { return c.match(ctx, first[c.name]) })
 	if err != nil {
 		return err
 	}

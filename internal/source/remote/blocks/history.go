@@ -7,9 +7,9 @@ const (
 	// takes in chunks stored in Morton order, but within nearLimit at most.
 	nearFactor = 8
 	nearLimit  = 256 << 10
-	// The lengths of a chain of neighbours that earn small and large blocks.
+	// After a chain of this many neighbours, small or large blocks are fetched.
 	chainForSmall, chainForLarge = 3, 5
-	// crowdForLarge recent misses in one window earn large blocks in any order.
+	// After this many recent misses in one window, in any order, large blocks are too.
 	crowdForLarge = 7
 )
 
@@ -17,16 +17,17 @@ const (
 type density int
 
 const (
-	scattered density = iota
-	local
-	dense
+	scattered density = iota // only the read itself
+	local                    // its small block
+	dense                    // its large block, and the others of its window
 )
 
+// A miss is a read that found nothing in the cache.
 type miss struct {
 	version string
-	window  int64
+	window  int64 // the index of the first large block in its window
 	span
-	chain int
+	chain int // how many misses, each a neighbour of the next, end in this one
 }
 
 // history holds the latest reads that found nothing in the cache. It is common

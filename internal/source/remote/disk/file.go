@@ -19,8 +19,9 @@ type wrapper struct{ cache *Cache }
 
 func (w wrapper) Found(inner store.File) store.File { return &file{inner, w.cache} }
 
-// Fetch always asks the store which version is current. If a marker says that
-// the same range has been fetched before, it asks for nothing else.
+// Fetch always asks the store which version is current. A one-byte record marks each
+// range of a key that has been fetched. With that marker the bytes are likely to be
+// here, so only the version is requested. Without it one request gets both.
 func (w wrapper) Fetch(ctx context.Context, dir store.Dir, dirKey, key string, r store.Range) (store.File, []byte, error) {
 	c := w.cache
 	if r.Length == 0 {
