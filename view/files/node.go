@@ -66,7 +66,7 @@ func (v *view) open(entry catalog.Entry) *node {
 	if entry.Array == nil {
 		return n
 	}
-	n.array, n.unusable = engine.Open(entry.Dir, entry.Array, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
+	n.array, n.unusable = engine.OpenNode(entry.Dir, entry.Node, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
 	if n.unusable == nil {
 		n.array = n.array.Window(v.selection.Window(entry.Array))
 	}

@@ -14,7 +14,7 @@ import (
 
 // showArray returns why the node's array cannot be shown, if it cannot.
 func (v *view) showArray(n *node) error {
-	values, err := engine.Open(n.Dir, n.Array, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
+	values, err := engine.OpenNode(n.Dir, n.Node, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
 	if err != nil {
 		return err
 	}

@@ -175,7 +175,7 @@ func (c *Coordinates) find(ctx context.Context, axis int) error {
 		if found == nil || !isShared(found, name, node.Array, axis) {
 			continue
 		}
-		array, err := engine.Open(store.Sub(c.Root, path), found, c.Options)
+		array, err := engine.OpenNode(store.Sub(c.Root, path), c.nodes[path], c.Options)
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
@@ -185,7 +185,7 @@ func (c *Coordinates) find(ctx context.Context, axis int) error {
 }
 
 func (c *Coordinates) findPlace(ctx context.Context, metadata *meta.Array) error {
-	array, err := engine.Open(store.Sub(c.Root, c.Key), metadata, c.Options)
+	array, err := engine.OpenNode(store.Sub(c.Root, c.Key), c.nodes[c.Key], c.Options)
 	if err != nil {
 		return err
 	}
