@@ -86,6 +86,9 @@ func (r *remainder) Lookup(ctx context.Context, name string) (store.Node, error)
 		return nil, store.NotFound(name)
 	}
 	node, err := r.Dir.Lookup(ctx, name)
+	if r.split {
+		node = bytesOnly(node)
+	}
 	if dir, ok := node.(store.Dir); ok && r.below[name] != nil {
 		return &remainder{Dir: dir, split: r.below[name].split, below: r.below[name].below}, nil
 	}

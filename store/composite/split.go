@@ -93,7 +93,8 @@ func (d *splitDir) Info() store.Info { return d.split.Base.Info() }
 
 func (d *splitDir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	if d.key == "" && !chunkname.Is(name) {
-		return d.split.Base.Lookup(ctx, name)
+		node, err := d.split.Base.Lookup(ctx, name)
+		return bytesOnly(node), err
 	}
 	keys, err := d.split.keys(ctx)
 	if err != nil {
@@ -149,7 +150,23 @@ func (d *splitDir) Fetch(ctx context.Context, key string, r store.Range) (store.
 	if err != nil {
 		return nil, nil, err
 	}
-	return store.Fetch(ctx, owner, key, r)
+	file, data, err := store.Fetch(ctx, owner, key, r)
+	if first, _, _ := strings.Cut(key, "/"); err == nil && !chunkname.Is(first) {
+		file = plainFile{file}
+	}
+	return file, data, err
+}
+
+// A plainFile has nothing but its bytes. The metadata file of a computed array also
+// carries the array's values, which are wrong where the chunks come from elsewhere.
+type plainFile struct{ store.File }
+
+// bytesOnly makes a file a [plainFile], and leaves anything else as it is.
+func bytesOnly(node store.Node) store.Node {
+	if file, isFile := node.(store.File); isFile {
+		return plainFile{file}
+	}
+	return node
 }
 
 func (d *splitDir) Describe(ctx context.Context) (store.Description, error) {

@@ -66,8 +66,8 @@ func TestValuesAreReadWithoutChunkFiles(t *testing.T) {
 			}
 		}
 		asFiles := testenv.Must(files.New(ctx, part.Dir(), files.Options{Cache: options.Cache}))
-		if _, npy, err := store.ReadFile(ctx, asFiles, "data.npy", 1<<20); err != nil || !bytes.HasSuffix(npy, want) {
-			t.Errorf("data.npy has %q, and %v", npy, err)
+		if _, npy, err := store.ReadFile(ctx, asFiles, "array.npy", 1<<20); err != nil || !bytes.HasSuffix(npy, want) {
+			t.Errorf("array.npy has %q, and %v", npy, err)
 		}
 		if lookups := counter.lookups.Load(); lookups != 0 {
 			t.Errorf("a chunk file was looked up %d times", lookups)
@@ -77,11 +77,12 @@ func TestValuesAreReadWithoutChunkFiles(t *testing.T) {
 
 func TestALossyFilterGivesEveryReaderTheSameValues(t *testing.T) {
 	dataset, options := generated(t, generate.Array{
-		Path: "a", Data: []float32{1.1}, Filters: []generate.Codec{{"id": "bitround", "keepbits": 2}},
+		Path: "a", Data: []float32{1 << 30, 1}, Filters: []generate.Codec{{"id": "delta", "dtype": "<f4"}},
 	})
 	got, err := readWhole(t.Context(), testenv.Must(zarr.Open(t.Context(), dataset, "a", options)))
-	if one := []byte{0, 0, 0x80, 0x3f}; err != nil || !bytes.Equal(got, one) {
-		t.Errorf("got %x and %v, want %x", got, err, one)
+	// The difference is too large for a float32 to keep the 1.
+	if want := []byte{0, 0, 0x80, 0x4e, 0, 0, 0, 0}; err != nil || !bytes.Equal(got, want) {
+		t.Errorf("got %x and %v, want %x", got, err, want)
 	}
 }
 

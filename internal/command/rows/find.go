@@ -9,7 +9,6 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // find returns the arrays that a request chooses, in the order of their paths.
@@ -51,14 +50,14 @@ func findIn(ctx context.Context, documents store.Dir, request selection.Request)
 	return chosen, arrays, nil
 }
 
-// findAgain returns the metadata of the arrays that [find] gave a task.
-func findAgain(ctx context.Context, root store.Dir, arrays []Array) ([]*meta.Array, error) {
+// findAgain returns the nodes of the arrays that [find] gave a task.
+func findAgain(ctx context.Context, root store.Dir, arrays []Array) ([]*catalog.Node, error) {
 	ctx = catalog.AcceptRecent(ctx, time.Now().Add(-ttl))
 	listed, err := catalog.ConsolidatedArrays(ctx, root)
 	if err != nil {
 		return nil, err
 	}
-	found := make([]*meta.Array, len(arrays))
+	found := make([]*catalog.Node, len(arrays))
 	for i, a := range arrays {
 		for _, documents := range []store.Dir{listed, root} {
 			if documents == nil || found[i] != nil {
@@ -68,7 +67,9 @@ func findAgain(ctx context.Context, root store.Dir, arrays []Array) ([]*meta.Arr
 			if err != nil {
 				return nil, err
 			}
-			found[i] = node.Array
+			if node.Array != nil {
+				found[i] = node
+			}
 		}
 		if found[i] == nil {
 			return nil, fmt.Errorf("the task names the array %q, which this source does not have", a.Name())

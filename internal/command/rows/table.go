@@ -64,7 +64,7 @@ func Open(ctx context.Context, root store.Dir, c *cache.Cache, request selection
 	columns := make([]column, len(arrays))
 	for i, found := range arrays {
 		window := chosen.Window(found.Array)
-		values, err := openWindow(root, c, found.Path, found.Array, window)
+		values, err := openWindow(root, c, found.Path, found.Node, window)
 		if err != nil {
 			return nil, err
 		}
@@ -87,8 +87,8 @@ func Open(ctx context.Context, root store.Dir, c *cache.Cache, request selection
 // listed makes the JSON of a list of no axes [] and not null.
 func listed(lengths []int64) []int64 { return append([]int64{}, lengths...) }
 
-func openWindow(root store.Dir, c *cache.Cache, path string, metadata *meta.Array, window grid.Box) (*engine.Array, error) {
-	whole, err := engine.Open(store.Sub(root, path), metadata, engine.Options{Cache: c, TTL: ttl})
+func openWindow(root store.Dir, c *cache.Cache, path string, node *catalog.Node, window grid.Box) (*engine.Array, error) {
+	whole, err := engine.OpenNode(store.Sub(root, path), node, engine.Options{Cache: c, TTL: ttl})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; choose other arrays with --array", cmp.Or(path, selection.RootName), err)
 	}
