@@ -23,7 +23,8 @@ import (
 // shards, or else chunks.
 type array struct {
 	path           string
-	dir            store.Dir // of the source
+	dir            store.Dir     // of the source
+	node           *catalog.Node // of the source, with its attributes as they are stored
 	source, target *meta.Array
 	window         grid.Box // of the source
 	// sourceChunks and chunks are the innermost.
@@ -51,14 +52,15 @@ func (a *array) clipped(shape []int64) int64 {
 // elements returns the part of the target that a box of its objects holds.
 func (a *array) elements(objects grid.Box) grid.Box { return a.target.Grid().Elements(objects) }
 
-func (p *planner) planArray(path string, dir store.Dir, source *meta.Array) (a *array, err error) {
+func (p *planner) planArray(found catalog.Found, source *meta.Array) (a *array, err error) {
+	path, dir := found.Path, found.Dir
 	idle := cache.New(cache.Options{Size: 1})
 	defer idle.Close()
-	values, err := engine.Open(dir, source, engine.Options{Cache: idle})
+	values, err := engine.OpenNode(dir, found.Node, engine.Options{Cache: idle})
 	if err != nil {
 		return nil, err
 	}
-	a = &array{path: path, dir: catalog.ChunkDir(dir, source), source: source, window: p.selection.Window(source), sourceChunks: values.ChunkShape()}
+	a = &array{path: path, dir: catalog.ChunkDir(dir, source), node: found.Node, source: source, window: p.selection.Window(source), sourceChunks: values.ChunkShape()}
 	if a.target, err = translate.Array(source, p.format); err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ type pass struct {
 type consumer func(ctx context.Context, b *block, values engine.Values) error
 
 func (j *job) newPass() (*pass, error) {
-	source, err := engine.Open(j.dir, j.source, engine.Options{Cache: j.Cache, TTL: ttl})
+	source, err := engine.OpenNode(j.dir, j.node, engine.Options{Cache: j.Cache, TTL: ttl})
 	if err != nil {
 		return nil, err
 	}

@@ -180,7 +180,7 @@ func (p *planner) add(ctx context.Context, found catalog.Found) error {
 	}
 	source := *found.Array
 	source.Attributes = attributes
-	a, err := p.planArray(found.Path, found.Dir, &source)
+	a, err := p.planArray(found, &source)
 	if err != nil {
 		return err
 	}
