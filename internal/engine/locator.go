@@ -172,5 +172,5 @@ func (l shardLocator) Contents(ctx context.Context, cell []int64) ([][]int64, er
 
 func (l shardLocator) Name(index []int64) string {
 	key := l.reader.Array().Keys.Format(l.reader.Position(index))
-	return fmt.Sprintf("shard %s: chunk %v", key, index)
+	return fmt.Sprintf("shard %s: chunk %v", store.Join(l.reader.Path, key), index)
 }

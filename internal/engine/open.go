@@ -50,6 +50,7 @@ func Open(dir store.Dir, metadata *meta.Array, options Options) (*Array, error) 
 		}
 		spec.Codecs, spec.Shape = layout.Codecs, layout.ChunkShape
 		reader := shards.NewReader(dir, metadata, layout, options.Cache, options.TTL)
+		reader.Path = options.Path
 		locator = shardLocator{reader}
 	}
 	array, err := OpenLocated(metadata, spec, locator, options)

@@ -30,7 +30,7 @@ type Reader struct {
 	layout *shardcodec.Layout
 	cache  *cache.Cache
 	ttl    time.Duration
-	// expired, unless nil, is when all that was known of the shards went out of date.
+	// expired is when Expire was last called, or nil.
 	expired atomic.Pointer[time.Time]
 
 	// shards groups the innermost chunks.
@@ -73,7 +73,8 @@ func (r *Reader) ChunkCounts() []int64 { return r.chunkCounts }
 // ShardCounts returns the shape of the grid of shards.
 func (r *Reader) ShardCounts() []int64 { return r.shardCounts }
 
-// Position returns the shard that holds a chunk. Both may be leading parts.
+// Position returns the shard that holds a chunk. Given only the chunk's leading
+// indices, it returns as many of the shard's.
 func (r *Reader) Position(chunk []int64) []int64 { return r.shards.ChunkOf(chunk) }
 
 // Chunks returns the chunks of the array that the shard at position spans.
@@ -143,12 +144,14 @@ type Unreached struct{ error }
 
 func (u Unreached) Unwrap() error { return u.error }
 
+// refresh returns previous if its object is unchanged, and otherwise reads the index.
 func (r *Reader) refresh(ctx context.Context, key string, previous *Shard) (*Shard, error) {
 	if previous != nil && previous.Object != nil {
 		object, err := store.Stat(ctx, r.dir, key)
 		if err == nil && object.Info().Version == previous.Object.Info().Version {
 			return previous, nil
-		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
+		}
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return nil, Unreached{err}
 		}
 	}
@@ -157,7 +160,8 @@ func (r *Reader) refresh(ctx context.Context, key string, previous *Shard) (*Sha
 	shard := &Shard{Key: key, Object: object, reader: r}
 	if errors.Is(err, store.ErrNotFound) {
 		return shard, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, Unreached{err}
 	}
 	shard.top, err = r.open(ctx, level, object, encoded)

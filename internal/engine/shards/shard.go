@@ -92,7 +92,7 @@ func (s *Shard) explain(err error) error {
 			s.reader.Forget(position)
 		}
 	}
-	return fmt.Errorf("shard %s: %w", s.Key, err)
+	return fmt.Errorf("shard %s: %w", store.Join(s.reader.Path, s.Key), err)
 }
 
 // indexRange returns the stored bytes that hold a level's index, which are
