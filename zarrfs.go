@@ -81,7 +81,7 @@ func (s *Source) Root() store.Dir { return s.tree.Source.Root }
 func (s *Source) Cache() *cache.Cache { return s.tree.Cache }
 
 // LayerTTL returns the TTL to give a view, an array or a mount of the source. It
-// is a share of [Options.TTL], since the ages of what they each keep add up.
+// is a share of [Options.TTL], since the kernel adds to the age of what they keep.
 func (s *Source) LayerTTL() time.Duration { return s.tree.LayerTTL() }
 
 // Close releases the caches. Nothing that came from the source may be used after it.

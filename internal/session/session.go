@@ -106,11 +106,13 @@ func (t *Tree) Close() {
 // Name returns the source without any secrets.
 func (t *Tree) Name() string { return location.Location(t.Options.Source).String() }
 
-// KernelTTL and LayerTTL share out the TTL, since the ages of what the kernel,
-// the view and the source have cached add up.
+// KernelTTL and LayerTTL are the only place where the TTL is shared out. The kernel
+// keeps an answer for half of it, however old that answer was.
 func (t *Tree) KernelTTL() time.Duration { return t.TTL / 2 }
 
-// LayerTTL is the share of the view, and that of the source.
+// LayerTTL is the TTL of the source, the view and all between them. Their values expire
+// together (see [cache.Cache.PeriodStart]), and so take one quarter in all. The last
+// quarter is for a backend's memory of directories, which has a clock of its own.
 func (t *Tree) LayerTTL() time.Duration { return t.TTL / 4 }
 
 func (t *Tree) openSource(ctx context.Context) (err error) {

@@ -34,8 +34,9 @@ type Options struct {
 	Log *slog.Logger
 	// Formats are some of [FormatNames]. None means all but tif32, which rounds values.
 	Formats []string
-	// Arrays, Slices and Chunks are spelled as the flags --array, --slice and
-	// --chunks are. The chunks are those of netCDF variables.
+	// Arrays are the paths or globs of the arrays to show. None means all.
+	// Slices are windows on dimensions, such as "time=0:365,lat=100:".
+	// Chunks are chunk shapes for netCDF variables, such as "1,512" or "path=1,-1".
 	Arrays, Slices, Chunks []string
 }
 
@@ -87,7 +88,7 @@ type view struct {
 
 func newView(ctx context.Context, source store.Dir, options Options, formats []filemap.Format) (store.Dir, error) {
 	nodes := catalog.New(source, options.Cache, options.TTL)
-	chosen, err := selection.Resolve(nodes.AcceptRecent(ctx), source, selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Chunks: options.Chunks})
+	chosen, err := selection.ResolveOptions(nodes.AcceptRecent(ctx), source, selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Chunks: options.Chunks})
 	if err != nil {
 		return nil, err
 	}
