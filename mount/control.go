@@ -72,7 +72,7 @@ func endMount(dir string, pid int, alive, force bool) error {
 	err := unmount(dir, !alive)
 	if errors.Is(err, syscall.EBUSY) {
 		if !force {
-			return fmt.Errorf("%s is in use: close its files and leave its directories, or use --force", dir)
+			return fmt.Errorf("%s is in use: close its files and leave its directories, or %w", dir, mountpoint.ErrNeedsForce)
 		}
 		err = detachAndStop(dir, pid)
 	}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
 	"github.com/zarrfs/zarrfs/internal/sys/owner"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
@@ -102,7 +103,8 @@ func unmountWritable(ctx context.Context, dir, journalDir string, pid int, force
 	case err != nil && !force:
 		return err
 	case answer.Error != "" && !answer.OnlyConflicts && !force:
-		return fmt.Errorf("%s\n%s stays mounted: mend the cause and try again, or use --force and leave the journal to the next writable mount", answer.Error, dir)
+		return fmt.Errorf("%s\n%s stays mounted: mend the cause and try again, or leave the journal to the next writable mount and %w",
+			answer.Error, dir, mountpoint.ErrNeedsForce)
 	}
 	// What is still staged has been accepted, or is awaited below. A mount that does
 	// not know these controls does not keep itself busy either.

@@ -90,7 +90,7 @@ func explainFailure(dir string, options Options, err error) error {
 	case errors.Is(err, ErrNoHelper):
 		return fmt.Errorf("%w: install the package fuse3, or use `zarrfs run`, which does not need it; %s", err, without)
 	case options.AllowOther && os.Geteuid() != 0:
-		return fmt.Errorf("cannot mount on %s: --allow-other needs the line user_allow_other in /etc/fuse.conf (%w)", dir, err)
+		return fmt.Errorf("cannot mount on %s: letting other users in needs the line user_allow_other in /etc/fuse.conf (%w)", dir, err)
 	}
 	return fmt.Errorf("cannot mount on %s (%w): you must own it, and a container needs `--cap-add SYS_ADMIN`; `zarrfs run` can do without fusermount3, and %s", dir, err, without)
 }

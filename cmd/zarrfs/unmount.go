@@ -1,8 +1,12 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/urfave/cli/v2"
 
+	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
 	"github.com/zarrfs/zarrfs/mount"
 )
 
@@ -18,7 +22,11 @@ func unmountCommand() *cli.Command {
 			if err := expectArgs(c, 1, 1); err != nil {
 				return err
 			}
-			return mount.Unmount(c.Context, c.Args().First(), c.Bool("force"))
+			err := mount.Unmount(c.Context, c.Args().First(), c.Bool("force"))
+			if errors.Is(err, mountpoint.ErrNeedsForce) {
+				return fmt.Errorf("%w with --force", err)
+			}
+			return err
 		},
 	}
 }

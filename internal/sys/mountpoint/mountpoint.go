@@ -2,12 +2,17 @@
 package mountpoint
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 )
+
+// ErrNeedsForce ends the advice of an unmount that only force would get through. A program
+// adds how its user asks for that.
+var ErrNeedsForce = errors.New("force the unmount")
 
 // IsDescriptor reports whether dir names a FUSE descriptor that is mounted already.
 func IsDescriptor(dir string) bool { return strings.HasPrefix(dir, "/dev/fd/") }
