@@ -78,6 +78,7 @@ func (x Index) slots() iter.Seq[Slot] {
 	}
 }
 
+// toLength returns the distance in the index from a chunk's offset to its length.
 func (l *Level) toLength() Slot { return Slot(l.strides[len(l.strides)-1]) }
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }

@@ -43,28 +43,28 @@ type Writer struct {
 	layout  *Layout
 	options WriterOptions
 	out     io.Writer
-	open    []*frame // from the stored object inwards
-	// foreseen has the indexes that were worked out from Sizes, in the order in
-	// which their shards begin. A Writer with no out is the one that fills it.
-	foreseen []*frame
-	ended    bool
+	open    []*openShard // from the stored object inwards
+	// precomputed has the indexes that a dry run worked out from Sizes, in the order
+	// in which their shards begin. The Writer of that dry run has no out.
+	precomputed []*openShard
+	ended       bool
 }
 
 var errEnded = errors.New("the shard is already finished or closed")
 
-// A frame is a shard that has been begun.
-type frame struct {
+// An openShard is a shard that has been begun but not completed.
+type openShard struct {
 	level *Level
 	slot  Slot // in the shard around it
 	words []byte
 	end   int64 // of the chunks so far
 
-	out      io.Writer // takes the shard, before any wrapping
-	body     io.Writer // takes its chunks: out, or spool
-	spool    Spool
-	wrapper  io.WriteCloser
-	wrapped  countingWriter
-	promised []byte // the index, if it is written already
+	out          io.Writer // takes the shard, before any wrapping
+	body         io.Writer // takes its chunks: out, or spool
+	spool        Spool
+	wrapper      io.WriteCloser
+	wrapped      countingWriter
+	writtenIndex []byte // nil unless the index was written before the chunks
 }
 
 // NewWriter returns a writer of one stored object to w.
@@ -74,16 +74,16 @@ func (l *Layout) NewWriter(w io.Writer, options WriterOptions) (*Writer, error) 
 	}
 	writer := &Writer{layout: l, options: options, out: w}
 	if options.Sizes != nil && slices.ContainsFunc(l.Levels, func(level *Level) bool { return level.IndexAtStart }) {
-		rehearsal := &Writer{layout: l}
+		dryRun := &Writer{layout: l}
 		for chunk, size := range options.Sizes {
-			if err := rehearsal.AddFrom(chunk, size, func(io.Writer) error { return nil }); err != nil {
+			if err := dryRun.AddFrom(chunk, size, func(io.Writer) error { return nil }); err != nil {
 				return nil, err
 			}
 		}
-		if err := rehearsal.Finish(); err != nil {
+		if err := dryRun.Finish(); err != nil {
 			return nil, err
 		}
-		writer.foreseen = rehearsal.foreseen
+		writer.precomputed = dryRun.precomputed
 	}
 	return writer, nil
 }
@@ -152,7 +152,7 @@ func (w *Writer) begin(chunk []int64) (err error) {
 	}
 	depth := len(w.open)
 	level := w.layout.Levels[depth]
-	f := &frame{level: level, out: w.out, words: bytes.Repeat([]byte{0xff}, int(level.IndexSize()))}
+	f := &openShard{level: level, out: w.out, words: bytes.Repeat([]byte{0xff}, int(level.IndexSize()))}
 	f.words = f.words[:len(f.words)-level.checksums*checksumSize]
 	if depth > 0 {
 		f.slot, f.out = w.open[depth-1].level.Slot(chunk), w.open[depth-1].body
@@ -161,11 +161,11 @@ func (w *Writer) begin(chunk []int64) (err error) {
 		f.end = level.IndexSize()
 	}
 	w.open = append(w.open, f)
-	foreseeable := level.IndexAtStart &&
+	predictable := level.IndexAtStart &&
 		!slices.ContainsFunc(w.layout.Levels[depth+1:], func(inner *Level) bool { return len(inner.Wrappers) > 0 })
 	if w.out == nil {
-		if foreseeable {
-			w.foreseen = append(w.foreseen, f)
+		if predictable {
+			w.precomputed = append(w.precomputed, f)
 		}
 		return nil
 	}
@@ -181,9 +181,9 @@ func (w *Writer) begin(chunk []int64) (err error) {
 	}
 	f.body = f.out
 	switch {
-	case foreseeable && len(w.foreseen) > 0:
-		f.promised, w.foreseen = w.foreseen[0].index(), w.foreseen[1:]
-		_, err = f.out.Write(f.promised)
+	case predictable && len(w.precomputed) > 0:
+		f.writtenIndex, w.precomputed = w.precomputed[0].index(), w.precomputed[1:]
+		_, err = f.out.Write(f.writtenIndex)
 	case level.IndexAtStart:
 		f.spool = w.options.NewSpool()
 		f.body = f.spool
@@ -208,16 +208,16 @@ func (w *Writer) endTo(depth int) error {
 }
 
 // complete writes what is missing, and returns the shard's stored size.
-func (f *frame) complete() (size int64, err error) {
+func (f *openShard) complete() (size int64, err error) {
 	size = f.end
 	if !f.level.IndexAtStart {
 		size += f.level.IndexSize()
 	}
 	switch {
 	case f.out == nil:
-	case f.promised == nil:
+	case f.writtenIndex == nil:
 		_, err = f.out.Write(f.index())
-	case !bytes.Equal(f.promised, f.index()):
+	case !bytes.Equal(f.writtenIndex, f.index()):
 		err = errors.New("the chunks differ from those that were announced")
 	}
 	if spool := f.spool; err == nil && spool != nil {
@@ -231,7 +231,7 @@ func (f *frame) complete() (size int64, err error) {
 	return size, err
 }
 
-func (f *frame) record(slot Slot, size int64) error {
+func (f *openShard) record(slot Slot, size int64) error {
 	if _, _, stored := (Index{f.level, f.words}).Find(slot); stored {
 		return errors.New("it comes twice, or apart from the others of its shard")
 	}
@@ -241,7 +241,7 @@ func (f *frame) record(slot Slot, size int64) error {
 	return nil
 }
 
-func (f *frame) index() []byte {
+func (f *openShard) index() []byte {
 	encoded := f.words
 	for range f.level.checksums {
 		encoded = binary.LittleEndian.AppendUint32(encoded, checksum(encoded))

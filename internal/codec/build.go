@@ -195,7 +195,8 @@ func (b *builder) add(codec meta.Codec) error {
 	return nil
 }
 
-// enter checks that a codec may come next.
+// enter checks that a codec may come next. In v2 it first turns the array into
+// bytes, if the codec needs those.
 func (b *builder) enter(role role, name string) error {
 	switch {
 	case b.format == 2 && slices.Contains([]string{"bytes", "endian", shardcodec.Name, "scale_offset", "cast_value"}, name):

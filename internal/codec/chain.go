@@ -193,7 +193,8 @@ func (c *Chain) encode(dst, data []byte) ([]byte, error) {
 	return data, nil
 }
 
-// scratch is two buffers that stages write to in turn.
+// A scratch is two buffers. Each stage reads the one that the stage before it wrote,
+// and writes the other.
 type scratch struct {
 	buffers [2][]byte
 	turn    int

@@ -111,9 +111,9 @@ func (t *Tree) pack(ctx context.Context, shardKey string, batch []*entry, confli
 		return err
 	}
 	defer t.invalidate(ctx, shardKey) // also if another writer has made the change, and nothing is put
-	perShard := layout.ChunksPerShard()
+	shardBox := shards.GridOfChunks(array, layout.ChunkShape).Cell(position)
 	removed, err := update.Commit(ctx, func(index []int64) (shards.Extent, bool, error) {
-		e := staged[placeInShard(index, perShard)]
+		e := staged[shardBox.Position(index)]
 		if e == nil {
 			return shards.Extent{}, false, nil
 		}
@@ -140,7 +140,7 @@ func placeChunks(batch []*entry, array *meta.Array, layout *shardcodec.Layout, c
 		return nil, nil
 	}
 	staged = map[int64]*entry{}
-	encoding, perShard := encodingOf(array, layout), layout.ChunksPerShard()
+	encoding, shardGrid := encodingOf(array, layout), shards.GridOfChunks(array, layout.ChunkShape)
 	chunks := grid.Regular(array.Shape, layout.ChunkShape)
 	for _, e := range batch {
 		index, isChunk := array.Keys.Parse(relative(string(e.Key), string(e.Array)), len(array.Shape))
@@ -148,8 +148,8 @@ func placeChunks(batch []*entry, array *meta.Array, layout *shardcodec.Layout, c
 			conflicts[e] = conflictMetadata
 			continue
 		}
-		staged[placeInShard(index, perShard)] = e
-		position = shardPosition(index, perShard)
+		position = shardGrid.ChunkOf(index)
+		staged[shardGrid.Cell(position).Position(index)] = e
 	}
 	return staged, position
 }
@@ -177,23 +177,6 @@ func (t *Tree) arrayToPack(ctx context.Context, path string) (*meta.Array, error
 		array.Shape[axis] = max(array.Shape[axis], length)
 	}
 	return &array, nil
-}
-
-// shardPosition returns where in the grid of shards a chunk lies.
-func shardPosition(index, perShard []int64) []int64 {
-	position := make([]int64, len(index))
-	for axis, i := range index {
-		position[axis] = i / perShard[axis]
-	}
-	return position
-}
-
-// placeInShard numbers a chunk among those of its shard.
-func placeInShard(index, perShard []int64) (place int64) {
-	for axis, i := range index {
-		place = place*perShard[axis] + i%perShard[axis]
-	}
-	return place
 }
 
 // pruneAbove removes the directories that a deleted shard leaves empty.

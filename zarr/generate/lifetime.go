@@ -14,7 +14,7 @@ type lifetime struct {
 	cancel context.CancelFunc
 	hook   func() error
 
-	mu    sync.Mutex // orders the start of a call and the cancellation
+	mu    sync.Mutex // held to start a call and to cancel, so that no call starts afterwards
 	calls sync.WaitGroup
 }
 
@@ -39,7 +39,7 @@ func (l *lifetime) call(ctx context.Context, do func(context.Context) error) err
 	return do(ctx)
 }
 
-// end is called once.
+// end cancels the calls in progress, waits for them and runs the hook. It is called once.
 func (l *lifetime) end() error {
 	l.mu.Lock()
 	l.cancel()

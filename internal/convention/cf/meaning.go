@@ -188,6 +188,14 @@ func (m Meaning) Unifier() func(dst, src []byte) {
 		return nil
 	}
 	noData, others := markers[0], markers[1:]
+	for _, marker := range markers[1:] {
+		// Readers compare numbers, to which the two zeros are equal.
+		if m.Type.Kind == meta.Float && floatOf(marker) == 0 {
+			otherZero := slices.Clone(marker)
+			otherZero[len(otherZero)-1] ^= 0x80
+			others = append(others, otherZero)
+		}
+	}
 	return func(dst, src []byte) {
 		copy(dst, src)
 		for element := range slices.Chunk(dst, len(noData)) {

@@ -44,7 +44,7 @@ func (r *Reference) note(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 }
 
-// A locator gathers what is said of one array.
+// A locator collects the metadata that places one array on a map.
 type locator struct {
 	*Reference
 	tree  catalog.Tree
