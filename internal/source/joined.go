@@ -22,9 +22,6 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// pieceRequests is how many pieces are asked at once.
-const pieceRequests = 32
-
 // A joiner follows the pieces of a concat. Only one call of it runs at a time.
 type joiner struct {
 	*generated
@@ -84,7 +81,7 @@ func (p *piece) encoding() meta.Object {
 }
 
 func (j *joiner) values(ctx context.Context, known string) (next generation, err error) {
-	if err := parallel.Slice(ctx, pieceRequests, j.pieces, j.refresh); err != nil {
+	if err := parallel.Slice(ctx, parallel.Requests, j.pieces, j.refresh); err != nil {
 		return next, err
 	}
 	var versions []byte
@@ -138,7 +135,7 @@ func (j *joiner) compareCoordinates(ctx context.Context) error {
 	if len(j.pieces) == 1 {
 		return nil
 	}
-	if err := parallel.Slice(ctx, pieceRequests, j.pieces, j.findHierarchy); err != nil {
+	if err := parallel.Slice(ctx, parallel.Requests, j.pieces, j.findHierarchy); err != nil {
 		return err
 	}
 	all := make([]*concat.Coordinates, len(j.pieces))

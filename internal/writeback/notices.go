@@ -23,8 +23,6 @@ import (
 const (
 	// noticeInterval is how often notices that are no longer needed are withdrawn.
 	noticeInterval = 2 * time.Second
-	// noticeWidth is how many notices are renewed or withdrawn at once.
-	noticeWidth = 8
 )
 
 // notices keeps the store's notices in step with what is staged: see package notice.
@@ -304,7 +302,7 @@ func (t *Tree) withdrawNotices(ctx context.Context) error {
 	}
 	// No change depends on these records, so a failing journal need not keep the notices.
 	_ = t.journal.SetNotices(dirs, journal.NoticeUncertain)
-	return parallel.Slice(ctx, noticeWidth, dirs, func(ctx context.Context, dir string) error {
+	return parallel.Slice(ctx, parallel.Requests, dirs, func(ctx context.Context, dir string) error {
 		if err := t.removeNotice(ctx, dir, t.Journal()); err != nil {
 			return fmt.Errorf("the store still says that it has staged changes: %w", err)
 		}
@@ -344,7 +342,7 @@ func (t *Tree) renewNotices(ctx context.Context) error {
 	defer t.notices.mu.Unlock()
 	states := t.journal.Notices()
 	maps.DeleteFunc(states, func(_ string, state journal.NoticeState) bool { return state != journal.NoticePosted })
-	return parallel.Slice(ctx, noticeWidth, slices.Collect(maps.Keys(states)), func(ctx context.Context, dir string) error {
+	return parallel.Slice(ctx, parallel.Requests, slices.Collect(maps.Keys(states)), func(ctx context.Context, dir string) error {
 		if err := t.postNotice(ctx, dir); !takesNoNotice(err) {
 			return err
 		}

@@ -90,8 +90,7 @@ func (t *Tree) release(ctx context.Context, cut family) error {
 	if err != nil || t.inConflict(cut) {
 		return err
 	}
-	const documentsAtOnce = 16
-	if err := parallel.Slice(ctx, documentsAtOnce, arrays, t.storeVersion); err != nil || t.inConflict(groups) {
+	if err := parallel.Slice(ctx, parallel.Requests, arrays, t.storeVersion); err != nil || t.inConflict(groups) {
 		return err
 	}
 	for _, v := range groups {

@@ -126,7 +126,6 @@ func removeEntries(ctx context.Context, p place, key string, keep ...string) err
 }
 
 func removeListed(ctx context.Context, p place, key string, listed iter.Seq2[store.Entry, error], keep ...string) error {
-	const atOnce = 32
 	var failure error
 	files := func(yield func(store.Entry) bool) {
 		for entry, err := range listed {
@@ -144,7 +143,7 @@ func removeListed(ctx context.Context, p place, key string, listed iter.Seq2[sto
 			}
 		}
 	}
-	if err := parallel.Each(ctx, atOnce, files, func(ctx context.Context, entry store.Entry) error { return p.removeAll(ctx, entry, key) }); err != nil {
+	if err := parallel.Each(ctx, parallel.Requests, files, func(ctx context.Context, entry store.Entry) error { return p.removeAll(ctx, entry, key) }); err != nil {
 		return err
 	}
 	return failure

@@ -9,9 +9,6 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// filesAtOnce hides the latency of the metadata that building a file reads.
-const filesAtOnce = 16
-
 // ExplainFiles adds to each group what its files in the files view leave out or
 // rename. A file may cover the groups below, which do not repeat its notes.
 func (r Report) ExplainFiles(ctx context.Context, view store.Dir) error {
@@ -53,7 +50,7 @@ func explainFiles(ctx context.Context, view store.Dir, path string) (files []*ex
 			files = append(files, &explainedFile{name: entry.Name})
 		}
 	}
-	_ = parallel.Slice(ctx, filesAtOnce, files, func(ctx context.Context, file *explainedFile) error {
+	_ = parallel.Slice(ctx, parallel.Requests, files, func(ctx context.Context, file *explainedFile) error {
 		var description store.Description
 		node, err := dir.Lookup(ctx, file.name)
 		if err == nil {

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	searchWidth = 16
 	// maxEntries is how much of a listing a limited search reads.
 	maxEntries = 1000
 )
@@ -39,7 +38,7 @@ func Search(ctx context.Context, top store.Dir, limit int) (all []Visited, _ err
 		}
 		descend := limit == 0 || len(all)+len(level) < limit
 		children := make([][]string, len(level))
-		err := parallel.Each(ctx, searchWidth, indices(level), func(ctx context.Context, i int) (err error) {
+		err := parallel.Each(ctx, parallel.Requests, indices(level), func(ctx context.Context, i int) (err error) {
 			at := &level[i]
 			if at.Board, err = BoardOf(ctx, top, at.Key); err != nil {
 				return err
