@@ -15,6 +15,7 @@ import (
 	"github.com/zarrfs/zarrfs/fsnode"
 	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/internal/session/status"
+	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/sys/background"
 	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
 	"github.com/zarrfs/zarrfs/mount"
@@ -25,7 +26,7 @@ func mountCommand() *cli.Command {
 		Name:      "mount",
 		Usage:     "show a source at a directory",
 		ArgsUsage: "SOURCE DIR",
-		Description: `SOURCE is a directory, a zip, a URL or a layout file. DIR is an empty directory.
+		Description: "SOURCE is " + source.Kinds() + `. DIR is an empty directory.
 The command returns once DIR is ready, and "zarrfs unmount DIR" ends the mount.
 
 Views:

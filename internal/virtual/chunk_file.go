@@ -41,6 +41,7 @@ func newChunkFile(ctx context.Context, open Opener, a *Array, index []int64) (_ 
 		ModTime:  a.ModTime,
 		Version:  fmt.Sprint("computed:", a.ID, "/", a.Metadata.Keys.Format(index), filled, "@", c.version),
 		Computed: true,
+		Inputs:   c.version,
 	}
 	if modified := a.Values.Modified(c.box); modified.After(info.ModTime) {
 		info.ModTime = modified

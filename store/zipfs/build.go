@@ -3,11 +3,12 @@ package zipfs
 import (
 	"bytes"
 	"fmt"
-	"github.com/zarrfs/zarrfs/zarr/meta"
 	"hash/maphash"
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // A builder makes an index from entries in the archive's order.
@@ -59,7 +60,7 @@ func (b *builder) add(name []byte, h *header) {
 		})
 		return
 	}
-	if isLitter(leaf) || !known && hasElement(path, "__MACOSX") {
+	if isMacOSExtra(leaf) || !known && hasElement(path, "__MACOSX") {
 		return
 	}
 	if !known {
@@ -86,8 +87,8 @@ func hasElement(path []byte, name string) bool {
 	return false
 }
 
-// isLitter recognises the files that macOS leaves beside real ones.
-func isLitter(leaf []byte) bool {
+// isMacOSExtra recognises the files that macOS leaves beside real ones.
+func isMacOSExtra(leaf []byte) bool {
 	return string(leaf) == ".DS_Store" || bytes.HasPrefix(leaf, []byte("._"))
 }
 

@@ -21,7 +21,7 @@ type index struct {
 	seed    maphash.Seed    // of that table
 	large   map[id][2]int64 // compressed size and size, where 32 bits are too few
 
-	escaping, shadowed, unreadable oddity
+	escaping, shadowed, unreadable faultCount
 }
 
 // An id is a position in index.nodes. The archive's top is 0, and as it is no
@@ -39,13 +39,13 @@ type node struct {
 	flags            flags
 }
 
-// An oddity counts entries that share a fault, and remembers the first.
-type oddity struct {
+// A faultCount counts entries that share a fault, and remembers the first.
+type faultCount struct {
 	count int
 	first string
 }
 
-func (o *oddity) add(describe func() string) {
+func (o *faultCount) add(describe func() string) {
 	o.count++
 	if o.count == 1 {
 		o.first = describe()
@@ -53,7 +53,7 @@ func (o *oddity) add(describe func() string) {
 }
 
 func (x *index) notes() (notes []string) {
-	for _, o := range []oddity{x.escaping, x.shadowed, x.unreadable} {
+	for _, o := range []faultCount{x.escaping, x.shadowed, x.unreadable} {
 		if o.count == 1 {
 			notes = append(notes, o.first+".")
 		} else if o.count > 1 {
@@ -149,9 +149,9 @@ func (x *index) children(folder id) iter.Seq[id] {
 
 // path returns the name that a node has in the archive.
 func (x *index) path(n id) string {
-	path := string(x.name(n))
+	full := string(x.name(n))
 	for n = x.nodes[n].parent; n != 0; n = x.nodes[n].parent {
-		path = string(x.name(n)) + "/" + path
+		full = string(x.name(n)) + "/" + full
 	}
-	return path
+	return full
 }

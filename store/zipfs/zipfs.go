@@ -48,7 +48,7 @@ func (f *FS) Open(ctx context.Context, name string, file store.File, locate func
 
 func (f *FS) archive(name string, file store.File, locate func(context.Context) (store.File, error)) *archive {
 	a := &archive{fs: f, name: name, locate: locate, modTime: file.Info().ModTime}
-	a.seen.Store(&sighting{file, file.Info().Version, time.Now()})
+	a.seen.Store(&lookup{file, file.Info().Version, time.Now()})
 	return a
 }
 
@@ -58,10 +58,11 @@ type archive struct {
 	name    string
 	modTime time.Time
 	locate  func(context.Context) (store.File, error)
-	seen    atomic.Pointer[sighting] // nil once it is known to be out of date
+	seen    atomic.Pointer[lookup] // nil once it is known to be out of date
 }
 
-type sighting struct {
+// A lookup is the archive's file as it was found at some time.
+type lookup struct {
 	file    store.File
 	version string
 	at      time.Time
@@ -79,7 +80,7 @@ func (a *archive) root() store.Dir { return &dir{archive: a, modTime: a.modTime}
 func (a *archive) current(ctx context.Context) (current snapshot, err error) {
 	// The archive may be replaced while its directory is read.
 	err = store.RetryRead(ctx, func() error {
-		seen, err := a.sight(ctx)
+		seen, err := a.lookUp(ctx)
 		if err != nil {
 			return fmt.Errorf("cannot reach the archive %s: %w", a.name, store.Required(err))
 		}
@@ -94,7 +95,8 @@ func (a *archive) current(ctx context.Context) (current snapshot, err error) {
 	return current, err
 }
 
-func (a *archive) sight(ctx context.Context) (*sighting, error) {
+// lookUp finds the archive's file again, unless the last lookup is within the TTL.
+func (a *archive) lookUp(ctx context.Context) (*lookup, error) {
 	now := time.Now()
 	if seen := a.seen.Load(); seen != nil && seen.at.After(a.fs.Cache.PeriodStart(a.fs.TTL)) {
 		return seen, nil
@@ -103,14 +105,14 @@ func (a *archive) sight(ctx context.Context) (*sighting, error) {
 	if err != nil {
 		return nil, err
 	}
-	seen := &sighting{file, file.Info().Version, now}
+	seen := &lookup{file, file.Info().Version, now}
 	a.seen.Store(seen)
 	return seen, nil
 }
 
 type indexKey string
 
-func (f *FS) index(ctx context.Context, name string, seen *sighting) (*index, error) {
+func (f *FS) index(ctx context.Context, name string, seen *lookup) (*index, error) {
 	if x := f.oversized.Load(); x != nil && x.version == seen.version {
 		return x, nil
 	}

@@ -18,10 +18,7 @@ const holeSize = 64 << 10
 // isComputed reports whether a file is computed from arrays, and can be read in
 // any order. A stored one is read from start to end, or an archive could not
 // check its sum.
-func isComputed(file store.File) bool {
-	_, ok := file.(store.Streamer)
-	return ok
-}
+func isComputed(file store.File) bool { return file.Info().Computed }
 
 func (c *Copy) bufferFor(file store.File) int64 {
 	if isComputed(file) || c.source.Source.Remote {

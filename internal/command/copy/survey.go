@@ -87,7 +87,7 @@ func (c *Copy) measure(ctx context.Context, p *piece, state *dest.Digest) error 
 		p.size.add(file)
 		c.bar.Add(file.Info().Size)
 		if key := p.key + "\x00" + l.key; c.source.Options.View == session.StoreView {
-			state.Add(describe(key, file))
+			state.Add(describe(key, l.name, file))
 		} else {
 			state.Add(fmt.Sprint(key, "\x00", file.Info().Size))
 		}
@@ -127,14 +127,12 @@ func depth(key string) int { return strings.Count(key, "/") }
 
 // describe says what tells a file from its other versions in any process, which
 // a version does not if it holds a device number or a generated array's identity.
-func describe(key string, file store.File) string {
+func describe(key, name string, file store.File) string {
 	info := file.Info()
-	switch kind, rest, _ := strings.Cut(info.Version, ":"); kind {
-	case "file":
-		return fmt.Sprint(key, "\x00", info.Size, info.ModTime.UnixNano())
-	case "computed":
-		_, inputs, _ := strings.Cut(rest, "@")
-		return fmt.Sprint(key, "\x00", info.Size, info.ModTime.UnixNano(), inputs)
+	onFilesystem := !info.ChangeTime.IsZero()
+	isComputedChunk := info.Computed && !meta.IsDocument(name) // a document's version is a hash of its text
+	if onFilesystem || isComputedChunk {
+		return fmt.Sprint(key, "\x00", info.Size, info.ModTime.UnixNano(), info.Inputs)
 	}
 	return key + "\x00" + info.Version
 }
@@ -151,7 +149,7 @@ func (c *Copy) describeOrigins(ctx context.Context, state *dest.Digest) error {
 		if c.options.Narrow && seen.Add(1) > free+c.Objects+c.Bytes/bytesPerFile {
 			return errors.New("too many files")
 		}
-		state.Add(describe(l.key, file))
+		state.Add(describe(l.key, l.name, file))
 		return nil
 	})
 }

@@ -126,7 +126,7 @@ func BoardOf(ctx context.Context, root store.Dir, key string) (Board, error) {
 
 // LocalPath returns the path of the board's [Folder], or "" if that is not local.
 func (b Board) LocalPath() string {
-	if local, ok := b.store.(interface{ LocalPath() string }); ok {
+	if local, ok := b.store.(vfs.DirWriter); ok {
 		return filepath.Join(local.LocalPath(), b.folder)
 	}
 	return ""
@@ -252,7 +252,7 @@ func (b Board) names(ctx context.Context) (names []string, _ error) {
 // subdirectory is [store.Sub], but in a bucket lists with a single request and
 // hides nothing.
 func subdirectory(dir store.Dir, key string) store.Dir {
-	if bucket, ok := dir.(interface{ Sub(key string) store.Dir }); ok && key != "" {
+	if bucket, ok := dir.(vfs.Bucket); ok && key != "" {
 		return bucket.Sub(key)
 	}
 	return store.Sub(dir, key)
