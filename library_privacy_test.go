@@ -13,6 +13,7 @@ import (
 	"github.com/zarrfs/zarrfs/store/local"
 	"github.com/zarrfs/zarrfs/view/chunks"
 	"github.com/zarrfs/zarrfs/view/files"
+	"github.com/zarrfs/zarrfs/view/v2"
 	"github.com/zarrfs/zarrfs/zarr/convert"
 )
 

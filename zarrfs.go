@@ -50,7 +50,7 @@ func (o Options) forTree(source string) session.Options {
 		view = session.ChunksView
 	}
 	return session.Options{
-		Source: source, View: view, Cache: o.Cache, TTL: o.TTL, Embedded: true,
+		Source: source, View: view, Cache: o.Cache, TTL: o.TTL,
 		Remote: remote.Options{
 			Anonymous: o.Anonymous, Headers: o.Headers, Timeout: o.Timeout, AbsentStatus: o.AbsentStatus, CacheLocal: o.CacheLocal,
 			StrictConditions: true,

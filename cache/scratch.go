@@ -2,13 +2,13 @@ package cache
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"sync"
 	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/sys/spill"
 )
 
@@ -47,7 +47,7 @@ func (c *Cache) NewScratch(size int64) (*Scratch, error) {
 	var err error
 	if s.file, err = c.scratch.create(); err != nil {
 		c.scratch.free(size)
-		return nil, fmt.Errorf("cannot spill to disk; choose another --cache-dir: %w", err)
+		return nil, option.Errorf("cannot spill to disk; choose another --cache-dir: %w", err)
 	}
 	return s, nil
 }
@@ -93,7 +93,7 @@ func (s *Scratch) grow(size int64) error {
 			if size <= space.limit && s.cache.dropSpilled() {
 				continue
 			}
-			return fmt.Errorf("%w of %s; raise --cache-dir-size or --cache-size", ErrNoRoom, humanize.IBytes(uint64(space.limit)))
+			return option.Errorf("%w of %s; raise --cache-dir-size or --cache-size", ErrNoRoom, humanize.IBytes(uint64(space.limit)))
 		}
 		if space.used.CompareAndSwap(used, used+more) {
 			s.size, more = size, 0

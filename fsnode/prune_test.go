@@ -49,7 +49,7 @@ func writableTree(t *testing.T) store.Dir {
 		"codecs": [{"name": "sharding_indexed", "configuration": {"chunk_shape": [1, 1, 1], "codecs": ` + raw + `, "index_codecs": ` + raw + `}}]}`,
 	})
 	opened, err := session.Open(t.Context(), session.Options{
-		Source: source, View: "chunks", Writing: &session.Writing{StageSize: 1 << 30}, Embedded: true,
+		Source: source, View: "chunks", Writing: &session.Writing{StageSize: 1 << 30},
 		Cache: cache.Options{Size: 32 << 20}, Log: logs.New(io.Discard, "text"),
 	})
 	testenv.Check(t, err)

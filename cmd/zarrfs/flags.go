@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/engine/transcode"
 	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/view/files"
 )
 
@@ -107,7 +109,12 @@ func shardFlags(sizeByDefault string) []cli.Flag {
 
 func codecFlag(byDefault string) cli.Flag {
 	return valueFlag("codec", "the `CODEC`: zstd[:LEVEL], gzip[:LEVEL], blosc[:CNAME][:LEVEL][:SHUFFLE] or none", byDefault,
-		func(text string) (string, error) { return text, transcode.Options{Codec: text}.Check() })
+		func(text string) (string, error) {
+			if err := (transcode.Options{Codec: text}).Check(); err != nil {
+				return text, errors.New(option.FlagText(err)) // the flag package keeps only the text
+			}
+			return text, nil
+		})
 }
 
 // writeFlags are those of every command that can mount for writing.

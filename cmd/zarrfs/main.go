@@ -16,6 +16,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/location/redact"
 	"github.com/zarrfs/zarrfs/internal/sys/background"
 	"github.com/zarrfs/zarrfs/internal/sys/buffers"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 )
 
 // version is set by the linker in release builds.
@@ -90,12 +91,12 @@ func run(ctx context.Context, args []string) int {
 		if len(args) > 1 && unknown == nil && app.Command(args[1]) != nil {
 			help += " " + args[1]
 		}
-		fmt.Fprintf(os.Stderr, "zarrfs: %v\nSee `%s --help`.\n", redact.Message(err.Error(), typed), help)
+		fmt.Fprintf(os.Stderr, "zarrfs: %v\nSee `%s --help`.\n", redact.Message(option.FlagText(err), typed), help)
 		return 2
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		err = errors.New("interrupted")
 	}
-	fmt.Fprintf(os.Stderr, "zarrfs: %v\n", redact.Message(err.Error(), typed))
+	fmt.Fprintf(os.Stderr, "zarrfs: %v\n", redact.Message(option.FlagText(err), typed))
 	return 1
 }
 

@@ -11,6 +11,8 @@ import (
 // A usageError is a mistake on the command line.
 type usageError struct{ error }
 
+func (e usageError) Unwrap() error { return e.error }
+
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func errNoCommand(name string) error { return usagef("there is no command %q", name) }

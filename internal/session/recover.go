@@ -88,7 +88,7 @@ func (t *Tree) mayReplayElsewhere(k *knownJournal) bool {
 func (t *Tree) replayElsewhere(ctx context.Context, k *knownJournal) error {
 	options := Options{
 		Source: string(k.origin.Source), View: ChunksView, Writing: &Writing{}, StageDir: filepath.Dir(k.Dir),
-		Cache: t.Options.Cache, Remote: t.Options.Remote, Log: t.Options.Log, Embedded: true,
+		Cache: t.Options.Cache, Remote: t.Options.Remote, Log: t.Options.Log,
 	}
 	options.Cache.Dir, options.Remote.CacheLocal = "", false // this tree has the disk cache open
 	if k.origin.View == StoreView {

@@ -35,7 +35,7 @@ func TestAFirstValueOverHTTPTakesFewRequests(t *testing.T) {
 			t.Run(fmt.Sprintf("%s, listings %t", view, lists), func(t *testing.T) {
 				proxy := servers.Through(t, servers.Web(t, servers.Files(folder, lists)))
 				opened := testenv.Must(session.Open(t.Context(), session.Options{
-					Source: proxy.URL + "/s.zarr", View: view, Log: logs.New(io.Discard, "text"), Embedded: true,
+					Source: proxy.URL + "/s.zarr", View: view, Log: logs.New(io.Discard, "text"),
 				}))
 				defer opened.Close()
 				var data []byte

@@ -42,8 +42,6 @@ type Options struct {
 	Log *logs.Log
 	// Observe is that of [source.Options].
 	Observe func(root, path string, access store.Access)
-	// Embedded leaves the garbage collector alone, in a process that is not ours.
-	Embedded bool
 }
 
 // A Tree is an opened source in one view.

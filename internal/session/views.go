@@ -2,10 +2,8 @@ package session
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
-	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/internal/view/chunkview"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/files"
@@ -70,13 +68,7 @@ func (t *Tree) View(ctx context.Context, name string) (store.Dir, error) {
 	if kind.open == nil {
 		return nil, fmt.Errorf("there is no view %q", name)
 	}
-	root, err := kind.open(t, ctx)
-	// A session's selection was typed as flags.
-	var refused *selection.OptionError
-	if errors.As(err, &refused) {
-		return nil, refused.InFlags
-	}
-	return root, err
+	return kind.open(t, ctx)
 }
 
 func (t *Tree) openChunksView(context.Context) (store.Dir, error) { return t.chunksView().Root(), nil }

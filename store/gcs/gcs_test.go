@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/servers"
 	"github.com/zarrfs/zarrfs/store"
@@ -44,7 +45,7 @@ func connectAsUser(t *testing.T, url string) store.Dir {
 	folder := t.TempDir()
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", folder+"/user.json")
 	signed := connect(t, gcs.Options{Endpoint: url})
-	if _, err := store.Stat(t.Context(), signed, "key"); err == nil || !strings.Contains(err.Error(), "--anonymous") {
+	if _, err := store.Stat(t.Context(), signed, "key"); err == nil || !strings.Contains(option.FlagText(err), "--anonymous") {
 		t.Errorf("without credentials: %v", err)
 	}
 	testenv.WriteFiles(t, folder, map[string]string{"user.json": fmt.Sprintf(

@@ -3,7 +3,6 @@ package gcs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/oauth2/google"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store/internal/objects"
 )
 
@@ -42,7 +42,7 @@ func (t *tokens) renew() (*oauth2.Token, error) {
 	source, err := google.DefaultTokenSource(ctx, scope)
 	if err != nil {
 		//nolint:errorlint // a missing key file must not pass for a missing object
-		return nil, fmt.Errorf("no Google credentials: run `gcloud auth application-default login`, "+
+		return nil, option.Errorf("no Google credentials: run `gcloud auth application-default login`, "+
 			"set GOOGLE_APPLICATION_CREDENTIALS, or pass --anonymous for a public bucket (%v)", err)
 	}
 	token, err := source.Token()

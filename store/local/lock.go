@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	temporaryPrefix = ".zarrfs-tmp-"
-	lockPrefix      = ".zarrfs-lock-"
+	temporaryPrefix = store.WorkFolder + "-tmp-"
+	lockPrefix      = store.WorkFolder + "-lock-"
 	// deletedName is what a key is renamed to, inside the token of the claim that deletes it.
 	deletedName = "deleted"
 
@@ -79,10 +79,9 @@ func (r *root) putIf(ctx context.Context, path string, condition store.Condition
 	if err != nil {
 		return err
 	}
-	if err := fill(ctx, file, write); err != nil {
-		return err
-	}
-	return r.commit(ctx, c, condition, filepath.Join(c.lock, c.token), path)
+	return durable.WriteAtomically(file, filler(ctx, write), func() error {
+		return r.commit(ctx, c, condition, filepath.Join(c.lock, c.token), path)
+	})
 }
 
 func (r *root) deleteIf(ctx context.Context, path string, condition store.Condition) error {
@@ -104,7 +103,7 @@ func (r *root) commit(ctx context.Context, c *claim, condition store.Condition, 
 	if err := r.check(c.path, condition); err != nil {
 		return err
 	}
-	err := openFiles.whileClosed(c.path, func() error { return rename(from, to) })
+	err := openFiles.whileClosed(c.path, func() error { return durable.Rename(from, to) })
 	if errors.Is(err, syscall.ENOENT) {
 		return fmt.Errorf("%s: the lock was taken over: %w", c.path, store.ErrConflict)
 	} else if err != nil {
@@ -116,7 +115,7 @@ func (r *root) commit(ctx context.Context, c *claim, condition store.Condition, 
 func (c *claim) acquire(ctx context.Context) error {
 	holder, since := "", time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		err := rename(c.private, c.lock)
+		err := durable.Rename(c.private, c.lock)
 		if !errors.Is(err, fs.ErrExist) { // which ENOTEMPTY matches too
 			return err
 		}
@@ -169,14 +168,14 @@ func removeToken(dir, token string) error {
 	if info.IsDir() {
 		file = filepath.Join(path, deletedName)
 	}
-	if rename(file, aside) == nil {
+	if durable.Rename(file, aside) == nil {
 		_ = os.RemoveAll(aside) // if this fails, what stays is a temporary file and no lock
 	}
 	if os.RemoveAll(path) == nil {
 		return nil
 	}
 	// It holds a file that is hidden already. Under this name it is cleared later.
-	return rename(path, filepath.Join(filepath.Dir(dir), temporaryPrefix+token))
+	return durable.Rename(path, filepath.Join(filepath.Dir(dir), temporaryPrefix+token))
 }
 
 // check returns [store.ErrConflict] unless c holds for path. It opens the file,

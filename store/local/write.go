@@ -36,12 +36,10 @@ func (d *dir) Put(ctx context.Context, key string, c store.Condition, write func
 	if err != nil {
 		return err
 	}
-	err = fill(ctx, file, write)
-	if err == nil {
-		err = openFiles.whileClosed(path, func() error { return rename(temporary, path) })
-	}
+	err = durable.WriteAtomically(file, filler(ctx, write), func() error {
+		return openFiles.whileClosed(path, func() error { return durable.Rename(temporary, path) })
+	})
 	if err != nil {
-		_ = os.Remove(temporary)
 		return err
 	}
 	return durable.Sync(filepath.Dir(path))
@@ -115,7 +113,7 @@ func (d *dir) RenameDir(_ context.Context, from, to string) error {
 	if err := errors.Join(d.root.reach(from, false), d.root.reach(to, true)); err != nil {
 		return err
 	}
-	if err := rename(from, to); err != nil {
+	if err := durable.Rename(from, to); err != nil {
 		return err
 	}
 	return errors.Join(durable.Sync(filepath.Dir(to)), durable.Sync(filepath.Dir(from)))
@@ -188,31 +186,24 @@ func makeDir(path string) error {
 	if err := p.createDir(temporary); err != nil {
 		return err
 	}
-	err := rename(temporary, path)
+	err := durable.Rename(temporary, path)
 	if err != nil {
 		_ = syscall.Rmdir(temporary)
 	}
 	return err
 }
 
-// fill writes file durably, and closes it.
-func fill(ctx context.Context, file *os.File, write func(io.Writer) error) error {
-	err := write(file)
-	if err == nil {
-		err = ctx.Err()
-	}
-	if err == nil {
+// filler returns a function that writes a file and flushes it.
+func filler(ctx context.Context, write func(io.Writer) error) func(*os.File) error {
+	return func(file *os.File) error {
+		if err := cmp.Or(write(file), ctx.Err()); err != nil {
+			return err
+		}
 		// Inode numbers are reused and the kernel's clock is coarse, which could
 		// give this file the version of an earlier one.
 		_ = os.Chtimes(file.Name(), time.Time{}, time.Now())
-		err = file.Sync()
+		return file.Sync()
 	}
-	return cmp.Or(err, file.Close())
-}
-
-// rename, unlike [os.Rename], replaces an empty directory.
-func rename(from, to string) error {
-	return pathError("rename to", to, uninterrupted(func() error { return syscall.Rename(from, to) }))
 }
 
 func pathError(op, path string, err error) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store/request"
 )
 
@@ -40,9 +41,11 @@ type signer struct {
 
 type credentialsError struct{ cause string }
 
-func (e *credentialsError) Error() string {
-	return "no AWS credentials: set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, " +
-		"or pass --anonymous for a public bucket (" + e.cause + ")"
+func (e *credentialsError) Error() string { return e.Unwrap().Error() }
+
+func (e *credentialsError) Unwrap() error {
+	return option.Errorf("no AWS credentials: set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "+
+		"or pass --anonymous for a public bucket (%s)", e.cause)
 }
 
 func (s *signer) Retrieve(ctx context.Context) (aws.Credentials, error) {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/servers"
 	"github.com/zarrfs/zarrfs/store"
@@ -78,7 +79,7 @@ func TestAbsentStatusIsAdvisedOnlyWhereItMayHelp(t *testing.T) {
 			_, _ = store.Stat(t.Context(), dir, key)
 		}
 		_, err := store.Stat(t.Context(), dir, "refused")
-		if !errors.Is(err, fs.ErrPermission) || strings.Contains(err.Error(), "--absent-status") != c.advised {
+		if !errors.Is(err, fs.ErrPermission) || strings.Contains(option.FlagText(err), "--absent-status") != c.advised {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/servers"
 	"github.com/zarrfs/zarrfs/store"
@@ -119,7 +120,7 @@ func TestCredentials(t *testing.T) {
 
 	t.Setenv("AWS_ACCESS_KEY_ID", "")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
-	if _, err := store.Stat(t.Context(), connect(t, s3.Options{}), "key"); err == nil || !strings.Contains(err.Error(), "--anonymous") {
+	if _, err := store.Stat(t.Context(), connect(t, s3.Options{}), "key"); err == nil || !strings.Contains(option.FlagText(err), "--anonymous") {
 		t.Errorf("without credentials: %v", err)
 	}
 

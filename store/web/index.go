@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/internal/objects"
 )
@@ -58,8 +59,8 @@ func (s *site) refusePage(ctx context.Context, target *url.URL, key string) erro
 	if found, _ := parsePage(bytes.NewReader(start), target); found.titled && endsWithKey(response.Request.URL, key) { // reading memory cannot fail
 		return objects.ErrDirectory
 	}
-	return objects.NewStatusError(response, "the server sent a web page in place of data "+
-		"(check the URL and credentials; if this is how it reports absent keys, pass --absent-status 200)")
+	return option.Errorf("%w (check the URL and credentials; if this is how it reports absent keys, pass --absent-status 200)",
+		objects.NewStatusError(response, "the server sent a web page in place of data"))
 }
 
 // List returns the links of the directory's page. If those may not be all of its

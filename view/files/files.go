@@ -88,7 +88,7 @@ type view struct {
 
 func newView(ctx context.Context, source store.Dir, options Options, formats []filemap.Format) (store.Dir, error) {
 	nodes := catalog.New(source, options.Cache, options.TTL)
-	chosen, err := selection.ResolveOptions(nodes.AcceptRecent(ctx), source, selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Chunks: options.Chunks})
+	chosen, err := selection.Resolve(nodes.AcceptRecent(ctx), source, selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Chunks: options.Chunks})
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ type Options struct {
 // New returns the view of source. It reads only what it takes to check the selection.
 func New(ctx context.Context, source store.Dir, options Options) (store.Dir, error) {
 	nodes := catalog.New(source, options.Cache, options.TTL)
-	chosen, err := selection.ResolveOptions(nodes.AcceptRecent(ctx), source, selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Chunks: options.Chunks})
+	chosen, err := selection.Resolve(nodes.AcceptRecent(ctx), source, selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Chunks: options.Chunks})
 	if err != nil {
 		return nil, err
 	}

@@ -2,12 +2,12 @@ package selection
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/convention/ome"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -42,11 +42,11 @@ func (a *imageAxes) add(ctx context.Context, found catalog.Found, cuts []cut) ([
 	for _, c := range cuts {
 		axis := slices.Index(names, c.dimension)
 		if axis != slices.Index(a.byRank[rank], c.dimension) {
-			return nil, fmt.Errorf("--slice %s: the images differ in their axes, %v and %v; choose among them with --array", c.text, a.byRank[rank], names)
+			return nil, option.Errorf("--slice %s: the images differ in their axes, %v and %v; choose among them with --array", c.text, a.byRank[rank], names)
 		}
 		for _, other := range cuts {
 			if number, ok := other.axis(); ok && number == axis {
-				return nil, fmt.Errorf("--slice %s and %s both cut the dimension %q", other.text, c.text, c.dimension)
+				return nil, option.Errorf("--slice %s and %s both cut the dimension %q", other.text, c.text, c.dimension)
 			}
 		}
 	}

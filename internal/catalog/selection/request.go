@@ -6,7 +6,6 @@
 package selection
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
@@ -53,7 +53,7 @@ func Parse(flags Flags) (r Request, err error) {
 				return r, err
 			}
 			if slices.ContainsFunc(r.cuts, func(other cut) bool { return other.dimension == c.dimension }) {
-				return r, fmt.Errorf("--slice names %q twice", c.dimension)
+				return r, option.Errorf("--slice names %q twice", c.dimension)
 			}
 			r.cuts = append(r.cuts, c)
 		}
@@ -97,7 +97,7 @@ type cut struct {
 }
 
 func parseCut(text string) (cut, error) {
-	malformed := fmt.Errorf("--slice %q: want DIMENSION=START:STOP, such as time=0:365 or 0=100:", text) //nolint:revive,staticcheck // the colon is part of the example
+	malformed := option.Errorf("--slice %q: want DIMENSION=START:STOP, such as time=0:365 or 0=100:", text) //nolint:revive,staticcheck // the colon is part of the example
 	equals := strings.LastIndexByte(text, '=')
 	if equals < 1 {
 		return cut{}, malformed
@@ -105,7 +105,7 @@ func parseCut(text string) (cut, error) {
 	c := cut{text: text, dimension: strings.TrimSpace(text[:equals]), stop: math.MaxInt64}
 	bounds := strings.Split(text[equals+1:], ":")
 	if len(bounds) > 2 {
-		return c, fmt.Errorf("--slice %q: a slice cannot have a step", text)
+		return c, option.Errorf("--slice %q: a slice cannot have a step", text)
 	} else if len(bounds) < 2 {
 		return c, malformed
 	}
@@ -118,7 +118,7 @@ func parseCut(text string) (cut, error) {
 		}
 	}
 	if (c.start < 0) == (c.stop < 0) && c.stop <= c.start {
-		return c, fmt.Errorf("--slice %q is empty: STOP is not included, and must be above START", text)
+		return c, option.Errorf("--slice %q is empty: STOP is not included, and must be above START", text)
 	}
 	return c, nil
 }
@@ -158,17 +158,17 @@ func parseShapes(flag string, specs []string) (shapes, error) {
 		for text := range strings.SplitSeq(spec[equals+1:], ",") {
 			length, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
 			if err != nil || length < 1 && length != wholeAxis {
-				return s, fmt.Errorf("%s %q: want lengths such as 1,512 or PATH=1,512, with -1 for a whole axis", flag, spec)
+				return s, option.Errorf("%s %q: want lengths such as 1,512 or PATH=1,512, with -1 for a whole axis", flag, spec)
 			}
 			list = append(list, length)
 		}
 		switch path := cleanPath(spec[:max(equals, 0)]); {
 		case equals < 0 && s.bare != nil:
-			return s, fmt.Errorf("%s has two lists for all arrays; write PATH=%s for one array", flag, spec)
+			return s, option.Errorf("%s has two lists for all arrays; write PATH=%s for one array", flag, spec)
 		case equals < 0:
 			s.bare = list
 		case s.byPath[path] != nil:
-			return s, fmt.Errorf("%s names %q twice", flag, path)
+			return s, option.Errorf("%s names %q twice", flag, path)
 		default:
 			s.byPath[path] = list
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -40,7 +41,7 @@ func (r Request) Resolve(ctx context.Context, root store.Dir) (*Selection, error
 	err := cmp.Or(survey.checkPaths(ctx, root), survey.checkLists(), survey.bindCuts(s.byName), ctx.Err())
 	switch {
 	case err != nil && errors.Is(failure, store.ErrUnlistable):
-		return nil, fmt.Errorf("%w; %w, so name each array with --array", err, failure)
+		return nil, option.Errorf("%w; %w, so name each array with --array", err, failure)
 	case err != nil && failure != nil:
 		return nil, fmt.Errorf("%w; part of the source could not be read: %w", err, store.Required(failure))
 	case err != nil:
@@ -110,7 +111,7 @@ func (s *survey) add(ctx context.Context, found catalog.Found) error {
 			list = lists.bare
 		}
 		if len(list) > rank {
-			return fmt.Errorf("%s gives %d lengths, but the array %q has %d dimensions; shorten the list or leave the array out with --array",
+			return option.Errorf("%s gives %d lengths, but the array %q has %d dimensions; shorten the list or leave the array out with --array",
 				lists.flag, len(list), cmp.Or(found.Path, RootName), rank)
 		}
 	}
@@ -152,13 +153,13 @@ func (s *survey) checkPaths(ctx context.Context, root store.Dir) error {
 			break
 		}
 	}
-	return fmt.Errorf("%s %q matches no %sarray; %s", first.flag, first.path, which, offer(which+"arrays", paths))
+	return option.Errorf("%s %q matches no %sarray; %s", first.flag, first.path, which, offer(which+"arrays", paths))
 }
 
 func (s *survey) checkLists() error {
 	for _, lists := range s.lists() {
 		if len(lists.bare) > s.maxRank {
-			return fmt.Errorf("%s gives %d lengths, but no array has more than %d dimensions", lists.flag, len(lists.bare), s.maxRank)
+			return option.Errorf("%s gives %d lengths, but no array has more than %d dimensions", lists.flag, len(lists.bare), s.maxRank)
 		}
 	}
 	return nil
@@ -169,15 +170,15 @@ func (s *survey) bindCuts(byName map[string]cut) error {
 	for _, c := range s.cuts {
 		names, length, found := s.meaning(c)
 		if !found {
-			return fmt.Errorf("--slice %s: no array has that dimension; %s, and axis numbers are below %d",
+			return option.Errorf("--slice %s: no array has that dimension; %s, and axis numbers are below %d",
 				c.text, offer("dimension names", slices.Sorted(maps.Keys(s.longest))), s.maxRank)
 		}
 		if start, stop := c.within(length); start == stop {
-			return fmt.Errorf("--slice %s is empty: that dimension has length %d", c.text, length)
+			return option.Errorf("--slice %s is empty: that dimension has length %d", c.text, length)
 		}
 		for _, name := range names {
 			if other, taken := byName[name]; taken && other != c {
-				return fmt.Errorf("--slice %s and %s both cut the dimension %q", other.text, c.text, name)
+				return option.Errorf("--slice %s and %s both cut the dimension %q", other.text, c.text, name)
 			}
 			byName[name] = c
 		}

@@ -2,9 +2,9 @@ package selection
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
@@ -58,12 +58,12 @@ func (r Request) ShardShape(path string, shape, chunks []int64) ([]int64, error)
 		case named == nil && slices.Equal(wholeChunks, chunks):
 			return chunks, nil // one chunk, such as a coordinate, which a list for all arrays was not meant for
 		default:
-			return nil, fmt.Errorf("--shards %v is not a multiple of the chunk shape %v of %q; change it, or give that array a list of its own",
+			return nil, option.Errorf("--shards %v is not a multiple of the chunk shape %v of %q; change it, or give that array a list of its own",
 				shards, chunks, cmp.Or(path, RootName))
 		}
 	}
 	if counts := grid.Count(shards, chunks); grid.Product(counts...) > shardcodec.MaxChunks {
-		return nil, fmt.Errorf("--shards %v puts %v chunks of %q in a shard, and the limit is %d in all",
+		return nil, option.Errorf("--shards %v puts %v chunks of %q in a shard, and the limit is %d in all",
 			shards, counts, cmp.Or(path, RootName), shardcodec.MaxChunks)
 	}
 	return shards, nil

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -46,11 +47,11 @@ func Parse(text string) (Setting, error) {
 	}
 	c, known := Default(words[0])
 	if !known {
-		return c, fmt.Errorf("--codec %q: choose zstd, gzip, blosc or none, with any settings after it, as in zstd:9", text)
+		return c, option.Errorf("--codec %q: choose zstd, gzip, blosc or none, with any settings after it, as in zstd:9", text)
 	}
 	for _, word := range words[1:] {
 		if !c.set(word) {
-			return c, fmt.Errorf("--codec %q: %q does not fit; %s takes %s", text, word, c.Name, map[string]string{
+			return c, option.Errorf("--codec %q: %q does not fit; %s takes %s", text, word, c.Name, map[string]string{
 				"none": "no settings", "gzip": "a level from 0 to 9", "zstd": `a level from -7 to 22, and "checksum"`,
 				"blosc": "lz4, lz4hc, zstd or zlib, a level from 0 to 9, noshuffle, shuffle or bitshuffle, and blocksize=BYTES",
 			}[c.Name])

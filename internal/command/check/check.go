@@ -16,6 +16,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/internal/command/progress"
 	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -109,7 +110,7 @@ func (c *checker) nodes(ctx context.Context) iter.Seq[catalog.Found] {
 func (c *checker) fail(key string, why error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.report.Problems = append(c.report.Problems, Problem{key, why.Error()})
+	c.report.Problems = append(c.report.Problems, Problem{key, option.FlagText(why)})
 }
 
 // noteFile reports a file of the node at path as stray, unless it is metadata.

@@ -2,8 +2,8 @@ package dest
 
 import "fmt"
 
-// An Advised error names a way out that takes the command's flags. A caller who
-// has none reports the Cause.
+// An Advised error names a way out that only the command has, such as resuming.
+// The library reports the Cause.
 type Advised struct {
 	Cause  error
 	Advice string

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -71,9 +72,9 @@ func Gather(ctx context.Context, name string, source store.Dir, views ...store.D
 			err = node.addNotes(ctx, views)
 		}
 		if errors.Is(err, store.ErrUnlistable) {
-			node.Notes = append(node.Notes, err.Error())
+			node.Notes = append(node.Notes, option.FlagText(err))
 		} else if err != nil {
-			node.Error = err.Error()
+			node.Error = option.FlagText(err)
 		}
 	}
 	if !report.Failed() && !slices.ContainsFunc(report.Nodes, func(n Node) bool { return n.Kind != "directory" }) {

@@ -24,7 +24,7 @@ const (
 //
 // A block is whole chunks of the target, and is filled by decoding each chunk of
 // the source that it touches. So it should be whole chunks of the source too. If
-// nothing near that fits the budget, the values are staged: read in slabs of
+// nothing near that fits the budget, the values are tiled: read in slabs of
 // source chunks, and cut up by block in a temporary store.
 type blocking struct {
 	// The block either lies within one object, or is whole objects.
@@ -32,7 +32,7 @@ type blocking struct {
 	// task is the larger of the block and the object.
 	task    []int64
 	decodes float64
-	slab    []int64 // nil unless staged
+	slab    []int64 // nil unless tiled
 }
 
 func (j *job) chooseBlocking() blocking {

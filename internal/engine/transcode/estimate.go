@@ -64,7 +64,7 @@ func (j *job) estimate() (Estimate, error) {
 	}
 	if p.slab != nil {
 		e.Memory = max(e.Memory, int64(j.workers(p.slabMemory()))*p.slabMemory())
-		e.Scratch, e.Rounds = min(e.Bytes, j.stageRoom()), grid.CeilDiv(e.Bytes, j.stageRoom())
+		e.Scratch, e.Rounds = min(e.Bytes, j.tileRoom()), grid.CeilDiv(e.Bytes, j.tileRoom())
 	}
 	return e, nil
 }

@@ -52,6 +52,7 @@ func (j *job) move(ctx context.Context) error {
 	m := &mover{job: j, offset: grid.Count(j.window.Start, j.chunks), counts: j.sourceGrid(), fill: j.newFillTest()}
 	if j.sourceLayout != nil {
 		m.shards = shards.NewReader(j.dir, j.source, j.sourceLayout, j.Cache, ttl)
+		m.shards.Path = j.path
 	}
 	m.filled = sync.OnceValues(func() (store.File, error) {
 		stored, err := j.filler(j.moved, j.source.Fill)
@@ -77,7 +78,7 @@ func (m *mover) moveObject(ctx context.Context, object grid.Box) error {
 	extents, at := make([]shards.Extent, chunks.Len()), strided.Dense(nil, chunks, 1)
 	err := parallel.Slice(ctx, maxRequests, slices.Collect(chunks.Cloned()), func(ctx context.Context, chunk []int64) (err error) {
 		extents[at.At(chunk)], err = m.find(ctx, chunk)
-		return m.blame(err)
+		return store.Required(err)
 	})
 	if err != nil {
 		return err
@@ -148,9 +149,9 @@ func (m *mover) find(ctx context.Context, chunk []int64) (extent shards.Extent, 
 	default:
 		key := m.source.Keys.Format(index)
 		if extent.File, err = store.Stat(ctx, m.dir, key); err != nil {
-			err = fmt.Errorf("chunk %s: %w", key, err)
+			err = fmt.Errorf("chunk %s: %w", store.Join(m.path, key), err)
 		} else if extent.Length = extent.File.Info().Size; extent.Length == 0 {
-			err = fmt.Errorf("chunk %s: it is empty", key)
+			err = fmt.Errorf("chunk %s: it is empty", store.Join(m.path, key))
 		}
 	}
 	if !errors.Is(err, store.ErrNotFound) {
@@ -169,7 +170,7 @@ func (m *mover) inspect(chunk []int64, stored []byte) error {
 	}
 	index, object := m.inSource(chunk)
 	if m.shards != nil {
-		return m.blame(fmt.Errorf("shard %s: chunk %v: %w", m.source.Keys.Format(object), index, err))
+		return fmt.Errorf("shard %s: chunk %v: %w", store.Join(m.path, m.source.Keys.Format(object)), index, err)
 	}
-	return m.blame(fmt.Errorf("chunk %s: %w", m.source.Keys.Format(object), err))
+	return fmt.Errorf("chunk %s: %w", store.Join(m.path, m.source.Keys.Format(object)), err)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/internal/codec/compressor"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/shardcodec"
 )
 
@@ -33,7 +34,6 @@ type Options struct {
 func (o Options) Check() error {
 	orders := []shardcodec.Order{"", shardcodec.Morton, shardcodec.Lexicographic, shardcodec.Colexicographic, shardcodec.Unordered}
 	sharding := len(o.Shards) > 0 || o.ShardSize != 0 || len(o.Nested) > 0 || o.IndexLocation != "" || o.ChunkOrder != ""
-	const shardFlags = "--shards, --shard-size, --index-location or --chunk-order"
 	switch {
 	case !slices.Contains([]int{0, 2, 3}, o.Format):
 		return fmt.Errorf("the Zarr format is %d, want 2 or 3", o.Format)
@@ -44,9 +44,9 @@ func (o Options) Check() error {
 	case o.ShardSize < 0:
 		return errors.New("the shard size is negative")
 	case sharding && o.Format == 2:
-		return errors.New("there are no shards in Zarr v2, so --format 2 cannot go with " + shardFlags)
+		return option.Errorf("there are no shards in Zarr v2, so --format 2 cannot go with --shards, --shard-size, --index-location or --chunk-order")
 	case sharding && o.NoShards:
-		return errors.New("--no-shards cannot go with " + shardFlags)
+		return option.Errorf("--no-shards cannot go with --shards, --shard-size, --index-location or --chunk-order")
 	}
 	if _, err := compressor.Parse(o.Codec); o.Codec != "" && err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/engine/strided"
 	"github.com/zarrfs/zarrfs/internal/sys/buffers"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
@@ -42,7 +43,7 @@ type pass struct {
 type consumer func(ctx context.Context, b *block, values engine.Values) error
 
 func (j *job) newPass() (*pass, error) {
-	source, err := engine.OpenNode(j.dir, j.node, engine.Options{Cache: j.Cache, TTL: ttl})
+	source, err := engine.OpenNode(j.dir, j.node, engine.Options{Cache: j.Cache, TTL: ttl, Path: j.path})
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +120,7 @@ func (p *pass) inOrder(task, cells grid.Box) iter.Seq[[]int64] {
 
 func (p *pass) run(ctx context.Context, use consumer) error {
 	if p.slab != nil {
-		return p.runStaged(ctx, use)
+		return p.runTiled(ctx, use)
 	}
 	return p.deliver(ctx, p.blocks, use, func(ctx context.Context, b *block, values engine.Values) error {
 		defer p.advance(p.bytes(b.box.Len()))
@@ -130,7 +131,7 @@ func (p *pass) run(ctx context.Context, use consumer) error {
 // read decodes a box, and asks for no chunk if the source is known to have none there.
 func (p *pass) read(ctx context.Context, values engine.Values, box grid.Box) error {
 	if p.mayHold(box) || values.Elements != nil {
-		return p.blame(p.values.ReadOnce(ctx, values, box))
+		return store.Required(p.values.ReadOnce(ctx, values, box))
 	}
 	strided.Repeat(values.Bytes, p.source.Fill)
 	return nil

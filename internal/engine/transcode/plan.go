@@ -14,6 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/internal/convention/translate"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -100,7 +101,7 @@ func (p *planner) survey(ctx context.Context) (map[string]catalog.Found, error) 
 	for node, err := range walk(ctx, p.plan.source) {
 		switch {
 		case errors.Is(err, store.ErrUnlistable):
-			return nil, fmt.Errorf("%w; name each array with --array", err)
+			return nil, option.Errorf("%w; name each array with --array", err)
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", cmp.Or(node.Path, "the root"), err)
 		case node.Key != "":
@@ -165,9 +166,9 @@ func (p *planner) add(ctx context.Context, found catalog.Found) error {
 	reserved := append(meta.DocumentKeys(), store.WorkFolder)
 	switch {
 	case found.Invalid != nil:
-		return fmt.Errorf("%s: %w; repair it, or choose the other arrays with --array", found.Key, found.Invalid)
+		return option.Errorf("%s: %w; repair it, or choose the other arrays with --array", found.Key, found.Invalid)
 	case found.Path != "" && (!store.ValidKey(found.Path) || slices.Contains(reserved, path.Base(found.Path))):
-		return errors.New("an array or group cannot have that name; choose the other arrays with --array")
+		return option.Errorf("an array or group cannot have that name; choose the other arrays with --array")
 	}
 	attributes, err := p.selection.Attributes(ctx, catalog.TreeOf(p.plan.source), found.Path, found.Node.Node)
 	if err != nil {

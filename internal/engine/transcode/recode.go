@@ -9,6 +9,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
@@ -44,7 +45,7 @@ func (j *job) verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	written, err := engine.Open(j.dest, j.target, engine.Options{Cache: j.Cache, TTL: ttl})
+	written, err := engine.Open(j.dest, j.target, engine.Options{Cache: j.Cache, TTL: ttl, Path: j.path})
 	if err != nil {
 		return err
 	}
@@ -53,7 +54,7 @@ func (j *job) verify(ctx context.Context) error {
 		got, release := p.borrow(b.box)
 		defer release()
 		if err := written.ReadOnce(ctx, got, b.box); err != nil {
-			return fmt.Errorf("in the result, %w", j.blame(err))
+			return fmt.Errorf("in the result, %w", store.Required(err))
 		}
 		if bytes.Equal(got.Bytes, want.Bytes) && slices.EqualFunc(got.Elements, want.Elements, bytes.Equal) {
 			return nil
@@ -71,5 +72,5 @@ func (j *job) difference(box grid.Box, got, want engine.Values) error {
 	}
 	element := grid.Single(grid.Unravel(int64(position), box.Shape())).Shift(box.Start)
 	key := j.target.Keys.Format(j.target.Grid().ChunkOf(element.Start))
-	return j.blame(fmt.Errorf("chunk %s of the result differs from the source at element %v", key, element.Start))
+	return fmt.Errorf("chunk %s of the result differs from the source at element %v", store.Join(j.path, key), element.Start)
 }

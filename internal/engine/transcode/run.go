@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -147,28 +146,4 @@ func (j *job) advance(bytes int64) {
 	if j.Progress != nil {
 		j.Progress(bytes)
 	}
-}
-
-// A readError is an error from reading an array, whose key it completes.
-type readError struct {
-	error
-	path string
-}
-
-func (e readError) Unwrap() error { return e.error }
-
-func (e readError) Error() string {
-	kind, key, _ := strings.Cut(e.error.Error(), " ")
-	if kind != "chunk" && kind != "shard" {
-		return e.error.Error()
-	}
-	return kind + " " + store.Join(e.path, key)
-}
-
-// blame gives an error that begins "chunk KEY" or "shard KEY" the whole key.
-func (j *job) blame(err error) error {
-	if err == nil {
-		return nil
-	}
-	return readError{store.Required(err), j.path}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/engine/transcode"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/zarrtest"
 	"github.com/zarrfs/zarrfs/shardcodec"
@@ -423,7 +424,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"larger than the limit": {Chunks: []string{"100000,100000"}},
 		"cannot have that name": {},
 	} {
-		if _, err := transcode.NewPlan(t.Context(), memory.New(files), options); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := transcode.NewPlan(t.Context(), memory.New(files), options); err == nil || !strings.Contains(option.FlagText(err), want) {
 			t.Errorf("%+v: %v, want %q", options, err, want)
 		}
 	}

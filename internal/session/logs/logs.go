@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 )
 
 const (
@@ -40,12 +42,21 @@ type Log struct {
 	recent  []Error
 }
 
-// New returns a log in the format "text" or "json".
-func New(w io.Writer, format string) *Log {
-	if format == "json" {
-		return Over(slog.NewJSONHandler(w, nil))
+// withFlags words an error for the command's users.
+func withFlags(_ []string, attr slog.Attr) slog.Attr {
+	if err, ok := attr.Value.Any().(error); ok {
+		return slog.String(attr.Key, option.FlagText(err))
 	}
-	l := Over(slog.NewTextHandler(w, nil))
+	return attr
+}
+
+// New returns the command's log, in the format "text" or "json".
+func New(w io.Writer, format string) *Log {
+	options := &slog.HandlerOptions{ReplaceAttr: withFlags}
+	if format == "json" {
+		return Over(slog.NewJSONHandler(w, options))
+	}
+	l := Over(slog.NewTextHandler(w, options))
 	l.text = w
 	return l
 }
@@ -80,7 +91,7 @@ func (l *Log) admit(record slog.Record) (write, last bool) {
 	var text strings.Builder
 	text.WriteString(record.Message)
 	record.Attrs(func(attr slog.Attr) bool {
-		fmt.Fprintf(&text, ": %v", attr.Value)
+		fmt.Fprintf(&text, ": %v", withFlags(nil, attr).Value)
 		return true
 	})
 	line := text.String()

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/source/remote"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/servers"
 	"github.com/zarrfs/zarrfs/store"
@@ -142,7 +143,7 @@ func TestLastingFaultsFailAndHeal(t *testing.T) {
 			testenv.Check(t, err)
 			proxy.Inject(servers.Always(fault))
 			_, _, err = store.ReadFile(t.Context(), node.(store.Dir), "key", 100)
-			if kindOf(nil, err) != "failure" || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "/key") ||
+			if kindOf(nil, err) != "failure" || !strings.Contains(option.FlagText(err), want) || !strings.Contains(err.Error(), "/key") ||
 				errors.Is(err, fs.ErrPermission) != (fault == 401 || fault == 403) ||
 				errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 				t.Errorf("got %v", err)

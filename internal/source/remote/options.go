@@ -1,11 +1,12 @@
 package remote
 
 import (
-	"fmt"
 	"net/http"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 )
 
 func parseHeaders(lines []string) (http.Header, error) {
@@ -15,11 +16,11 @@ func parseHeaders(lines []string) (http.Header, error) {
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 		if !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			// It is not quoted, because it may hold a secret.
-			return nil, fmt.Errorf(`--header number %d is not one line of the form "Name: value"`, i+1)
+			return nil, option.Errorf(`--header number %d is not one line of the form "Name: value"`, i+1)
 		}
 		name = http.CanonicalHeaderKey(name)
 		if name == "Range" || strings.HasPrefix(name, "If-") {
-			return nil, fmt.Errorf("--header cannot set %s, which would change what is read", name)
+			return nil, option.Errorf("--header cannot set %s, which would change what is read", name)
 		}
 		header.Add(name, value)
 	}
@@ -28,13 +29,13 @@ func parseHeaders(lines []string) (http.Header, error) {
 
 func checkOptions(options Options) error {
 	if options.Timeout < 0 {
-		return fmt.Errorf("--timeout is %v, and must be positive", options.Timeout)
+		return option.Errorf("--timeout is %v, and must be positive", options.Timeout)
 	}
 	for _, status := range options.AbsentStatus {
 		refusal := status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests &&
 			status != http.StatusPreconditionFailed && status != http.StatusRequestedRangeNotSatisfiable
 		if !refusal && status != http.StatusOK && status != http.StatusNoContent {
-			return fmt.Errorf("--absent-status %d would turn failures into fill values; give a status such as 403", status)
+			return option.Errorf("--absent-status %d would turn failures into fill values; give a status such as 403", status)
 		}
 	}
 	return nil

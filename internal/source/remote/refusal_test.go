@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/zarrfs/zarrfs/internal/source/remote"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/testenv/servers"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -22,7 +23,7 @@ func TestABucketThatRefusesEverythingIsNotAbsent(t *testing.T) {
 	const url = "s3://bucket/a.zarr"
 	for _, absent := range [][]int{nil, {http.StatusForbidden}} {
 		_, err := newOpener(t, remote.Options{Source: url, AbsentStatus: absent}).Open(t.Context(), url)
-		if !errors.Is(err, fs.ErrPermission) || errors.Is(err, store.ErrNotFound) || strings.Contains(err.Error(), "--absent-status") {
+		if !errors.Is(err, fs.ErrPermission) || errors.Is(err, store.ErrNotFound) || strings.Contains(option.FlagText(err), "--absent-status") {
 			t.Errorf("with %v: %v", absent, err)
 		}
 	}

@@ -58,7 +58,7 @@ func (o *Opener) newTree(top store.Dir, url string) *tree {
 }
 
 // ownFolder holds zarrfs's own files in a store, such as the notices of journals.
-const ownFolder = ".zarrfs"
+const ownFolder = store.WorkFolder
 
 func (t *tree) hides(name string) bool { return name == ownFolder && !t.isDestination }
 

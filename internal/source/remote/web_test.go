@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/source/remote"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/servers"
 	"github.com/zarrfs/zarrfs/store"
@@ -154,7 +155,7 @@ func TestAWebPageIsNeitherDataNorAbsence(t *testing.T) {
 			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(`<!doctype html><title>Sign in</title><a href="help">Help me</a>`))
 		}
 	})) + "/s"
-	if _, err := newOpener(t, remote.Options{}).Open(t.Context(), url); kindOf(nil, err) != "failure" || !strings.Contains(err.Error(), "--absent-status 200") {
+	if _, err := newOpener(t, remote.Options{}).Open(t.Context(), url); kindOf(nil, err) != "failure" || !strings.Contains(option.FlagText(err), "--absent-status 200") {
 		t.Errorf("got %v", err)
 	}
 	dir := open(t, url, remote.Options{AbsentStatus: []int{200}})

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -45,7 +46,7 @@ func (b *Bucket) classify(ctx context.Context, key string, err error) error {
 	case status.Status != http.StatusForbidden:
 		return err
 	case b.access.listed.Load() || b.access.first.Load() != nil:
-		return fmt.Errorf("%w (check the credentials; if this is how the server reports absent keys, pass --absent-status 403)", err)
+		return option.Errorf("%w (check the credentials; if this is how the server reports absent keys, pass --absent-status 403)", err)
 	}
 	return fmt.Errorf("%w (check the URL and the credentials)", err)
 }

@@ -75,6 +75,14 @@ type transientError struct {
 
 func (e *transientError) Error() string { return e.text }
 
+// FlagText implements option.Worded.
+func (e *transientError) FlagText() string {
+	if e.stalled {
+		return e.text + " (see --timeout)"
+	}
+	return e.text
+}
+
 // Transient marks a fault as worth another try.
 func Transient(err error) error {
 	if known, ok := errors.AsType[*transientError](err); ok {

@@ -104,7 +104,7 @@ type watchdog struct {
 func newWatchdog(parent context.Context, timeout time.Duration) *watchdog {
 	ctx, cancel := context.WithCancelCause(parent)
 	timer := time.AfterFunc(timeout, func() {
-		cancel(&transientError{fmt.Sprintf("the server stalled for %v (see --timeout)", timeout), true})
+		cancel(&transientError{fmt.Sprintf("the server stalled for %v", timeout), true})
 	})
 	return &watchdog{ctx, cancel, timer, timeout}
 }

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/request"
 )
@@ -67,7 +68,7 @@ func TestTimeoutLimitsStallsNotTransfers(t *testing.T) {
 				dir := session.NewBucket(plainClient{transport: transport}, "bucket", "").Dir("")
 				_, data, err := store.ReadFile(t.Context(), dir, "key", 1<<20)
 				retries := session.Counters.Retries.Load()
-				if c.stalls && (err == nil || !strings.Contains(err.Error(), "--timeout")) {
+				if c.stalls && (err == nil || !strings.Contains(option.FlagText(err), "--timeout")) {
 					t.Errorf("got %v, want a timeout", err)
 				} else if !c.stalls && (err != nil || retries > 0 || len(data) != pieces*c.piece) {
 					t.Errorf("got %d bytes and %v after %d retries", len(data), err, retries)

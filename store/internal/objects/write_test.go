@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/sys/spill"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/store"
@@ -234,7 +235,7 @@ func TestARefusalIsAbsentOnlyWhileTheCredentialsWork(t *testing.T) {
 			return nil
 		}
 		_, err := store.Stat(ctx, dir, "other")
-		if err == nil || errors.Is(err, store.ErrNotFound) == expired || strings.Contains(err.Error(), "--absent-status") {
+		if err == nil || errors.Is(err, store.ErrNotFound) == expired || strings.Contains(option.FlagText(err), "--absent-status") {
 			t.Errorf("expired %t: %v", expired, err)
 		}
 	}

@@ -17,6 +17,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 )
 
 const (
@@ -51,11 +53,11 @@ type Stats struct {
 // another size or format is deleted. Failures to write go to log.
 func Open(dir string, size int64, log *slog.Logger) (*Cache, error) {
 	if size < MinSize {
-		return nil, fmt.Errorf("a disk cache of %d bytes is too small; raise --cache-dir-size to 1M or more", size)
+		return nil, option.Errorf("a disk cache of %d bytes is too small; raise --cache-dir-size to 1M or more", size)
 	}
 	file, err := openFile(dir, size)
 	if err != nil {
-		return nil, fmt.Errorf("cannot keep a cache in %s; choose another --cache-dir: %w", dir, err)
+		return nil, option.Errorf("cannot keep a cache in %s; choose another --cache-dir: %w", dir, err)
 	}
 	return &Cache{file: file, log: log, layout: newLayout(size)}, nil
 }

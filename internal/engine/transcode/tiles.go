@@ -14,15 +14,15 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
-// mostStagedBlocks bounds the memory that a stage's list of blocks takes.
-const mostStagedBlocks = 1 << 16
+// maxTiledBlocks bounds the memory that a tileStore's list of blocks takes.
+const maxTiledBlocks = 1 << 16
 
-// A stage is a temporary store that turns slabs of the source into blocks of the
+// A tileStore is a temporary store that turns slabs of the source into blocks of the
 // target. It holds a tile for each box that a slab and a block have in common.
 //
 // A tile is the place of its block's previous tile, then its box, then its values.
 // So memory is needed for each block, but not for each tile.
-type stage struct {
+type tileStore struct {
 	*pass
 	file *cache.Scratch
 	// byCell has the blocks by their position in the grid of blocks.
@@ -34,7 +34,7 @@ type stage struct {
 	end int64
 }
 
-// A tile is a place in a stage's file. The zero tile is none.
+// A tile is a place in a tileStore's file. The zero tile is none.
 type tile struct{ offset, length int64 }
 
 const (
@@ -42,20 +42,20 @@ const (
 	linkSize = 2 * wordSize
 )
 
-// stageRoom is how many bytes of values are staged at a time. The rest of the
+// tileRoom is how many bytes of values are tiled at a time. The rest of the
 // scratch space is for the tiles' headers and for chunks that wait for their turn.
-func (j *job) stageRoom() int64 { return max(j.ScratchSize/4*3, 1) }
+func (j *job) tileRoom() int64 { return max(j.ScratchSize/4*3, 1) }
 
 // slabMemory returns what the work on one slab takes.
 func (p *pass) slabMemory() int64 { return 2*p.clipped(p.slab) + p.values.ReadOnceRoom() }
 
-// runStaged stages as many blocks at a time as the scratch space holds.
-func (p *pass) runStaged(ctx context.Context, use consumer) error {
+// runTiled stores the tiles of as many blocks at a time as the scratch space holds.
+func (p *pass) runTiled(ctx context.Context, use consumer) error {
 	var round []*block
 	var size int64
 	for b := range p.blocks {
 		size += p.bytes(b.box.Len())
-		if len(round) == mostStagedBlocks || len(round) > 0 && size > p.stageRoom() {
+		if len(round) == maxTiledBlocks || len(round) > 0 && size > p.tileRoom() {
 			if err := p.runRound(ctx, round, use); err != nil {
 				return err
 			}
@@ -70,7 +70,7 @@ func (p *pass) runStaged(ctx context.Context, use consumer) error {
 }
 
 func (p *pass) runRound(ctx context.Context, blocks []*block, use consumer) (err error) {
-	s := &stage{pass: p, byCell: map[int64][]*block{}, counts: grid.Count(p.target.Shape, p.block)}
+	s := &tileStore{pass: p, byCell: map[int64][]*block{}, counts: grid.Count(p.target.Shape, p.block)}
 	s.bounds = grid.Box{Start: slices.Clone(blocks[0].box.Start), Stop: slices.Clone(blocks[0].box.Stop)}
 	for _, b := range blocks {
 		position := grid.Ravel(b.box.Chunks(p.block).Start, s.counts)
@@ -92,7 +92,7 @@ func (p *pass) runRound(ctx context.Context, blocks []*block, use consumer) (err
 }
 
 // scatter reads the slab at a cell of the source, and stores its tiles.
-func (s *stage) scatter(ctx context.Context, cell []int64) error {
+func (s *tileStore) scatter(ctx context.Context, cell []int64) error {
 	slab := grid.Cell(cell, s.slab).RelativeTo(s.window.Start).Intersect(s.bounds)
 	var takers []*block
 	for cell := range slab.Chunks(s.block).Points() {
@@ -128,7 +128,7 @@ func (s *stage) scatter(ctx context.Context, cell []int64) error {
 	return err
 }
 
-func (s *stage) appendTile(tiles []byte, box grid.Box, values engine.Values, slab grid.Box) []byte {
+func (s *tileStore) appendTile(tiles []byte, box grid.Box, values engine.Values, slab grid.Box) []byte {
 	tiles = append(tiles, make([]byte, linkSize)...)
 	tiles, _ = binary.Append(tiles, binary.LittleEndian, slices.Concat(box.Start, box.Stop))
 	if size := s.target.Type.Size; size > 0 {
@@ -146,7 +146,7 @@ func (s *stage) appendTile(tiles []byte, box grid.Box, values engine.Values, sla
 }
 
 // link makes each tile the last of its block, and returns where they belong in the file.
-func (s *stage) link(takers []*block, tiles []byte, starts []int) (offset int64) {
+func (s *tileStore) link(takers []*block, tiles []byte, starts []int) (offset int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, b := range takers {
@@ -159,7 +159,7 @@ func (s *stage) link(takers []*block, tiles []byte, starts []int) (offset int64)
 }
 
 // gather fills a block from its tiles.
-func (s *stage) gather(ctx context.Context, b *block, values engine.Values) error {
+func (s *tileStore) gather(ctx context.Context, b *block, values engine.Values) error {
 	var data []byte
 	var filled int64
 	rank := len(s.block)
@@ -190,7 +190,7 @@ func (s *stage) gather(ctx context.Context, b *block, values engine.Values) erro
 }
 
 // place copies the values of a tile to where they belong in a block.
-func (s *stage) place(values engine.Values, block grid.Box, data []byte, box grid.Box) {
+func (s *tileStore) place(values engine.Values, block grid.Box, data []byte, box grid.Box) {
 	if size := s.target.Type.Size; size > 0 {
 		strided.Copy(strided.Dense(values.Bytes, block, size), strided.Dense(data, box, size), box, size)
 		return
