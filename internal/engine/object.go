@@ -60,11 +60,11 @@ type Object struct {
 func (w *Writer) Begin(ctx context.Context, cell []int64) *Object {
 	o := &Object{ctx: ctx, writer: w, key: w.meta.Keys.Format(cell), added: map[int64]uint64{}, queue: queue{writer: w}}
 	o.encode, o.remove = w.encodePadded, o.delete
-	if len(cell) != len(w.perObject) || !grid.Within(cell, w.meta.Grid().Counts()) {
+	if !w.objects.Has(cell) {
 		o.err = fmt.Errorf("an array of shape %v has no object %v", w.meta.Shape, cell)
 		return o
 	}
-	o.chunks = grid.Cell(cell, w.perObject).Intersect(grid.Whole(w.chunkCounts))
+	o.chunks = w.objects.Clipped(cell)
 	if layout := w.packer.Layout; layout != nil && (w.options.Order != shardcodec.Unordered || len(layout.Levels) > 1) {
 		o.pullNext, o.stopOrder = iter.Pull(layout.Chunks(o.chunks, w.options.Order))
 		o.next, _ = o.pullNext()
@@ -82,7 +82,7 @@ func (o *Object) Write(box grid.Box, values Values) error {
 	if err != nil || inside.Empty() {
 		return err
 	}
-	chunks := slices.Collect(inside.Chunks(w.chunkShape).Intersect(o.chunks).Cloned())
+	chunks := slices.Collect(w.chunks.Chunks(inside).Intersect(o.chunks).Cloned())
 	return o.fail(parallel.Slice(o.ctx, parallel.Cores(), chunks, func(_ context.Context, index []int64) error {
 		encoded, err := o.encode(index, box, values)
 		if err != nil {

@@ -8,7 +8,6 @@ import (
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -41,7 +40,7 @@ func Open(dir store.Dir, metadata *meta.Array, options Options) (*Array, error) 
 	spec := codec.Spec{Format: metadata.Format, Codecs: metadata.Codecs, Type: metadata.Type, Shape: metadata.Chunks, Fill: metadata.Fill}
 	var locator Locator
 	if layout == nil {
-		locator = &keyLocator{dir: chunkDir, path: options.Path, keys: metadata.Keys, counts: grid.Count(metadata.Shape, metadata.Chunks)}
+		locator = &keyLocator{dir: chunkDir, path: options.Path, keys: metadata.Keys, counts: metadata.Grid().Counts()}
 	} else {
 		for _, level := range layout.Levels {
 			if err := codec.CanUnwrap(level.Wrappers); err != nil {

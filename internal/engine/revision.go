@@ -35,7 +35,8 @@ func (w *Writer) Revise(ctx context.Context, cell []int64, written grid.Box) (*R
 	r := &Revision{object: w.Begin(ctx, cell), cell: slices.Clone(cell)}
 	err := r.object.fail(nil)
 	if err == nil {
-		err = r.start(ctx, contains(written, w.meta.Grid().Cell(cell)))
+		replacesAll := len(written.Start) == len(cell) && written.Contains(w.meta.Grid().Cell(cell))
+		err = r.start(ctx, replacesAll)
 	}
 	if err != nil {
 		r.Abort()
@@ -71,10 +72,6 @@ func (r *Revision) start(ctx context.Context, whole bool) (err error) {
 	}
 	o.condition = store.Unchanged(r.previous)
 	return err
-}
-
-func contains(outer, inner grid.Box) bool {
-	return len(outer.Start) == len(inner.Start) && outer.Intersect(inner).Len() == inner.Len()
 }
 
 func (w *Writer) updater() shards.Updater {
@@ -142,7 +139,7 @@ func (r *Revision) Write(box grid.Box, values Values) error { return r.object.Wr
 
 func (r *Revision) encode(index []int64, box grid.Box, values Values) ([]byte, error) {
 	w := r.object.writer
-	cell := grid.Cell(index, w.chunkShape)
+	cell := w.chunks.Cell(index)
 	given := cell.Intersect(box)
 	if given.Len() == cell.Len() || r.previous == nil {
 		return w.encode(index, given, box, values)

@@ -30,7 +30,7 @@ func (w *Writer) updateObject(ctx context.Context, cell []int64, box grid.Box, v
 		return err
 	}
 	defer revision.Abort()
-	chunks := box.Intersect(w.meta.Grid().Cell(cell)).Chunks(w.chunkShape)
+	chunks := w.chunks.Chunks(box.Intersect(w.meta.Grid().Cell(cell)))
 	err = parallel.Each(ctx, parallel.Cores(), chunks.Cloned(), func(_ context.Context, index []int64) error {
 		return revision.writeChunk(index, box, values)
 	})
@@ -55,9 +55,9 @@ func liesIn(box grid.Box, shape []int64) bool {
 // writeChunk writes the chunk at index with what the values in box have of it.
 func (r *Revision) writeChunk(index []int64, box grid.Box, values Values) error {
 	w := r.object.writer
-	cell := grid.Cell(index, w.chunkShape)
+	cell := w.chunks.Cell(index)
 	part := cell.Intersect(box)
-	if part.Len() == cell.Intersect(grid.Whole(w.meta.Shape)).Len() {
+	if part.Len() == w.chunks.Clipped(index).Len() {
 		covered := w.Allocate(part)
 		covered.Copy(part, values, box, part, w.meta.Type)
 		return r.Write(part, covered)

@@ -55,7 +55,8 @@ type Writer struct {
 
 	chunkShape  []int64 // of the innermost chunks
 	chunkCounts []int64 // of those along each axis of the array
-	perObject   []int64 // of those along each axis of an object
+	// chunks divides the array into innermost chunks, and objects groups those.
+	chunks, objects grid.Grid
 
 	encoders                     *semaphore.Weighted
 	chunkBuffers, encodedBuffers buffers.Pool
@@ -108,13 +109,16 @@ func NewWriter(dir store.Dir, metadata *meta.Array, options WriteOptions) (*Writ
 	}
 	w.chunkShape = spec.Shape
 	w.chunkCounts = grid.Count(metadata.Shape, spec.Shape)
-	w.perObject = grid.Count(metadata.Chunks, spec.Shape)
+	w.chunks, w.objects = grid.Regular(metadata.Shape, spec.Shape), shards.GridOfChunks(metadata, spec.Shape)
 	return w, w.chain.CanEncode()
 }
 
 // ChunkShape returns the shape of the chunks that are encoded, which for a
 // sharded array are the innermost.
 func (w *Writer) ChunkShape() []int64 { return w.chunkShape }
+
+// ChunkGrid returns the grid of those chunks.
+func (w *Writer) ChunkGrid() grid.Grid { return w.chunks }
 
 // Write stores the elements in box, given in its C order, on all cores. The box
 // must consist of whole objects, which may be cut off at the array's edge.
@@ -150,7 +154,7 @@ func (w *Writer) check(box grid.Box, values Values, cell []int64) (grid.Box, err
 
 // encodePadded encodes the chunk at index with fill beyond the array's edge.
 func (w *Writer) encodePadded(index []int64, box grid.Box, values Values) ([]byte, error) {
-	return w.encode(index, grid.Cell(index, w.chunkShape).Intersect(grid.Whole(w.meta.Shape)), box, values)
+	return w.encode(index, w.chunks.Clipped(index), box, values)
 }
 
 // encode returns the stored bytes of the chunk at index, or nil if it is not to
@@ -159,7 +163,7 @@ func (w *Writer) encodePadded(index []int64, box grid.Box, values Values) ([]byt
 func (w *Writer) encode(index []int64, inside, box grid.Box, values Values) ([]byte, error) {
 	_ = w.encoders.Acquire(context.Background(), 1) // cannot fail; an encoder waits for nothing
 	defer w.encoders.Release(1)
-	cell := grid.Cell(index, w.chunkShape)
+	cell := w.chunks.Cell(index)
 	if w.meta.Type.Variable() {
 		return w.encodeElements(cell, inside, strided.Dense(nil, box, 1), values.Elements)
 	}

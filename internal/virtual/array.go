@@ -13,13 +13,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"slices"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -69,7 +69,7 @@ func NewArray(spec Spec) (*Array, error) {
 		return nil, err
 	}
 	elements := grid.Product(m.Chunks...)
-	a := &Array{Spec: spec, documents: documents, counts: grid.Count(m.Shape, m.Chunks), chunkBytes: elements * int64(m.Type.Size)}
+	a := &Array{Spec: spec, documents: documents, counts: m.Grid().Counts(), chunkBytes: elements * int64(m.Type.Size)}
 	switch {
 	case m.Type.Variable() && elements > maxElements:
 		err = fmt.Errorf("a chunk of shape %v has more strings than the limit of %d", m.Chunks, maxElements)
@@ -98,11 +98,7 @@ func (a *Array) Objects() (map[string]meta.Object, error) {
 
 // encodeElements is the codec vlen-utf8, or vlen-bytes.
 func encodeElements(values engine.Values) ([]byte, error) {
-	encoded := binary.LittleEndian.AppendUint32(nil, uint32(len(values.Elements)))
-	for _, element := range values.Elements {
-		encoded = append(binary.LittleEndian.AppendUint32(encoded, uint32(len(element))), element...)
-	}
-	return encoded, nil
+	return codec.AppendElements(nil, values.Elements), nil
 }
 
 // content returns one version of the bytes of the chunk at index. It makes them
@@ -115,7 +111,7 @@ func (a *Array) content(ctx context.Context, index []int64, info store.Info) (st
 	info.Size = cmp.Or(a.EncodedSize, -1)
 	index = slices.Clone(index)
 	return a.Cache.Inflated(ctx, info, func(ctx context.Context) (io.ReadCloser, error) {
-		encoded, err := a.encode(ctx, grid.Cell(index, a.Metadata.Chunks))
+		encoded, err := a.encode(ctx, a.Metadata.Grid().Cell(index))
 		return io.NopCloser(bytes.NewReader(encoded)), err
 	})
 }

@@ -70,7 +70,8 @@ type Chunk struct {
 	Array *Array
 }
 
-// inherit returns the array with its defaults, and sharing nothing that could change.
+// inherit returns a copy of the array with the defaults filled in. The copy shares
+// no shape or attribute map with the caller, who may change them later.
 func (a Array) inherit(defaults Array) *Array {
 	if a.Dimensions == nil && (a.Shape == nil || len(a.Shape) == len(defaults.Dimensions)) {
 		a.Dimensions = defaults.Dimensions
@@ -101,8 +102,9 @@ func (a Array) inherit(defaults Array) *Array {
 	return &a
 }
 
-// along returns which of the lengths, one for each of a's dimensions, belong to
-// those named. Others come from otherwise, without which the result is nil.
+// along returns a length for each of the named dimensions. It takes it from
+// lengths, which follow a's dimensions, or else from the same axis of otherwise.
+// The result is nil if a dimension is in neither.
 func (a Array) along(names []string, lengths, otherwise []int64) []int64 {
 	if a.Dimensions == nil && len(lengths) == len(names) {
 		return lengths
@@ -205,7 +207,7 @@ func (a *Array) compute(ctx context.Context, t meta.DataType, index []int64, blo
 	box := clip()
 	result, err := a.Compute(ctx, Chunk{Index: index, Shape: box.Shape(), Box: clip(), Array: a})
 	if err != nil {
-		// Whatever the cause, it must not pass for one of the store's own errors.
+		// The cause is not wrapped, or a missing input file could pass for an absent chunk.
 		return errors.New(err.Error())
 	}
 	values, count, err := valuesOf(t, result)

@@ -53,8 +53,8 @@ func newObject(key objectKey, cell []int64, held *fragmentStore) *object {
 // add copies what the values in box have of the object.
 func (o *object) add(box grid.Box, values engine.Values) error {
 	t, inside := o.target, box.Intersect(o.box)
-	for index := range inside.Chunks(t.writer.ChunkShape()).Points() {
-		partBox := inside.Intersect(grid.Cell(index, t.writer.ChunkShape()))
+	for index := range t.writer.ChunkGrid().Chunks(inside).Points() {
+		partBox := inside.Intersect(t.writer.ChunkGrid().Cell(index))
 		part := t.writer.Allocate(partBox)
 		part.Copy(partBox, values, box, partBox, t.meta.Type)
 		data := part.Bytes
@@ -115,7 +115,7 @@ func (o *object) commit(ctx context.Context, revision *engine.Revision) error {
 		case covers(fragments, box):
 			values = t.writer.Allocate(box)
 		default:
-			box = grid.Cell(index, t.writer.ChunkShape())
+			box = t.writer.ChunkGrid().Cell(index)
 			values, err = revision.Read(index)
 		}
 		if err != nil {
@@ -137,11 +137,11 @@ func (o *object) commit(ctx context.Context, revision *engine.Revision) error {
 }
 
 func (o *object) chunkBox(position int64) grid.Box {
-	return grid.Cell(grid.Unravel(position, o.target.chunkCounts), o.target.writer.ChunkShape()).Intersect(o.box)
+	return o.target.writer.ChunkGrid().Clipped(grid.Unravel(position, o.target.chunkCounts))
 }
 
 func (o *object) covered() bool {
-	if o.missing > 0 || int64(len(o.chunks)) < o.box.Chunks(o.target.writer.ChunkShape()).Len() {
+	if o.missing > 0 || int64(len(o.chunks)) < o.target.writer.ChunkGrid().Chunks(o.box).Len() {
 		return false
 	}
 	for position, fragments := range o.chunks {

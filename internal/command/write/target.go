@@ -61,7 +61,7 @@ func openTarget(ctx context.Context, root store.Dir, path string, c *cache.Cache
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", t.name(), err)
 	}
-	t.unfinished, t.counts, t.chunkCounts = unfinished, array.Grid().Counts(), grid.Count(array.Shape, t.writer.ChunkShape())
+	t.unfinished, t.counts, t.chunkCounts = unfinished, array.Grid().Counts(), t.writer.ChunkGrid().Counts()
 	return t, nil
 }
 

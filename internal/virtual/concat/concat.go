@@ -96,15 +96,13 @@ func describeArrangement(pieces []placed, axis int) string {
 
 // each visits the pieces that a chunk has a part of, with that part's box in the piece.
 func (j *joined) each(index []int64, visit func(p placed, local grid.Box) error) error {
-	cell := grid.Cell(index, j.metadata.Chunks)
+	cell := j.metadata.Grid().Cell(index)
 	first := sort.Search(len(j.pieces), func(i int) bool { return j.pieces[i].box.Stop[j.axis] > cell.Start[j.axis] })
 	for _, p := range j.pieces[first:] {
 		if p.box.Start[j.axis] >= cell.Stop[j.axis] {
 			break
 		}
-		back := make([]int64, len(index))
-		back[j.axis] = -p.box.Start[j.axis]
-		if local := cell.Intersect(p.box).Shift(back); !local.Empty() {
+		if local := cell.Intersect(p.box).RelativeTo(p.box.Start); !local.Empty() {
 			if err := visit(p, local); err != nil {
 				return p.Errorf("%w", err)
 			}
@@ -114,7 +112,7 @@ func (j *joined) each(index []int64, visit func(p placed, local grid.Box) error)
 }
 
 func (j *joined) ReadChunk(ctx context.Context, index []int64, dst engine.Values) error {
-	chunk := virtual.Block{Values: dst, Box: grid.Cell(index, j.metadata.Chunks)}
+	chunk := virtual.Block{Values: dst, Box: j.metadata.Grid().Cell(index)}
 	return j.each(index, func(p placed, local grid.Box) error {
 		if p.shift == nil && dst.Bytes != nil && local.Len() == chunk.Box.Len() {
 			// A chunk of the piece that is also ours is cached once, as ours.
