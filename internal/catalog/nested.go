@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/zarrfs/zarrfs/internal/vfs"
@@ -72,10 +73,26 @@ func (d *chunkDir) Fetch(ctx context.Context, key string, r store.Range) (store.
 	file, data, err := store.Fetch(ctx, d.Dir, key, r)
 	if errors.Is(err, store.ErrNotFound) {
 		if nested, ok := NestedKey(d.array, key); ok {
-			return store.Fetch(ctx, d.Dir, nested, r)
+			return d.fetchNested(ctx, nested, r)
 		}
 	}
 	return file, data, err
+}
+
+// fetchNested looks in the second place. A file "0" on the way to "0/1" is damage
+// if the array has folders of chunks, and is otherwise a stray beside flat ones.
+func (d *chunkDir) fetchNested(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
+	file, data, err := store.Fetch(ctx, d.Dir, key, r)
+	if err == nil || errors.Is(err, store.ErrNotFound) {
+		return file, data, err
+	}
+	first, _, _ := strings.Cut(key, "/")
+	if isFile, _ := exists(ctx, d.Dir, first); isFile {
+		if inFolders, listErr := d.hasFolders(ctx); listErr == nil && !inFolders {
+			return nil, nil, store.NotFound(key)
+		}
+	}
+	return nil, nil, err
 }
 
 // Put keeps an array that is in folders that way, for the readers that expect it.

@@ -161,7 +161,11 @@ func (d *dir) lookupUnsharded(ctx context.Context, array *meta.Array, name strin
 	if errors.Is(err, store.ErrNotFound) {
 		// Readers ask for "0.1", as the metadata tells them to, where "0/1" is stored.
 		if nested, ok := catalog.NestedKey(array, name); ok {
-			return store.Stat(ctx, d.source, nested)
+			file, err := store.Stat(ctx, d.source, nested)
+			if err != nil && !errors.Is(err, store.ErrNotFound) {
+				return store.Stat(ctx, catalog.ChunkDir(d.source, array), name) // which tells damage from a stray file
+			}
+			return file, err
 		}
 	}
 	return node, err
