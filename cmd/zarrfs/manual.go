@@ -80,7 +80,8 @@ Flags may stand before or after the arguments.
 		}
 		fmt.Fprintf(&page, ".SS zarrfs %s [flags] %s\n%s\n.PP\n.nf\n%s\n.fi\n", c.Name, escape(c.ArgsUsage), escape(c.Usage), escape(c.Description))
 		for _, flag := range c.VisibleFlags() {
-			if names, usage, _ := strings.Cut(flag.String(), "\t"); flag != cli.HelpFlag {
+			if flag != cli.HelpFlag {
+				names, usage, _ := strings.Cut(flag.String(), "\t")
 				fmt.Fprintf(&page, ".TP\n\\fB%s\\fR\n\\&%s\n", escape(names), escape(usage))
 			}
 		}

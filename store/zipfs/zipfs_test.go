@@ -193,8 +193,8 @@ func (s sparse) ReadAt(_ context.Context, p []byte, off int64) (int, error) {
 	for i := range p {
 		if at := off + int64(i); at < int64(len(s.head)) {
 			p[i] = s.head[at]
-		} else if at -= int64(len(s.head)) + s.gap; at >= 0 {
-			p[i] = s.tail[at]
+		} else if inTail := at - int64(len(s.head)) - s.gap; inTail >= 0 {
+			p[i] = s.tail[inTail]
 		} else {
 			p[i] = 0
 		}

@@ -179,7 +179,9 @@ func runActors(t *testing.T, actors map[string]actor, mounts map[string]string) 
 				tally.longest = max(tally.longest, time.Since(start))
 				if err == nil {
 					tally.done.Add(1)
-				} else if tally.excused.Add(1); !excused(name, err) {
+				} else if excused(name, err) {
+					tally.excused.Add(1)
+				} else {
 					t.Errorf("%s: %v", name, err)
 				}
 			}

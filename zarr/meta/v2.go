@@ -73,7 +73,8 @@ func (a *Array) parseV2Codecs() error {
 	} else if order != "C" {
 		return fmt.Errorf(`"order" is %q, want "C" or "F"`, order)
 	}
-	if compressor, _ := a.Document.Get("compressor"); a.Document.Has("compressor") {
+	if a.Document.Has("compressor") {
+		compressor, _ := a.Document.Get("compressor")
 		entries = append(entries, compressor)
 	} else {
 		a.NoCompressor = len(entries) > 0

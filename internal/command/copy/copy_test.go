@@ -49,7 +49,8 @@ func TestAFailedVerificationFinishesNothing(t *testing.T) {
 		c, err := plan(t, from, filepath.Join(folder, name), dest.Options{})
 		testenv.Check(t, err)
 		c.options.Progress = func(label string) *progress.Bar {
-			if path := filepath.Join(folder, want.damaged); label == "verifying" {
+			if label == "verifying" {
+				path := filepath.Join(folder, want.damaged)
 				testenv.Check(t, os.WriteFile(path, bytes.ReplaceAll(testenv.Must(os.ReadFile(path)), []byte("first"), []byte("wrong")), 0o666))
 			}
 			return nil
@@ -61,7 +62,8 @@ func TestAFailedVerificationFinishesNothing(t *testing.T) {
 		c, err = plan(t, from, filepath.Join(folder, name), dest.Options{Resume: true})
 		testenv.Check(t, err)
 		c.options.Verify = false
-		if err := c.Run(t.Context()); want.resumes {
+		err = c.Run(t.Context())
+		if want.resumes {
 			testenv.Check(t, err)
 		} else {
 			testenv.WantFailure(t, err, "stays unfinished", "0 has other bytes")

@@ -86,7 +86,8 @@ func (c *Copy) measure(ctx context.Context, p *piece, state *dest.Digest) error 
 		}
 		p.size.add(file)
 		c.bar.Add(file.Info().Size)
-		if key := p.key + "\x00" + l.key; c.source.Options.View == session.StoreView {
+		key := p.key + "\x00" + l.key
+		if c.source.Options.View == session.StoreView {
 			state.Add(describe(key, l.name, file))
 		} else {
 			state.Add(fmt.Sprint(key, "\x00", file.Info().Size))

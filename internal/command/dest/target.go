@@ -57,7 +57,8 @@ func (t Target) entries(ctx context.Context, folder store.Dir) iter.Seq2[store.E
 	return func(yield func(store.Entry, error) bool) {
 		if t.IsFile {
 			node, err := folder.Lookup(ctx, t.Name())
-			if _, isDir := node.(store.Dir); !errors.Is(err, store.ErrNotFound) {
+			if !errors.Is(err, store.ErrNotFound) {
+				_, isDir := node.(store.Dir)
 				yield(store.Entry{Name: t.Name(), IsDir: isDir}, err)
 			}
 			return

@@ -91,10 +91,12 @@ func (t *target) check(r row) (engine.Values, error) {
 func (t *target) parse(data []byte, box grid.Box) (values engine.Values, err error) {
 	if t.meta.Type.Variable() {
 		values.Elements, err = codec.SplitElements(data, int(box.Len()))
-	} else if values.Bytes = data; int64(len(data)) != box.Len()*int64(t.meta.Type.Size) {
-		err = fmt.Errorf("it has %d bytes, which are not %d elements of %s", len(data), box.Len(), t.meta.Type)
+		return values, err
 	}
-	return values, err
+	if int64(len(data)) != box.Len()*int64(t.meta.Type.Size) {
+		return values, fmt.Errorf("it has %d bytes, which are not %d elements of %s", len(data), box.Len(), t.meta.Type)
+	}
+	return engine.Values{Bytes: data}, nil
 }
 
 func (t *target) valuesOf(f *fragment) (engine.Values, error) {

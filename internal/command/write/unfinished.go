@@ -81,7 +81,9 @@ func begin(ctx context.Context, dir store.Dir, wanted *meta.Array) (_ *meta.Arra
 	for entry, err := range dir.List(ctx) {
 		if err != nil {
 			return nil, false, err
-		} else if empty = strings.HasPrefix(entry.Name, store.WorkFolder); !empty {
+		}
+		if !strings.HasPrefix(entry.Name, store.WorkFolder) {
+			empty = false
 			break
 		}
 	}

@@ -150,7 +150,10 @@ func (m *mover) find(ctx context.Context, chunk []int64) (extent shards.Extent, 
 		key := m.source.Keys.Format(index)
 		if extent.File, err = store.Stat(ctx, m.dir, key); err != nil {
 			err = fmt.Errorf("chunk %s: %w", store.Join(m.path, key), err)
-		} else if extent.Length = extent.File.Info().Size; extent.Length == 0 {
+			break
+		}
+		extent.Length = extent.File.Info().Size
+		if extent.Length == 0 {
 			err = fmt.Errorf("chunk %s: it is empty", store.Join(m.path, key))
 		}
 	}
