@@ -137,9 +137,9 @@ func TestInflatedIsReadOnce(t *testing.T) {
 					t.Errorf("at %d: %q, %v", offset, got, err)
 				}
 			}
-			litter, _ := os.ReadDir(dir)
-			if opens != 1 || c.Stats().Spilled != test.spilled || len(litter) > 0 {
-				t.Errorf("%d opens, %+v, files %v", opens, c.Stats(), litter)
+			leftovers, _ := os.ReadDir(dir)
+			if opens != 1 || c.Stats().Spilled != test.spilled || len(leftovers) > 0 {
+				t.Errorf("%d opens, %+v, files %v", opens, c.Stats(), leftovers)
 			}
 			c.Close()
 			if c.Stats().Spilled != 0 {

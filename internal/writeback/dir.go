@@ -14,7 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// A Dir is a [mutable.Dir]: what the view has, with what is staged on top.
+// A Dir is a [vfs.MutableDir]: what the view has, with what is staged on top.
 type Dir struct {
 	tree *Tree
 
@@ -31,7 +31,7 @@ func (d *Dir) Info() store.Info {
 	return store.Info{ModTime: d.modTime}
 }
 
-// Forget implements [mutable.Node].
+// Forget implements [vfs.MutableNode].
 func (d *Dir) Forget(count uint64) {
 	t := d.tree
 	t.mu.Lock()

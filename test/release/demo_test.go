@@ -41,8 +41,8 @@ func TestDemo(t *testing.T) {
 	testenv.Check(t, demo.Process.Signal(syscall.SIGINT))
 	_, _ = io.Copy(io.Discard, output)
 	testenv.Check(t, demo.Wait())
-	if litter, _ := os.ReadDir(scratch); len(litter) > 0 {
-		t.Errorf("left behind: %v", litter)
+	if leftovers, _ := os.ReadDir(scratch); len(leftovers) > 0 {
+		t.Errorf("left behind: %v", leftovers)
 	}
 	e2e.WantText(t, e2e.Run(t, "demo", "--", "ls", "chunks/cells"), "zarr.json")
 }

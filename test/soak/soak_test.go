@@ -35,8 +35,8 @@ var soakTime = flag.Duration("soak", 10*time.Second, "how long TestSoak runs")
 
 const (
 	soakWriters = 4
-	// soakPatience is how long a step may take before it counts as a hang.
-	soakPatience = 2 * time.Minute
+	// hangTimeout is how long a step may take before it counts as a hang.
+	hangTimeout = 2 * time.Minute
 )
 
 func TestSoak(t *testing.T) {
@@ -213,7 +213,7 @@ func watchSoak(t *testing.T, tallies map[string]*soakTally, mounts map[string]st
 			return
 		}
 		for name, tally := range tallies {
-			if last := tally.lastStep.Load(); last > 0 && time.Since(time.Unix(last, 0)) > soakPatience {
+			if last := tally.lastStep.Load(); last > 0 && time.Since(time.Unix(last, 0)) > hangTimeout {
 				_ = pprof.Lookup("goroutine").WriteTo(os.Stderr, 1)
 				t.Fatalf("%s hangs", name)
 			}
