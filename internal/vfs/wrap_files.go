@@ -6,7 +6,7 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// A FileLayer, such as a cache, wraps each file of a tree.
+// A FileLayer wraps each file of a tree, as a cache does.
 type FileLayer interface {
 	// Found wraps a file that was looked up.
 	Found(file store.File) store.File

@@ -33,7 +33,7 @@ func (e editing) wrap(dir store.Dir) store.Dir { return vfs.WrapFiles(e, dir, ""
 // walking has a Fetch, but one that visits each directory.
 type walking struct{ vfs.Forward }
 
-func (w walking) Fetch(ctx context.Context, key string, r store.Range) (store.File, []byte, error) {
+func (w walking) Fetch(ctx context.Context, key string, _ store.Range) (store.File, []byte, error) {
 	file, err := store.Resolve(ctx, w.Dir, key)
 	return file.(store.File), nil, err
 }

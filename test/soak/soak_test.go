@@ -177,11 +177,12 @@ func runActors(t *testing.T, actors map[string]actor, mounts map[string]string) 
 				tally.lastStep.Store(start.Unix())
 				err := actors[name](random)
 				tally.longest = max(tally.longest, time.Since(start))
-				if err == nil {
+				switch {
+				case err == nil:
 					tally.done.Add(1)
-				} else if excused(name, err) {
+				case excused(name, err):
 					tally.excused.Add(1)
-				} else {
+				default:
 					t.Errorf("%s: %v", name, err)
 				}
 			}

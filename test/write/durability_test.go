@@ -29,20 +29,11 @@ func TestKillsLoseNoSyncedByte(t *testing.T) {
 		}
 		return "a/c/" + strconv.Itoa(i)
 	}
-	content := func(i, version int) []byte {
-		return bytes.Repeat(fmt.Appendf(nil, "%d.%d ", i, version), 500+version%7*900)
-	}
 	var synced, tried [chunks + writers]int
 	check := func(files map[string][]byte, oldest func(int) int) {
 		t.Helper()
 		for i := range synced {
-			version := 0
-			if data, found := files[key(i)]; found {
-				_, _ = fmt.Sscanf(string(data), "%d.%d", new(int), &version)
-				if !bytes.Equal(data, content(i, version)) {
-					t.Fatalf("%s is torn", key(i))
-				}
-			}
+			version := versionOf(t, files, key(i), i)
 			if version < oldest(i) || version > tried[i] {
 				t.Fatalf("%s has version %d, but %d was synced", key(i), version, synced[i])
 			}
@@ -67,7 +58,7 @@ func TestKillsLoseNoSyncedByte(t *testing.T) {
 					}
 					i := (writer + step*writers) % len(synced)
 					tried[i]++
-					if writeDurably(filepath.Join(dir, key(i)), content(i, tried[i]), tried[i]%2 == 0) != nil {
+					if writeDurably(filepath.Join(dir, key(i)), versionedContent(i, tried[i]), tried[i]%2 == 0) != nil {
 						return
 					}
 					synced[i] = tried[i]
@@ -88,6 +79,25 @@ func TestKillsLoseNoSyncedByte(t *testing.T) {
 	e2e.Run(t, "unmount", dir)
 	e2e.WantNoLeftovers(t, store)
 	check(e2e.ReadTree(t, mountReadOnly(t, store, dir)), func(i int) int { return max(synced[i], 1) })
+}
+
+// versionedContent returns the bytes of one version of the key with the number i.
+func versionedContent(i, version int) []byte {
+	return bytes.Repeat(fmt.Appendf(nil, "%d.%d ", i, version), 500+version%7*900)
+}
+
+// versionOf returns which whole version of key is in files, or 0 if it is absent.
+func versionOf(t *testing.T, files map[string][]byte, key string, i int) (version int) {
+	t.Helper()
+	data, found := files[key]
+	if !found {
+		return 0
+	}
+	_, _ = fmt.Sscanf(string(data), "%d.%d", new(int), &version)
+	if !bytes.Equal(data, versionedContent(i, version)) {
+		t.Fatalf("%s is torn", key)
+	}
+	return version
 }
 
 func mountReadOnly(t *testing.T, store, dir string) string {

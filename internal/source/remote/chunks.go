@@ -129,7 +129,7 @@ func (d *dir) listChunks(ctx context.Context, o *outline, listing *serverListing
 // a server may cut an index short without saying so.
 func (d *dir) checkListsChunks(ctx context.Context, c *chunkDir, listing *serverListing) error {
 	if listing.incomplete != nil {
-		return nil
+		return nil //nolint:nilerr // there is nothing left to find out
 	}
 	if c.nested != nil && slices.ContainsFunc(listing.entries, c.nested.allows) {
 		c = c.nested

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -33,7 +34,7 @@ func series(t *testing.T, options engine.Options, chunk int, attributes string, 
 		".zarray": fmt.Appendf(nil, `{"zarr_format":2,"shape":[%d],"chunks":[%d],"dtype":"<i4","fill_value":null}`, len(values), chunk),
 		".zattrs": []byte("{" + attributes + "}"),
 	}
-	padded := append(values, make([]int32, chunk)...)
+	padded := slices.Concat(values, make([]int32, chunk))
 	for start := 0; start < len(values); start += chunk {
 		files[fmt.Sprint(start/chunk)] = encode(padded[start : start+chunk]...)
 	}

@@ -74,7 +74,7 @@ func (r *Reader) decodeBatch() error {
 		case !r.inBlock:
 			err = r.startBlock()
 		case r.literals == nil:
-			err = r.copyStored()
+			r.copyStored()
 		default:
 			err = r.decodeSymbol()
 		}
@@ -113,12 +113,11 @@ func (r *Reader) startBlock() error {
 	return corrupt("a block is of an unknown kind")
 }
 
-func (r *Reader) copyStored() error {
+func (r *Reader) copyStored() {
 	for ; r.storedLeft > 0 && !r.bits.overrun; r.storedLeft-- {
 		r.history = append(r.history, byte(r.bits.take(8)))
 	}
 	r.inBlock = false
-	return nil
 }
 
 // readCodes reads the two codes of a dynamic block, which are given by their
