@@ -73,7 +73,7 @@ func NewArray(spec Spec) (*Array, error) {
 	switch {
 	case m.Type.Variable() && elements > maxElements:
 		err = fmt.Errorf("a chunk of shape %v has more strings than the limit of %d", m.Chunks, maxElements)
-	case a.Encode != nil: // the caller has seen to the codecs
+	case a.Encode != nil: // the caller supplied the encoder
 	case m.Type.Variable():
 		a.Encode = encodeElements
 	default:
@@ -117,7 +117,8 @@ func (a *Array) content(ctx context.Context, index []int64, info store.Info) (st
 }
 
 func (a *Array) encode(ctx context.Context, box grid.Box) ([]byte, error) {
-	// Readers wait for this load, so it does not wait for room.
+	// Readers that hold reservations may be waiting for this load, so waiting for room in
+	// the memory budget could deadlock. It reserves only if there is room now.
 	if release, ok := a.Cache.TryReserve(2 * a.chunkBytes); ok {
 		defer release()
 	}

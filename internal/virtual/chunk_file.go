@@ -19,7 +19,8 @@ type chunkFile struct {
 	open  Opener
 	array *Array
 	box   grid.Box
-	// version is that of the values in box, which they had in that generation.
+	// version is the version of the values in box when the file was opened, and generation
+	// is the array's generation at that time.
 	version    string
 	generation engine.Generation
 	// verified is when the version was last confirmed, in Unix nanoseconds.

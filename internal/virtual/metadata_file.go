@@ -26,7 +26,8 @@ func (a *Array) withValues(document store.File, open Opener) store.File {
 	return &metadataFile{document, open, a.Values.Arrangement()}
 }
 
-// Info has a version that changes when elements move, which the text need not.
+// Info adds the arrangement to the version, because elements can move, as in a
+// concatenation, while the document's text stays the same.
 func (f *metadataFile) Info() store.Info {
 	info := f.File.Info()
 	info.Computed = true

@@ -31,8 +31,9 @@ func Read(ctx context.Context, array *engine.Array, box grid.Box) (block Block, 
 	return block, array.Read(ctx, block.Bytes, box)
 }
 
-// Unchanging returns an array whose chunks fill makes. It is given the chunk's
-// index and its whole block, and need not set what lies outside the array.
+// Unchanging returns an array whose values never change, and whose chunks are computed
+// by fill. Fill gets the chunk's index and its whole block, and need not set what lies
+// outside the array.
 func Unchanging(metadata *meta.Array, options engine.Options, fill func(ctx context.Context, index []int64, chunk Block) error) (*engine.Array, error) {
 	options.TTL = engine.Forever
 	return engine.New(metadata, unchanging{metadata.Grid(), fill}, options)

@@ -31,69 +31,69 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	isDir, o, err := g.owner(ctx, name, func(string) bool { return true })
+	isDir, c, err := g.owner(ctx, name, func(string) bool { return true })
 	switch {
 	case err != nil:
 		return nil, err
 	case isDir:
 		return &dir{d.view, store.Join(d.path, name)}, nil
-	case o.name == "":
+	case c.name == "":
 		return nil, store.NotFound(store.Join(d.path, name))
 	}
-	f, err := d.view.file(ctx, d.path, o)
+	f, err := d.view.file(ctx, d.path, c)
 	if err != nil {
 		return nil, err
 	}
 	return f, nil
 }
 
-// owner says what has a name in the group's directory: a directory, an offer or
-// nothing. It looks only for children that may exist.
-func (g *group) owner(ctx context.Context, name string, mayExist func(child string) bool) (isDir bool, o offer, err error) {
-	var offerErr error
-	var questions []func() error // asked together, since each can cost round trips
+// owner finds what a name in the group's directory refers to: a subdirectory, a
+// candidate file, or nothing. It reads only the children for which mayExist is true.
+func (g *group) owner(ctx context.Context, name string, mayExist func(child string) bool) (isDir bool, c candidate, err error) {
+	var candidateErr error
+	var lookups []func() error // run together, since each can cost round trips
 	if mayExist(name) {
-		questions = append(questions, func() error {
+		lookups = append(lookups, func() error {
 			n, err := g.view.child(ctx, g.node, name)
 			isDir = err == nil && n.IsGroup && g.view.shows(n)
 			return err
 		})
 	}
-	if offers := g.view.offersOf(name); len(offers) > 0 {
-		questions = append(questions, func() error {
-			o, offerErr = g.firstAccepted(ctx, offers, mayExist)
+	if candidates := g.view.candidatesOf(name); len(candidates) > 0 {
+		lookups = append(lookups, func() error {
+			c, candidateErr = g.firstAccepted(ctx, candidates, mayExist)
 			return nil
 		})
 	}
-	err = parallel.Slice(ctx, len(questions), questions, func(_ context.Context, ask func() error) error { return ask() })
+	err = parallel.Slice(ctx, len(lookups), lookups, func(_ context.Context, lookup func() error) error { return lookup() })
 	if err != nil || isDir {
-		return true, offer{}, err
+		return true, candidate{}, err
 	}
-	return false, o, offerErr
+	return false, c, candidateErr
 }
 
-func (g *group) firstAccepted(ctx context.Context, offers []offer, mayExist func(child string) bool) (offer, error) {
-	for _, o := range offers {
-		if o.array != "" && !mayExist(o.array) {
+func (g *group) firstAccepted(ctx context.Context, candidates []candidate, mayExist func(child string) bool) (candidate, error) {
+	for _, c := range candidates {
+		if c.array != "" && !mayExist(c.array) {
 			continue
 		}
-		refusal, err := o.check(ctx, g)
+		refusal, err := c.check(ctx, g)
 		if err != nil || refusal == nil {
-			return o, err
+			return c, err
 		} else if !errors.Is(refusal, filemap.ErrNotApplicable) {
-			g.view.notes.Note(g.node.Path, refusalNote(o, refusal))
+			g.view.notes.Note(g.node.Path, refusalNote(c, refusal))
 		}
 	}
-	return offer{}, nil
+	return candidate{}, nil
 }
 
-func refusalNote(o offer, refusal error) string {
-	return fmt.Sprintf("there is no %s: %v", o.name, refusal)
+func refusalNote(c candidate, refusal error) string {
+	return fmt.Sprintf("there is no %s: %v", c.name, refusal)
 }
 
 func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
-		if err := d.survey(ctx, func(entry store.Entry) bool { return yield(entry, nil) }, func(string) {}); err != nil {
+		if err := d.listWithNotes(ctx, func(entry store.Entry) bool { return yield(entry, nil) }, func(string) {}); err != nil {
 			yield(store.Entry{}, err)
 		}
 	}
@@ -110,27 +110,28 @@ func (d *dir) Describe(ctx context.Context) (store.Description, error) {
 	}
 	description.Attributes = describe.Attributes(meta.Node{Group: g.node.Group})
 	description.Notes = slices.Clone(description.Notes)
-	err = d.survey(ctx, func(store.Entry) bool { return true }, func(note string) { description.Notes = append(description.Notes, note) })
+	err = d.listWithNotes(ctx, func(store.Entry) bool { return true }, func(note string) { description.Notes = append(description.Notes, note) })
 	if errors.Is(err, store.ErrUnlistable) {
 		err = nil
 	}
 	return description, err
 }
 
-// A surveyor goes through a directory, reporting what is in it and what is not.
-type surveyor struct {
+// A lister lists a directory. It passes each entry to found, and the reason for each
+// file that is left out to note.
+type lister struct {
 	*group
 	names []string
 	found func(store.Entry) bool
 	note  func(string)
 }
 
-func (d *dir) survey(ctx context.Context, found func(store.Entry) bool, note func(string)) error {
+func (d *dir) listWithNotes(ctx context.Context, found func(store.Entry) bool, note func(string)) error {
 	g, err := d.view.group(ctx, d.path)
 	if err != nil {
 		return err
 	}
-	s := surveyor{group: g, found: found, note: func(text string) {
+	s := lister{group: g, found: found, note: func(text string) {
 		d.view.notes.Note(d.path, text)
 		note(text)
 	}}
@@ -156,13 +157,13 @@ func (d *dir) survey(ctx context.Context, found func(store.Entry) bool, note fun
 			}
 		}
 	}
-	if !s.offer(ctx, d.view.groupOffers()) {
+	if !s.listFiles(ctx, d.view.groupCandidates()) {
 		return nil
 	}
 	return ctx.Err()
 }
 
-func (s surveyor) child(ctx context.Context, c *catalog.Member[*node]) (more bool) {
+func (s lister) child(ctx context.Context, c *catalog.Member[*node]) (more bool) {
 	switch {
 	case c.Err != nil && !s.view.selection.Enters(store.Join(s.node.Path, c.Name)):
 	case c.Err != nil:
@@ -175,31 +176,31 @@ func (s surveyor) child(ctx context.Context, c *catalog.Member[*node]) (more boo
 	case c.Node.array == nil:
 		s.note(unusableNote(c.Name, c.Node.unusable))
 	default:
-		return s.offer(ctx, s.view.arrayOffers(c.Name))
+		return s.listFiles(ctx, s.view.arrayCandidates(c.Name))
 	}
 	return true
 }
 
-func (s surveyor) offer(ctx context.Context, offers []offer) (more bool) {
+func (s lister) listFiles(ctx context.Context, candidates []candidate) (more bool) {
 	listed := func(name string) bool {
 		_, found := slices.BinarySearch(s.names, name)
 		return found
 	}
-	for _, o := range offers {
-		refusal, _ := o.check(ctx, s.group) // after a failure it is listed, and its lookup fails
+	for _, c := range candidates {
+		refusal, _ := c.check(ctx, s.group) // after a failure it is listed, and its lookup fails
 		if refusal == nil {
-			isDir, owner, _ := s.owner(ctx, o.name, listed)
+			isDir, owner, _ := s.owner(ctx, c.name, listed)
 			switch {
 			case isDir:
 				refusal = errors.New("a directory has that name")
-			case owner.name != "" && owner != o:
+			case owner.name != "" && owner != c:
 				refusal = fmt.Errorf("a file of the array %s has that name", owner.array)
-			case !s.found(store.Entry{Name: o.name}):
+			case !s.found(store.Entry{Name: c.name}):
 				return false
 			}
 		}
 		if refusal != nil && !errors.Is(refusal, filemap.ErrNotApplicable) {
-			s.note(refusalNote(o, refusal))
+			s.note(refusalNote(c, refusal))
 		}
 	}
 	return true

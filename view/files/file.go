@@ -18,9 +18,10 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// A file is one version of a built map, which spans many objects of the source.
-// The version lasts as long as their metadata, and as the [engine.Generation] of
-// each array. So it needs no walk: only what was read can have gone out of date.
+// A file is one version of a built map, which spans many objects of the source. The
+// version lasts until their metadata changes or the [engine.Generation] of an array
+// ends. Checking it needs no walk over all chunks, because only those that were read can
+// be out of date.
 type file struct {
 	view    *view
 	path    string
@@ -39,7 +40,7 @@ type file struct {
 	sharesSecond bool
 	// disturbed says that a value in the header may be old, or may have failed to load.
 	disturbed atomic.Bool
-	verified  atomic.Int64 // when, since the view started, the arrays' metadata last held
+	verified  atomic.Int64 // when the arrays' metadata was last confirmed, in nanoseconds since the view started
 }
 
 // A watchedArray is an array as a file was built from it.
@@ -50,35 +51,35 @@ type watchedArray struct {
 	grown      atomic.Bool
 }
 
-// file returns the file that an offer stands for, built anew if an input changed.
-func (v *view) file(ctx context.Context, groupPath string, o offer) (*file, error) {
-	path := store.Join(groupPath, o.name)
-	return v.files.get(ctx, v.Cache, path+"\x00"+o.array, 0, func(ctx context.Context, previous *file) (*file, int64, error) {
+// file returns the file that a candidate stands for, built anew if an input changed.
+func (v *view) file(ctx context.Context, groupPath string, c candidate) (*file, error) {
+	path := store.Join(groupPath, c.name)
+	return v.files.get(ctx, v.Cache, path+"\x00"+c.array, 0, func(ctx context.Context, previous *file) (*file, int64, error) {
 		if previous != nil {
 			if current, err := previous.current(ctx); err != nil || current {
 				return previous, previous.cost(), err
 			}
 		}
 		f := &file{view: v, path: path, built: time.Now()}
-		if err := f.build(ctx, groupPath, o); err != nil {
+		if err := f.build(ctx, groupPath, c); err != nil {
 			return nil, 0, fmt.Errorf("%s: %w", path, store.Required(err))
 		}
 		if previous != nil && previous.digest == f.digest && !previous.needsLaterTime() {
 			previous.disturbed.Store(f.disturbed.Load())
 			return previous, previous.cost(), nil
 		}
-		f.succeed(previous)
+		f.setVersion(previous)
 		return f, f.cost(), nil
 	})
 }
 
-func (f *file) build(ctx context.Context, groupPath string, o offer) error {
+func (f *file) build(ctx context.Context, groupPath string, c candidate) error {
 	f.verified.Store(int64(time.Since(f.view.started)))
 	g, err := f.view.group(ctx, groupPath)
 	if err != nil {
 		return err
 	}
-	if f.content, f.subject, err = o.build(ctx, g); err != nil {
+	if f.content, f.subject, err = c.build(ctx, g); err != nil {
 		return err
 	} else if err := f.content.Err(); err != nil {
 		return err
@@ -107,8 +108,9 @@ func (f *file) watchArrays(ctx context.Context) {
 		f.arrays = append(f.arrays, watched)
 		f.byMetadata[n.array.Metadata()] = watched
 	}
-	// What was read through other files must not end this version at its next
-	// lookup, which cp would take for a file that is replaced under it.
+	// Check now what other files have read of these arrays. Otherwise an earlier change
+	// would end this version at its next lookup, and cp would report that the file was
+	// replaced while it was being copied.
 	engine.Recheck(ctx, f.generations())
 	for _, watched := range f.arrays {
 		watched.generation = watched.node.array.Generation()
@@ -126,9 +128,10 @@ func (f *file) generations() []engine.Generation {
 	return generations
 }
 
-// succeed gives the file its version and time. With no previous file, nothing is
-// known of the values up to now, so now is its time.
-func (f *file) succeed(previous *file) {
+// setVersion sets the file's version and modification time, which is later than that of the
+// previous version. Without a previous version, the values may have changed at any time
+// up to now, so the time is that of the build.
+func (f *file) setVersion(previous *file) {
 	f.modTime, f.version = f.built, fmt.Sprintf("files:%s:%s:%s", f.view.id, f.path, f.digest)
 	if previous != nil {
 		f.modTime = engine.NextTime(previous.modTime)
@@ -137,8 +140,9 @@ func (f *file) succeed(previous *file) {
 	}
 }
 
-// needsLaterTime reports whether the file can at last get a second of its own,
-// without which rsync could take it for an earlier version.
+// needsLaterTime reports whether the file shares its second with an earlier version, and
+// the clock now allows a later one. Tools such as rsync compare whole seconds, and could
+// otherwise take the file for unchanged.
 func (f *file) needsLaterTime() bool {
 	return f.sharesSecond && engine.NextTime(f.modTime).Unix() > f.modTime.Unix()
 }
@@ -148,7 +152,7 @@ func (f *file) cost() int64 { return 1024 + f.content.Cost() + 256*int64(len(f.i
 // current reports whether the file still has the bytes that it has served, and
 // whether building it again would give the same map.
 func (f *file) current(ctx context.Context) (bool, error) {
-	if held, err := f.inputs.hold(ctx, f.view); err != nil || !held {
+	if unchanged, err := f.inputs.unchanged(ctx, f.view); err != nil || !unchanged {
 		return false, err
 	}
 	generations := f.generations()

@@ -29,8 +29,8 @@ type inputs struct {
 	listings map[string][]string
 	// files has the version of each other file by path, or "" if it was absent.
 	files map[string]string
-	// failure is an error of the store that the format met. Whatever it then
-	// says, the file is not known to be absent.
+	// failure is a store error that the format ran into. If it is set, a refusal by the
+	// format does not prove that the file is absent.
 	failure error
 }
 
@@ -58,8 +58,8 @@ func (in *inputs) add(at place, n *node) {
 	}
 }
 
-// group returns the group at path, with nothing looked at yet. What is no group
-// has no members.
+// group returns the group at path, with no inputs recorded yet. A path that is not a
+// group gives a group without members.
 func (v *view) group(ctx context.Context, path string) (*group, error) {
 	root, err := v.root(ctx)
 	g := &group{view: v, node: root, seen: newInputs()}
@@ -81,7 +81,7 @@ func (v *view) group(ctx context.Context, path string) (*group, error) {
 
 func (g *group) below(child *node) *group { return &group{g.view, child, g, g.seen} }
 
-// fresh returns the group with nothing looked at yet.
+// fresh returns a copy of the group with no inputs recorded yet.
 func (g *group) fresh() *group {
 	if g.parent == nil {
 		return &group{g.view, g.node, nil, newInputs()}
@@ -187,8 +187,9 @@ func (g *group) children(ctx context.Context, names []string) ([]*catalog.Member
 	})
 }
 
-// hold reports whether the source still is what the inputs saw.
-func (in *inputs) hold(ctx context.Context, v *view) (bool, error) {
+// unchanged reports whether every recorded file, listing and node is still the same in the
+// source.
+func (in *inputs) unchanged(ctx context.Context, v *view) (bool, error) {
 	for path, known := range in.files {
 		if file, err := v.sourceFile(ctx, path); err != nil || versionOf(file) != known {
 			return false, err

@@ -90,9 +90,10 @@ func (v *view) names(ctx context.Context, parent *node) ([]string, error) {
 	return v.selection.OrNamed(parent.Path, names, err)
 }
 
-// continues reports whether every element of an array is still where it was, and
-// of the same kind, and whether the array has grown.
-func continues(current, before *catalog.Node) (same, grown bool) {
+// compareMetadata compares two versions of an array's metadata. same says that every old
+// element still has its index and type, so that an open file can go on reading. grown
+// says that some axis is longer.
+func compareMetadata(current, before *catalog.Node) (same, grown bool) {
 	now, then := current.Array, before.Array
 	if now == nil || now == then {
 		return now != nil, false

@@ -11,8 +11,9 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// ReadAt fails for the values of an array once some that this version may have
-// served are known to be rewritten.
+// ReadAt fails with [store.ErrChanged] if the range has values of an array that is known
+// to have been rewritten since this version began, so that a reader does not mix old and
+// new values.
 func (f *file) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	n, end := f.Follow().ReadAt(ctx, p, off)
 	for array := range f.content.Arrays(off, int64(n)) {
@@ -27,8 +28,8 @@ func (f *file) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	return n, end
 }
 
-// checkValues lets an append pass, which rewrites the objects at the edge but
-// leaves the old elements in them alone.
+// checkValues fails if the array's chunks were rewritten. An append is allowed: it
+// rewrites the chunks at the edge, but leaves the old elements in them alone.
 func (a *watchedArray) checkValues(ctx context.Context) error {
 	rewrites := a.generation.Rewrites()
 	if rewrites.Inside {
@@ -42,7 +43,7 @@ func (a *watchedArray) checkValues(ctx context.Context) error {
 	if err != nil {
 		return store.Required(err)
 	}
-	if same, grown := continues(now, a.node.Node); !same || !grown {
+	if same, grown := compareMetadata(now, a.node.Node); !same || !grown {
 		return store.ErrChanged
 	}
 	a.grown.Store(true)
@@ -66,14 +67,15 @@ func (f following) ReadAt(ctx context.Context, p []byte, off int64) (int, error)
 
 // LastChange implements [store.Follower].
 func (f *file) LastChange(ctx context.Context) time.Time {
-	// An open file is asked often, so it asks about a few objects each time.
+	// LastChange is called often for an open file, so each call polls only a few objects.
 	left, latest := 64, f.modTime
 	for _, i := range rand.Perm(len(f.arrays)) {
 		generation := f.arrays[i].generation
 		if left > 0 {
 			left -= generation.Poll(ctx, left)
 		}
-		// Adding to the file's time, which can lie ahead, moves it whatever that is.
+		// The file's time can lie in the future, so the time of the change itself might not be
+		// later. Adding the time since the build always moves it forward.
 		if noticed := generation.Rewrites().Noticed; !noticed.IsZero() {
 			if moved := f.modTime.Add(noticed.Sub(f.built)); moved.After(latest) {
 				latest = moved
@@ -96,7 +98,7 @@ func (f *file) verify(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if same, _ := continues(current.Node, array.node.Node); !same {
+		if same, _ := compareMetadata(current.Node, array.node.Node); !same {
 			return fmt.Errorf("the metadata of %s: %w", f.path, store.ErrChanged)
 		}
 		return nil

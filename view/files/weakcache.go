@@ -10,9 +10,9 @@ import (
 	"github.com/zarrfs/zarrfs/cache"
 )
 
-// A weakCache has values by path in the cache. It also finds a value that the cache
-// has dropped while something else, such as an inode, still uses it: that value
-// knows what was read, and so is the only one that can notice a change.
+// A weakCache keeps values by path in the shared cache. It also finds a value that the
+// cache has evicted while something else, such as an inode, still uses it. Only that
+// value knows what was read, and so can notice a change.
 type weakCache[T any] struct {
 	inUse sync.Map // of weak.Pointer[T], by path
 }
@@ -22,7 +22,8 @@ type weakKey[T any] struct {
 	path  string
 }
 
-// get is [cache.Fresh].
+// get is like [cache.Fresh], but also passes refresh a previous value that was evicted
+// and is still in use.
 func (w *weakCache[T]) get(ctx context.Context, c *cache.Cache, path string, maxAge time.Duration,
 	refresh func(ctx context.Context, previous *T) (*T, int64, error),
 ) (*T, error) {

@@ -34,7 +34,8 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Only metadata that has just been read can make a lookup fail.
+	// The first check uses remembered metadata, which may be out of date. The lookup fails
+	// only if the check fails again with metadata that has just been read.
 	if d.checkPlace(ctx, name, node, false) != nil {
 		if err := d.checkPlace(ctx, name, node, true); err != nil {
 			return nil, err

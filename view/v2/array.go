@@ -12,7 +12,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// showArray returns why the node's array cannot be shown, if it cannot.
+// showArray sets up the v2 form of the node's array. The error says why the array cannot
+// be shown.
 func (v *view) showArray(n *node) error {
 	values, err := engine.OpenNode(n.Dir, n.Node, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
 	if err != nil {
@@ -23,7 +24,8 @@ func (v *view) showArray(n *node) error {
 	source := *n.Array
 	source.Attributes, source.Shape = n.attributes, values.Shape()
 	source.Chunks, _ = v.selection.Chunks(n.Path, values.Shape(), values.ChunkShape())
-	// Named first, because that decides whether readers take the fill value for missing.
+	// The axes are named before the translation, which treats the fill value of an array
+	// without dimension names differently.
 	source.DimensionNames = virtual.NameAxes(cf.Dimensions(n.Array), source.Shape)
 	shown, err := translate.Array(&source, 2)
 	if err != nil {
@@ -41,8 +43,9 @@ func (v *view) showArray(n *node) error {
 	return err
 }
 
-// identify stays the same while stored chunks mean the same, whatever becomes of
-// the attributes and the shape.
+// identify returns the ID from which the versions of the array's chunks are made. It
+// leaves out the attributes and the shape, so that editing attributes or appending does
+// not change the version of every chunk.
 func (v *view) identify(path string, values *engine.Array, chunks []int64) string {
 	document := values.Metadata().Document.Clone()
 	document.Delete("attributes")

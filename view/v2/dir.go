@@ -36,7 +36,8 @@ func (d *dir) asArray() store.Dir {
 	}).Dir(d.view.started)
 }
 
-// Lookup fails as seldom as it can: see package standin.
+// Lookup returns a file whose reads fail rather than an error where it can, because some
+// readers take a failed lookup for an absent key: see package standin.
 func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	node, err := d.lookup(ctx, name)
 	if errors.Is(err, store.ErrNotFound) && chunkname.IsExact(name) {
@@ -89,14 +90,16 @@ func (d *dir) lookup(ctx context.Context, name string) (store.Node, error) {
 	case name == catalog.OMEXML && d.view.keepsXML(n):
 		return store.Stat(ctx, n.Dir, name)
 	}
-	// What is left out for a problem is not listed, but is not absent either.
+	// A child that is left out because of a problem is not listed. It can still be looked
+	// up, so that readers get the error and do not take it for absent.
 	if child, err := d.view.node(ctx, key); err == nil && !child.visible() && child.problem == nil {
 		return nil, store.NotFound(key)
 	}
 	return &dir{d.view, key}, ctx.Err()
 }
 
-// keepsXML leaves the XML out of a slice, whose sizes it does not have.
+// keepsXML reports whether the node's OME-XML is shown. It is left out under a slice,
+// because the sizes in it would be wrong.
 func (v *view) keepsXML(n *node) bool {
 	return path.Base(n.Path) == catalog.OMEFolder && !v.selection.Sliced()
 }

@@ -18,7 +18,7 @@ import (
 
 // A node is a path of the source under one version of its metadata.
 type node struct {
-	// Entry does not exist if the view has nothing to do with the path.
+	// Entry is absent if the source has nothing at the path, or if the view excludes it.
 	catalog.Entry
 	modTime time.Time
 	// attributes are the source's, moved with the slices.
@@ -30,7 +30,7 @@ type node struct {
 	shown     meta.Node
 	array     *virtual.Array
 	documents virtual.Documents // of a group
-	// problem says why it is left out, or is a group without its attributes.
+	// problem says why the node is left out or, for a group, shown without its attributes.
 	problem error
 }
 
@@ -102,7 +102,7 @@ func (v *view) load(ctx context.Context, at string, previous *node) (*node, erro
 		}
 		previousTime = previous.modTime
 	}
-	// Nothing tells what became of the chunks while the node was not watched.
+	// The chunks may have changed at any time before this load, so the node gets a new time.
 	n.modTime = engine.NextTime(previousTime)
 	if n.Array != nil {
 		n.problem = v.showArray(n)
@@ -129,8 +129,8 @@ func (v *view) locate(ctx context.Context, at string) (*node, error) {
 	return &node{Entry: entry, inImage: parent.inImage}, err
 }
 
-// showGroup makes a group even of a plain directory, since readers of v2 do not
-// look into one.
+// showGroup sets up the v2 form of a group. A plain directory becomes a group too, since
+// readers of v2 would not look into it otherwise.
 func (n *node) showGroup() (err error) {
 	n.problem = n.Invalid
 	if !n.IsGroup {

@@ -64,7 +64,8 @@ func (c Codec) parse() (meta.Codec, error) {
 	return meta.Codec{Name: name, Config: config}, err
 }
 
-// inV3 prefers v3's own codecs, which more readers know. They have no defaults.
+// inV3 returns the v3 equivalent of a numcodecs codec. It prefers v3's own codecs, which
+// more readers know, and fills in their settings, which have no defaults in v3.
 func inV3(c meta.Codec, t meta.DataType) meta.Codec {
 	orElse := func(key string, value any) {
 		if !c.Config.Has(key) {

@@ -141,8 +141,8 @@ func (s *Store) Remove(path string) error {
 	return nil
 }
 
-// Close ends every array as [Store.Remove] does, but leaves it in sight: a chunk
-// that can no longer be computed is an error, and not absent.
+// Close ends every array as [Store.Remove] does, but keeps it in the tree, so that a
+// chunk that can no longer be computed is an error and not absent.
 func (s *Store) Close() error {
 	s.mu.Lock()
 	arrays := s.arrays
@@ -178,7 +178,7 @@ func (s *Store) SetAttributes(ctx context.Context, path string, attributes map[s
 // read ends when the array is closed.
 func (s *Store) Open(ctx context.Context, path string) (zarr.Array, error) {
 	if open := s.overlay.Opener(keyOf(path)); open != nil {
-		array, _ := open(ctx) // that of Add, which cannot fail
+		array, _ := open(ctx) // the opener that Add registered never fails
 		// A function may read its own array, and must not wait for the memory that
 		// its own chunk holds.
 		return array.Values.Unreserved(), nil

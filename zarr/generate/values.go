@@ -11,8 +11,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// typeOf returns the type that data suggests. The default serves if data could
-// be of that type too.
+// typeOf returns the name of the type of data's elements. It returns byDefault if data
+// fits that type too, or is no slice.
 func typeOf(data any, byDefault string) string {
 	slice := reflect.TypeOf(data)
 	if slice == nil || slice.Kind() != reflect.Slice {

@@ -43,7 +43,8 @@ func (s *Selection) Attributes(ctx context.Context, tree catalog.Tree, path stri
 // actualRange must be exact. GDAL takes a map's extent from that of its coordinates.
 const actualRange = "actual_range"
 
-// A namedTree has what --array names as the children of a group that cannot be listed.
+// A namedTree lists the members that --array names in place of the children of a group
+// that cannot be listed.
 type namedTree struct {
 	catalog.Tree
 	selection *Selection

@@ -21,7 +21,9 @@ type imageAxes struct {
 	byRank map[int][]string
 }
 
-// add returns the names of an array's axes, if it is such a level and a cut may mean them.
+// add returns the OME axis names of an array that has no dimension names, and records
+// them for its rank. It returns nil unless the array is a level of an image and some cut
+// gives its dimension by name.
 func (a *imageAxes) add(ctx context.Context, found catalog.Found, cuts []cut) ([]string, error) {
 	byName := func(c cut) bool { _, isNumber := c.axis(); return !isNumber }
 	if found.Array == nil || strings.Join(found.Array.DimensionNames, "") != "" || !slices.ContainsFunc(cuts, byName) {

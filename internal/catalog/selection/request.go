@@ -176,7 +176,8 @@ func parseShapes(flag string, specs []string) (shapes, error) {
 	return s, nil
 }
 
-// named returns the list for just the array at path, and the path as written.
+// named returns the list that was given for the array at path alone, if any, and the
+// path as the user writes it.
 func (s shapes) named(path string) (list []int64, written string) {
 	if path == "" && s.byPath[RootName] != nil {
 		path = RootName

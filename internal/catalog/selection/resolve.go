@@ -15,7 +15,7 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// mostListed is how many names an error offers.
+// mostListed is the most names that an error lists as choices.
 const mostListed = 20
 
 // Resolve checks the request against the arrays in root. A pattern, path or
@@ -50,11 +50,13 @@ func (r Request) Resolve(ctx context.Context, root store.Dir) (*Selection, error
 	return s, nil
 }
 
-// A survey gathers what the chosen arrays have that a request can name.
+// A survey collects the paths, dimension names and lengths of the chosen arrays, against
+// which a request is checked.
 type survey struct {
 	Request
-	// unmatched has the patterns, and paths of lists, not met so far.
-	unmatched map[naming]bool
+	// unmatched has the --array patterns, and the paths in --chunks and --shards, that no
+	// array has matched so far.
+	unmatched map[flagPath]bool
 	// longest has the greatest length of each dimension, by name.
 	longest map[string]int64
 	// kinds has one array for each list of dimension names, with the greatest
@@ -64,16 +66,16 @@ type survey struct {
 	images  *imageAxes
 }
 
-type naming struct{ flag, path string }
+type flagPath struct{ flag, path string }
 
 func newSurvey(r Request) *survey {
-	s := &survey{Request: r, unmatched: map[naming]bool{}, longest: map[string]int64{}, kinds: map[string]*meta.Array{}}
+	s := &survey{Request: r, unmatched: map[flagPath]bool{}, longest: map[string]int64{}, kinds: map[string]*meta.Array{}}
 	for _, pattern := range r.patterns {
-		s.unmatched[naming{"--array", pattern}] = true
+		s.unmatched[flagPath{"--array", pattern}] = true
 	}
 	for _, lists := range r.lists() {
 		for path := range lists.byPath {
-			s.unmatched[naming{lists.flag, path}] = true
+			s.unmatched[flagPath{lists.flag, path}] = true
 		}
 	}
 	return s
@@ -96,7 +98,7 @@ func (s *survey) complete() bool {
 func (s *survey) add(ctx context.Context, found catalog.Found) error {
 	for _, pattern := range s.patterns {
 		if matches(pattern, found.Path) {
-			delete(s.unmatched, naming{"--array", pattern})
+			delete(s.unmatched, flagPath{"--array", pattern})
 		}
 	}
 	array := found.Array
@@ -106,7 +108,7 @@ func (s *survey) add(ctx context.Context, found catalog.Found) error {
 	rank := len(array.Shape)
 	for _, lists := range s.lists() {
 		list, written := lists.named(found.Path)
-		delete(s.unmatched, naming{lists.flag, written})
+		delete(s.unmatched, flagPath{lists.flag, written})
 		if list == nil && s.strictRank {
 			list = lists.bare
 		}
@@ -137,7 +139,7 @@ func (s *survey) checkPaths(ctx context.Context, root store.Dir) error {
 	if len(s.unmatched) == 0 {
 		return nil
 	}
-	first := slices.MinFunc(slices.Collect(maps.Keys(s.unmatched)), func(a, b naming) int {
+	first := slices.MinFunc(slices.Collect(maps.Keys(s.unmatched)), func(a, b flagPath) int {
 		return cmp.Or(cmp.Compare(a.flag, b.flag), cmp.Compare(a.path, b.path))
 	})
 	among, which := &Selection{}, ""
@@ -153,7 +155,7 @@ func (s *survey) checkPaths(ctx context.Context, root store.Dir) error {
 			break
 		}
 	}
-	return option.Errorf("%s %q matches no %sarray; %s", first.flag, first.path, which, offer(which+"arrays", paths))
+	return option.Errorf("%s %q matches no %sarray; %s", first.flag, first.path, which, listChoices(which+"arrays", paths))
 }
 
 func (s *survey) checkLists() error {
@@ -171,7 +173,7 @@ func (s *survey) bindCuts(byName map[string]cut) error {
 		names, length, found := s.meaning(c)
 		if !found {
 			return option.Errorf("--slice %s: no array has that dimension; %s, and axis numbers are below %d",
-				c.text, offer("dimension names", slices.Sorted(maps.Keys(s.longest))), s.maxRank)
+				c.text, listChoices("dimension names", slices.Sorted(maps.Keys(s.longest))), s.maxRank)
 		}
 		if start, stop := c.within(length); start == stop {
 			return option.Errorf("--slice %s is empty: that dimension has length %d", c.text, length)
@@ -219,7 +221,7 @@ func (s *survey) isMain(array *meta.Array) bool {
 	return true
 }
 
-func offer(what string, names []string) string {
+func listChoices(what string, names []string) string {
 	switch {
 	case len(names) == 0:
 		return "there are no " + what

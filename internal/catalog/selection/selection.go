@@ -120,9 +120,9 @@ func dimension(array *meta.Array, axis int) string {
 	return array.DimensionNames[axis]
 }
 
-// Chunks returns the chunk shape for the array at path, whose window has that
-// shape, and whether --chunks had a say in it. Axes that it leaves out keep
-// their length in current.
+// Chunks returns the chunk shape for the array at path, whose window has that shape, and
+// whether --chunks applies to the array. Axes that the flag leaves out keep their length
+// in current.
 func (s *Selection) Chunks(path string, shape, current []int64) (_ []int64, given bool) {
 	return s.request.chunks.apply(path, shape, current)
 }

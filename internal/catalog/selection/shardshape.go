@@ -40,8 +40,8 @@ func ShardShapeFor(size int64, shape, chunks []int64, elementSize int) []int64 {
 	return counts
 }
 
-// ShardShape returns the shard shape that --shards gives the array at path, or
-// nil if it has no say in it. Axes that a list leaves out span one chunk.
+// ShardShape returns the shard shape that --shards gives the array at path, or nil if
+// the flag does not apply to it. Axes that a list leaves out span one chunk.
 func (r Request) ShardShape(path string, shape, chunks []int64) ([]int64, error) {
 	wholeChunks := grid.Count(shape, chunks)
 	for axis := range wholeChunks {
@@ -79,8 +79,8 @@ func (r Request) ChunkShape(path string, shape, current []int64) (_ []int64, giv
 	return r.chunks.apply(path, shape, current)
 }
 
-// CommonLength returns the shortest length that is whole cells of both positive
-// lengths. It saturates as [grid.Product] does.
+// CommonLength returns the least common multiple of two positive lengths. It saturates
+// as [grid.Product] does.
 func CommonLength(a, b int64) int64 {
 	divisor := a
 	for rest := b; rest != 0; {

@@ -21,7 +21,7 @@ type Attribute struct {
 // NCZarr write for their own use.
 func Attributes(attributes meta.Object) []Attribute {
 	var types meta.Object
-	_ = nczarr("attr", attributes).Decode("types", &types) // without them, JSON's types do
+	_ = nczarr("attr", attributes).Decode("types", &types) // if this fails, the attributes keep their JSON types
 	var result []Attribute
 	for name, text := range attributes.All() {
 		if name == "_ARRAY_DIMENSIONS" || name == "_NCProperties" || strings.HasPrefix(strings.ToLower(name), "_nczarr_") {
@@ -110,7 +110,8 @@ func References(attributes meta.Object) []string {
 		}
 		text, _ := attributes.Value(attribute).(string)
 		for word := range strings.FieldsSeq(text) {
-			// Before a colon stands a role, except in "crs: x y".
+			// A word that ends in a colon is a label, as in "area: cell_area". Only in grid_mapping
+			// does it name a variable, as in "crs: x y".
 			if name, labels := strings.CutSuffix(word, ":"); !labels || attribute == "grid_mapping" {
 				names = append(names, name)
 			}

@@ -31,7 +31,8 @@ type Meaning struct {
 	fillValue [][]byte
 	// missingValues and noData hold the attributes missing_value and nodata.
 	missingValues, noData [][]byte
-	// defaultFill says that fillValue is the zero which a v2 array gets if nobody chooses.
+	// defaultFill says that fillValue is zero in a v2 array, which writers store by default
+	// and so may not be meant to mark anything.
 	defaultFill bool
 }
 

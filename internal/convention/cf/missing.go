@@ -1,5 +1,6 @@
-// Package cf says what an array's metadata means under the CF conventions, as
-// xarray, GDAL and NCZarr write them into Zarr. It does no I/O.
+// Package cf says what an array's metadata means under the CF conventions, as xarray,
+// GDAL and NCZarr write them into Zarr. It reads no values, and only [Find] reads the
+// metadata of other arrays.
 package cf
 
 import (

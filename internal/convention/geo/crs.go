@@ -26,7 +26,7 @@ type CRS struct {
 	metres float64 // the length of a projected system's unit, or 0 if that is not known
 }
 
-// crsKeys returns the attributes that can hold a CRS, the most telling first.
+// crsKeys returns the attributes that can hold a CRS, in order of preference.
 func crsKeys() []string {
 	return []string{"proj:code", "proj:wkt2", "proj:projjson", "proj:epsg", "_CRS", "crs_wkt", "spatial_ref", "esri_pe_string", "epsg_code", "crs"}
 }
@@ -56,7 +56,8 @@ func (l *locator) findCRS() {
 	}
 }
 
-// crsIn returns the first usable CRS in attributes, or else why the first is not.
+// crsIn returns the first usable CRS in attributes. If there is none, the error says why
+// the first that was given cannot be used.
 func (l *locator) crsIn(attributes meta.Object) (CRS, error) {
 	var failures []error
 	var bare CRS // a code alone, which a definition beside it can add to

@@ -46,7 +46,8 @@ func (l *locator) mappingCRS(attributes meta.Object) (CRS, error) {
 	return root.crs()
 }
 
-// need returns the first of the parameters that is there.
+// need returns the first of the parameters that is present. If none is, it records an
+// error in m.
 func (m *mapping) need(keys ...string) float64 {
 	for _, key := range keys {
 		if values := numbers(m.Object, key); len(values) > 0 {
@@ -101,7 +102,8 @@ func namesWGS84(datum string) bool {
 	return slices.Contains([]string{"wgs84", "wgs1984", "worldgeodeticsystem1984"}, strings.TrimSuffix(plain, "ensemble"))
 }
 
-// rotatedPole is in WKT 2, because WKT 1 cannot say it.
+// rotatedPole returns the CRS of a rotated pole. It uses WKT 2, because WKT 1 cannot
+// express one.
 func (m *mapping) rotatedPole(base node) node {
 	datum, meridian := base.child("DATUM"), base.child("PRIMEM")
 	if datum.child("TOWGS84").word != "" {

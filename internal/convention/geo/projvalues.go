@@ -18,7 +18,8 @@ func (k *keyword) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// A unit is an object, or the name of one of three.
+// A unit is a PROJJSON unit: an object, or one of the names "metre", "degree" and
+// "unity".
 type unit struct {
 	Name   string
 	Factor float64 `json:"conversion_factor"`

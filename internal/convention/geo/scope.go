@@ -11,8 +11,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// findScopes finds the attributes that speak for the array: its own, its group's,
-// and those of a GeoZarr pyramid that has it as a level.
+// findScopes finds the attributes that apply to the array: its own, its group's, and
+// those of a GeoZarr pyramid that has it as a level.
 func (l *locator) findScopes(ctx context.Context) error {
 	l.scopes = []meta.Object{l.whole.Attributes}
 	for group, key := range catalog.Above(l.path) {

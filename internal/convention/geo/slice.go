@@ -13,9 +13,9 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// Slice returns the attributes of the node at path as they must be once every
-// array is cut to its window. Those of a group, of a pyramid's level and of a grid
-// mapping follow the first map that they speak for.
+// Slice returns the attributes of the node at path as they must be once every array is
+// cut to its window. The attributes of a group, a pyramid's level or a grid mapping can
+// describe several arrays, and move with the window of the first.
 func Slice(ctx context.Context, tree catalog.Tree, path string, node meta.Node, window func(*meta.Array) grid.Box) (meta.Object, error) {
 	s, attributes := slicer{tree, window}, node.Attributes()
 	levels := layout(attributes)
@@ -51,7 +51,8 @@ type slicer struct {
 	window func(*meta.Array) grid.Box
 }
 
-// follow returns attributes that describe the node at path, moved to the window on its map.
+// follow returns the attributes, which describe the node at path, moved to the window of
+// the array that they georeference.
 func (s slicer) follow(ctx context.Context, attributes meta.Object, path string, node meta.Node) (meta.Object, error) {
 	if !slices.ContainsFunc([]string{transformKey, shapeKey, "spatial:bbox", oldTransformKey, "proj:shape", "proj:bbox", gdalTransformKey}, attributes.Has) {
 		return attributes, nil
@@ -71,7 +72,7 @@ func (s slicer) follow(ctx context.Context, attributes meta.Object, path string,
 	return move(attributes, window), nil
 }
 
-// mapOf returns the map that a node's attributes speak for, or nil.
+// mapOf returns the locator of the array that a node's attributes georeference, or nil.
 func (s slicer) mapOf(ctx context.Context, attributes meta.Object, path string, node meta.Node) (*locator, error) {
 	if node.Array == nil {
 		shape := numbers(attributes, shapeKey)

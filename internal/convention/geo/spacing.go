@@ -25,7 +25,8 @@ const (
 // rounding of its type. It admits values that were once printed as decimals.
 const slack = 0.002
 
-// unusable says why an axis has no spacing.
+// An unusable error says why an axis's coordinate gives no regular spacing. Unlike a
+// failed read, it is no reason to fail the call.
 type unusable string
 
 func (u unusable) Error() string { return string(u) }
@@ -36,7 +37,7 @@ type spacing struct{ edge, step float64 }
 // pixelNumbers is the spacing of the coordinate 0, 1, 2 and so on.
 var pixelNumbers = spacing{-0.5, 1}
 
-// samples are the centres of the pixels from first on.
+// samples are the coordinate values of consecutive pixels, starting at the index first.
 type samples struct {
 	values []float64
 	first  int64
@@ -137,8 +138,8 @@ func (s samples) tolerance(step float64) float64 {
 	return min(max(2*s.rounding, slack*math.Abs(step)), math.Abs(step)/4)
 }
 
-// confirm reports whether the values leave a declared spacing standing: as its
-// centres, as its corners, or as mere pixel numbers.
+// confirm reports whether the values are consistent with a declared spacing: they are
+// its pixel centres, its pixel corners, or just the numbers 0, 1, 2 and so on.
 func (s samples) confirm(declared spacing) bool {
 	corners := spacing{declared.edge - declared.step/2, declared.step}
 	tolerance := s.tolerance(declared.step)
@@ -166,8 +167,9 @@ func (s samples) edgeFor(step float64) float64 {
 	return s.values[0] - float64((float64(s.first)+0.5)*step)
 }
 
-// simplest undoes rounding: of the grids that the stored values cannot tell from
-// line, it returns one with few digits, such as a step of 0.1 or 1/120 from -180.
+// simplest undoes the rounding of stored coordinates. Among the spacings that fit the
+// values within their precision, it returns one with few digits, such as a step of 0.1
+// or 1/120 from -180. If there is none, it returns line.
 func (s samples) simplest(line spacing) spacing {
 	const mostDigits = 12
 	tolerance := min(s.rounding, s.tolerance(line.step))

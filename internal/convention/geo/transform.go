@@ -131,7 +131,7 @@ func (l *locator) findTransform(ctx context.Context, source Source, window grid.
 			return l.findDirections(ctx, source, window)
 		}
 		if t == nil && x == pixelNumbers && y == pixelNumbers && l.CRS == (CRS{}) && l.Unit == "" {
-			return nil // a picture, which is nowhere
+			return nil // the coordinates only number the pixels, so this is no map
 		}
 		fitted := Transform{A: x.step, C: x.edge, E: y.step, F: y.edge}
 		if t != nil && *t != fitted {
@@ -152,7 +152,8 @@ func (l *locator) place(t *Transform, origin []int64) {
 	}
 }
 
-// explain notes why there is no transform, unless nothing suggested one.
+// explain notes why there is no transform. It stays silent for an array that has neither
+// coordinates nor a CRS, where nobody expects one.
 func (l *locator) explain(errX, errY error) {
 	if l.coordinates[l.X].path == "" && l.coordinates[l.Y].path == "" && l.CRS == (CRS{}) {
 		return

@@ -131,7 +131,8 @@ func parseImage(document meta.Object) (Image, error) {
 	image.Name = nameOf(document.Value("name"))
 	for _, dataset := range m.Datasets {
 		steps := dataset.CoordinateTransformations
-		// From 0.6 on, the shared ones lead out of the system that the axes describe.
+		// Before 0.6, the image's own transformations follow those of each level. From 0.6 on
+		// they lead to another coordinate system than that of the axes, so they are left out.
 		if len(m.CoordinateSystems) == 0 {
 			steps = slices.Concat(steps, m.CoordinateTransformations)
 		}

@@ -8,9 +8,9 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// FitToImage gives the translated array at a path what OME-NGFF demands of a
-// level, if one of the groups, given by path, has it as one: nested chunk keys in
-// v2, and the image's axes as dimension names in v3.
+// FitToImage adjusts the translated array at a path if it is a level of an OME image in
+// one of the groups, which are keyed by path. OME-NGFF demands nested chunk keys in v2,
+// and the image's axes as dimension names in v3.
 func FitToImage(array *meta.Array, at string, groups map[string]meta.Node) {
 	for group, key := range catalog.Above(at) {
 		if groups[group].Group == nil {

@@ -18,8 +18,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// ErrNotApplicable is how a Check says that nobody would look for the file,
-// such as the TIFF of a scalar. Any other error becomes a note for the user.
+// ErrNotApplicable is returned by a Check for a file that nobody would expect, such as
+// the TIFF of a scalar. Any other error becomes a note for the user.
 var ErrNotApplicable = errors.New("the format does not apply")
 
 // A Format is what one word of --formats shows.

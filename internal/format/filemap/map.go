@@ -86,8 +86,8 @@ func (m *Map) Cost() int64 {
 	return cost
 }
 
-// Identify writes what tells the map from another of the same arrays: the sizes
-// of its parts and its fixed bytes.
+// Identify writes the sizes of the parts and their fixed bytes to digest. These
+// distinguish two maps that were built from the same arrays.
 func (m *Map) Identify(digest hash.Hash) {
 	for _, part := range m.parts {
 		fmt.Fprint(digest, part.size, ";")
@@ -95,7 +95,7 @@ func (m *Map) Identify(digest hash.Hash) {
 	}
 }
 
-// ReadAt implements [store.File]'s. An error means that no byte is to be used.
+// ReadAt reads as a [store.File] does. If a part fails, it returns no bytes at all.
 func (m *Map) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	p, end := store.Clamp(p, off, m.Size())
 	for i, rest := m.partAt(off), p; len(rest) > 0; i++ {

@@ -16,7 +16,8 @@ type btree struct {
 	capacities []int64
 }
 
-// btree writes a tree of records, which are sorted, of one size and at least one.
+// btree writes a tree and returns the address of its header. There must be at least one
+// record, and they must be sorted and of equal size.
 func (w *writer) btree(kind int, records []fields) int64 {
 	const splitPercent, mergePercent = 100, 40
 	recordSize := len(records[0])
@@ -42,7 +43,8 @@ func (t btree) pointer(depth int, address int64, own, total int) fields {
 	return pointer
 }
 
-// node writes records as a subtree, and returns its root and how many that holds itself.
+// node writes records as a subtree. It returns the address of the subtree's root, and
+// the number of records in that node itself.
 func (t btree) node(w *writer, depth int, records []fields) (address int64, own int) {
 	if depth == 0 {
 		node := fields("BTLF").u8(0, t.kind)

@@ -10,7 +10,7 @@ const (
 	minCollectionSize = 4096
 )
 
-// A collection is being filled with objects.
+// A collection is the block of the global heap that objects are being added to.
 type collection struct {
 	address     int64
 	size, count int

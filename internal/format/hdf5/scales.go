@@ -13,7 +13,8 @@ func ScaleAttributes(name string, axes []Axis) []Attribute {
 	if len(axes) == 0 {
 		return attributes
 	}
-	// With the padding of the C struct: HDF5 1.10 reads the list as it is stored.
+	// An entry includes the padding of the library's C struct, because HDF5 1.10 reads the
+	// list into memory without converting it.
 	entry := newType(compoundClass, 2, 16, fields{}.
 		name("dataset").u8(0).bytes([]byte(reference().message)).
 		name("dimension").u8(8).bytes([]byte(Int(4).message)))

@@ -11,7 +11,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// maxAttributes leaves room for the hidden ones.
+// maxAttributes is how many of the user's attributes an object can have. It leaves room
+// for those that netCDF and HDF5 add.
 const maxAttributes = hdf5.MaxAttributes - 535
 
 // A file's header is built in memory, where an attribute takes several times its

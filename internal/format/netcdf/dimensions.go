@@ -15,7 +15,8 @@ type dimension struct {
 	// coordinate is nil if the scale is there only to be the dimension.
 	coordinate *variable
 	scale      *hdf5.Dataset
-	// axes are the scale's users, which the coordinate is not one of.
+	// axes are the axes of variables that have this dimension, except for the coordinate's
+	// own.
 	axes []hdf5.Axis
 }
 
@@ -61,7 +62,8 @@ func (f *file) defineDimensions(g *group) {
 	}
 }
 
-// nameAxes makes up names from the lengths, distinct within the variable.
+// nameAxes names each unnamed axis after its length, such as dim_10. The names are
+// distinct within the variable.
 func (f *file) nameAxes(v *variable) {
 	seen := map[int64]int{}
 	for i, length := range v.dataset.Shape {

@@ -69,8 +69,9 @@ func (f *file) preload(ctx context.Context) error {
 	return nil
 }
 
-// load reads the values of a variable. It keeps a failure in the variable, and
-// returns only one for which the whole file should be built again.
+// load reads the values of a variable. A failed read is kept in the variable, so that
+// the rest of the file can be served. Only cancellation and a change of the source are
+// returned as errors.
 func load(ctx context.Context, v *variable) error {
 	l, all := &loadedValues{}, grid.Whole(v.source.Shape())
 	if t := v.source.Type(); t.Variable() {

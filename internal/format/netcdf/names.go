@@ -24,7 +24,8 @@ type namespace struct {
 	taken    map[string]bool
 	renamed  map[string]string
 	invented map[string]string
-	// attempts saves counting from the start when many names collide.
+	// attempts has the number of suffixes tried for each stem, so that many colliding names
+	// do not each start counting from the beginning.
 	attempts map[string]int
 }
 

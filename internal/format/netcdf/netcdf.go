@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	// sniffSize is how much netCDF-C reads to recognise a file, and the kernel ahead
-	// of that. No chunk lies there, so opening decodes none and no bad one fails it.
+	// sniffSize covers what netCDF-C reads to recognise a file, and the kernel's read-ahead
+	// beyond that. No chunk lies in this range, so opening the file decodes nothing and
+	// cannot fail on a damaged chunk.
 	sniffSize = 8 << 20
 	// pageSize is what data is aligned to, so that reading one variable through the
 	// page cache never depends on another.

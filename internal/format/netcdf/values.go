@@ -100,7 +100,8 @@ func numbers(items []any, t meta.DataType, exact bool) (hdf5.Value, bool) {
 	return hdf5.List(e.Type, elements), true
 }
 
-// survives reports whether a float element stands for the numeral.
+// survives reports whether the float element has the numeral's value, so that storing it
+// loses nothing.
 func survives(numeral json.Number, t meta.DataType, element []byte) bool {
 	value, _ := numeral.Float64() // an infinity if it is too large
 	if isInteger(numeral) && new(big.Float).SetFloat64(value).Text('f', 0) != string(numeral) {

@@ -109,7 +109,8 @@ func (f *file) define(v *variable) (err error) {
 	return nil
 }
 
-// store lays the values out in chunks as near as may be to those asked for.
+// store lays the values out in chunks that are as close to the given shape as HDF5
+// allows.
 func (v *variable) store(chunk []int64) {
 	e, array := v.encoding, v.source.Array
 	from, to := array.Type().Size, e.elementSize()

@@ -23,9 +23,9 @@ const (
 	maxLabelChunks = 256
 )
 
-// gdalFields returns GDAL's tags for nodata, scale, offset, unit and descriptions,
-// of which there is one for each band, if only "".
-func gdalFields(a *filemap.Array, r raster, descriptions []string, explained *notes) []ifd.Field {
+// gdalFields returns GDAL's tags for nodata, scale, offset, unit and band descriptions.
+// Descriptions must have an entry for each band, which may be "".
+func gdalFields(a *filemap.Array, r raster, descriptions []string, fileNotes *notes) []ifd.Field {
 	type item struct {
 		Name   string `xml:"name,attr"`
 		Sample int    `xml:"sample,attr"`
@@ -43,7 +43,7 @@ func gdalFields(a *filemap.Array, r raster, descriptions []string, explained *no
 	if r.meaning.Packed() {
 		shared = [][2]string{{"offset", formatFloat(r.meaning.Offset)}, {"scale", formatFloat(r.meaning.Scale)}, shared[0]}
 	}
-	*explained = append(*explained, r.meaning.Notes...)
+	*fileNotes = append(*fileNotes, r.meaning.Notes...)
 	for band, description := range descriptions {
 		for _, pair := range append(shared, [2]string{"description", description}) {
 			if role, value := pair[0], pair[1]; value != "" {
@@ -59,12 +59,12 @@ func gdalFields(a *filemap.Array, r raster, descriptions []string, explained *no
 	sample, found := r.noData()
 	switch {
 	case found && r.sample.Kind == meta.Complex:
-		explained.add("its missing value is left out: GDAL's nodata is one real number")
+		fileNotes.add("its missing value is left out: GDAL's nodata is one real number")
 	case found:
 		text := cf.FormatNumber(r.sample, sample)
 		fields = append(fields, ifd.Text(ifd.GDALNoData, text))
 		if r.unify != nil {
-			explained.add("its %d missing values are all shown as %s: GDAL's nodata is one number", len(r.meaning.Markers()), text)
+			fileNotes.add("its %d missing values are all shown as %s: GDAL's nodata is one number", len(r.meaning.Markers()), text)
 		}
 	}
 	return fields
@@ -105,7 +105,8 @@ func describeBands(ctx context.Context, a *filemap.Array, axes []int) ([]string,
 	return descriptions, nil
 }
 
-// labelsOf names the indices of an axis. If the axis is alone, text stands for itself.
+// labelsOf returns a label such as "level=850 hPa" for each index of an axis. If alone
+// is set, a coordinate of text gives just its values, without "name=".
 func labelsOf(ctx context.Context, a *filemap.Array, axis int, alone bool) ([]string, error) {
 	labels, start := make([]string, a.Shape()[axis]), a.Origin()[axis]
 	if a.DimensionNames() == nil || a.DimensionNames()[axis] == "" {

@@ -26,7 +26,7 @@ const (
 
 // completeImage adds the names and colours that bioformats2raw left in its OME-XML
 // for the image group at path. The error is for a store that failed.
-func completeImage(ctx context.Context, tree filemap.Tree, path string, image *ome.Image, explained *notes) error {
+func completeImage(ctx context.Context, tree filemap.Tree, path string, image *ome.Image, fileNotes *notes) error {
 	series, err := ome.FindSeries(ctx, tree, path)
 	if series == nil || err != nil {
 		return err
@@ -38,12 +38,13 @@ func completeImage(ctx context.Context, tree filemap.Tree, path string, image *o
 	const readSize = 256 << 10
 	document := &checkedReader{Reader: store.NewReader(ctx, file)}
 	if err := series.Complete(image, bufio.NewReaderSize(document, readSize)); err != nil {
-		explained.add("no names are taken from %q: %v", series.Document, err)
+		fileNotes.add("no names are taken from %q: %v", series.Document, err)
 	}
 	return document.failure
 }
 
-// A checkedReader keeps a failed read from passing for a malformed document.
+// A checkedReader records a failed read, so that it is not mistaken for a malformed
+// document.
 type checkedReader struct {
 	io.Reader
 	failure error
@@ -99,8 +100,8 @@ func hasColor(channel ome.Channel) bool { return channel.Color != nil }
 
 // channelFields returns the tags in which ImageJ keeps the label of each plane and
 // the lookup table of each channel.
-func channelFields(channels []ome.Channel, planes int64, explained *notes) []ifd.Field {
-	labels, tables := planeLabels(channels, planes, explained), lookupTables(channels)
+func channelFields(channels []ome.Channel, planes int64, fileNotes *notes) []ifd.Field {
+	labels, tables := planeLabels(channels, planes, fileNotes), lookupTables(channels)
 	if labels == nil && tables == nil {
 		return nil
 	}
@@ -126,7 +127,7 @@ func channelFields(channels []ome.Channel, planes int64, explained *notes) []ifd
 }
 
 // planeLabels returns the name of each plane's channel in UTF-16, or nil if none has one.
-func planeLabels(channels []ome.Channel, planes int64, explained *notes) [][]byte {
+func planeLabels(channels []ome.Channel, planes int64, fileNotes *notes) [][]byte {
 	if !slices.ContainsFunc(channels, func(channel ome.Channel) bool { return channel.Label != "" }) {
 		return nil
 	}
@@ -138,7 +139,7 @@ func planeLabels(channels []ome.Channel, planes int64, explained *notes) [][]byt
 	// The channel varies fastest, so the names repeat.
 	repeats := planes / int64(len(channels))
 	if most := max(maxLabelsSize/size, 1); repeats > most {
-		explained.add("only its first %d planes are labelled with their channel's name", most*int64(len(channels)))
+		fileNotes.add("only its first %d planes are labelled with their channel's name", most*int64(len(channels)))
 		repeats = most
 	}
 	return slices.Repeat(names, int(repeats))

@@ -43,7 +43,7 @@ func lengthOf(shape []int64, axes []int) int64 {
 }
 
 func buildGeoTIFF(ctx context.Context, a *filemap.Array, meaning cf.Meaning, reference *geo.Reference) (*filemap.Map, error) {
-	explained, array, t := notes(reference.Notes), northUp(a.Array, reference), *reference.Transform
+	fileNotes, array, t := notes(reference.Notes), northUp(a.Array, reference), *reference.Transform
 	if reference.SouthFirst {
 		t = t.From(0, float64(a.Shape()[reference.Y]))
 		t.E = -t.E
@@ -64,8 +64,8 @@ func buildGeoTIFF(ctx context.Context, a *filemap.Array, meaning cf.Meaning, ref
 	if err != nil {
 		return nil, err
 	}
-	r.fields = slices.Concat(transformFields(t), crsFields(reference.CRS, &explained), gdalFields(a, r, descriptions, &explained))
-	return assembleSmallest(ifd.File{Pages: 1}, explained, r)
+	r.fields = slices.Concat(transformFields(t), crsFields(reference.CRS, &fileNotes), gdalFields(a, r, descriptions, &fileNotes))
+	return assembleSmallest(ifd.File{Pages: 1}, fileNotes, r)
 }
 
 func transformFields(t geo.Transform) []ifd.Field {
@@ -97,7 +97,7 @@ const (
 	maxCitation = 2400
 )
 
-func crsFields(crs geo.CRS, explained *notes) []ifd.Field {
+func crsFields(crs geo.CRS, fileNotes *notes) []ifd.Field {
 	hasCode := func(code int) bool { return code >= 1024 && code < userDefined }
 	key := func(id uint16, value int) []uint16 { return []uint16{id, 0, 1, uint16(value)} }
 	directory := func(model int, more ...[]uint16) ifd.Field {
@@ -120,9 +120,9 @@ func crsFields(crs geo.CRS, explained *notes) []ifd.Field {
 		reference := []uint16{projectedCitationKey, uint16(ifd.GeoASCIIParams), uint16(len(citation)), 0}
 		return []ifd.Field{directory(userDefined, reference), ifd.Text(ifd.GeoASCIIParams, citation)}
 	case crs.WKT != "":
-		explained.add("its CRS is left out: it has no EPSG code, and its WKT is longer than the %d bytes that GDAL reads", maxCitation)
+		fileNotes.add("its CRS is left out: it has no EPSG code, and its WKT is longer than the %d bytes that GDAL reads", maxCitation)
 	case crs.EPSG != 0:
-		explained.add("its CRS is left out: a GeoTIFF cannot hold the code %d; give it as WKT", crs.EPSG)
+		fileNotes.add("its CRS is left out: a GeoTIFF cannot hold the code %d; give it as WKT", crs.EPSG)
 	}
 	return nil
 }

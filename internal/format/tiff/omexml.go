@@ -12,7 +12,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// maxChannels is how many channels get an element each, which is optional.
+// maxChannels is the most channels that are described one by one. The descriptions are
+// optional, so an image with more has none.
 const maxChannels = 1 << 16
 
 // A tag is an element of OME-XML, whose schema is at

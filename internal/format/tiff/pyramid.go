@@ -16,7 +16,7 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// maxLevels is more than halving any image gives.
+// maxLevels limits the levels of a pyramid. No image can be halved that often.
 const maxLevels = 64
 
 // A pyramid is an OME image that is being laid out as an OME-TIFF.
@@ -133,7 +133,8 @@ func (p *pyramid) raster(l level, box grid.Box) raster {
 	return r
 }
 
-// pixelSample undoes the widening of int8, which OME-TIFF has.
+// pixelSample returns the sample type for OME-TIFF. That has a type for int8, so the
+// widening that other TIFFs need is undone.
 func pixelSample(stored, widened meta.DataType) meta.DataType {
 	if stored.Kind == meta.Int {
 		return stored

@@ -35,7 +35,7 @@ type raster struct {
 	array   *engine.Array
 	rows    int // the axis; that of the columns follows it
 	meaning cf.Meaning
-	// unify, unless nil, leaves the values with one marker of missing data.
+	// unify replaces all markers of missing data by one. It is nil if that is not needed.
 	unify func(dst, src []byte)
 	// sample is the type in the file, which may differ from the array's.
 	sample meta.DataType

@@ -35,7 +35,8 @@ type stack struct {
 	channels []ome.Channel
 	// level gives the pixel size and position, if it has a Scale.
 	level ome.Level
-	// microscopic is set for a picture whose x and y are no place on a map.
+	// microscopic is set for an OME image, and for coordinates in millimetres or a smaller
+	// unit. Its x and y are then no position on the Earth.
 	microscopic bool
 	// rounded makes the samples float32.
 	rounded bool

@@ -99,7 +99,7 @@ type notes []string
 func (n *notes) add(format string, args ...any) { *n = append(*n, fmt.Sprintf(format, args...)) }
 
 // assemble returns the file of rasters, which are the levels of a pyramid.
-func assemble(file ifd.File, explained notes, rasters ...raster) (*filemap.Map, error) {
+func assemble(file ifd.File, fileNotes notes, rasters ...raster) (*filemap.Map, error) {
 	for _, r := range rasters {
 		level, err := r.level()
 		if err != nil {
@@ -111,7 +111,7 @@ func assemble(file ifd.File, explained notes, rasters ...raster) (*filemap.Map, 
 	if err != nil {
 		return nil, err
 	}
-	m := &filemap.Map{Notes: explained}
+	m := &filemap.Map{Notes: fileNotes}
 	for _, section := range sections {
 		m.Append(headerPart(section))
 	}
@@ -122,11 +122,11 @@ func assemble(file ifd.File, explained notes, rasters ...raster) (*filemap.Map, 
 }
 
 // assembleSmallest is [assemble] as a classic TIFF if that can hold the raster.
-func assembleSmallest(file ifd.File, explained notes, r raster) (*filemap.Map, error) {
-	m, err := assemble(file, explained, r)
+func assembleSmallest(file ifd.File, fileNotes notes, r raster) (*filemap.Map, error) {
+	m, err := assemble(file, fileNotes, r)
 	if errors.Is(err, ifd.ErrTooLarge) {
 		file.Big = true
-		return assemble(file, explained, r)
+		return assemble(file, fileNotes, r)
 	}
 	return m, err
 }

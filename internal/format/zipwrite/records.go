@@ -89,7 +89,8 @@ func (e *entry) central(r record, mode fs.FileMode) record {
 	return append(append(r, e.name...), extra...)
 }
 
-// ending follows a central directory. It has ZIP64 records whatever the size.
+// ending returns the records that follow the central directory. It includes the ZIP64
+// records whatever the archive's size.
 func ending(entries, start, size int64, comment string) record {
 	const restOfEnd64 = 44
 	few := int(min(entries, math.MaxUint16))

@@ -34,8 +34,8 @@ type Writer struct {
 
 	out    *bufio.Writer
 	offset int64
-	// file is nil unless the archive is one. Its first earlier bytes are those
-	// of an interrupted attempt.
+	// file is the output if that is a file, and otherwise nil. earlier is the size that an
+	// interrupted attempt left it with, or 0 once no more of that can be kept.
 	file    durable.File
 	earlier int64
 
@@ -78,7 +78,8 @@ func (w *Writer) Keeping() bool { return w.earlier > 0 }
 func (w *Writer) Keep(name string, size int64) (bool, error) {
 	e := entry{name: name, flags: nameIsUTF8, size: size, offset: w.offset}
 	want := e.local(nil)
-	// An entry is complete, sum and all, before the next byte is written.
+	// An entry's checksum is written before any byte that follows the entry. So an entry is
+	// known to be complete only if the file goes on beyond it.
 	if end := w.offset + int64(len(want)) + size; end < w.earlier {
 		found := make([]byte, len(want))
 		if _, err := w.file.ReadAt(found, w.offset); err != nil {
@@ -126,7 +127,7 @@ func (w *Writer) Stream(name string, modTime time.Time, size int64, write func(i
 	if err := w.begin(&e); err != nil {
 		return err
 	}
-	content, start := &summer{w: w}, w.offset
+	content, start := &checksumWriter{w: w}, w.offset
 	if err := write(content); err != nil {
 		return err
 	}
@@ -197,12 +198,12 @@ func (w *Writer) Close(comment string) error {
 	return w.out.Flush()
 }
 
-type summer struct {
+type checksumWriter struct {
 	w   *Writer
 	sum uint32
 }
 
-func (s *summer) Write(p []byte) (int, error) {
+func (s *checksumWriter) Write(p []byte) (int, error) {
 	s.sum = crc32.Update(s.sum, crc32.IEEETable, p)
 	return len(p), s.w.write(p)
 }

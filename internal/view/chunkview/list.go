@@ -14,8 +14,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
-// fewShards is how many shards are cheaper to try, mostly in the cache, than
-// to list in the store.
+// fewShards is the most shards in a directory for which trying each one, usually from
+// the cache, is cheaper than listing the directory in the store.
 const fewShards = 8
 
 // list lists the array's directory, or the directory of chunks at key, by
@@ -57,7 +57,9 @@ func (a *shardedArray) list(ctx context.Context, key string) iter.Seq2[store.Ent
 	}
 }
 
-// candidates yields at least what is in the stored directory that divides axis.
+// candidates yields the entries of the stored directory at shardsKey, whose names are
+// positions along axis. For a directory of few shards it yields every possible name
+// instead, stored or not.
 func (a *shardedArray) candidates(ctx context.Context, shardsKey string, axis int) iter.Seq2[store.Entry, error] {
 	if shardsKey == "" || axis < a.rank-1 || a.shards.ShardCounts()[axis] > fewShards {
 		return store.Sub(a.source, shardsKey).List(ctx)
@@ -101,9 +103,10 @@ func (a *shardedArray) expand(ctx context.Context, leading []int64, storedKey st
 	}, err
 }
 
-// storedChunks yields the chunks in box that the shard at position holds. If
-// that is damaged, it yields them all: opening them then reports the failure,
-// where leaving them out would let a copy lose them silently. Its error is the store's.
+// storedChunks yields the chunks in box that the shard at position holds. If the shard
+// is damaged, it yields them all: opening them then reports the failure, whereas leaving
+// them out would let a copy lose them silently. It returns an error only if the store
+// could not deliver the shard.
 func (a *shardedArray) storedChunks(ctx context.Context, position []int64, box grid.Box) (iter.Seq[[]int64], error) {
 	shard, err := a.shards.Shard(ctx, position)
 	if errors.As(err, new(shards.Unreached)) {

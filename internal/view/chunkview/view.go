@@ -136,7 +136,8 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	// Never the source's own, which may be newer than the chunks shown.
+	// zarr.json comes from the cached metadata and never straight from the source, where it
+	// may be newer than the chunks that are shown.
 	case name == meta.V3Key && s.document != nil:
 		return s.document, nil
 	case name == meta.V3Key:

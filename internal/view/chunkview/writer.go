@@ -11,8 +11,8 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// A Nearest is the array that a key lies in or else the directory above the key, which
-// need not exist.
+// A Nearest is the array that contains a key or, if there is none, the directory just
+// above the key. That directory need not exist.
 type Nearest struct {
 	// Dir is as the view shows it.
 	Dir  store.Dir
@@ -55,8 +55,9 @@ func (v *View) Recheck(ctx context.Context, path string) error {
 	return err
 }
 
-// ReadMetadataFrom is for a writer who may know newer metadata than the source has. It
-// must be called before the view is used.
+// ReadMetadataFrom makes the view read metadata from the directories that dirAt returns,
+// because a writer may hold newer metadata than the source. It must be called before the
+// view is used.
 func (v *View) ReadMetadataFrom(dirAt func(path string) store.Dir) {
 	v.catalog = v.catalog.ForWriter(dirAt)
 }

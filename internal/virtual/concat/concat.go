@@ -60,7 +60,7 @@ func Join(pieces []Piece, axis int, ownMissing bool, options engine.Options) (*e
 			return nil, piece.Errorf("the joined array is too long")
 		}
 	}
-	if err := settleMissing(&metadata, pieces); err != nil && !ownMissing {
+	if err := reconcileMissing(&metadata, pieces); err != nil && !ownMissing {
 		return nil, err
 	}
 	j.arrangement = describeArrangement(j.pieces, axis)

@@ -214,7 +214,7 @@ func isShared(candidate *meta.Array, name string, array *meta.Array, joinedAxis 
 	if axis := slices.Index(dimensions, name); axis >= 0 {
 		return slices.Equal(candidate.Shape, array.Shape[axis:axis+1])
 	}
-	// A single time, such as the start of a forecast, is what tells sources apart.
+	// A scalar time, such as the start of a forecast, is expected to differ between pieces.
 	isTime := candidate.Type.Kind == meta.Datetime || cf.IsTime(candidate.Attributes)
 	return len(own) > 0 || !isTime
 }

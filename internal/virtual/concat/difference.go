@@ -73,7 +73,8 @@ func newDecoder(array *engine.Array) *decoder {
 	return &decoder{Meaning: cf.Interpret(array.Metadata()), attributes: array.Metadata().Attributes}
 }
 
-// align prepares d for a comparison with other, or says why there can be none.
+// align sets d's shift, so that its values can be compared with other's. If their types,
+// calendars or units rule that out, it describes the difference.
 func (d *decoder) align(other *decoder) (difference string) {
 	if !d.Type.Equal(other.Type) && (!d.IsReal() || !other.IsReal()) && (!isText(d.Type) || !isText(other.Type)) {
 		return fmt.Sprintf("its type is %s, not %s", d.Type, other.Type)
@@ -147,7 +148,8 @@ func (d *decoder) isPlainInteger() bool {
 
 // numbers returns what real elements stand for, with NaN for those that are missing.
 func (d *decoder) numbers(elements [][]byte) []float64 {
-	// Zero is what v2 arrays have as their fill value when nobody chooses, and is the equator.
+	// Zero does not count as missing: it is the default fill value of v2 arrays, and also a
+	// valid coordinate, such as the equator.
 	missing := slices.DeleteFunc(d.Markers(), cf.IsZero)
 	numbers := make([]float64, len(elements))
 	for i, element := range elements {

@@ -118,10 +118,10 @@ func adder(t meta.DataType, offset *big.Rat) func([]byte) bool {
 	return nil
 }
 
-// settleMissing leaves the joined array without a missing value unless all pieces
-// have the same. It is an error if a piece so loses one that matters. NaN does not,
-// since it is missing anyway, nor does zero, which v2 arrays get by default.
-func settleMissing(joined *meta.Array, pieces []Piece) error {
+// reconcileMissing removes the joined array's missing value unless all pieces have the same
+// one. It returns an error if a piece thereby loses a value that matters. NaN does not
+// matter, since it is missing anyway, nor does zero, which v2 arrays get by default.
+func reconcileMissing(joined *meta.Array, pieces []Piece) error {
 	spell := func(p Piece) (text string, matters bool) {
 		missing, found := cf.Missing(p.Metadata())
 		if !found { // a fill value such as -9999 counts too

@@ -94,7 +94,8 @@ func (o *Overlay) checkStored(ctx context.Context, key string, array *meta.Array
 	return stored.check(array)
 }
 
-// checkAdded ignores the array at except, which is being moved.
+// checkAdded checks that an array at key conflicts with no added array or group. It
+// ignores the array at except, which is being moved. The caller holds o.mu.
 func (o *Overlay) checkAdded(except, key string, array *meta.Array) error {
 	group := catalog.Parent(key)
 	if _, found := o.arrays[key]; found {
@@ -119,7 +120,8 @@ func (o *Overlay) checkAdded(except, key string, array *meta.Array) error {
 	return known.check(array)
 }
 
-// dimensions has, by name and length, an array of a group that has such a dimension.
+// dimensions maps a dimension's name and length to the key of an array in the group that
+// has it.
 type dimensions map[string]map[int64]string
 
 func (d dimensions) add(key string, array *meta.Array) {
@@ -133,7 +135,8 @@ func (d dimensions) add(key string, array *meta.Array) {
 	}
 }
 
-// check accepts any of several stored lengths, such as those of a pyramid's levels.
+// check refuses an array that gives a known dimension a new length. A stored dimension
+// may have several lengths, as in a pyramid's levels, and any of them will do.
 func (d dimensions) check(array *meta.Array) error {
 	for axis, name := range array.DimensionNames {
 		if name == "" || d[name][array.Shape[axis]] != "" {
@@ -159,7 +162,7 @@ func (o *Overlay) storedDimensions(ctx context.Context, group string) (dimension
 		known := dimensions{}
 		err = parallel.Slice(ctx, parallel.Requests, names, func(ctx context.Context, name string) error {
 			key := store.Join(group, name)
-			// A neighbour that fails does so for whoever reads it.
+			// An array that cannot be read is skipped here. Whoever reads it gets the error.
 			if node, err := o.stored.Node(ctx, key); err == nil && node.Array != nil {
 				mu.Lock()
 				defer mu.Unlock()

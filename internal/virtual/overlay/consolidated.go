@@ -27,7 +27,8 @@ func (o *Overlay) withConsolidated(ctx context.Context, g group) (document meta.
 	return document, true
 }
 
-// storedListing returns nil for a group that is to have no consolidated metadata.
+// storedListing returns the documents of the stored nodes below a group, or nil if the
+// group is to have no consolidated metadata.
 func (o *Overlay) storedListing(ctx context.Context, g group) (meta.Listing, error) {
 	base := store.Sub(o.base, g.key)
 	entries, err := catalog.Consolidated(ctx, base, g.stored)
@@ -49,8 +50,9 @@ func (o *Overlay) storedListing(ctx context.Context, g group) (meta.Listing, err
 	return nodes, nil
 }
 
-// wantsConsolidated spares a stored group that never had it the walk. The top of
-// a v2 store is the exception, since only those who ask for .zmetadata wait.
+// wantsConsolidated reports whether the tree should be walked to make consolidated
+// metadata for a group. A stored group that never had any is not worth the walk. The top
+// of a v2 store is the exception, since only readers of .zmetadata wait for it.
 func (o *Overlay) wantsConsolidated(ctx context.Context, g group) (bool, error) {
 	original := store.Sub(o.Original, g.key)
 	node, err := o.original.Node(ctx, g.key)

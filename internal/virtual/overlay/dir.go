@@ -15,8 +15,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// A dir is a directory at any path, since an array may yet be added below it. Its Dir
-// is the base's.
+// A dir wraps the base's directory at key. Every directory is wrapped, since an array
+// may be added below it later.
 type dir struct {
 	vfs.Routed
 	overlay *Overlay
@@ -29,7 +29,8 @@ func (o *Overlay) dirAt(key string, base store.Dir) *dir {
 	return d
 }
 
-// asArray returns nil unless an array was added at the directory.
+// asArray returns the directory of the array that was added at d, or nil if there is
+// none.
 func (d *dir) asArray() store.Dir {
 	if d.overlay.Opener(d.key) == nil {
 		return nil

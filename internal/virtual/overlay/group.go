@@ -68,10 +68,11 @@ func (o *Overlay) makeDocument(ctx context.Context, key, name string, modTime ti
 	return store.Bytes(meta.EncodeDocument(document, g.format), modTime), nil
 }
 
-// A group is a directory above an addition.
+// A group is a directory whose metadata the overlay provides: see [Overlay.isGroup].
 type group struct {
 	key string
-	// format is 0 if the base has come to hold something else here, which then stays as it is.
+	// format is 0 if the base now has an array or invalid metadata here, which is then shown
+	// unchanged.
 	format    int
 	stored    *catalog.Node
 	documents map[string]meta.Object // without new consolidated metadata

@@ -1,5 +1,5 @@
-// Package overlay stands computed arrays beside the stored ones of a tree. The
-// groups above them, and their consolidated metadata, include them.
+// Package overlay adds computed arrays beside the stored ones of a tree. The groups
+// above them, and their consolidated metadata, include them.
 package overlay
 
 import (
@@ -22,10 +22,11 @@ import (
 
 // Options configure an [Overlay].
 type Options struct {
-	// Original is the base before parts were mounted on it, which took its
-	// consolidated metadata away. Nil means the base itself.
+	// Original is the base as it was before other sources were attached to it, which hides
+	// its consolidated metadata. It tells whether a group had any. Nil means the base
+	// itself.
 	Original store.Dir
-	// Format is that of what lies in no stored group. Zero means 2.
+	// Format is the Zarr format of additions that lie in no stored group. Zero means 2.
 	Format  int
 	Cache   *cache.Cache
 	TTL     time.Duration
@@ -181,7 +182,8 @@ func (o *Overlay) Opener(key string) virtual.Opener {
 	return o.arrays[key].open
 }
 
-// isGroup reports whether the overlay has a say in the metadata of the group at key.
+// isGroup reports whether the overlay provides the metadata of the group at key. It does
+// for the root, for groups that were given attributes, and for those above an addition.
 func (o *Overlay) isGroup(key string) bool {
 	o.mu.RLock()
 	defer o.mu.RUnlock()

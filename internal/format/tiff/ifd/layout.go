@@ -24,7 +24,8 @@ var ErrTooLarge = errors.New("the image is too large for a TIFF file")
 type File struct {
 	Big   bool // BigTIFF
 	Pages int64
-	// Overlong lets planes that no page shows lie beyond the reach of an offset.
+	// Overlong lets a classic TIFF exceed 4 GiB. That is valid only if no page refers to the
+	// planes beyond that limit, as in ImageJ's large stacks.
 	Overlong bool
 	// First are the fields that only the first page has.
 	First []Field
@@ -135,7 +136,7 @@ func (l *layout) addLevel(i int) {
 	l.addDirectories(entries, 1, next)
 }
 
-// addDirectories appends those of the next level, for the pages from first on.
+// addDirectories appends the directories of the next level, for the pages from first on.
 func (l *layout) addDirectories(entries []entry, first int64, next func(page int64) int64) {
 	entries = sorted(entries)
 	size := l.directorySize(entries)
