@@ -8,8 +8,14 @@ import (
 	"strings"
 )
 
-// WorkFolder is the directory in which zarrfs keeps its own files in a store, such
-// as a write journal. It is never copied, and other working files begin with its name.
+// WorkFolder is the directory in which zarrfs keeps its own files in a store: the
+// markers of unfinished runs, write journals and their notices. The names of other
+// working files begin with its name.
+//
+// A source neither lists it nor looks it up, so that no mount, server or copy shows
+// it. Code that knows a key in it uses Fetch, Put and Delete, which reach it through
+// every backend and wrapper. This is the only name about which Lookup and Fetch
+// differ.
 const WorkFolder = ".zarrfs"
 
 // ValidName reports whether name can be one element of a key.

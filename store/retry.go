@@ -11,7 +11,8 @@ const (
 	readAttempts = 5
 	// writeAttempts is high because each failure is another writer's success.
 	writeAttempts = 1000
-	// longestPause is in units of the time that an attempt took.
+	// longestPause bounds the pause between attempts, as a multiple of the time that the
+	// last attempt took.
 	longestPause = 8
 )
 

@@ -141,7 +141,7 @@ func TestWritabilityIsAskedOfTheOwner(t *testing.T) {
 
 func TestLocalFetchHidesWhatLookupHides(t *testing.T) {
 	hidden := []string{".zarrfs-tmp-1", ".zarrfs-lock-1/token", ".nfs0001/below"}
-	files := map[string]string{vfs.PrivateFolder + "/marker": "x"}
+	files := map[string]string{store.WorkFolder + "/marker": "x"}
 	for _, key := range hidden {
 		files[key] = "x"
 	}
@@ -150,7 +150,7 @@ func TestLocalFetchHidesWhatLookupHides(t *testing.T) {
 	for key := range files {
 		_, lookupErr := store.Resolve(t.Context(), dir, key)
 		_, fetchErr := store.Stat(t.Context(), dir, key)
-		if isPrivate := key == vfs.PrivateFolder+"/marker"; !errors.Is(lookupErr, store.ErrNotFound) || isPrivate != (fetchErr == nil) {
+		if isPrivate := key == store.WorkFolder+"/marker"; !errors.Is(lookupErr, store.ErrNotFound) || isPrivate != (fetchErr == nil) {
 			t.Errorf("%s: Lookup gives %v, and Fetch %v", key, lookupErr, fetchErr)
 		}
 	}

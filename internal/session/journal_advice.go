@@ -25,7 +25,8 @@ func (t *Tree) describeWaiting(known []*knownJournal) (sentences []string) {
 	return sentences
 }
 
-// describe says what is the matter with a journal, and gives the command that ends it.
+// describe says what is wrong with a journal, and gives the command that replays or
+// discards it.
 func (t *Tree) describe(k *knownJournal) string {
 	name, replay, discard := "the journal "+printable(k.Dir), t.replayCommand(k), t.discardCommand(k)
 	changes := "changes"
@@ -90,7 +91,8 @@ func (t *Tree) command(words []string, origin notice.Origin) string {
 	return "zarrfs " + shell.Join(append(words, string(origin.Source))...)
 }
 
-// printable keeps text from a notice from breaking a line or steering the terminal.
+// printable quotes text from a notice if it could break a line or control the
+// terminal.
 func printable(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) || r == '`' }) {
 		return shell.Quote(text)

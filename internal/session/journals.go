@@ -45,18 +45,19 @@ type knownJournal struct {
 	journal.Found
 	tag       string
 	reachable bool
-	// origin is what replays it, as things lie now.
+	// origin names the source to replay the journal into, allowing for a store that has
+	// moved.
 	origin notice.Origin
 	// host and user are empty for a journal without notices.
 	host, user string
 	// changes counts those that concern the source, if the journal can be read.
 	changes int
-	// notices are where its notices are.
-	notices []postedAt
+	// notices are the journal's notices that the search has found.
+	notices []postedNotice
 }
 
-// postedAt is one notice, with the directory that it was found in.
-type postedAt struct {
+// postedNotice is one notice, with the directory that it was found in.
+type postedNotice struct {
 	board notice.Board
 	dir   location.Location
 }
@@ -137,7 +138,7 @@ func (s *journalSearch) searchBelow(ctx context.Context, top location.Location, 
 	}
 	visited, err := notice.Search(ctx, dir, limit)
 	for _, v := range visited {
-		at := postedAt{v.Board, top.Join(v.Key)}
+		at := postedNotice{v.Board, top.Join(v.Key)}
 		if !top.IsURL() {
 			path := string(at.dir)
 			at.dir = location.Location(withoutLinks(path))
@@ -154,7 +155,7 @@ func (s *journalSearch) searchBelow(ctx context.Context, top location.Location, 
 }
 
 // addNotice adds the journal that a notice names, or more about one that is known.
-func (s *journalSearch) addNotice(ctx context.Context, n notice.Notice, at postedAt) {
+func (s *journalSearch) addNotice(ctx context.Context, n notice.Notice, at postedNotice) {
 	k := s.byTag[n.Tag]
 	if k == nil {
 		k = followNotice(n, at.dir)
@@ -239,7 +240,7 @@ func (s *journalSearch) scanAbove(root string) {
 
 // scanStore looks for changes below a key in the journals that a local store keeps.
 func (s *journalSearch) scanStore(top, below string) {
-	all, _ := journal.Find(filepath.Join(top, notice.Folder)) // who may not look relies on notices
+	all, _ := journal.Find(filepath.Join(top, notice.Folder)) // a user who may not read the folder relies on notices
 	for _, found := range all {
 		s.addUnannounced(found, below)
 	}
@@ -260,8 +261,9 @@ func (s *journalSearch) scanPlace(place journal.Place) {
 	}
 }
 
-// addUnannounced adds a journal for its changes below a key that have no notice.
-// The others are the store's concern only while it has their notice.
+// addUnannounced adds a journal if it has changes below a key that no notice covers.
+// Changes that the journal has announced count only while the store still has their
+// notice, and addNotice finds those.
 func (s *journalSearch) addUnannounced(found journal.Found, below string) {
 	unannounced := found
 	unannounced.Keys = slices.DeleteFunc(slices.Clone(found.Keys), func(key string) bool {
@@ -325,7 +327,8 @@ func (t *Tree) CheckNoJournalAt(ctx context.Context, array location.Location) er
 	return err
 }
 
-// withoutLinks returns path itself if that cannot be followed.
+// withoutLinks resolves the symbolic links in path, or returns path unchanged if that
+// fails.
 func withoutLinks(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved

@@ -103,8 +103,8 @@ func (t *Tree) stagePlace(dir string) (place journal.Place, err error) {
 // attachment matches what stagePlace puts before an attached source.
 var attachment = regexp.MustCompile(` [^ =]+=`)
 
-// originOf works out from a journal's first record what it was made for. Noticed
-// is what its notice says, if it has one.
+// originOf returns the source that a journal was made for, according to its first
+// record. noticed is the origin in its notice, if it has one.
 func originOf(found journal.Found, noticed notice.Origin) notice.Origin {
 	if found.Source == "" {
 		return noticed
@@ -117,7 +117,7 @@ func originOf(found journal.Found, noticed notice.Origin) notice.Origin {
 	}
 	origin := notice.Origin{Source: absolute(found.Source), Server: found.Server, View: noticed.View}
 	if _, err := os.Stat(string(origin.Source)); err == nil {
-		return origin // whatever its name looks like
+		return origin // the path exists, even if its name looks like a list of attachments
 	}
 	names := attachment.Split(found.Source, -1)
 	origin.Source = absolute(names[0])

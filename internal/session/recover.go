@@ -39,9 +39,9 @@ func (t *Tree) othersWaiting(ctx context.Context, limit searchLimit) []*knownJou
 }
 
 // startStageForMount is [Tree.startStage], and also replays the journals of sources
-// that overlap this one. It refuses a source that then still lacks the changes of a
-// dead mount: its users would take it for replayed, and their writes would turn
-// those changes into conflicts.
+// that overlap this one. It fails if the source then still lacks the changes of a dead
+// mount: users would assume that those had been replayed, and their own writes would
+// turn them into conflicts.
 func (t *Tree) startStageForMount(ctx context.Context) error {
 	known, _ := t.findJournals(ctx, forWriters)
 	for _, k := range known {
@@ -71,9 +71,9 @@ func (t *Tree) startStageForMount(ctx context.Context) error {
 }
 
 // mayReplayElsewhere reports whether a dead mount's journal is for another source,
-// such as the directory around this one, that can be opened unasked. Anyone who
-// may write the store can forge a notice, so the journal must be this user's own
-// and must itself name that source.
+// such as the directory around this one, that is safe to open although the user did
+// not name it. Anyone who may write the store can forge a notice, so the journal must
+// be this user's own and must itself name that source.
 func (t *Tree) mayReplayElsewhere(k *knownJournal) bool {
 	own := t.origin("")
 	if k.changes == 0 || k.Damaged || k.State != owner.Dead || k.origin.SameStore(own) || k.origin.Server != own.Server {
@@ -191,7 +191,8 @@ func (t *Tree) Discard(ctx context.Context, tag string) error {
 	if err != nil {
 		return err
 	}
-	// The top goes last, so that an interrupted command can be run again.
+	// The notice at the top is removed last, so that an interrupted command can be run
+	// again.
 	for _, posted := range slices.Backward(notices) {
 		if err := posted.board.Remove(ctx, tag); err != nil {
 			return fmt.Errorf("cannot remove the notice in %s: %w", posted.dir, err)
@@ -212,7 +213,7 @@ func (t *Tree) Discard(ctx context.Context, tag string) error {
 }
 
 // allNotices adds to a journal's notices those in the stores around the source.
-func (t *Tree) allNotices(ctx context.Context, k *knownJournal) ([]postedAt, error) {
+func (t *Tree) allNotices(ctx context.Context, k *knownJournal) ([]postedNotice, error) {
 	s := &journalSearch{tree: t, byTag: map[string]*knownJournal{k.tag: {}}}
 	inSource := map[location.Location]bool{}
 	for _, posted := range k.notices {

@@ -35,12 +35,13 @@ type Options struct {
 	// goes, and where others are looked for, beside the usual places.
 	Writing  *Writing
 	StageDir string
-	// Remote holds the user's settings. The rest of it is filled in.
+	// Remote holds the user's settings for remote stores. [Connect] fills in the cache,
+	// source, TTL and log.
 	Remote remote.Options
 	// TTL is how stale an answer may be. Nil means a default that suits the source.
 	TTL *time.Duration
 	Log *logs.Log
-	// Observe is that of [source.Options].
+	// Observe is passed on in [source.Options].
 	Observe func(root, path string, access store.Access)
 }
 
@@ -104,8 +105,9 @@ func (t *Tree) Close() {
 // Name returns the source without any secrets.
 func (t *Tree) Name() string { return location.Location(t.Options.Source).String() }
 
-// KernelTTL and LayerTTL are the only place where the TTL is shared out. The kernel
-// keeps an answer for half of it, however old that answer was.
+// KernelTTL is the kernel's half of the TTL. The kernel keeps an answer that long
+// however old the answer already was, so the shares of all layers must add up to the
+// TTL. It is divided only here and in [Tree.LayerTTL].
 func (t *Tree) KernelTTL() time.Duration { return t.TTL / 2 }
 
 // LayerTTL is the TTL of the source, the view and all between them. Their values expire

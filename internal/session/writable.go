@@ -18,7 +18,7 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// Writing is what users can say about a writable mount.
+// Writing holds the user's settings for a writable mount.
 type Writing struct {
 	StageSize int64
 	// Shards and ShardSize choose the shards of new arrays. Without either there are none.
@@ -29,7 +29,8 @@ type Writing struct {
 // growthInChunks is how long an axis is taken to be while it is empty.
 const growthInChunks = 1024
 
-// deleteGrace is far more than three requests take.
+// deleteGrace is how long an emptied shard in a bucket may take to be deleted. It is
+// far longer than three requests take.
 const deleteGrace = 3 * time.Second
 
 func (w *Writing) shardShape(path string, array *meta.Array) ([]int64, error) {

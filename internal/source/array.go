@@ -23,7 +23,8 @@ type baseArray struct {
 	catalog *catalog.Catalog
 	dims    int
 	origin  layout.Origin
-	// last lets a writer that has deleted the metadata go on to the chunks.
+	// last is the latest grid that was read. A writer that has deleted the array's
+	// metadata needs it to go on to the chunks.
 	last atomic.Pointer[chunkGrid]
 }
 
@@ -78,7 +79,8 @@ func (a *assembly) splitArray(ctx context.Context, dir store.Dir, shards layout.
 			return nil, err
 		}
 	}
-	// A mount point beside a layout file is in nobody's way.
+	// The layout file's own folder is not counted among the source's roots, so that a
+	// mount point may lie beside the file.
 	if folder := shards.Template.Folder; folder.IsURL() || folder != shards.Origin.File.Join("..") {
 		a.used[folder] = true
 	} else {

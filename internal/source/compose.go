@@ -39,7 +39,8 @@ func (a *assembly) join(ctx context.Context, base store.Dir) (_ store.Dir, err e
 	o, l := a.opener, a.layout
 	tree := composite.Tree{Base: base, Mounts: map[string]store.Dir{}}
 	for _, mount := range l.Mounts {
-		// A mistake on the command line is better told at once.
+		// A part that was typed on the command line is opened now, so that a mistake in it is
+		// reported at once.
 		typed := mount.Origin.File == ""
 		if tree.Mounts[mount.Path], err = a.part(ctx, mount.Part, typed); err != nil {
 			return nil, err
@@ -68,8 +69,9 @@ func (a *assembly) fixed(dir store.Dir, readOnly bool) store.Dir {
 	return (&composite.Part{Open: open, ModTime: a.modTime, ReadOnly: readOnly}).Dir()
 }
 
-// part returns a part's tree. Layout files are read now, so that their mistakes
-// and cycles are refused at the start. Stores wait unless strict is set.
+// part returns a part's tree. Layout files are read now, so that their mistakes and
+// cycles are refused at the start. Stores are opened on first use, unless strict is
+// set.
 func (a *assembly) part(ctx context.Context, p layout.Part, strict bool) (store.Dir, error) {
 	v := a.visit
 	v.strict = strict
@@ -111,8 +113,9 @@ type lazyPart struct {
 	opener *opener
 	chain  []location.Location
 	part   layout.Part
-	// needsMetadata tells a part that is gone from one without chunks, which a
-	// server without listings cannot. shardedstore gives each of its parts some.
+	// needsMetadata makes a part without Zarr metadata count as missing. On a server
+	// without listings, nothing else tells a part that is gone from one without chunks.
+	// shardedstore writes metadata into each of its parts.
 	needsMetadata bool
 }
 
@@ -122,7 +125,7 @@ func (l *lazyPart) dir(ctx context.Context) (store.Dir, error) {
 		current, err := o.open(ctx, l.part.Location, previous, newVisit(l.chain))
 		if err == nil && l.needsMetadata {
 			var name string
-			if name, err = marker(ctx, current.dir); err == nil && name == "" {
+			if name, err = nodeDocument(ctx, current.dir); err == nil && name == "" {
 				err = fmt.Errorf("there is no store at %s", l.part.Location)
 			}
 		}

@@ -45,7 +45,7 @@ func (a *assembly) withArrays(ctx context.Context, base, composite store.Dir) (s
 	return all.Root(), nil
 }
 
-// A generated is one of a layout's arrays.
+// A generated is one of the arrays that a layout declares under "arrays".
 type generated struct {
 	layout.Array
 	opener  *opener
@@ -53,8 +53,9 @@ type generated struct {
 	modTime time.Time
 	values  valueSource
 	latest  atomic.Pointer[generation]
-	// All arrays of a layout share the account in options. The pieces that they
-	// read while they hold memory share another.
+	// All arrays of a layout share the memory account in options. They hold memory while
+	// they read the pieces of a concat, so those share another account, in pieceOptions,
+	// and never wait for their own reader.
 	options, pieceOptions engine.Options
 }
 
@@ -66,7 +67,8 @@ type generation struct {
 	shown   *virtual.Array
 }
 
-// A valueSource returns an array's values, or none if the version is still known.
+// A valueSource returns the current generation of an array. If that has the version
+// known, which the caller already has, its values are nil.
 type valueSource func(ctx context.Context, known string) (generation, error)
 
 // open is a [virtual.Opener].
@@ -142,7 +144,7 @@ func (g *generated) describe(values *engine.Array) (*meta.Array, error) {
 			return nil, err
 		}
 		source.Attributes.Delete(cf.FillValueKey)
-		source.Format, source.Fill, source.NullFill = 2, fill, false // where it is the missing value
+		source.Format, source.Fill, source.NullFill = 2, fill, false // in v2 the fill value also marks missing data
 	}
 	for name, value := range g.Attributes.All() {
 		source.Attributes.Set(name, value)

@@ -16,14 +16,15 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// groups keeps a base's metadata true once parts are mounted on it. Above each
-// mount, a directory without metadata becomes a group if it is in one, and
-// consolidated metadata, which readers trust over the tree, is left out.
+// groups corrects a base's metadata for the parts that are mounted on it. In each
+// directory above a mount, it supplies group metadata if the directory has none and
+// lies in a group. It also hides consolidated metadata, which does not know of the
+// mounts and which readers would trust over the tree.
 type groups struct {
 	cache  *cache.Cache
 	layout *layout.Layout
 	tree   composite.Tree
-	// mountsBelow has the paths of the mounts below a directory, from there.
+	// mountsBelow maps a directory to the relative paths of the mounts below it.
 	mountsBelow map[string][]string
 }
 
@@ -45,8 +46,8 @@ func (g *groups) above(key string, dir store.Dir) store.Dir {
 	return &groupDir{vfs.Forward{Dir: dir}, g, key}
 }
 
-// marker returns the name of the document that makes dir a node, or "".
-func marker(ctx context.Context, dir store.Dir) (string, error) {
+// nodeDocument returns the name of the document that makes dir a node, or "".
+func nodeDocument(ctx context.Context, dir store.Dir) (string, error) {
 	for _, name := range meta.NodeKeys() {
 		if _, err := store.Stat(ctx, dir, name); !errors.Is(err, store.ErrNotFound) {
 			return name, err
@@ -55,18 +56,19 @@ func marker(ctx context.Context, dir store.Dir) (string, error) {
 	return "", nil
 }
 
-// missingMarker returns the document to make up at key, or "". It follows the
-// format of the nearest node above or, without a base, that of the first mount.
-func (g *groups) missingMarker(ctx context.Context, key string) (string, error) {
+// missingDocument returns the name of the group document to synthesise at key, or "".
+// It follows the format of the nearest node above or, without a base, that of the
+// first mount.
+func (g *groups) missingDocument(ctx context.Context, key string) (string, error) {
 	if g.layout.Base == nil {
-		name, err := marker(ctx, g.tree.Mounts[g.layout.Mounts[0].Path])
+		name, err := nodeDocument(ctx, g.tree.Mounts[g.layout.Mounts[0].Path])
 		if name == meta.V2ArrayKey {
 			name = meta.V2GroupKey
 		}
 		return name, err
 	}
 	for at := key; ; at = catalog.Parent(at) {
-		switch name, err := marker(ctx, store.Sub(g.tree.Base, at)); {
+		switch name, err := nodeDocument(ctx, store.Sub(g.tree.Base, at)); {
 		case err != nil || name == meta.V2ArrayKey || name != "" && at == key:
 			return "", err
 		case name != "" || at == "":
@@ -91,7 +93,7 @@ func isGroupDocument(name string) bool {
 func (d *groupDir) document(ctx context.Context, name string) (shown store.File, dropped bool, err error) {
 	stored, err := store.Stat(ctx, d.Dir, name)
 	if errors.Is(err, store.ErrNotFound) && name != meta.V2ConsolidatedKey {
-		shown, err = d.madeUp(ctx, name)
+		shown, err = d.synthesise(ctx, name)
 		return shown, false, err
 	}
 	if err != nil || name == meta.V2GroupKey {
@@ -107,8 +109,8 @@ func (d *groupDir) document(ctx context.Context, name string) (shown store.File,
 	return e.file, true, nil
 }
 
-func (d *groupDir) madeUp(ctx context.Context, name string) (store.File, error) {
-	switch missing, err := d.groups.missingMarker(ctx, d.key); {
+func (d *groupDir) synthesise(ctx context.Context, name string) (store.File, error) {
+	switch missing, err := d.groups.missingDocument(ctx, d.key); {
 	case err != nil:
 		return nil, err
 	case missing != name:
@@ -119,7 +121,8 @@ func (d *groupDir) madeUp(ctx context.Context, name string) (store.File, error) 
 	return store.Bytes([]byte(`{"zarr_format": 2}`+"\n"), d.Info().ModTime), nil
 }
 
-// An edit is what becomes of one version of a document.
+// An edit is the result of removing consolidated metadata from one version of a
+// document. dropped says whether any was removed.
 type edit struct {
 	dropped bool
 	file    store.File // what is left, if anything
@@ -166,7 +169,8 @@ func (d *groupDir) coversMounts(zmetadata []byte) bool {
 	return true
 }
 
-// withoutConsolidated returns nil for a zarr.json that is to stay as it is.
+// withoutConsolidated returns a zarr.json without its consolidated metadata, or nil if
+// it has none.
 func withoutConsolidated(text []byte) []byte {
 	document, _ := meta.ParseObject(text) // a damaged one is reported by whoever reads it
 	document, changed := meta.WithoutConsolidated(document)

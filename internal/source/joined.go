@@ -22,7 +22,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// A joiner follows the pieces of a concat. Only one call of it runs at a time.
+// A joiner supplies the values of a concat, and joins its pieces again when their
+// metadata changes. Its calls must not overlap.
 type joiner struct {
 	*generated
 	pieces []*piece
@@ -70,8 +71,8 @@ func (j *joiner) refresh(ctx context.Context, p *piece) error {
 	return err
 }
 
-// encoding returns the attributes that have the units of the numbers. The bounds
-// of a coordinate go by those of the coordinate.
+// encoding returns the attributes that give the units of the piece's values. The
+// bounds of a coordinate use those of the coordinate, unless they have their own.
 func (p *piece) encoding() meta.Object {
 	own := p.node.Attributes()
 	if c := p.coordinate; c != nil && c.Array != nil && !own.Has("units") && c.Attributes().Value("bounds") == path.Base(p.key) {
@@ -129,8 +130,9 @@ func (j *joiner) refuseRepeats() error {
 	return nil
 }
 
-// compareCoordinates is called whenever the pieces are looked at, since the values
-// of a coordinate can change while all metadata stays.
+// compareCoordinates checks that the pieces agree in their other coordinates. It runs
+// at every refresh, since the values of a coordinate can change while all metadata
+// stays the same.
 func (j *joiner) compareCoordinates(ctx context.Context) error {
 	if len(j.pieces) == 1 {
 		return nil

@@ -66,8 +66,9 @@ func (g chunkGrid) has(key string, indices int) bool {
 	return ok && indices <= len(g.counts) && grid.Within(index, g.counts)
 }
 
-// lost reports whether the chunks at or below key cannot be found: they were
-// sent astray with "/", and have not been put in their own store since.
+// lost reports whether the chunks at or below key cannot be found: shardedstore
+// misrouted them with the separator "/", and they have not been written to their own
+// store since.
 func (m *misrouted) lost(ctx context.Context, g chunkGrid, key string) bool {
 	names := strings.Split(key, "/")
 	if dir, _ := m.sentTo(key); dir == nil || g.Separator != "/" || len(names) < m.array.dims || !g.has(key, len(names)) {
@@ -134,7 +135,8 @@ func (m *misrouted) placed(ctx context.Context, key string) (store.Node, error) 
 	return node, err
 }
 
-// List merges the three places, and keeps a failure for the end.
+// List merges the entries of the right stores, the base and the wrong stores. It
+// reports the first failure after all entries.
 func (m *misrouted) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
 		g, failure := m.array.grid(ctx)

@@ -26,7 +26,8 @@ type opener struct {
 type visit struct {
 	// chain is the layout files that led here, outermost first.
 	chain []location.Location
-	// strict is set where nothing could be shown if this part failed.
+	// strict makes a part be opened at once. It is set where nothing could be shown if the
+	// part failed.
 	strict bool
 	used   map[location.Location]bool
 	beside map[layout.Template]bool
@@ -69,7 +70,8 @@ func (o *opener) find(ctx context.Context, at location.Location) (store.Node, er
 	return node, err
 }
 
-// open returns the tree at a location, which is previous if that is current.
+// open returns the tree at a location. It returns previous if that was opened from the
+// same version of a file.
 func (o *opener) open(ctx context.Context, at location.Location, previous opened, v visit) (opened, error) {
 	node, err := o.find(ctx, at)
 	if err != nil {
@@ -98,8 +100,8 @@ func (o *opener) findFile(ctx context.Context, at location.Location) (store.File
 	return file, err
 }
 
-// openLayout takes any file, so that one which was meant as a layout gets the
-// error of its line.
+// openLayout accepts any file, so that a faulty layout gets an error with its line
+// number instead of being called no source.
 func openLayout(ctx context.Context, c candidate, file store.File) (opened, error) {
 	at, v := c.at, c.visit
 	if at.IsURL() {

@@ -26,7 +26,8 @@ type shardFolder struct {
 	array    *baseArray
 }
 
-// folder fails if it is gone: every chunk would otherwise read as fill.
+// folder opens the folder of the shard stores. A missing folder is a failure and not
+// an absent key, because every chunk would otherwise read as fill values.
 func (s *shardFolder) folder(ctx context.Context) (store.Dir, error) {
 	return cache.Fresh(ctx, s.opener.Cache, s, s.opener.TTL, func(ctx context.Context, _ store.Dir) (store.Dir, int64, error) {
 		node, err := s.opener.find(ctx, s.template.Folder.AsFolder())
@@ -161,7 +162,8 @@ func (s *shardFolder) match(ctx context.Context, dir store.Dir, depth int, entry
 	if last && deeper == "" || !last && entry.IsDir {
 		return index, true
 	}
-	// What fails, such as a broken link, is listed so that it is not taken for absent.
+	// An entry that cannot be resolved, such as a broken link, is listed so that it is not
+	// taken for absent.
 	node, err := store.Resolve(ctx, dir, store.Join(entry.Name, deeper))
 	_, isFile := node.(store.File)
 	return index, !errors.Is(err, store.ErrNotFound) && (last || !isFile)

@@ -16,7 +16,7 @@ import (
 type shardList struct {
 	byName  map[string]store.Dir // as written
 	byIndex map[string]store.Dir // by indices joined with "/"
-	next    map[string][]string  // what follows those leading indices, in order
+	next    map[string][]string  // by leading indices, the sorted values of the next index
 }
 
 func (a *assembly) listShards(ctx context.Context, parts map[string]layout.Part) (*shardList, error) {

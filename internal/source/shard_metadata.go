@@ -10,8 +10,9 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// ShardDocuments returns the metadata by which a shard store opens alone: the
-// array's without its first dims axes, along which its chunks have length 1.
+// ShardDocuments returns the metadata files that let a shard store be opened as an
+// array of its own. They describe the whole array without its first dims axes, along
+// which its chunks have length 1.
 func ShardDocuments(whole *meta.Array, dims int, prefixed bool) (_ map[string][]byte, err error) {
 	part := *whole
 	part.Shape, part.Chunks, part.Keys.Prefixed = whole.Shape[dims:], whole.Chunks[dims:], prefixed

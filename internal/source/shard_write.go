@@ -37,7 +37,8 @@ func isEmpty(ctx context.Context, dir store.Dir) bool {
 	return true
 }
 
-// Create gives the store metadata of its own, so that it opens alone.
+// Create makes a shard store, and writes metadata into it so that it can be opened as
+// an array of its own.
 func (s *shardFolder) Create(ctx context.Context, index composite.Index) (composite.Shard, error) {
 	if NamesFile(location.Location(s.template.After)) {
 		return composite.Shard{}, fmt.Errorf("only directories can be made, not %s: %w", s.key(index), store.ErrReadOnly)
@@ -55,7 +56,7 @@ func (s *shardFolder) Create(ctx context.Context, index composite.Index) (compos
 	}
 	defer s.opener.Cache.Forget(shardKey{s, s.key(index)})
 	shard := composite.Shard{Dir: store.Sub(folder, s.key(index))}
-	return shard, s.describe(ctx, shard, node.Array)
+	return shard, s.writeMetadata(ctx, shard, node.Array)
 }
 
 // check refuses an array whose chunks would not fit a store's own metadata.
@@ -70,8 +71,8 @@ func (b *baseArray) check(array *meta.Array) error {
 	return nil
 }
 
-// describe writes the metadata of what one store holds of the array.
-func (s *shardFolder) describe(ctx context.Context, shard composite.Shard, whole *meta.Array) error {
+// writeMetadata writes the metadata of the part of the array that one store holds.
+func (s *shardFolder) writeMetadata(ctx context.Context, shard composite.Shard, whole *meta.Array) error {
 	documents, err := ShardDocuments(whole, s.array.dims, shard.Prefixed)
 	for key, text := range documents {
 		err = cmp.Or(err, store.PutBytes(ctx, shard.Dir, key, store.Condition{}, text))
@@ -110,7 +111,7 @@ func (b *splitBase) Put(ctx context.Context, key string, c store.Condition, writ
 	if err != nil || before.Array != nil && sameParts(before.Array, node.Array, array.dims) {
 		return err
 	}
-	return b.stores.describeAll(ctx, nil, node.Array)
+	return b.stores.updateMetadata(ctx, nil, node.Array)
 }
 
 // sameParts reports whether the arrays differ only in attributes and along the
@@ -125,21 +126,22 @@ func sameParts(a, b *meta.Array, dims int) bool {
 	return rest(a).Equal(rest(b))
 }
 
-// describeAll renews the metadata of those stores that have some.
-func (s *shardFolder) describeAll(ctx context.Context, leading composite.Index, whole *meta.Array) error {
+// updateMetadata rewrites the metadata of the stores whose index begins with leading.
+// Stores that have no metadata are left alone.
+func (s *shardFolder) updateMetadata(ctx context.Context, leading composite.Index, whole *meta.Array) error {
 	if len(leading) == s.array.dims {
 		shard, err := s.Open(ctx, leading)
 		if err != nil {
 			return err
 		}
-		if name, err := marker(ctx, shard.Dir); err != nil || name == "" {
+		if name, err := nodeDocument(ctx, shard.Dir); err != nil || name == "" {
 			return err
 		}
-		return s.describe(ctx, shard, whole)
+		return s.writeMetadata(ctx, shard, whole)
 	}
 	for next, err := range s.List(ctx, leading) {
 		if err == nil {
-			err = s.describeAll(ctx, append(slices.Clip(leading), next), whole)
+			err = s.updateMetadata(ctx, append(slices.Clip(leading), next), whole)
 		}
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err

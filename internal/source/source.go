@@ -34,9 +34,9 @@ type Options struct {
 	WrapLocal func(node store.Node, path string) store.Node
 	// Observe is [local.FS.Observe] for all local parts.
 	Observe func(root, path string, access store.Access)
-	// Create, unless nil, says that the source is opened for writing, and returns
-	// the directory at a URL where nothing is yet. An array with shard stores may
-	// then be yet to come, and so may their folder.
+	// Create, unless nil, says that the source is opened for writing, and returns the
+	// directory at a URL where nothing is yet. An array with shard stores, and the folder
+	// of those, then need not exist yet.
 	Create func(url string) (store.Dir, error)
 	// Log may be nil.
 	Log *slog.Logger

@@ -74,12 +74,3 @@ func DirWriterFor(ctx context.Context, dir store.Dir, key string) (_ DirWriter, 
 	}
 	return nil, "", err
 }
-
-// PrivateFolder is where zarrfs keeps its own files in a store: the markers of
-// unfinished runs, journals and their notices.
-//
-// A source neither lists it nor looks it up, so that no mount, server or copy
-// shows it. Those who know a key in it use Fetch, Put and Delete, which reach it
-// through every backend and wrapper. This is the only name about which Lookup
-// and Fetch differ.
-const PrivateFolder = ".zarrfs"

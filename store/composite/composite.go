@@ -69,7 +69,7 @@ type junction struct {
 	vfs.Routed
 	mounts    map[string]store.Dir
 	junctions map[string]*junction
-	names     []string // of both
+	names     []string // of the mounts and the junctions
 }
 
 func (j *junction) child(name string) store.Dir {
@@ -79,8 +79,8 @@ func (j *junction) child(name string) store.Dir {
 	return j.mounts[name]
 }
 
-// owner returns the directory to ask for key, and what it calls it. The name
-// is empty if key is that directory itself.
+// owner returns the directory that holds key, and the key within it, which is empty if
+// key names that directory itself.
 func (j *junction) owner(key string) (store.Dir, string) {
 	name, rest, _ := strings.Cut(key, "/")
 	if child := j.child(name); child != nil {

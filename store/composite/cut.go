@@ -57,7 +57,7 @@ func Cut(ctx context.Context, tree store.Dir, mounts []string, arrays map[string
 }
 
 // A remainder is a directory without what was cut out below it. It is read-only and
-// only ever walked, so it passes no other ability on.
+// only ever walked, so it forwards none of the optional store interfaces.
 type remainder struct {
 	store.Dir      // set at the top, and in what Lookup returns
 	mounted, split bool
@@ -162,8 +162,8 @@ func (c *cutter) store(index Index) *cutStore {
 type cutStore struct {
 	*cutter
 	index Index
-	// names are those of its chunks, each followed by "/". They are nil if the
-	// chunks have a directory to themselves in the array.
+	// names holds the names of its chunks, each followed by "/". It is nil if the chunks
+	// have a directory to themselves in the array, which is listed instead.
 	names []byte
 }
 

@@ -25,7 +25,7 @@ type Parts struct {
 type Place struct {
 	// Path is the key of a mount or of an array.
 	Path string
-	// Index is nil but for an array's shard store.
+	// Index is set only for a shard store of an array.
 	Index Index
 }
 
@@ -97,10 +97,10 @@ func (s *Split) each(ctx context.Context, leading Index, visit func(Index, Shard
 	return ctx.Err()
 }
 
-// A shardSet is shard stores that are all at hand.
+// A shardSet is a fixed set of shard stores that are already open.
 type shardSet struct {
 	byIndex map[string]Shard
-	next    map[string][]string // what follows those leading indices
+	next    map[string][]string // by leading indices, the values of the next index
 }
 
 func (s *shardSet) add(index Index, shard Shard) {

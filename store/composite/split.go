@@ -42,7 +42,8 @@ type Shard struct {
 	Dir store.Dir
 	// Prefixed is true if its keys start with "c", as in an array of its own.
 	Prefixed bool
-	// Bare is true if it is an empty directory, which Create has yet to furnish.
+	// Bare is true if the store is an empty directory, which Create must set up before a
+	// chunk is written to it.
 	Bare bool
 }
 
@@ -62,7 +63,8 @@ func (s *Split) inner(keys Keys, shard Shard) Keys {
 	return Keys{Rank: keys.Rank - s.Dims, Prefixed: shard.Prefixed, Separator: keys.Separator}
 }
 
-// owner returns the store that holds key, and what that calls it.
+// owner returns the store that holds key, and the key within that store. With create,
+// it makes a shard store that does not exist yet.
 func (s *Split) owner(ctx context.Context, key string, create bool) (store.Dir, string, error) {
 	if first, _, _ := strings.Cut(key, "/"); !chunkname.Is(first) {
 		return s.Base, key, nil
@@ -207,7 +209,9 @@ func (d *splitDir) Delete(ctx context.Context, key string, c store.Condition) er
 	return nil
 }
 
-// Route knows the directories of chunks too, which are stored only within a shard.
+// Route returns the store that holds key, which may also name a directory of chunks.
+// The store is nil for a directory above the shard stores, and for a shard store that
+// does not exist.
 func (d *splitDir) Route(ctx context.Context, key string) (store.Dir, string, error) {
 	s := d.split
 	key = store.Join(d.key, key)

@@ -151,8 +151,9 @@ func (l *listing) level(leading Index) {
 	})
 }
 
-// holdsChunk is for an array split along all its dimensions. A chunk that
-// fails is listed, since reading it is how users learn of that.
+// holdsChunk reports whether a shard store has its one chunk, in an array that is
+// split along all its dimensions. A chunk that cannot be examined counts as present,
+// so that reading it reports the error.
 func (l *listing) holdsChunk(index Index) bool {
 	shard, err := l.Shards.Open(l.ctx, index)
 	if err == nil {

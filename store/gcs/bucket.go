@@ -61,7 +61,7 @@ func (s *service) do(ctx context.Context, method, target string, header http.Hea
 	if status.Status == http.StatusUnauthorized && s.tokens != nil {
 		s.tokens.current.Store(nil)
 		if reused {
-			return nil, objects.Transient(status) // a token can end before its time
+			return nil, objects.Transient(status) // a cached token may have been revoked, so try a new one
 		}
 	}
 	return nil, status
@@ -135,15 +135,16 @@ func (b *bucket) Get(ctx context.Context, key, byteRange, tag string) (*objects.
 	return &objects.Response{Response: response, Tag: generation, Encoding: objects.Encoding(response)}, nil
 }
 
-// explain tells a missing object from a missing bucket, which share a status.
+// explain marks a 404 as a missing object only if the bucket exists, since a missing
+// bucket has the same status. When in doubt it lists the bucket.
 func (b *bucket) explain(ctx context.Context, err error) error {
-	const trust = 5 * time.Second
+	const bucketTTL = 5 * time.Second
 	status, ok := errors.AsType[*objects.StatusError](err)
 	if !ok || status.Status != http.StatusNotFound {
 		return err
 	}
 	if !strings.HasPrefix(status.Detail, "No such object") {
-		if seen := b.seen.Load(); seen == nil || time.Since(*seen) > trust || strings.Contains(status.Detail, "bucket") {
+		if seen := b.seen.Load(); seen == nil || time.Since(*seen) > bucketTTL || strings.Contains(status.Detail, "bucket") {
 			if _, err := b.List(ctx, ".zarrfs-none/", "", 1); err != nil {
 				return err
 			}

@@ -17,7 +17,8 @@ import (
 
 const scope = "https://www.googleapis.com/auth/devstorage.read_write"
 
-// tokens adds to oauth2 what it lacks: a wait that the caller can cancel.
+// tokens caches the OAuth token and renews it when it expires. Unlike with oauth2's
+// own cache, a caller can cancel its wait for a renewal.
 type tokens struct {
 	timeout  time.Duration
 	current  atomic.Pointer[oauth2.Token]

@@ -69,7 +69,7 @@ func confirm(response *http.Response, checksum string) error {
 	return nil
 }
 
-// Stamp reads the resource, because a download carries no user metadata.
+// Stamp reads the object's JSON resource, because a download carries no user metadata.
 func (b *bucket) Stamp(ctx context.Context, key string) (objects.Stamp, error) {
 	response, err := b.do(ctx, http.MethodGet, b.url("", key, nil), nil, nil) //nolint:bodyclose // decode does
 	if err != nil {
@@ -142,7 +142,8 @@ func (b *bucket) Begin(ctx context.Context, w objects.Write) (objects.Upload, er
 	if err != nil || session.Path == "" {
 		return nil, errors.New("the server gave no address for the upload")
 	}
-	// The host stays ours: the credentials are for it alone.
+	// Only the path and query of the server's address are used, so that the credentials go
+	// to no other host than the endpoint.
 	return &resumable{service: b.service, session: b.endpoint + session.RequestURI()}, nil
 }
 

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// maxIdle leaves most of the usual limit of 1,024 to listings and sockets.
+	// maxIdle is how many descriptors are kept open. It leaves most of the usual limit of
+	// 1,024 to listings and sockets.
 	maxIdle = 128
 	// idleTime bounds how long a deleted file's space stays taken.
 	idleTime = 5 * time.Second
@@ -37,7 +38,8 @@ type descriptors struct {
 type descriptor struct {
 	fd int
 	of identity
-	// obstructs is set on a filesystem that hides open files.
+	// obstructs is set if deleting the file while it is open would cause a silly rename;
+	// see [hidesOpenFiles].
 	obstructs bool
 	users     int
 	used      bool          // since the timer was set

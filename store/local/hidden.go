@@ -13,14 +13,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/zarrfs/zarrfs/internal/vfs"
+	"github.com/zarrfs/zarrfs/store"
 )
 
 // isUnlisted reports whether List and Lookup leave out a name.
-func isUnlisted(name string) bool { return name == vfs.PrivateFolder || isTransient(name) }
+func isUnlisted(name string) bool { return name == store.WorkFolder || isTransient(name) }
 
 // isFetchable reports whether Fetch may find key. It agrees with Lookup except
-// about [vfs.PrivateFolder].
+// about [store.WorkFolder].
 func isFetchable(key string) bool {
 	for name := range strings.SplitSeq(key, "/") {
 		if isTransient(name) {

@@ -66,7 +66,8 @@ func (r *root) permissionsForFile(path string) permissions {
 	return p.masked(parent)
 }
 
-// nearestKeys returns what the Zarr files that are nearest to dir have in common.
+// nearestKeys returns the permissions that the Zarr files nearest to dir have in
+// common.
 func (r *root) nearestKeys(dir string) (permissions, bool) {
 	for ; len(dir) >= len(r.path) && !isCommonGround(dir); dir = filepath.Dir(dir) {
 		if p, found := keysBelow(dir, 0); found {
@@ -79,7 +80,8 @@ func (r *root) nearestKeys(dir string) (permissions, bool) {
 	return permissions{}, false
 }
 
-// keysBelow returns what some chunks in or below dir have in common, or else what its metadata has.
+// keysBelow returns the permissions common to a sample of the chunks in or below dir,
+// or else those of its metadata files.
 func keysBelow(dir string, depth int) (permissions, bool) {
 	const maxDepth, maxBranches = 8, 2
 	chunks, chunkDirs, documents := sample(dir)
@@ -158,7 +160,9 @@ func permissionsForDirIn(parent string) permissions {
 	return p.masked(parent)
 }
 
-// isCommonGround reports whether dir is like /tmp, where the neighbours are strangers.
+// isCommonGround reports whether dir is sticky and writable by all, like /tmp. The
+// files there belong to unrelated users, so their permissions are no model for new
+// ones.
 func isCommonGround(dir string) bool {
 	info, err := os.Stat(dir)
 	return err == nil && info.Mode()&fs.ModeSticky != 0 && info.Mode()&0o002 != 0
@@ -206,8 +210,9 @@ func (p permissions) isPublic() bool {
 	return !p.replacing && p.acl == nil && p.mode&0o004 != 0 && p.mode == withoutGroup(p.mode)
 }
 
-// initialMode is the mode to create with, before the group is right. Whoever
-// opened the file in that moment could read all that is written to it later.
+// initialMode is the mode to create with, before the group is set. It gives the group
+// no more than others, because whoever opened the file in that moment could read all
+// that is written to it later.
 func (p permissions) initialMode() fs.FileMode {
 	if p.acl != nil {
 		return p.mode&0o700 | 0o600

@@ -13,7 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// root is the top of one store. Keys are absent only while it is there.
+// root is the top of one store. A missing key counts as absent only while the root
+// exists; otherwise it is a failure.
 //
 // It holds nothing open, so an automounter may unmount the store's filesystem
 // while it is idle. That can come back under another device number.
@@ -52,9 +53,9 @@ func openRoot(f *FS, path string) (*root, status, error) {
 	return r, top, nil
 }
 
-// present fails unless the store's directory is there. That may have been
-// replaced or mounted again, but not by the bare directory under a mount point,
-// nor by an empty one, in which every chunk would pass for absent.
+// present fails unless the store's directory is there. It accepts one that was
+// replaced or mounted again, but not the bare directory under a mount point, nor one
+// that has become empty, where every chunk would pass for absent.
 func (r *root) present() error {
 	known := r.current.Load()
 	top, err := stat(r.path)

@@ -24,8 +24,8 @@ type bucket struct {
 	api         *awss3.Client
 	credentials *credentials // nil if anonymous
 	name        *string
-	// saysMissing is set once the server has said that a key does not exist. It
-	// then has no reason to hide an absent key behind a refusal.
+	// saysMissing is set once the server has answered NoSuchKey. From then on AccessDenied
+	// is a real refusal, and not its way of reporting an absent key.
 	saysMissing atomic.Bool
 	// region is set once the server has said where the bucket is.
 	region atomic.Pointer[string]

@@ -13,8 +13,8 @@ import (
 	"github.com/zarrfs/zarrfs/store/request"
 )
 
-// deniedReloadInterval spaces the reloads after AccessDenied, which some buckets
-// answer for every absent key.
+// deniedReloadInterval is the least time between reloads after AccessDenied, which
+// some buckets answer for every absent key.
 const deniedReloadInterval = 10 * time.Second
 
 // credentials signs requests, and looks for new keys when the server refuses
@@ -30,8 +30,8 @@ type credentials struct {
 	reloading  singleflight.Group
 }
 
-// A signer is the credentials of one reading of the configuration. It explains
-// a failure to find any.
+// A signer provides the credentials from one reading of the configuration. If it finds
+// none, its error tells the user how to set them.
 type signer struct {
 	provider aws.CredentialsProvider
 	timeout  time.Duration
@@ -54,7 +54,8 @@ func (s *signer) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	defer cancel()
 	found, err := s.provider.Retrieve(ctx)
 	if err != nil {
-		// A credential process that prints bad JSON has its output quoted.
+		// The SDK's error quotes the output of a credential process that prints bad JSON. That
+		// may hold secrets, so it is cut off.
 		cause, _, quoted := strings.Cut(err.Error(), "parse failed")
 		if quoted {
 			cause += "its output is not valid JSON"
@@ -65,8 +66,9 @@ func (s *signer) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	return found, nil
 }
 
-// renewAfter reports whether there are other keys to try, after the server has
-// answered a request of refused with an error of that code.
+// renewAfter reloads the credentials if code, the error of a request that was signed
+// by refused, suggests that they are stale. It reports whether there are other keys to
+// try.
 func (c *credentials) renewAfter(ctx context.Context, refused *signer, code string) bool {
 	switch code {
 	case "ExpiredToken", "InvalidToken", "TokenRefreshRequired", "InvalidAccessKeyId", "SignatureDoesNotMatch":
@@ -80,7 +82,8 @@ func (c *credentials) renewAfter(ctx context.Context, refused *signer, code stri
 	return false
 }
 
-// renew reports whether there are other keys than those of failed.
+// renew reloads the credentials, unless another request has already replaced failed,
+// and reports whether there are other keys to try.
 func (c *credentials) renew(ctx context.Context, failed *signer) bool {
 	done := c.reloading.DoChan("", func() (any, error) {
 		if c.current.Load() == failed {
@@ -95,8 +98,8 @@ func (c *credentials) renew(ctx context.Context, failed *signer) bool {
 	return c.current.Load() != failed
 }
 
-// reload replaces old if other keys can be found. If not, the request's own
-// error says more than the reason would.
+// reload replaces old if the configuration now gives other keys. A failure is dropped,
+// because the error of the refused request is of more use to the user.
 func (c *credentials) reload(ctx context.Context, old *signer) {
 	defer func() { c.lastReload.Store(new(time.Now())) }()
 	provider, err := c.load(ctx)

@@ -31,10 +31,11 @@ func contentMD5(body *io.SectionReader) (*string, error) {
 	return new(base64.StdEncoding.EncodeToString(sum.Sum(nil))), nil
 }
 
-// Limits returns those of AWS, which are also Ceph's defaults.
+// Limits returns AWS's limits, which are also Ceph's defaults.
 func (*bucket) Limits() objects.Limits { return objects.Limits{RequestSize: 5 << 30, Parts: 10_000} }
 
-// Stamp asks for a byte, because the answer to HEAD does not say what is missing.
+// Stamp gets one byte of the object. A HEAD request would not do, because its 404 has
+// no body to tell a missing key from a missing bucket.
 func (b *bucket) Stamp(ctx context.Context, key string) (objects.Stamp, error) {
 	response, err := b.Get(ctx, key, "bytes=0-0", "")
 	if objects.StatusOf(err).Status == http.StatusRequestedRangeNotSatisfiable {

@@ -21,11 +21,12 @@ import (
 // maxIndexSize bounds an index page, at some hundred thousand entries.
 const maxIndexSize = 64 << 20
 
-// ErrStaticIndex is how a listing ends whose index page is a stored file, which
-// knows nothing of what was added after it. It matches [store.ErrUnlistable].
+// ErrStaticIndex ends a listing whose index page is a stored file, which lacks
+// whatever was added after it was written. It matches [store.ErrUnlistable].
 var ErrStaticIndex = fmt.Errorf("its index page is a stored file, which may be out of date: %w", store.ErrUnlistable)
 
-// The ways in which a page can fall short of a listing.
+// The reasons why a page may not be a complete listing. They serve as page tokens; see
+// [site.List].
 const (
 	landingPage  = "landing"
 	partialIndex = "partial"
@@ -64,7 +65,8 @@ func (s *site) refusePage(ctx context.Context, target *url.URL, key string) erro
 }
 
 // List returns the links of the directory's page. If those may not be all of its
-// children, a second page follows whose token says why, and which is an error.
+// children, the page's Next token names the reason, and asking for that next page
+// returns the matching error of incompletePages.
 func (s *site) List(ctx context.Context, prefix, token string, limit int) (objects.Page, error) {
 	if token != "" {
 		return objects.Page{}, incompletePages[token]
@@ -110,7 +112,8 @@ func (s *site) List(ctx context.Context, prefix, token string, limit int) (objec
 
 // whyIncomplete returns a key of incompletePages, or "" for a whole index.
 func (s *site) whyIncomplete(ctx context.Context, prefix string, found *page, response *http.Response) (string, error) {
-	// Nothing but the page itself shows whether such a body was cut short.
+	// If the body ends when the connection closes, only the page's closing tags show that
+	// it was not cut short.
 	endsWithConnection := response.ProtoMajor == 1 && response.ContentLength < 0 && len(response.TransferEncoding) == 0
 	switch {
 	case !found.isIndex():

@@ -125,8 +125,9 @@ func (p *pageParser) finishElement() {
 	p.content.Reset()
 }
 
-// addTitle wants a path in the title, so that "Index of our datasets" does not
-// count. Behind a proxy, that path need not be the one that was asked for.
+// addTitle notes whether a title or heading is that of an index. It must name a path,
+// so that "Index of our datasets" does not count. Behind a proxy, that path need not
+// be the one that was asked for.
 func (p *page) addTitle(text string) {
 	p.hasProse = true
 	dir := strings.TrimSuffix(p.at.Path, "/")
@@ -166,7 +167,8 @@ func (p *page) addLink(href, text string) {
 	}
 }
 
-// isLabelOf allows for the "..>" with which servers shorten a long name.
+// isLabelOf reports whether the text of a link is the name that it leads to. Servers
+// may shorten a long name with "..>", and mark a symbolic link with "@".
 func isLabelOf(name, text string) bool {
 	if start, shortened := strings.CutSuffix(text, "..>"); shortened {
 		return strings.HasPrefix(name, start)

@@ -21,8 +21,8 @@ const maxRedirects = 10
 type site struct {
 	*Client
 	base *url.URL
-	// hasDirs is set once the server has shown that it knows directories, so
-	// that its "not found" covers them too.
+	// hasDirs is set once the server has served an index page or redirected to a
+	// directory. After that, a 404 for a directory means that there is none.
 	hasDirs atomic.Bool
 }
 
@@ -36,7 +36,8 @@ func (s *site) locate(below string) *url.URL {
 	return &target
 }
 
-// trusts reports whether target may see the user's secrets.
+// trusts reports whether target may be sent the user's credentials, headers and query:
+// it has the base's host, and its scheme or an upgrade to HTTPS.
 func (s *site) trusts(target *url.URL) bool {
 	upgraded := target.Scheme == "https" && s.base.Port() == ""
 	return strings.EqualFold(target.Host, s.base.Host) && (target.Scheme == s.base.Scheme || upgraded)
@@ -71,9 +72,10 @@ func (s *site) get(ctx context.Context, target *url.URL, header http.Header) (*h
 	return nil, errors.New("too many redirects")
 }
 
-// keyOf returns the part of target's path that a redirect has to keep. The top
-// of a store may move to any name. An archive counts as a key, because an absent
-// one reads as fill values where it is a part of a larger store.
+// keyOf returns the end of target's path that a redirect must preserve for its answer
+// to be about the same key. That is empty for the top of a store, which may move to
+// any name. An archive at the top keeps its name, because an absent one reads as fill
+// values where it is a part of a larger store.
 func (s *site) keyOf(target *url.URL) string {
 	key := strings.TrimPrefix(target.Path, strings.TrimRight(s.base.Path, "/"))
 	if key == "" && location.Location(target.Path).IsArchive() && !strings.HasSuffix(target.Path, "/") {
@@ -88,7 +90,8 @@ func (s *site) keyOf(target *url.URL) string {
 func statusError(response *http.Response, target *url.URL, key string) error {
 	if !endsWithKey(target, key) && !endsWithKey(target, strings.TrimSuffix(key, "/")+"/index.html") {
 		status := objects.NewStatusError(response, "the request was redirected to another page, which gave this answer (check the URL and credentials)")
-		// The user may still say that this is how the server reports absent keys.
+		// A status other than 404 is left open to AbsentStatus, with which the user can say
+		// that this is how the server reports absent keys.
 		status.Unrelated = status.Status != http.StatusNotFound
 		return status
 	}
@@ -97,7 +100,8 @@ func statusError(response *http.Response, target *url.URL, key string) error {
 	return status
 }
 
-// endsWithKey reports whether target is the key, here or at a mirror.
+// endsWithKey reports whether target's path ends in key, as it does on the original
+// server and on a mirror.
 func endsWithKey(target *url.URL, key string) bool {
 	key = strings.Trim(key, "/")
 	return key == "" || strings.HasSuffix(strings.TrimSuffix(target.Path, "/"), "/"+key)

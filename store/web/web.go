@@ -90,7 +90,7 @@ func (c *Client) site(location string) (*objects.Bucket, *url.URL, error) {
 	}
 	base.RawQuery = strings.ReplaceAll(base.RawQuery, " ", "%20")
 	scope := "web"
-	if base.RawQuery != "" { // it may choose the content as well as sign for it
+	if base.RawQuery != "" { // a query may select the content, so it is part of each version
 		scope += fmt.Sprintf(":%.12x", sha256.Sum256([]byte(base.RawQuery)))
 	}
 	return c.session.NewBucket(&site{Client: c, base: base}, name, scope), base, nil

@@ -14,7 +14,7 @@ import (
 // A builder makes an index from entries in the archive's order.
 type builder struct {
 	index
-	claimed int // nodes, going by the archive's count of its entries
+	claimed int // how many nodes to expect, going by the archive's count of its entries
 	// Neighbouring entries mostly share a folder, which is then not looked up.
 	lastPath   []byte
 	lastFolder id
@@ -44,7 +44,7 @@ func (b *builder) grow() {
 	}
 }
 
-// add may change name.
+// add enters a file or folder. It may modify the bytes of name.
 func (b *builder) add(name []byte, h *header) {
 	for i, c := range name {
 		if c == '\\' {

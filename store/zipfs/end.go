@@ -73,8 +73,8 @@ func (t *tail) record(ctx context.Context, offset int64, signature string, size 
 	return record, nil
 }
 
-// directory looks backwards for the end record. A comment or a stored entry
-// may hold something that looks like one, so each must prove itself.
+// directory looks backwards for the end record. A comment or a stored entry may hold
+// something that looks like one, so each candidate must lead to a central directory.
 func (t *tail) directory(ctx context.Context) (directory, error) {
 	const maxCandidates = 16
 	at := len(t.data)
@@ -120,7 +120,8 @@ func (t *tail) follow(ctx context.Context, at int) (directory, error) {
 	return found, err
 }
 
-// place finds the stated directory, which ends at or before position.
+// place finds the stated directory, which ends at or before position. trailed says
+// that other data follows the end record.
 func (t *tail) place(ctx context.Context, d directory, position int64, trailed bool) (directory, error) {
 	shift := position - d.size - d.start
 	if shift == 0 && (d.size > 0 || position == 0) {

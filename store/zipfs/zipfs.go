@@ -30,7 +30,8 @@ type FS struct {
 	// Log, unless nil, is told what an archive holds that cannot be shown.
 	Log *slog.Logger
 
-	// oversized is the last index used that the budget cannot be relied on to keep.
+	// oversized holds the latest index that is too large for the cache to be relied on to
+	// keep it.
 	oversized atomic.Pointer[index]
 	inflaters sync.Pool
 }

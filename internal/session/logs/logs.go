@@ -30,7 +30,7 @@ type Error struct {
 	Message string    `json:"message"`
 }
 
-// A Log is a logger with a memory.
+// A Log is a logger that drops repeated lines and keeps the latest errors.
 type Log struct {
 	*slog.Logger
 	// text is the output of a log in the text format, and is otherwise nil.
@@ -42,7 +42,8 @@ type Log struct {
 	recent  []Error
 }
 
-// withFlags words an error for the command's users.
+// withFlags rewrites an error attribute to name the command's flags instead of the
+// library's options.
 func withFlags(_ []string, attr slog.Attr) slog.Attr {
 	if err, ok := attr.Value.Any().(error); ok {
 		return slog.String(attr.Key, option.FlagText(err))

@@ -22,13 +22,14 @@ type Array struct {
 	Shape      []int64
 	// Chunks may have -1 for a whole axis.
 	Chunks []int64
-	// Fill, unless nil, returns the missing value as an element of a type.
+	// Fill, unless nil, returns the fill value as an element of the given type.
 	Fill       func(meta.DataType) ([]byte, error)
 	Attributes meta.Object
 	// Keys says where each key of the array was written.
 	Keys map[string]Origin
 
-	// Values are the little-endian elements in C order, and Constant is one such.
+	// Values are the little-endian elements in C order. Constant is the one element,
+	// likewise encoded, that fills the whole array.
 	Values   [][]byte
 	Range    *Range
 	Constant []byte
@@ -45,8 +46,9 @@ type Concat struct {
 	Origin    Origin
 }
 
-// A Piece is the array at a path in a part. Without a path it is the part itself
-// if that is an array, or else has the path of the result.
+// A Piece is one input of a [Concat]: the array at the path Array in a part. If Array
+// is empty, the piece is the part itself if that is an array, and otherwise the array
+// in it that has the same path as the result.
 type Piece struct {
 	Part
 	Array string
@@ -60,7 +62,8 @@ func (r *reader) array(v value) error {
 		return v.origin.Errorf("an array needs a name")
 	}
 	a := &arrayReader{reader: r, Array: Array{Path: path, Origin: v.origin, Keys: map[string]Origin{}, written: v.node}}
-	// What gives the values is read last, once the type and the shape are known.
+	// The key that supplies the values is read last, once the type and the shape are
+	// known.
 	var readValues func() error
 	last := func(read func(value) error) func(value) error {
 		return func(v value) error {
@@ -73,7 +76,7 @@ func (r *reader) array(v value) error {
 	}
 	if err := v.fields(fields{
 		{"dims", a.dims}, {"dtype", a.dtype}, {"shape", a.shape}, {"chunks", a.chunks}, {"fill_value", a.fill}, {"attrs", a.attrs},
-		{"values", last(a.values)}, {"range", last(a.series)}, {"constant", last(a.constant)}, {"npy", last(a.npy)}, {"concat", last(a.concat)},
+		{"values", last(a.values)}, {"range", last(a.valueRange)}, {"constant", last(a.constant)}, {"npy", last(a.npy)}, {"concat", last(a.concat)},
 	}); err != nil {
 		return err
 	} else if readValues == nil {
@@ -84,6 +87,7 @@ func (r *reader) array(v value) error {
 	return err
 }
 
+// An arrayReader fills in one Array from the keys of its entry.
 type arrayReader struct {
 	*reader
 	Array
@@ -193,7 +197,7 @@ func (a *arrayReader) values(v value) error {
 	} else if count := grid.Product(a.Shape...); count != int64(len(scalars)) || len(shape) > 1 && !slices.Equal(shape, a.Shape) {
 		return v.origin.Errorf("there are %d values in the shape %v, but the array's shape %v has %d", len(scalars), shape, a.Shape, count)
 	}
-	if err := a.settleType(v, scalars); err != nil {
+	if err := a.inferType(v, scalars); err != nil {
 		return err
 	}
 	a.Values = make([][]byte, len(scalars))
@@ -213,6 +217,8 @@ func (a *arrayReader) values(v value) error {
 	return nil
 }
 
+// flatten appends the scalars of nested lists in C order, and checks that the lists
+// have the given shape.
 func (a *arrayReader) flatten(scalars []value, v value, shape []int64) (_ []value, err error) {
 	isList := v.node.Kind == yaml.SequenceNode
 	if isList != (len(shape) > 0) || isList && int64(len(v.node.Content)) != shape[0] {
@@ -231,14 +237,15 @@ func (a *arrayReader) flatten(scalars []value, v value, shape []int64) (_ []valu
 	return scalars, nil
 }
 
-// settleType takes the type from the values unless it was given.
-func (a *arrayReader) settleType(v value, scalars []value) (err error) {
-	const mostBytes = 256 << 20
+// inferType infers the type from the values unless a dtype was given, and checks that
+// they fit the size limit.
+func (a *arrayReader) inferType(v value, scalars []value) (err error) {
+	const maxBytes = 256 << 20
 	if a.Type.Kind == meta.Unknown {
 		a.Type, err = commonType(scalars)
 	}
-	if err == nil && len(scalars)*a.Type.Size > mostBytes {
-		err = v.origin.Errorf("the values take more than the limit of %d MiB; save them as a .npy file", mostBytes>>20)
+	if err == nil && len(scalars)*a.Type.Size > maxBytes {
+		err = v.origin.Errorf("the values take more than the limit of %d MiB; save them as a .npy file", maxBytes>>20)
 	}
 	return err
 }
@@ -249,7 +256,7 @@ func (a *arrayReader) constant(v value) (err error) {
 	} else if a.Shape == nil {
 		a.Shape = []int64{}
 	}
-	if err := a.settleType(v, []value{v}); err != nil {
+	if err := a.inferType(v, []value{v}); err != nil {
 		return err
 	}
 	element, err := v.element(a.Type)

@@ -58,6 +58,7 @@ func (v value) piece() (p Piece, err error) {
 	return p, err
 }
 
+// pathInto returns a field reader that stores a cleaned path in target.
 func pathInto(target *string) func(value) error {
 	return func(v value) error {
 		text, err := v.text()

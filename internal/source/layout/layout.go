@@ -14,7 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// Limits on a description.
+// Limits on the size of a layout.
 const (
 	MaxFileSize = 128 << 20
 	// MaxDepth is how deeply composites may be parts of one another.
@@ -50,13 +50,13 @@ type Mount struct {
 	Part
 }
 
-// ArrayShards say that the first Dims chunk indices of the array at Path choose
-// a store, which is found by Template or else is Listed.
+// ArrayShards describes a split array: the first Dims chunk indices of the array at
+// Path choose a shard store, which is named by Template or else in Listed.
 type ArrayShards struct {
 	Path     string // empty for an array at the top
 	Dims     int
 	Template *Template
-	// Listed are by their indices, joined by "/" or "." as shardedstore did.
+	// Listed holds the stores by their indices, joined by "/" or "." as in shardedstore.
 	Listed map[string]Part
 	Origin Origin
 }
@@ -134,11 +134,12 @@ func Attach(base *Part, attachments []string) (*Layout, error) {
 	return l, nil
 }
 
-// claims are the paths in use in one layout, and the directories above them.
+// claims records the paths in use in one layout, and the directories above them, in
+// order to detect paths that overlap.
 type claims map[string]claim
 
 type claim struct {
-	path   string // of what is at or below that directory
+	path   string // the claimed path, which is the map's key or lies below it
 	origin Origin
 }
 
@@ -150,7 +151,8 @@ func (c claims) claimMount(written string, at Origin) (string, error) {
 	return path, err
 }
 
-// claim returns the written path as a key, unless it overlaps an earlier one.
+// claim records a path and returns it as a clean key. It fails if the path is invalid
+// or overlaps an earlier one.
 func (c claims) claim(written string, at Origin) (string, error) {
 	if len(written) > maxPathLength {
 		return "", at.Errorf("the path is longer than %d bytes", maxPathLength)

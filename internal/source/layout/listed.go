@@ -7,10 +7,12 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// What follows lets a layout file say all that shardedstore's JSON can, so that
-// every composite can be printed as one.
+// This file reads listed shard stores and inline composites. With them a layout file
+// can say all that shardedstore's JSON can, so every composite can be printed as a
+// layout file.
 
-// listedKey names an array's shard stores one by one, as that package does.
+// listedKey is the key under which an array's shard stores are named one by one, as
+// the Python package shardedstore does.
 const listedKey = "shardedstore"
 
 func (s *ArrayShards) readListed(v value) error {
@@ -33,8 +35,9 @@ func (s *ArrayShards) checkListed() error {
 	return nil
 }
 
-// isComposite reports whether a part is written out in place. One with an anchor
-// is not, since aliases would let a short file stand for a vast layout.
+// isComposite reports whether a part is an inline composite. A mapping with a YAML
+// anchor does not count, since aliases to it would let a short file expand into a huge
+// layout.
 func (v value) isComposite() bool {
 	return v.node.Kind == yaml.MappingNode && v.node.Anchor == "" &&
 		slices.ContainsFunc(v.node.Content, func(key *yaml.Node) bool { return key.Value == "base" })

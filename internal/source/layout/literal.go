@@ -18,6 +18,7 @@ import (
 // aliases, a short file can stand for any number.
 const maxLiterals = 1 << 20
 
+// spend counts values against maxLiterals, and fails once there are too many.
 func (r *reader) spend(v value, count int64) error {
 	if count > int64(maxLiterals-r.literals) {
 		return v.origin.Errorf("the arrays have more than the limit of %d values; save them as a .npy file", maxLiterals)
@@ -28,8 +29,8 @@ func (r *reader) spend(v value, count int64) error {
 
 var paddedInteger = regexp.MustCompile(`^[-+]?\d+$`)
 
-// numeral respells one of YAML's numbers for strconv. A leading zero is padding,
-// as in a list of months, and not YAML 1.1's mark of octal.
+// numeral rewrites a YAML number in the form that strconv parses. A leading zero is
+// taken as padding, as in a list of months, and not as YAML 1.1's octal prefix.
 func numeral(text string) string {
 	plain, base := strings.ReplaceAll(text, "_", ""), 0
 	if paddedInteger.MatchString(plain) {
@@ -58,6 +59,8 @@ func (v value) kind() string {
 	return "str"
 }
 
+// commonType infers one type for all scalars. A mix of integers and floats is float64,
+// and so is a list without values.
 func commonType(scalars []value) (meta.DataType, error) {
 	common := ""
 	for _, v := range scalars {
@@ -109,7 +112,7 @@ func (v value) element(t meta.DataType) ([]byte, error) {
 	return element, nil
 }
 
-// json returns any value as Python's JSON.
+// json encodes a YAML value as JSON in Python's dialect, which has NaN and Infinity.
 func (r *reader) json(v value, depth int) (text []byte, err error) {
 	const deepest, charactersPerValue = 32, 64
 	if depth > deepest {

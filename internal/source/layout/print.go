@@ -13,9 +13,9 @@ import (
 	"github.com/zarrfs/zarrfs/internal/location"
 )
 
-// Format returns the layout as the text of a layout file at file. What lies in
-// its folder is named relative to it, and with an empty file nothing is. URLs
-// lose their user and query, which may be secrets.
+// Format returns the text of a layout file that is to be saved at file. Locations
+// inside that file's folder are written as relative paths; if file is empty, all are
+// written in full. URLs lose their user and query, which may be secrets.
 func (l *Layout) Format(file location.Location, asJSON bool) ([]byte, error) {
 	top := printer{file}.layout(l)
 	top.Content = slices.Insert(top.Content, 0, scalar("zarrfs"), number(version))
@@ -29,6 +29,7 @@ func (l *Layout) Format(file location.Location, asJSON bool) ([]byte, error) {
 	return text.Bytes(), err
 }
 
+// A printer builds the YAML nodes of a layout that is to be saved at file.
 type printer struct{ file location.Location }
 
 func scalar(text string) *yaml.Node {
@@ -39,7 +40,7 @@ func number(text string) *yaml.Node {
 }
 func mapping() *yaml.Node { return &yaml.Node{Kind: yaml.MappingNode} }
 
-// set adds an entry to a mapping, unless the value is an empty one.
+// set adds an entry to a mapping, unless the value is an empty mapping.
 func set(in *yaml.Node, key string, value *yaml.Node) {
 	if value.Kind != yaml.MappingNode || len(value.Content) > 0 {
 		in.Content = append(in.Content, scalar(key), value)
@@ -71,7 +72,7 @@ func (p printer) part(part Part) *yaml.Node {
 	if part.Inline != nil {
 		return p.layout(part.Inline)
 	}
-	return scalar(p.spell(part.Location))
+	return scalar(p.formatLocation(part.Location))
 }
 
 func (p printer) arrayShards(shards ArrayShards) *yaml.Node {
@@ -80,7 +81,7 @@ func (p printer) arrayShards(shards ArrayShards) *yaml.Node {
 	if t := shards.Template; t != nil {
 		before, after := t.Folder.Escape(t.Before), t.Folder.Escape(t.After)
 		entry.Style = yaml.FlowStyle
-		set(entry, "path", scalar(strings.TrimSuffix(p.spell(t.Folder), "/")+"/"+before+placeholder+after))
+		set(entry, "path", scalar(strings.TrimSuffix(p.formatLocation(t.Folder), "/")+"/"+before+placeholder+after))
 	}
 	for _, name := range slices.Sorted(maps.Keys(shards.Listed)) {
 		set(listed, name, p.part(shards.Listed[name]))
@@ -89,7 +90,8 @@ func (p printer) arrayShards(shards ArrayShards) *yaml.Node {
 	return entry
 }
 
-func (p printer) spell(at location.Location) string {
+// formatLocation returns at as the layout file should name it.
+func (p printer) formatLocation(at location.Location) string {
 	if p.file == "" {
 		return at.String()
 	}

@@ -8,8 +8,9 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// array returns an array as it was written, but with its locations spelled anew,
-// and with its type, which JSON's numbers would not tell.
+// array returns the entry of a generated array as it was written, with two changes:
+// its locations are formatted for the new file, and its dtype is stated, because
+// JSON's numbers would not imply it.
 func (p printer) array(a Array) *yaml.Node {
 	entry := mapping()
 	if a.Type.Kind != meta.Unknown && a.Type.Kind != meta.Record {
@@ -46,8 +47,9 @@ func (p printer) concat(c *Concat) *yaml.Node {
 	return entry
 }
 
-// literal copies a node without its aliases and comments. What may not be a
-// number becomes text, which means the same once the type is given.
+// literal copies a node without its aliases and comments. Numbers and booleans keep
+// their YAML type only if numbers is set. Every other scalar except null becomes a
+// string, which parses to the same element once the dtype is stated.
 func literal(node *yaml.Node, numbers bool) *yaml.Node {
 	v := value{node: target(node)}
 	if v.node.Kind != yaml.ScalarNode {

@@ -16,7 +16,8 @@ import (
 // A Range is numbers or times that are evenly spaced.
 type Range struct {
 	t meta.DataType
-	// Integers are worked out exactly, modulo 2^64.
+	// Integers and times use first and stride, which are exact modulo 2^64. Floats use
+	// start and step.
 	first, stride uint64
 	start, step   float64
 }
@@ -25,14 +26,15 @@ type Range struct {
 func (r *Range) Append(dst []byte, index int64) []byte {
 	word := r.first + uint64(index)*r.stride
 	if r.t.Kind == meta.Float {
-		// The conversion keeps the two operations from being fused, as in NumPy.
+		// The float64 conversion keeps the compiler from fusing the multiplication and the
+		// addition, so that the result is rounded as in NumPy.
 		switch number := r.start + float64(float64(index)*r.step); r.t.Size {
 		case 8:
 			word = math.Float64bits(number)
 		case 4:
 			word = uint64(math.Float32bits(float32(number)))
 		default:
-			element, _ := r.t.ParseScalar(meta.Marshal(number)) // any number will do
+			element, _ := r.t.ParseScalar(meta.Marshal(number)) // every number can be rounded to a float16
 			return append(dst, element...)
 		}
 	}
@@ -41,7 +43,7 @@ func (r *Range) Append(dst []byte, index int64) []byte {
 	return append(dst, element[:r.t.Size]...)
 }
 
-func (a *arrayReader) series(v value) error {
+func (a *arrayReader) valueRange(v value) error {
 	literal := func(text string) value {
 		return value{node: &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!int", Value: text}, origin: v.origin}
 	}
@@ -67,7 +69,7 @@ func (a *arrayReader) series(v value) error {
 	typical := []value{start, step}
 	if start.node.Tag == "!!timestamp" && a.Type.Kind == meta.Unknown {
 		return v.origin.Errorf("a range of times needs a dtype such as datetime64[D], whose unit is that of the step")
-	} else if err := a.settleType(v, typical); err != nil {
+	} else if err := a.inferType(v, typical); err != nil {
 		return err
 	}
 	a.Shape, a.Range = count, &Range{t: a.Type}

@@ -12,7 +12,8 @@ import (
 
 var windowsPath = regexp.MustCompile(`^([A-Za-z]:[\\/]|\\\\)`)
 
-// resolve returns the location that is written in a layout file.
+// resolve turns a path or URL that is written in a layout file into a location. A
+// relative path starts at the file's folder.
 func resolve(file location.Location, written string) (location.Location, error) {
 	isLocal := strings.HasPrefix(written, "/") || strings.HasPrefix(written, "~/")
 	switch {

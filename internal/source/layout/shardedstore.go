@@ -30,7 +30,8 @@ const shardedStoreClass = "ShardedStore"
 
 var shardName = regexp.MustCompile(`^(0|[1-9][0-9]*)([./](0|[1-9][0-9]*))*$`)
 
-// parseShardedStore also reports whether text is meant as such a configuration.
+// parseShardedStore reads the JSON that shardedstore's get_config() writes. The
+// boolean is false if text is not meant as such a configuration.
 func parseShardedStore(file location.Location, text []byte) (*Layout, bool, error) {
 	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) || !bytes.Contains(text, []byte(`"`+shardedStoreClass+`"`)) {
 		return nil, false, nil
@@ -96,9 +97,9 @@ func (s *pythonStore) layout(at Origin, depth int) (*Layout, error) {
 	return l, nil
 }
 
-// list takes Dims from the stores' names. "array_shard_dims" is wrong in a
-// configuration saved after from_config() or map_shards(), which guess it from
-// the length of a name.
+// list fills in Listed, and derives Dims from the stores' names. It ignores
+// "array_shard_dims", which is wrong in a configuration saved after from_config() or
+// map_shards(), because those guess it from the length of a name.
 func (s *ArrayShards) list(stores map[string]pythonStore, depth int) (err error) {
 	s.Listed = make(map[string]Part, len(stores))
 	for _, name := range slices.Sorted(maps.Keys(stores)) {

@@ -7,12 +7,13 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// A value is a YAML node and where it stands.
+// A value is a YAML node, with its key and its position for error messages.
 type value struct {
 	node   *yaml.Node
 	name   string
 	origin Origin
-	// depth is how many composites of its file it lies in, beside the outermost.
+	// depth counts the inline composites around the node. It is 0 in the file's outermost
+	// layout.
 	depth int
 }
 
@@ -24,7 +25,8 @@ type field struct {
 	read func(value) error
 }
 
-// each visits the entries of a mapping. One that was left blank has none.
+// each visits the entries of a mapping, and refuses a repeated key. A value that was
+// left blank counts as an empty mapping.
 func (v value) each(visit func(value) error) error {
 	if v.node.Tag == "!!null" {
 		return nil
@@ -51,6 +53,7 @@ func (v value) each(visit func(value) error) error {
 	return nil
 }
 
+// target returns the node that an alias refers to, or else the node itself.
 func target(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias
@@ -89,7 +92,7 @@ func (v value) part() (Part, error) {
 	return v.location()
 }
 
-// location is a part that is not written out in place.
+// location reads a part that must be a path or URL, not an inline composite.
 func (v value) location() (Part, error) {
 	text, err := v.text()
 	if err != nil {

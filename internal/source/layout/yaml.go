@@ -14,7 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/location"
 )
 
-// version is that of the layout file format.
+// version is the version of the layout file format.
 const version = "1"
 
 func parseYAML(file location.Location, text []byte) (*Layout, error) {
@@ -28,7 +28,8 @@ func parseYAML(file location.Location, text []byte) (*Layout, error) {
 	return top.layout(field{"zarrfs", func(value) error { return nil }})
 }
 
-// layout reads a composite, whose mapping may have further keys.
+// layout reads a composite. further lists the keys that its mapping may have besides
+// the usual sections.
 func (v value) layout(further ...field) (*Layout, error) {
 	r := &reader{paths: claims{}, arrayPaths: claims{}}
 	// A new section is one more line here, and a field of Layout.
@@ -74,7 +75,8 @@ var (
 	slashComment  = regexp.MustCompile(`(?m)(^|\s)//`)
 )
 
-// likelyRemedy names the usual slips, which the parser's messages do not.
+// likelyRemedy returns advice on common mistakes that the YAML parser's messages do
+// not explain, or "" if text shows none.
 func likelyRemedy(text []byte) string {
 	switch {
 	case markdownFence.Match(text):
@@ -89,20 +91,22 @@ func likelyRemedy(text []byte) string {
 
 var jsonString = regexp.MustCompile(`"(\\.|[^"\\])*"`)
 
-// respellJSON rewrites the escapes that JSON has and the YAML parser lacks: "\/"
-// and surrogate pairs. Lines stay where they are.
+// respellJSON rewrites the escapes that JSON has and the YAML parser lacks: "\/" and
+// surrogate pairs. Line numbers do not change.
 func respellJSON(text []byte) []byte {
 	if !bytes.ContainsRune(text, '\\') || !json.Valid(text) {
 		return text
 	}
 	return jsonString.ReplaceAllFunc(text, func(literal []byte) []byte {
 		var decoded string
-		_ = json.Unmarshal(literal, &decoded) // the whole is valid
+		_ = json.Unmarshal(literal, &decoded) // cannot fail: the whole text is valid JSON
 		return []byte(strconv.Quote(decoded))
 	})
 }
 
-// checkVersion comes first, since a later version explains any unknown key.
+// checkVersion refuses a file that is not a layout of this version. It runs before the
+// keys are read, so that a newer file is reported as such and not for its unknown
+// keys.
 func checkVersion(top value) error {
 	found := map[string]value{}
 	if top.node.Kind == yaml.MappingNode {

@@ -198,7 +198,7 @@ func filter[T any](items []T, keep func(T) (bool, error)) ([]T, error) {
 	return kept, nil
 }
 
-// inParallel calls do for all items at once, and returns what each call did.
+// inParallel calls do for all items at once, and returns the error of each call.
 func inParallel[T any](items []T, do func(i int, item T) error) []error {
 	failures := make([]error, len(items))
 	var running sync.WaitGroup

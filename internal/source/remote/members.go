@@ -14,7 +14,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// maxImages ends the search for numbered images on a server that has every name.
+// maxImages bounds the search for numbered images, in case a server answers for any
+// name.
 const maxImages = 1 << 16
 
 // The notes on a group whose listing may lack something.
@@ -84,8 +85,8 @@ func (d *dir) unlistedMembers(ctx context.Context, o *outline, listing *serverLi
 }
 
 // checkListsDocument marks a page as incomplete if it lacks the directory's zarr.json.
-// Servers do
-// not hide that name, and it is the first to go when a sorted index is cut short.
+// Servers do not hide that name, and it is the first to go when a sorted index is cut
+// short.
 func (d *dir) checkListsDocument(ctx context.Context, o *outline, listing *serverListing) error {
 	if listing.incomplete != nil || listing.names[meta.V3Key] || !slices.Contains(o.documents, meta.V3Key) {
 		return nil

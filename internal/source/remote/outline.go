@@ -17,9 +17,11 @@ import (
 
 // An outline is what metadata says about one directory.
 type outline struct {
-	// documents are the metadata files that are there, and versions theirs.
+	// documents names the metadata files that are there, and versions holds their versions
+	// in the same order.
 	documents, versions []string
-	// unasked are the metadata files that nothing here depends on. Only a listing looks for them.
+	// unasked names the metadata files that were not requested, because the outline does
+	// not depend on them. Only a listing looks for them.
 	unasked []string
 	isGroup bool
 	// below holds the keys of the nodes that metadata names below, sorted.
@@ -37,7 +39,7 @@ type outline struct {
 	inOptional bool
 	// chunks is set in an array's directory and in those of its chunks.
 	chunks *chunkDir
-	// refusal is how the server refused a document that may or may not exist.
+	// refusal is the server's permission error for a document, which may or may not exist.
 	refusal error
 }
 

@@ -30,9 +30,10 @@ const DefaultTimeout = request.DefaultTimeout
 // Options configure an [Opener]. Only Cache is required.
 type Options struct {
 	Cache *cache.Cache
-	// Source is the SOURCE that the user typed. If it is a web URL, Headers go
-	// to its host alone, whatever other hosts a layout file there may name. And
-	// where nothing can be listed, it alone must prove that it exists.
+	// Source is the SOURCE that the user typed. If it is a web URL, Headers go to its host
+	// alone, whatever other hosts a layout file there may name. On a server that cannot
+	// list, Source must have metadata to count as existing, while other directories are
+	// assumed to exist.
 	Source    string
 	Timeout   time.Duration
 	Anonymous bool
@@ -137,7 +138,7 @@ func (o *Opener) Open(ctx context.Context, url string) (store.Node, error) {
 	unlistable := errors.Is(err, store.ErrUnlistable)
 	// The page above a source may be a site's home page, and no index.
 	if unlistable || errors.Is(err, store.ErrNotFound) && at.IsWeb() && o.isSource(url) {
-		node, err = o.openBlindly(ctx, client, url, err)
+		node, err = o.openUnlistable(ctx, client, url, err)
 		// A bucket that has refused every request has not said that the source is absent.
 		refused := unlistable && at.InBucket() && slices.Contains(o.options.AbsentStatus, http.StatusForbidden)
 		if refused && o.isSource(url) && errors.Is(err, store.ErrNotFound) {

@@ -29,7 +29,8 @@ import (
 // While the server does list, the tree adds no request for a name that exists.
 type tree struct {
 	top store.Dir
-	// documents saves the catalogs above from asking for what the outlines have read.
+	// documents keeps the metadata files that the outlines have read, so that the catalogs
+	// above need not request them again.
 	documents *catalog.RecentDocuments
 	cache     *cache.Cache
 	ttl       time.Duration
@@ -39,7 +40,7 @@ type tree struct {
 	// and a site may have them for only some of its directories.
 	usesPages bool
 	// isDestination is set for a tree that a run writes and clears, which must see
-	// ownFolder. A source hides it, as a local directory does.
+	// [store.WorkFolder]. A source hides it, as a local directory does.
 	isDestination bool
 	// unlistable is set once the server has failed to list.
 	unlistable atomic.Bool
@@ -57,10 +58,7 @@ func (o *Opener) newTree(top store.Dir, url string) *tree {
 	}
 }
 
-// ownFolder holds zarrfs's own files in a store, such as the notices of journals.
-const ownFolder = store.WorkFolder
-
-func (t *tree) hides(name string) bool { return name == ownFolder && !t.isDestination }
+func (t *tree) hides(name string) bool { return name == store.WorkFolder && !t.isDestination }
 
 func (t *tree) acceptRecent(ctx context.Context) context.Context {
 	return catalog.AcceptRecent(ctx, t.cache.PeriodStart(t.ttl))
@@ -72,9 +70,9 @@ func (o *Opener) isSource(url string) bool {
 	return location.Location(url).Name() == location.Location(o.options.Source).Name()
 }
 
-// openBlindly opens a url that is no file, on a server that cannot say whether
-// it is a directory. cause is how the server put that.
-func (o *Opener) openBlindly(ctx context.Context, client backend.Client, url string, cause error) (store.Node, error) {
+// openUnlistable opens a url that is no file, on a server that cannot say whether it
+// is a directory. cause is the error that opening it gave.
+func (o *Opener) openUnlistable(ctx context.Context, client backend.Client, url string, cause error) (store.Node, error) {
 	top, err := client.Dir(url)
 	if err != nil {
 		return nil, err
@@ -277,7 +275,8 @@ func (d *dir) hasDocument(ctx context.Context, name string) (bool, error) {
 	return isPresent(file, err)
 }
 
-// looksLikeAFolder takes "v0.4" for one, but neither "a.json" nor the chunk "c.0.4".
+// looksLikeAFolder guesses from its extension whether a name is that of a directory.
+// It accepts "v0.4", but neither "a.json" nor the chunk "c.0.4".
 func looksLikeAFolder(name string) bool {
 	extension := path.Ext(name)
 	isNumbers := func(text string) bool { return strings.Trim(text, ".0123456789") == "" }

@@ -13,7 +13,8 @@ import (
 	"github.com/zarrfs/zarrfs/store/composite"
 )
 
-// maxDims is where the package starts to take ".zarray" for too short a chunk key.
+// maxDims is the most dimensions that shardedstore can split along. With more, it
+// takes ".zarray" for a chunk key that is too short.
 const maxDims = 3
 
 // array returns an array's shard stores by the start of their chunks' keys.

@@ -99,7 +99,8 @@ func (load Loader) composite(ctx context.Context, l *layout.Layout, root store.D
 	return s, nil
 }
 
-// checkPath refuses a part whose path starts a neighbour's name.
+// checkPath refuses a part whose name is a prefix of a sibling's, because shardedstore
+// would send the sibling's keys to that part.
 func checkPath(ctx context.Context, root store.Dir, key string) error {
 	parent, name := path.Split(key)
 	for entry, err := range store.Sub(root, strings.TrimSuffix(parent, "/")).List(ctx) {
@@ -113,7 +114,8 @@ func checkPath(ctx context.Context, root store.Dir, key string) error {
 	return nil
 }
 
-// part describes a part, which the composite shows as shown.
+// part returns the configuration of a part. shown is the part's directory in the
+// composite.
 func (load Loader) part(ctx context.Context, part layout.Part, shown store.Dir) (*Store, error) {
 	if part.Inline != nil {
 		return load.composite(ctx, part.Inline, shown)

@@ -9,8 +9,9 @@ import (
 	"syscall"
 )
 
-// A File is what the writer of a local [store.Writer]'s Put can do beyond writing
-// in order. That of a bucket cannot, so ask with a type assertion.
+// A File is what the writer that a local store's Put passes to its callback can do
+// besides writing in order. A bucket's writer cannot, so test for it with a type
+// assertion.
 type File interface {
 	io.WriteSeeker
 	io.ReaderAt
@@ -52,8 +53,9 @@ func Rename(from, to string) error {
 	return nil
 }
 
-// RenameNew renames a file, or returns [fs.ErrExist] if to exists. That binds all
-// processes on any filesystem that has hard links.
+// RenameNew renames a file, or returns [fs.ErrExist] if to exists. On a filesystem
+// with hard links the check is atomic across processes. On others it is made just
+// before the rename.
 func RenameNew(from, to string) error {
 	err := os.Link(from, to)
 	if err == nil {

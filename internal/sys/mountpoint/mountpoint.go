@@ -1,4 +1,4 @@
-// Package mountpoint names the directories that are mounted on.
+// Package mountpoint resolves the paths of mount points.
 package mountpoint
 
 import (
@@ -10,8 +10,9 @@ import (
 	"syscall"
 )
 
-// ErrNeedsForce ends the advice of an unmount that only force would get through. A program
-// adds how its user asks for that.
+// ErrNeedsForce is wrapped by the error of an unmount that can succeed only by force.
+// Its text comes last in the message, so that a program can append how to ask for
+// that.
 var ErrNeedsForce = errors.New("force the unmount")
 
 // IsDescriptor reports whether dir names a FUSE descriptor that is mounted already.

@@ -86,8 +86,9 @@ func (id ID) State() State {
 	return Alive
 }
 
-// startTime tells a process from a later one with its number. It is empty
-// where /proc does not say. A process has ended if it only waits to be reaped.
+// startTime returns when a process started, which tells it from a later one with the
+// same PID. It is empty where /proc does not say. ended is set for a zombie, which
+// only waits to be reaped.
 func startTime(pid int) (start string, ended bool) {
 	const state, threads, startTime = 0, 17, 19 // counted after the command's name
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))

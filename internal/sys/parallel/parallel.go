@@ -53,8 +53,8 @@ func Each[T any](ctx context.Context, limit int, items iter.Seq[T], do func(cont
 	return group.Wait()
 }
 
-// Slice is [Each] for items that are at hand. It is cheaper: each goroutine
-// takes item after item, and one alone is the caller's.
+// Slice is [Each] for a slice. It is cheaper: a fixed set of goroutines takes one item
+// after another, and if one goroutine is enough, the caller's does the work.
 func Slice[T any](ctx context.Context, limit int, items []T, do func(context.Context, T) error) error {
 	var taken atomic.Int64
 	work := func(ctx context.Context) error {

@@ -1,4 +1,4 @@
-// Package shell spells the commands that zarrfs tells its users to run.
+// Package shell quotes the commands that zarrfs tells its users to run.
 package shell
 
 import (

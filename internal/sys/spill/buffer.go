@@ -24,7 +24,7 @@ type Buffer struct {
 	// present one. If it refuses, the buffer spills.
 	MayGrow func(capacity int64) bool
 
-	// The content is the first spilled bytes of file, and then memory.
+	// The content is the first b.spilled bytes of file, followed by memory.
 	file    File
 	spilled int64
 	memory  []byte

@@ -13,11 +13,11 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// access is what the credentials have been seen to allow. It helps to tell a
-// refusal that stands for an absent key from one that is meant.
+// access records what the credentials have been seen to allow. It helps to tell a 403
+// that stands for an absent key from a real refusal.
 type access struct {
 	listed atomic.Bool
-	// first and latest are keys that were read.
+	// first and latest are the first and the latest key that were read successfully.
 	first, latest atomic.Pointer[string]
 }
 
@@ -26,8 +26,8 @@ func (a *access) noteRead(key string) {
 	a.latest.Store(&key)
 }
 
-// classify turns the error of asking for whatever version of key there is into
-// [store.ErrNotFound] if that is what the server means.
+// classify returns [store.ErrNotFound] if err means that key is absent, and otherwise
+// err, perhaps with advice. It is for requests that name no version.
 func (b *Bucket) classify(ctx context.Context, key string, err error) error {
 	status := StatusOf(err)
 	optedIn := slices.Contains(b.session.AbsentStatus, status.Status)

@@ -27,7 +27,8 @@ type Bucket struct {
 	scope  string
 	// nonce stands in for a missing tag, so that no cache outlives the process.
 	nonce string
-	// clock watches over tags that are made of a time.
+	// clock guards files whose tag is made of a modification time, since such a tag misses
+	// a second change within the same second.
 	clock coarse.Clock
 
 	probes *probes

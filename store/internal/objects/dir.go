@@ -87,7 +87,7 @@ func (b *Bucket) Find(ctx context.Context, key string) (store.Node, error) {
 
 // FindDir is [Bucket.Find] for a key that can only be a directory.
 func (b *Bucket) FindDir(ctx context.Context, key string) (store.Node, error) {
-	// More than one, because some servers miscount a directory's own marker.
+	// The limit is above one, because some servers miscount a directory's own marker.
 	const limit = 2
 	for page, err := range b.pages(ctx, key, limit) {
 		if errors.Is(err, ErrNoIndex) {

@@ -21,7 +21,8 @@ type file struct {
 	key    string
 	tag    string
 	info   store.Info
-	// tickEnd is when the tag can be trusted, if it is made of a recent time.
+	// tickEnd is set if the tag is made of a recent modification time. Until tickEnd the
+	// object could change again and keep its tag.
 	tickEnd time.Time
 	// spooled is set once the object turns out to be available only whole.
 	spooled atomic.Pointer[store.File]
@@ -36,13 +37,15 @@ func (b *Bucket) fetch(ctx context.Context, key string, r store.Range) (store.Fi
 	}
 	guarded, err := b.clock.Guard(ctx, f, f.tickEnd)
 	if err == nil && began.Before(f.tickEnd) {
-		// The guard has to see all bytes that are served before the tick is over.
+		// These bytes were fetched while the tag could not be trusted. Read them again through
+		// the guard, which must see every such byte that is served.
 		data, err = store.ReadRange(ctx, guarded, r)
 	}
 	return guarded, data, err
 }
 
-// fetchByTag is fetch for a server whose tags can be taken at their word.
+// fetchByTag does the work of fetch, trusting the server's tag to identify the
+// version.
 func (b *Bucket) fetchByTag(ctx context.Context, key string, r store.Range) (*file, []byte, error) {
 	var f *file
 	var data []byte
@@ -151,7 +154,7 @@ func (f *file) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	return len(p), end
 }
 
-// fill reads all of p. A body that breaks off is taken up where it ended.
+// fill reads all of p. If a body breaks off, it resumes from that offset.
 func (f *file) fill(ctx context.Context, p []byte, off int64) error {
 	for len(p) > 0 {
 		err := f.bucket.retry(ctx, f.key, func() error {
@@ -159,7 +162,7 @@ func (f *file) fill(ctx context.Context, p []byte, off int64) error {
 			p, off = p[n:], off+int64(n)
 			if err != nil && n >= progressStep {
 				f.bucket.session.Counters.Retries.Add(1)
-				return nil // headway earns a fresh count of attempts
+				return nil // progress was made, so the count of attempts starts again
 			}
 			return err
 		})
@@ -237,17 +240,21 @@ func (f *file) learnSize(ctx context.Context) error {
 	return nil
 }
 
+// spool downloads the whole object through the session's Spool, and has later reads
+// served from that copy.
 func (f *file) spool(ctx context.Context) (store.File, error) {
 	session := f.bucket.session
 	if session.Spool == nil {
 		return nil, errBadRange
 	}
 	session.warnOnce(errBadRange.Error()+" for some objects, so they are downloaded whole", f.bucket.url(f.key))
-	// The copy is kept under the tag, and is never compared with the server's again.
+	// The copy is cached under the tag and never compared with the object again, so wait
+	// until the tag can be trusted.
 	if err := coarse.Wait(ctx, f.tickEnd); err != nil {
 		return nil, err
 	}
-	// The download may outlive this call, so it gets a file that never changes.
+	// The download may outlive this call, and learnSize modifies f, so the download gets a
+	// copy.
 	source := &file{bucket: f.bucket, key: f.key, tag: f.tag, info: f.info}
 	whole, err := session.Spool(ctx, f.info, source.download)
 	if err == nil {

@@ -123,8 +123,8 @@ func sorted(items []Item) []Item {
 	return slices.Compact(items)
 }
 
-// follows reports whether the objects of a page, and its prefixes, which servers
-// list apart, each rise from key.
+// follows reports whether a page continues a sorted listing that has reached key.
+// Objects and prefixes are checked separately, because servers list them apart.
 func follows(items []Item, key string) bool {
 	object, prefix := key, key
 	for _, item := range items {
@@ -144,8 +144,8 @@ func follows(items []Item, key string) bool {
 // exist: the object, unless it is empty, just as [Bucket.Find] decides.
 type uniqueNames struct {
 	emit func(store.Entry) bool
-	// open holds the objects whose prefix may still come. Each one's key begins
-	// the next one's, so there are few.
+	// open holds the objects for which a prefix of the same name may still come. Each
+	// one's key is a prefix of the next one's, so there are few.
 	open []Item
 }
 
@@ -168,7 +168,8 @@ func (u *uniqueNames) add(item Item) bool {
 	return u.emit(store.Entry{Name: name, IsDir: true})
 }
 
-// settle closes the objects whose prefix would have come before key.
+// settle drops the open objects whose prefix would have come before key, and emits the
+// empty ones, which were held back. It returns false if emit does.
 func (u *uniqueNames) settle(key string) bool {
 	for last := len(u.open) - 1; last >= 0; last-- {
 		object := u.open[last]

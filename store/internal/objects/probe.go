@@ -42,7 +42,7 @@ type support struct {
 	bareTags bool
 }
 
-// adapt returns w as the server needs to be told it.
+// adapt returns w with its tag in the form that the server accepts.
 func (s support) adapt(w Write) Write {
 	if s.probed && !s.enforced {
 		w.Tag = "" // it would be ignored at best, and might be refused
@@ -52,8 +52,9 @@ func (s support) adapt(w Write) Write {
 	return w
 }
 
-// needsCheck reports whether the condition of w has to be checked before it is
-// sent. That of a tag always is, because MinIO lets If-Match pass on a missing key.
+// needsCheck reports whether the client has to check the condition of w itself before
+// it sends the write. A tag is always checked, because MinIO lets If-Match pass on a
+// missing key.
 func (s support) needsCheck(w Write) bool { return w.Tag != "" || w.Absent && !s.enforced }
 
 // probes holds the results for one bucket.

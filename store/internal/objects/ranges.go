@@ -31,7 +31,7 @@ func rangeHeader(r store.Range) string {
 // of that size. The size, and then perhaps the end, is negative if unknown.
 type extent struct{ start, end, size int64 }
 
-// wholeExtent is that of an answer to a request without a range.
+// wholeExtent returns the extent of the answer to a request without a range.
 func (r *Response) wholeExtent() (extent, error) {
 	if r.Header.Get("Content-Range") != "" || r.StatusCode != http.StatusOK {
 		e, err := r.statedExtent()
@@ -46,7 +46,7 @@ func (r *Response) wholeExtent() (extent, error) {
 	return extent{0, r.ContentLength, r.ContentLength}, nil
 }
 
-// rangeExtent is that of an answer to a request for asked. It goes by the
+// rangeExtent returns the extent of the answer to a request for asked. It goes by the
 // headers and not the status, because some servers send a range with 200.
 func (r *Response) rangeExtent(asked store.Range) (extent, error) {
 	if r.Header.Get("Content-Range") != "" || r.StatusCode != http.StatusOK {
@@ -94,7 +94,8 @@ func (r *Response) read(e extent, p []byte, offset int64) (int, error) {
 	if err != nil {
 		return 0, Transient(err)
 	}
-	// Only its length shows that such a body is the range that it claims to be.
+	// The body has no Content-Length, so read it to its end to check that it is as long as
+	// the range that it claims to be.
 	left := e.end - offset - int64(n)
 	if left > maxSkip {
 		return 0, errBadRange

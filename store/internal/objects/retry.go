@@ -73,7 +73,8 @@ func (b *Bucket) retry(ctx context.Context, key string, attempt func() error) er
 	return ctx.Err()
 }
 
-// count notes err if it is a failure, and returns it.
+// count adds err to the session's error counter and returns it. Ordinary answers, such
+// as an absent key, and cancellations are not counted.
 func (b *Bucket) count(ctx context.Context, err error) error {
 	answers := []error{store.ErrNotFound, store.ErrChanged, store.ErrConflict, store.ErrUnlistable}
 	for _, answer := range answers {

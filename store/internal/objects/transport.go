@@ -16,8 +16,8 @@ import (
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 )
 
-// progressStep is how much must move within each timeout. A server that drips
-// a byte now and then has stalled too.
+// progressStep is how many bytes must be transferred within each timeout. A server
+// that sends only a byte now and then counts as stalled.
 const progressStep = 16 << 10
 
 // A Transport makes single requests under the session's deadline, and counts
@@ -67,8 +67,8 @@ func (t *Transport) Do(request *http.Request) (*http.Response, error) {
 	counters := t.session.Counters
 	counters.Requests.Add(1)
 	dog := newWatchdog(request.Context(), t.session.Timeout)
-	// However the request ends, its watchdog's context does. That includes a body
-	// that nobody reads or closes, which counts as a stall.
+	// The watchdog's context is cancelled however the request ends, so that frees the
+	// slot. A body that nobody reads or closes ends as a stall.
 	freeSlot := sync.OnceFunc(func() { slots.Release(1) })
 	context.AfterFunc(dog.ctx, freeSlot)
 	request = request.WithContext(dog.ctx)
@@ -126,6 +126,8 @@ func (w *watchdog) explain(err error) error {
 	return Transient(err)
 }
 
+// A meter counts the bytes of a body, and feeds the watchdog after each progressStep
+// of them.
 type meter struct {
 	io.ReadCloser
 	dog   *watchdog
@@ -134,7 +136,8 @@ type meter struct {
 }
 
 func (m *meter) Read(p []byte) (int, error) {
-	// A chunked body fills all of p before it returns, however slowly.
+	// A chunked body fills all of p before it returns, however slowly. Reads are kept
+	// short so that the watchdog is fed in time.
 	n, err := m.ReadCloser.Read(p[:min(len(p), 16*progressStep)])
 	m.total.Add(int64(n))
 	m.unfed += n

@@ -25,7 +25,7 @@ type Part struct {
 	Body   *io.SectionReader
 }
 
-// An Upload is an object on its way. Each call may be repeated.
+// An Upload is an object that is being sent in parts. Each call may be retried.
 type Upload interface {
 	// Width is how many calls of Send may run at once.
 	Width() int

@@ -90,8 +90,9 @@ func (d *Dir) Put(ctx context.Context, key string, c store.Condition, write func
 	return d.bucket.count(ctx, s.finish())
 }
 
-// checkEnforced refuses a put whose condition the server would ignore, unless
-// that is allowed. Even then a tag needs the probe, to learn how to send it.
+// checkEnforced refuses a put whose condition the server would ignore, unless the
+// options allow that. A condition on a tag runs the probe even then, to learn whether
+// the tag is sent with quotes.
 func (b *Bucket) checkEnforced(ctx context.Context, w Write) error {
 	allowed := b.session.AllowUnenforcedConditions
 	if !w.conditional() || allowed && w.Tag == "" {
@@ -117,15 +118,16 @@ func (b *Bucket) peek(ctx context.Context, key string) (*Stamp, error) {
 	return nil, err
 }
 
-// errRightTagRefused is no conflict, since writing again would never end.
+// errRightTagRefused does not match [store.ErrConflict], because a caller that writes
+// again after a conflict would then loop for ever.
 var errRightTagRefused = errors.New("the server refuses a conditional write although the object is unchanged")
 
 // commit retries send, the request that makes a write visible. With check, the
 // condition is checked here before each attempt.
 //
-// An attempt that seemed to fail may have landed, even after the next one began,
-// and its successor then fails on the condition. So the object is asked who
-// wrote it.
+// An attempt that seemed to fail may have been applied, even after the next one began,
+// which then fails on the condition. So commit compares the object's write ID with its
+// own before it reports a conflict.
 func (b *Bucket) commit(ctx context.Context, w Write, check bool, send func() error) error {
 	mayHaveLanded := false
 	return b.retry(ctx, w.Key, func() error {

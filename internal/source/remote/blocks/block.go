@@ -13,7 +13,8 @@ import (
 const (
 	// maxAhead is the most large blocks that are fetched ahead of one reader.
 	maxAhead = 16
-	// guessTimeout is how long an unused guess holds back further ones.
+	// guessTimeout is how long an unread prefetched block counts against the limit on
+	// further prefetching.
 	guessTimeout = 10 * time.Second
 )
 
@@ -117,8 +118,9 @@ func (f *file) prefetch(first, end, onwards int64) {
 	}
 }
 
-// useGuess notes that n bytes of b are being read. A guess that turns out right
-// leads to more, further ahead, unless the reader sees to that itself.
+// useGuess notes that n bytes of the prefetched block b are being read. Once a quarter
+// of it has been, the following blocks are prefetched, unless the reader reads ahead
+// for itself.
 func (f *file) useGuess(b *block, n int64, h hint) {
 	g := b.guess
 	served := g.served.Add(n)

@@ -11,12 +11,12 @@ type file struct {
 	layer *Layer
 	inner store.File
 	info  store.Info
-	// opened is set if the file was asked for as such, not for a range of it.
-	// A read of its start is then likely to go on to its end.
+	// opened is set if the file was looked up, and not fetched for a range of it. A read
+	// of its start is then likely to go on to its end.
 	opened bool
 }
 
-// Info never says Local: a file is here because it is slow.
+// Info clears Local, because only files that are slow to read are wrapped.
 func (f *file) Info() store.Info {
 	info := f.info
 	info.Local = false

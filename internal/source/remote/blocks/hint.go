@@ -10,7 +10,7 @@ import (
 // read in one call gains nothing from being merged with its neighbours.
 const maxKernelRead = 1 << 20
 
-// A hint is what a reader is known to be after.
+// A hint is what a reader has said about the reads that it will make.
 type hint struct {
 	// whole will be read to its end, so the first read of it fetches it all.
 	whole span

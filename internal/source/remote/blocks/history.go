@@ -36,11 +36,12 @@ type miss struct {
 type history struct {
 	ring [historyLength]miss
 	next int
-	// recent is how many of the latest misses can form a crowd.
+	// recent is how many of the latest misses are counted towards crowdForLarge.
 	recent int
 }
 
-// note records a miss and judges it by the earlier ones.
+// note records a miss, and returns how densely the file is being read around it,
+// judging by the earlier misses.
 func (h *history) note(version string, window int64, s span) density {
 	reach := min(nearFactor*s.length(), nearLimit)
 	chain, crowd := 1, 1

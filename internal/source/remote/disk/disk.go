@@ -26,7 +26,8 @@ const (
 	formatVersion = 1
 	// MinSize is the size in bytes of the smallest cache.
 	MinSize = 1 << 20
-	// lendingSteps keeps a file that grows from truncating the cache at each write.
+	// lendingSteps is the number of steps in which [Cache.Lend] gives up the ring, so that
+	// a growing file does not truncate the cache at each write.
 	lendingSteps = 64
 )
 
@@ -43,7 +44,8 @@ type Cache struct {
 	hits, misses atomic.Int64
 }
 
-// Stats count the bytes that were read from the cache, and past it.
+// Stats count the bytes that were read from the cache, and those that had to be
+// fetched.
 type Stats struct {
 	HitBytes  int64 `json:"hit_bytes"`
 	MissBytes int64 `json:"miss_bytes"`

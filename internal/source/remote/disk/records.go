@@ -143,8 +143,8 @@ func (c *Cache) allocate(length uint64) (position uint64, err error) {
 	return position, err
 }
 
-// link enters a record in the table, in place of one that it makes needless or
-// else of the oldest.
+// link enters a record in the table. It takes an empty slot, that of a record whose
+// bytes the new one covers, or else that of the oldest.
 func (c *Cache) link(id pageID, s slot) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
@@ -155,7 +155,8 @@ func (c *Cache) link(id pageID, s slot) error {
 			victim = i
 			break
 		}
-		// A position far ahead is damage, and one just ahead a later record.
+		// A position just ahead of s is that of a later record, and counts as young. One far
+		// ahead is damaged, and wraps around to count as very old.
 		if age := s.position + c.ringSize - old.position; age > oldest {
 			victim, oldest = i, age
 		}
