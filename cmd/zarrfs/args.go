@@ -42,7 +42,7 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 		case arg == "--":
 			return slices.Concat(flags, operands, rest[1:]), nil
 		case arg == "--help" || arg == "-h":
-			return append(flags[:2], arg), nil // the parser would take an argument for a topic
+			return append(flags[:2], arg), nil // drop the arguments, which the parser would read as help topics
 		case arg == "-" || !strings.HasPrefix(arg, "-"):
 			operands = append(operands, arg)
 		case !takesValue(command, arg):

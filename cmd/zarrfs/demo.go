@@ -49,7 +49,8 @@ func runDemo(c *cli.Context, d *demo.Demo) error {
 		return err
 	}
 	if c.NArg() > 0 {
-		// Entering the mount between fork and exec could wait on this very process.
+		// The shell changes directory, not exec.Cmd.Dir. Entering the mount between fork and
+		// exec could deadlock, since this process serves the mount.
 		script := []string{"-c", `cd "$0" && exec "$@"`, d.MountPoint}
 		return runBeside(c, m, exec.Command("/bin/sh", append(script, c.Args().Slice()...)...))
 	}

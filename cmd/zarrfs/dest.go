@@ -22,8 +22,8 @@ func destFlags() []cli.Flag {
 	}
 }
 
-// destOptions describes the writing of t. A resumed run must repeat the flags
-// that deciding names.
+// destOptions returns the options for writing t to a DEST. The flags named in deciding
+// determine the result, so they are recorded and a resumed run must repeat them.
 func destOptions(c *cli.Context, t *session.Tree, privacy *dest.Privacy, deciding ...string) dest.Options {
 	job := dest.Job{Command: c.Command.Name, Options: map[string]string{}}
 	for _, name := range deciding {

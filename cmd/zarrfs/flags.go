@@ -42,7 +42,8 @@ func viewFlags(defaultView string) []cli.Flag {
 	}, selectionFlags("show", "; netCDF and TIFF keep their coordinates"), sourceFlags())
 }
 
-// arrayFlag says what a command does with the chosen arrays.
+// arrayFlag returns --array. The verb in its help says what the command does with the
+// chosen arrays.
 func arrayFlag(verb, remark string) cli.Flag {
 	return listFlag("array", verb+" only the arrays at `PATH`, which may be a group or a glob"+remark)
 }

@@ -32,7 +32,7 @@ func infoCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			options.Log = logs.New(io.Discard, "text") // the report says it all
+			options.Log = logs.New(io.Discard, "text") // the report already includes what would be logged
 			t, err := session.Open(c.Context, options)
 			if err != nil {
 				return err

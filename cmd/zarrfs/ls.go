@@ -81,7 +81,8 @@ func list(c *cli.Context, out io.Writer, key string, node store.Node) error {
 	return failed
 }
 
-// names sorts a listing in runs, so that a huge one still streams.
+// names yields the names in dir, or with --recursive the keys below it. A plain
+// listing is sorted in batches, so that a huge one still streams.
 func names(c *cli.Context, dir store.Dir) func(func(string, error) bool) {
 	if c.Bool("recursive") {
 		return store.Walk(c.Context, dir)

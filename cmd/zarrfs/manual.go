@@ -36,7 +36,7 @@ func manual(app *cli.App, kind string) (string, error) {
 		return manPage(app), nil
 	case "fish":
 		text, err := app.ToFishCompletion()
-		return strings.ReplaceAll(text, "`", ""), err // they mark placeholders
+		return strings.ReplaceAll(text, "`", ""), err // backquotes only mark placeholders in the help
 	case "bash":
 		return "_zarrfs() {\n" + chooseWords(app, "${COMP_WORDS[1]}") + `    if ((COMP_CWORD == 1)); then
         mapfile -t COMPREPLY < <(compgen -W "$commands" -- "$2")
@@ -59,7 +59,8 @@ complete -o default -F _zarrfs zarrfs
 	return "", usagef("there is no manual for %q; choose man, bash, zsh or fish", kind)
 }
 
-// manPage is written here because the parser's own shows every value as ="".
+// manPage returns the man page. The cli package can generate one, but that shows every
+// flag's value as ="".
 func manPage(app *cli.App) string {
 	escape := strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "\n", "\n\\&").Replace
 	var page strings.Builder

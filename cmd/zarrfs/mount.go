@@ -104,12 +104,13 @@ func serveMount(c *cli.Context) error {
 	return m.Wait(ctx)
 }
 
-// openMountLog returns nil if the log is standard error.
+// openMountLog opens the mount's log file. It returns nil if the log goes to standard
+// error.
 func openMountLog(c *cli.Context) (log *os.File, path string, err error) {
 	if !background.IsDaemon() && !c.IsSet("log-file") {
 		return nil, "", nil
 	}
-	dir, _ := mountpoint.Resolve(c.Args().Get(1)) // mounting reports a bad one
+	dir, _ := mountpoint.Resolve(c.Args().Get(1)) // a bad mount point is reported when mounting
 	if log, err = background.OpenLog(c.String("log-file"), dir); err != nil {
 		return nil, "", fmt.Errorf("cannot open the log; choose another with --log-file: %w", err)
 	}
@@ -143,7 +144,7 @@ func mountTree(c *cli.Context, t *session.Tree, dir, logPath string) (*mount.Mou
 func holdsFiles(path string) bool {
 	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
-		return false // mounting reports a bad one
+		return false // a bad mount point is reported when mounting
 	}
 	defer dir.Close()
 	names, _ := dir.Readdirnames(1)

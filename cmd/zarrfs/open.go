@@ -70,14 +70,16 @@ func openTreeToMount(c *cli.Context) (*session.Tree, error) {
 	return session.Open(c.Context, options)
 }
 
-// warnIfUnfinished is for commands that show a source however much of it is there.
+// warnIfUnfinished logs a warning if the source is the DEST of an unfinished run. It
+// is for commands that show such a source anyway.
 func warnIfUnfinished(c *cli.Context, t *session.Tree) {
 	if err := dest.CheckFinished(c.Context, t.Source.Root, t.Name()); err != nil {
 		t.Options.Log.Warn(err.Error())
 	}
 }
 
-// treeOptions reads the flags that every SOURCE has, and fits the process to their budget.
+// treeOptions reads the flags that every SOURCE has. It also sets the process's memory
+// limit from --cache-size.
 func treeOptions(c *cli.Context, defaultView string) (session.Options, error) {
 	options := session.Options{
 		Source:   c.Args().First(),

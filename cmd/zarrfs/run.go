@@ -42,7 +42,8 @@ Example:
 	}
 }
 
-// retryInNamespace runs the whole command line again if that can get past err.
+// retryInNamespace runs the whole command line again in a user namespace if err says
+// that fusermount3 is missing or has failed. Otherwise it returns err.
 func retryInNamespace(c *cli.Context, err error) error {
 	helperAtFault := errors.Is(err, mount.ErrNoHelper) || errors.Is(err, mount.ErrHelperFailed)
 	if !helperAtFault || job.InNamespace() || c.Err() != nil {

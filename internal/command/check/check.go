@@ -25,7 +25,7 @@ import (
 
 const (
 	arraysAtOnce, objectsAtOnce = 4, 64
-	// ttl is long, because a check wants one version of each shard, not the latest.
+	// ttl is long, so that each shard is read in one version and not looked up again.
 	ttl = 24 * time.Hour
 )
 
@@ -88,7 +88,7 @@ func (c *checker) nodes(ctx context.Context) iter.Seq[catalog.Found] {
 		walk = c.selection.Walk
 	}
 	return func(yield func(catalog.Found) bool) {
-		invalid := "" // with a slash at each end
+		invalid := "" // the path of the last invalid node, with a slash at each end
 		for found, err := range walk(ctx, c.root) {
 			switch path := "/" + store.Join(found.Path, "."); {
 			case errors.Is(err, store.ErrUnlistable):
@@ -176,13 +176,13 @@ func storedKeys(ctx context.Context, found catalog.Found) iter.Seq2[catalog.Stor
 	}
 }
 
-// measure lists the arrays a second time, beside the check, to give the bar its
-// total. It returns a function that stops it.
+// measure lists the arrays a second time, in the background, to give the progress bar
+// its total. It returns a function that stops the listing.
 func (c *checker) measure(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var counting sync.WaitGroup
 	counting.Go(func() {
-		_ = parallel.Safely(func() error { // the check itself meets whatever goes wrong
+		_ = parallel.Safely(func() error { // errors are ignored here, since the check itself reports them
 			var total int64
 			for found, err := range c.selection.Walk(ctx, c.root) {
 				if err != nil || found.Array == nil {
@@ -206,7 +206,7 @@ func (c *checker) measure(ctx context.Context) (stop func()) {
 	}
 }
 
-// weight returns the bytes of an array that lie in a box.
+// weight returns the size in bytes of a box of an array, for the progress bar.
 func weight(array *meta.Array, box grid.Box) int64 {
 	return box.Len() * int64(max(array.Type.Size, 1))
 }

@@ -74,7 +74,8 @@ func hashed(elements [][]byte) []byte {
 	return data
 }
 
-// add puts a stored chunk in the place of the fill that was assumed there.
+// add includes a stored chunk in the sum. The sum starts as that of an array of fill
+// values, so the chunk's share of those is subtracted.
 func (d *digest) add(index []int64, values engine.Values) {
 	if len(index) == 0 {
 		index = []int64{0}

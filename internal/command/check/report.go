@@ -14,7 +14,7 @@ import (
 
 // A Report is what a check found. Paths and keys are from the source's root.
 type Report struct {
-	// OK is set if there is no problem. Stray keys are none.
+	// OK is set if Problems is empty. Stray keys do not count as problems.
 	OK       bool      `json:"ok"`
 	Arrays   []Array   `json:"arrays"`
 	Problems []Problem `json:"problems"`

@@ -16,7 +16,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/session"
 )
 
-// fewRounds is how often the source may be read without a warning.
+// fewRounds is how many times the source may be read before the user is warned.
 const fewRounds = 3
 
 // A Step is the part of a conversion that one process does.
@@ -34,7 +34,8 @@ const (
 type Options struct {
 	Step  Step
 	Share Share // for Part
-	// Layout may leave out, after Start, what the plan in DEST says.
+	// Layout describes the output. Part and Finish take it from the plan in DEST, and any
+	// option that they repeat must agree with that.
 	Layout transcode.Options
 	Dest   dest.Options
 	Verify bool
@@ -79,6 +80,7 @@ func Prepare(ctx context.Context, t *session.Tree, location string, options Opti
 	return c, nil
 }
 
+// create plans the conversion and opens DEST, for the steps Whole and Start.
 func (c *Conversion) create(ctx context.Context, t *session.Tree, location string) (err error) {
 	if c.plan, err = transcode.NewPlan(ctx, t.Source.Root, c.Layout); err != nil {
 		return err
@@ -102,6 +104,7 @@ func (c *Conversion) create(ctx context.Context, t *session.Tree, location strin
 	return nil
 }
 
+// join opens a DEST that Start has begun, and rebuilds the plan that is saved there.
 func (c *Conversion) join(ctx context.Context, t *session.Tree, location string) (err error) {
 	if c.dest, err = dest.Join(ctx, location, c.Dest); errors.Is(err, dest.ErrNothingToResume) {
 		return fmt.Errorf("%w: `zarrfs convert --start` has not made it, or it is finished already", err)
@@ -167,7 +170,9 @@ func (c *Conversion) Run(ctx context.Context) error {
 	return nil
 }
 
-// confirm resumes a run that may have been interrupted only once it was done.
+// confirm handles resuming in a DEST that has no marker. The earlier run may have been
+// interrupted just after it finished, so confirm succeeds if DEST holds exactly the
+// planned result.
 func (c *Conversion) confirm(ctx context.Context) error {
 	err := c.plan.VerifyMetadata(ctx, c.dest.Dir)
 	if err == nil {
@@ -226,7 +231,8 @@ func (c *Conversion) finish(ctx context.Context) error {
 	return c.dest.Finish(ctx, func(ctx context.Context) error { return c.plan.Finish(ctx, c.dest.Dir) })
 }
 
-// Total adds up what adds up, and takes the most of what arrays need in turn.
+// Total sums the objects and bytes of the arrays. For memory and scratch space, which
+// one array frees for the next, it takes the maximum.
 func Total(arrays []transcode.Estimate) (total transcode.Estimate) {
 	for _, a := range arrays {
 		total.Objects, total.Bytes = total.Objects+a.Objects, total.Bytes+a.Bytes

@@ -14,16 +14,16 @@ import (
 const (
 	// MaxParts is the largest N in --part K/N.
 	MaxParts = 1 << 20
-	// partsKey has a folder for each plan, by its digest, and there an empty file
-	// K-of-N for each part that is done. A straggler from a run that has been
-	// replaced thus cannot vouch for the new one.
+	// partsKey has a folder for each plan, named by its digest, with an empty file K-of-N
+	// for each part that is done. So a late part of a replaced plan does not count towards
+	// the new one.
 	partsKey    = dest.WorkKey + "/parts"
 	partsJoiner = "-of-"
 	// mostNamed is how many missing parts an error lists.
 	mostNamed = 20
 )
 
-// A Share is one of so many parts, from 0.
+// A Share is part number Part, counted from 0, out of Parts.
 type Share struct{ Part, Parts int }
 
 // ParseShare parses K/N.
@@ -49,7 +49,8 @@ func (c *Conversion) recordPart(ctx context.Context) error {
 	return store.PutBytes(ctx, c.doneParts(), name, store.Condition{}, nil)
 }
 
-// checkParts wants every part for some N. Those for another N wrote the same objects.
+// checkParts returns an error unless, for some N, all N parts are done. Parts that
+// were run with another N do no harm, since they wrote the same objects.
 func (c *Conversion) checkParts(ctx context.Context) error {
 	done, counts, best := map[Share]bool{}, map[int]int{}, 0
 	for entry, err := range c.doneParts().List(ctx) {

@@ -17,8 +17,8 @@ const planKey = dest.WorkKey + "/plan.json"
 
 var planFormat = record.Format[savedPlan]{Field: "zarrfs_plan", Version: 1, Indented: true}
 
-// A savedPlan is what every process needs to arrive at the same plan, and to
-// know that it has.
+// A savedPlan holds the options from which every process rebuilds the plan, and the
+// digest by which it checks that it got the same one.
 type savedPlan struct {
 	Options transcode.Options `json:"options"`
 	Digest  string            `json:"digest"`
@@ -26,7 +26,8 @@ type savedPlan struct {
 	Arrays []transcode.Estimate `json:"arrays"`
 }
 
-// savePlan leaves the plan of a resumed run as it is, since its time says when the run began.
+// savePlan stores the plan in DEST unless it is there already. A resumed run must not
+// rewrite it, since its modification time says when the run began.
 func (c *Conversion) savePlan(ctx context.Context) error {
 	_, err := planFormat.Create(ctx, c.dest.Dir, planKey, savedPlan{c.Layout, c.plan.Digest(), c.Arrays})
 	return err

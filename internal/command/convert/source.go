@@ -15,7 +15,8 @@ const snapshotKey = dest.WorkKey + "/source.json"
 
 var snapshotFormat = record.Format[savedSnapshot]{Field: "zarrfs_snapshot", Version: 1}
 
-// A savedSnapshot lets later steps tell that the source has the arrays that the first saw.
+// A savedSnapshot lets later steps check that the source still has the arrays that the
+// first step saw.
 type savedSnapshot struct {
 	Arrays []transcode.Times `json:"arrays"`
 }
@@ -41,19 +42,21 @@ func (c *Conversion) takeSnapshot(ctx context.Context) (err error) {
 	return nil
 }
 
-// saveSnapshot leaves the snapshot of a resumed run as it is.
+// saveSnapshot stores the snapshot in DEST, unless an earlier attempt has done so.
 func (c *Conversion) saveSnapshot(ctx context.Context) error {
 	_, err := snapshotFormat.Create(ctx, c.dest.Dir, snapshotKey, savedSnapshot{c.snapshot.Times()})
 	return err
 }
 
-// checkSource precedes any record that the step is done.
+// checkSource returns an error if the source's arrays have changed since the snapshot.
+// It must pass before the step is recorded as done.
 func (c *Conversion) checkSource(ctx context.Context) error {
 	err := c.compareSource(ctx)
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	// The source may be put back as it was, and what was written meanwhile is still wrong.
+	// Even if the source is restored, what was written meanwhile may be wrong, so a
+	// resumed run must verify it.
 	return errors.Join(fmt.Errorf("%w; start again with --overwrite", err), c.dest.RequireVerification(ctx))
 }
 

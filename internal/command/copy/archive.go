@@ -34,11 +34,11 @@ type archiver struct {
 	zip    *zipwrite.Writer
 	buffer []byte
 	batch  []*member
-	seen   tally
+	seen   fileCount
 }
 
 type member struct {
-	listed
+	listedFile
 	file store.File
 	data []byte
 }
@@ -79,11 +79,11 @@ func (c *Copy) writeArchive(ctx context.Context, d *dest.Dest, p *piece) error {
 
 func (a *archiver) addAll(ctx context.Context, p *piece) error {
 	for _, key := range p.metadata {
-		if err := a.add(ctx, listed{store.Sub(p.tree, catalog.Parent(key)), path.Base(key), key}); err != nil {
+		if err := a.add(ctx, listedFile{store.Sub(p.tree, catalog.Parent(key)), path.Base(key), key}); err != nil {
 			return err
 		}
 	}
-	if err := walkInOrder(ctx, p.tree, "", func(l listed) error {
+	if err := walkInOrder(ctx, p.tree, "", func(l listedFile) error {
 		if meta.IsDocument(l.name) || isMacOSFile(l.key) {
 			return nil
 		}
@@ -97,8 +97,8 @@ func (a *archiver) addAll(ctx context.Context, p *piece) error {
 	return p.size.checkSame(&a.seen)
 }
 
-func (a *archiver) add(ctx context.Context, l listed) error {
-	a.batch = append(a.batch, &member{listed: l})
+func (a *archiver) add(ctx context.Context, l listedFile) error {
+	a.batch = append(a.batch, &member{listedFile: l})
 	if len(a.batch) < batchSize {
 		return nil
 	}
@@ -127,7 +127,9 @@ func (a *archiver) flush(ctx context.Context) error {
 	return nil
 }
 
-// write adds one file that is kept or large, or as many as fill the buffer.
+// write adds files from the start of batch to the archive, and returns how many. That
+// is one file if an earlier attempt's copy is kept or it exceeds the buffer, and
+// otherwise as many as fit in the buffer.
 func (a *archiver) write(ctx context.Context, batch []*member) (done int, err error) {
 	first, info := batch[0], batch[0].file.Info()
 	if a.zip.Keeping() {
@@ -167,7 +169,7 @@ func (p *piece) comment(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", errRead(meta.V3Key, err)
 	}
-	document, _ := meta.ParseObject(text) // what is invalid has no version
+	document, _ := meta.ParseObject(text) // an invalid document yields no version below
 	attributes, _ := document.Value("attributes").(meta.Object)
 	ome, _ := attributes.Value("ome").(meta.Object)
 	version, _ := ome.Value("version").(string)

@@ -32,7 +32,7 @@ func (p Parts) IsZero() bool { return !p.splits() && !p.Zip }
 
 func (p Parts) splits() bool { return len(p.Mounts)+len(p.Arrays) > 0 }
 
-// arrange decides what goes where.
+// arrange divides the source into units and pieces for the DEST at the given location.
 func (c *Copy) arrange(ctx context.Context, at location.Location) error {
 	parts := c.options.Parts
 	c.Location = at
@@ -180,7 +180,8 @@ func (c *Copy) spread(ctx context.Context, tree store.Dir, l *layout.Layout) err
 		return err
 	}
 	for _, u := range folders {
-		// A folder that is gone fails every read, and a bucket has no empty ones.
+		// Reads of the composite fail if this folder is missing, and a bucket has no empty
+		// folders, so an empty one gets a placeholder file.
 		if len(u.pieces) == 0 {
 			u.pieces = []*piece{{document: store.Bytes(nil, time.Time{}), key: ".keep", location: u.target.Location}}
 		}
@@ -201,7 +202,8 @@ func (u *unit) addStore(index composite.Index, tree store.Dir) {
 	u.pieces = append(u.pieces, &piece{tree: tree, key: key, location: at, archive: at.IsArchive()})
 }
 
-// placePart refuses a part that would not read back with the same keys.
+// placePart is [Copy.place] for one part of a layout. It refuses an archive that would
+// hold a single folder, since readers would step into that and see other keys.
 func (c *Copy) placePart(ctx context.Context, part store.Dir, to layout.Part) error {
 	if to.Inline != nil {
 		return c.spread(ctx, part, to.Inline)

@@ -12,7 +12,8 @@ import (
 
 const (
 	smallestBuffer = 4 << 10
-	// storedBuffer stays in the processor's cache.
+	// storedBuffer is for local stored files. It is small enough to stay in the CPU's
+	// cache.
 	storedBuffer = 1 << 20
 	// largestBuffer is for reads that use many cores, or wait for a server.
 	largestBuffer = 16 << 20
@@ -35,8 +36,9 @@ func newBufferBudget(c *cache.Cache) *bufferBudget {
 	return &bufferBudget{account: c.NewAccount(), limit: limit, free: semaphore.NewWeighted(limit)}
 }
 
-// take waits for a buffer of about the wanted size, and for room for what the
-// caller holds beside it. The caller may hold no other.
+// take waits until the budget has room for a buffer of about the wanted size, plus
+// beside bytes that the caller uses itself. To avoid deadlock, the caller must not
+// already hold a buffer.
 func (b *bufferBudget) take(ctx context.Context, wanted, beside int64) (buffer []byte, release func(), err error) {
 	class := bits.Len64(uint64(max(min(wanted, largestBuffer, b.limit/4), smallestBuffer) - 1))
 	cost := min(1<<class+beside, b.limit)

@@ -37,7 +37,8 @@ var mappings = map[string]dest.Mapping{session.StoreView: dest.SameKeys, session
 
 // Options describe a copy.
 type Options struct {
-	// Narrow says that the view may be a tiny share of what is stored.
+	// Narrow says that the view selects arrays or slices, and so may be far smaller than
+	// the source.
 	Narrow bool
 	Dest   dest.Options
 	Parts  Parts
@@ -58,9 +59,10 @@ type Copy struct {
 	// units are in the order in which they are finished. The last one makes the
 	// result whole.
 	units []*unit
-	// layouts are those of DEST that were read.
+	// layouts are the layout files that were read to find the parts of DEST.
 	layouts []location.Location
-	// keep says that the source is known to be what an earlier attempt read.
+	// keep says that the survey identified the source's files, so a resumed run may keep
+	// what an earlier attempt wrote.
 	keep   bool
 	remote bool
 	probes probes
@@ -72,7 +74,7 @@ type Copy struct {
 	bar                *progress.Bar
 }
 
-// A unit is pieces that have one marker.
+// A unit is a group of pieces that share one [dest.Dest], and so one marker.
 type unit struct {
 	target dest.Target
 	pieces []*piece
@@ -92,12 +94,13 @@ type piece struct {
 	// before the other parts are whole.
 	late bool
 
-	size tally
+	size fileCount
 	// metadata has the keys of the Zarr metadata, parents first.
 	metadata []string
 }
 
-// Plan surveys the tree and checks location, the DEST. It changes nothing.
+// Plan surveys the source and checks DEST, which is given as the user wrote it. It
+// changes nothing in DEST.
 func Plan(ctx context.Context, source *session.Tree, written string, options Options) (*Copy, error) {
 	at, err := dest.Locate(written)
 	if err != nil {
@@ -195,10 +198,11 @@ func piecesOf(units ...*unit) (pieces []*piece) {
 	return pieces
 }
 
-// isLast reports whether a piece makes the result look whole by appearing.
+// isLast reports whether a piece must be written last, because readers take the result
+// for complete once it exists.
 func (p *piece) isLast() bool { return p.document != nil || p.archive && p.late }
 
-// step calls do for many pieces at once, under a bar for their bytes.
+// step calls do for each piece, in parallel, and shows a progress bar for their bytes.
 func (c *Copy) step(ctx context.Context, label string, pieces []*piece, do func(context.Context, *dest.Dest, *piece) error) error {
 	if c.options.Progress != nil && len(pieces) > 0 {
 		c.bar = c.options.Progress(label)
@@ -212,7 +216,8 @@ func (c *Copy) step(ctx context.Context, label string, pieces []*piece, do func(
 	return parallel.Slice(ctx, piecesAtOnce, pieces, func(ctx context.Context, p *piece) error { return do(ctx, p.unit.dest, p) })
 }
 
-// writeData writes and verifies all of the pieces but the metadata in directories.
+// writeData writes the pieces, and verifies them if that is required. It leaves out
+// the metadata of pieces that are directories.
 func (c *Copy) writeData(ctx context.Context, pieces []*piece) error {
 	if err := c.step(ctx, "copying", pieces, c.writePiece); err != nil || !c.options.Verify {
 		return err
@@ -238,7 +243,8 @@ func (c *Copy) writePiece(ctx context.Context, d *dest.Dest, p *piece) error {
 	return c.writeDirectory(ctx, d, p)
 }
 
-// writeLast writes what makes a unit look whole.
+// writeLast writes the files by which readers take a unit for complete: its last
+// pieces, and then the metadata of its directories.
 func (c *Copy) writeLast(ctx context.Context, u *unit) error {
 	if err := c.writeData(ctx, slices.DeleteFunc(piecesOf(u), func(p *piece) bool { return !p.isLast() })); err != nil {
 		return err

@@ -60,10 +60,11 @@ func (c *Copy) cutArray(ctx context.Context, dir store.Dir, dims int) (composite
 	return cut, nil
 }
 
-// checkNothingLeft is for a layout without a base, which makes up plain groups
-// and can hold nothing else outside its mounts.
+// checkNothingLeft is for a layout without a base. It returns an error if rest, which
+// no mount holds, has anything but groups without attributes. Those are the only thing
+// that such a layout recreates.
 func checkNothingLeft(ctx context.Context, rest store.Dir) error {
-	return walkInOrder(ctx, rest, "", func(l listed) error {
+	return walkInOrder(ctx, rest, "", func(l listedFile) error {
 		if meta.IsDocument(l.name) {
 			node, err := catalog.Read(ctx, l.dir)
 			if err != nil || node.Group != nil && node.Attributes().Len() == 0 {

@@ -11,11 +11,11 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// writeDirectory writes all of a piece but its metadata, without which no
-// reader takes missing chunks for fill.
+// writeDirectory writes all of a piece except its metadata. That comes last, so that
+// no reader opens the store early and takes missing chunks for fill values.
 func (c *Copy) writeDirectory(ctx context.Context, d *dest.Dest, p *piece) error {
-	var seen tally
-	if err := c.walk(ctx, p.tree, func(ctx context.Context, l listed, file store.File) error {
+	var seen fileCount
+	if err := c.walk(ctx, p.tree, func(ctx context.Context, l listedFile, file store.File) error {
 		seen.add(file)
 		if meta.IsDocument(l.name) {
 			return nil
@@ -35,7 +35,8 @@ func (c *Copy) writeDirectory(ctx context.Context, d *dest.Dest, p *piece) error
 	return p.size.checkSame(&seen)
 }
 
-// earlier returns the file at key if an earlier attempt's may be kept, or nil.
+// earlier returns the file that an earlier attempt wrote at key, or nil if there is
+// none or it cannot be trusted.
 func (c *Copy) earlier(ctx context.Context, d *dest.Dest, key string) (store.File, error) {
 	if !d.Resumed || !c.keep {
 		return nil, nil
@@ -47,8 +48,9 @@ func (c *Copy) earlier(ctx context.Context, d *dest.Dest, key string) (store.Fil
 	return file, err
 }
 
-// writeMetadata writes children before their parents, and the top one document
-// at a time. Each is verified at once, so the top appears only if all others are right.
+// writeMetadata writes the documents of children before those of their parents, and
+// the root's one at a time. When verifying, each is checked as soon as it is written,
+// so the root's appear only if all others are right.
 func (c *Copy) writeMetadata(ctx context.Context, d *dest.Dest, p *piece) error {
 	keys := slices.Clone(p.metadata)
 	slices.Reverse(keys)

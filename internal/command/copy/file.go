@@ -15,9 +15,9 @@ import (
 // holeSize is the shortest run of zeros that is left unwritten.
 const holeSize = 64 << 10
 
-// isComputed reports whether a file is computed from arrays, and can be read in
-// any order. A stored one is read from start to end, or an archive could not
-// check its sum.
+// isComputed reports whether a file is computed from arrays, and so can be read in any
+// order. A stored file is read from start to end, because only then can an archive
+// that holds it verify its checksum.
 func isComputed(file store.File) bool { return file.Info().Computed }
 
 func (c *Copy) bufferFor(file store.File) int64 {

@@ -10,9 +10,10 @@ import (
 	"github.com/zarrfs/zarrfs/internal/location"
 )
 
-// probes find a DEST inside a tree that does not say where its files are, whose
-// copy would go on to copy itself. An empty file lies beside each local target
-// during the survey, which must not meet it. They are by the file's name.
+// probes detect a DEST that lies inside a source whose locations are unknown, where
+// the copy would go on to copy itself. For the time of the survey, an empty file with
+// a random name is put beside each local target. If the survey meets one, that target
+// is inside the source. The map's keys are the files' names.
 type probes map[string]probe
 
 type probe struct {
@@ -27,7 +28,8 @@ func (p probes) plant(target location.Location) {
 	name := "zarrfs-probe-" + rand.Text()
 	for dir := filepath.Dir(string(target)); ; dir = filepath.Dir(dir) {
 		path := filepath.Join(dir, name)
-		// Any other failure comes back when DEST is made, unless that exists.
+		// Go up only if the folder is missing. Any other failure is ignored here, and is
+		// reported when DEST is created.
 		if err := os.WriteFile(path, nil, 0o666); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
 			p[name] = probe{path, target}
 			return

@@ -18,23 +18,24 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// A tally counts files.
-type tally struct{ files, bytes atomic.Int64 }
+// A fileCount counts files and their bytes, from any goroutine.
+type fileCount struct{ files, bytes atomic.Int64 }
 
-func (t *tally) add(file store.File) {
+func (t *fileCount) add(file store.File) {
 	t.files.Add(1)
 	t.bytes.Add(file.Info().Size)
 }
 
-// checkSame fails unless later found what the survey did.
-func (t *tally) checkSame(later *tally) error {
+// checkSame returns an error if a later walk counted other totals than the survey did.
+func (t *fileCount) checkSame(later *fileCount) error {
 	if t.files.Load() != later.files.Load() || t.bytes.Load() != later.bytes.Load() {
 		return dest.Advised{Cause: errors.New("the source changed while it was being copied"), Advice: "start again with --overwrite"}
 	}
 	return nil
 }
 
-// survey measures the pieces, and returns the state of the source.
+// survey measures the pieces, and returns a digest by which a resumed run can tell
+// that the source is unchanged.
 func (c *Copy) survey(ctx context.Context) (string, error) {
 	if len(c.source.Source.Locations) == 0 {
 		c.probes = probes{}
@@ -59,7 +60,8 @@ func (c *Copy) survey(ctx context.Context) (string, error) {
 	}
 	var origins dest.Digest
 	err := c.describeOrigins(ctx, &origins)
-	// What fails here and matters to the view fails again when it is copied.
+	// A failure here only means that a resumed run keeps nothing. If it affects the view,
+	// it is reported when the file is copied.
 	c.keep = err == nil
 	if !c.keep {
 		return state.String(), ctx.Err()
@@ -73,7 +75,7 @@ func (c *Copy) measure(ctx context.Context, p *piece, state *dest.Digest) error 
 		return nil
 	}
 	var mu sync.Mutex
-	err := c.walk(ctx, p.tree, func(_ context.Context, l listed, file store.File) error {
+	err := c.walk(ctx, p.tree, func(_ context.Context, l listedFile, file store.File) error {
 		if probe, found := c.probes[l.name]; found {
 			return fmt.Errorf("the destination %s lies inside the source; choose one outside it", probe.target)
 		} else if p.archive && isMacOSFile(l.key) {
@@ -107,8 +109,9 @@ func (c *Copy) measure(ctx context.Context, p *piece, state *dest.Digest) error 
 	return err
 }
 
-// learnAccess is for a tree that does not say where its files are, and so cannot be
-// watched. What its nodes say is all that is known of who may read it.
+// learnAccess records who may read a file. It is for a source whose locations are
+// unknown, which [dest.Privacy] cannot observe, so that the permissions must come from
+// the nodes themselves.
 func (c *Copy) learnAccess(ctx context.Context, dir store.Dir, file store.File) error {
 	privacy := c.options.Dest.Privacy
 	privacy.Restrict(file.Info().Access)
@@ -126,8 +129,9 @@ func (c *Copy) learnAccess(ctx context.Context, dir store.Dir, file store.File) 
 
 func depth(key string) int { return strings.Count(key, "/") }
 
-// describe says what tells a file from its other versions in any process, which
-// a version does not if it holds a device number or a generated array's identity.
+// describe returns a text that identifies this version of a file in any process.
+// Info.Version does not always do, since it may hold a device number or a generated
+// array's identity.
 func describe(key, name string, file store.File) string {
 	info := file.Info()
 	onFilesystem := !info.ChangeTime.IsZero()
@@ -138,15 +142,16 @@ func describe(key, name string, file store.File) string {
 	return key + "\x00" + info.Version
 }
 
-// describeOrigins adds the stored files from which a view is made. It gives up
-// where that would cost more than copying a narrow view again.
+// describeOrigins adds to state the stored files from which the view is computed. For
+// a narrow view it gives up once listing them would cost more than copying the view
+// again.
 func (c *Copy) describeOrigins(ctx context.Context, state *dest.Digest) error {
 	if c.source.Options.View == session.StoreView {
 		return nil
 	}
 	const free, bytesPerFile = 20_000, 64 << 10
 	var seen atomic.Int64
-	return c.walk(ctx, c.source.Source.Root, func(_ context.Context, l listed, file store.File) error {
+	return c.walk(ctx, c.source.Source.Root, func(_ context.Context, l listedFile, file store.File) error {
 		if c.options.Narrow && seen.Add(1) > free+c.Objects+c.Bytes/bytesPerFile {
 			return errors.New("too many files")
 		}

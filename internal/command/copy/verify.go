@@ -20,7 +20,8 @@ import (
 
 var errDiffers = errors.New("differs from the source")
 
-// reject deletes a file that has failed verification, and would pass for a result.
+// reject records a failed verification and deletes the file, which could otherwise be
+// taken for a good result.
 func reject(ctx context.Context, d *dest.Dest, key string, cause error) error {
 	if ctx.Err() != nil {
 		return cause
@@ -38,11 +39,11 @@ func (c *Copy) verify(ctx context.Context, d *dest.Dest, p *piece) error {
 	if err != nil {
 		return fmt.Errorf("%s %w: %w", p.location, errDiffers, store.Required(err))
 	}
-	leftOut := func(l listed) bool {
+	leftOut := func(l listedFile) bool {
 		return p.archive && isMacOSFile(l.key) || !p.archive && !d.Finished && meta.IsDocument(l.name)
 	}
 	var compared, found atomic.Int64
-	if err := c.walk(ctx, p.tree, func(ctx context.Context, l listed, file store.File) error {
+	if err := c.walk(ctx, p.tree, func(ctx context.Context, l listedFile, file store.File) error {
 		if leftOut(l) {
 			return nil
 		}
@@ -51,7 +52,7 @@ func (c *Copy) verify(ctx context.Context, d *dest.Dest, p *piece) error {
 	}); err != nil || p.archive {
 		return err
 	}
-	if err := c.walk(ctx, withoutMarker{written}, func(_ context.Context, l listed, _ store.File) error {
+	if err := c.walk(ctx, withoutMarker{written}, func(_ context.Context, l listedFile, _ store.File) error {
 		if !leftOut(l) {
 			found.Add(1)
 		}
@@ -65,7 +66,8 @@ func (c *Copy) verify(ctx context.Context, d *dest.Dest, p *piece) error {
 	return nil
 }
 
-// withoutMarker hides the run's own folder, for which a walk would refuse DEST.
+// withoutMarker hides the run's work folder. A walk that met it would refuse DEST as
+// unfinished.
 type withoutMarker struct{ store.Dir }
 
 func (w withoutMarker) List(ctx context.Context) iter.Seq2[store.Entry, error] {
@@ -94,7 +96,8 @@ func (c *Copy) reopen(ctx context.Context, d *dest.Dest, p *piece) (store.Dir, e
 	return rewrap(ctx, archive, p.tree)
 }
 
-// rewrap puts back the lone folders of tree, which reading its archive steps into.
+// rewrap returns archive with the same keys as tree. If tree holds only one folder,
+// opening its archive steps into that folder, and rewrap adds it back.
 func rewrap(ctx context.Context, archive, tree store.Dir) (store.Dir, error) {
 	for key, err := range store.Walk(ctx, tree) {
 		if err != nil || isMacOSFile(key) {
@@ -114,14 +117,14 @@ func rewrap(ctx context.Context, archive, tree store.Dir) (store.Dir, error) {
 
 func (c *Copy) compare(ctx context.Context, p *piece, key string, file store.File, written store.Dir) error {
 	differs := func(how string) error { return fmt.Errorf("%s %w: %s %s", p.location, errDiffers, key, how) }
-	twin, err := store.Stat(ctx, written, key)
+	copied, err := store.Stat(ctx, written, key)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return differs("is missing")
 	case err != nil:
 		return err
-	case twin.Info().Size != file.Info().Size:
-		return differs(fmt.Sprintf("has %d bytes, not %d", twin.Info().Size, file.Info().Size))
+	case copied.Info().Size != file.Info().Size:
+		return differs(fmt.Sprintf("has %d bytes, not %d", copied.Info().Size, file.Info().Size))
 	}
 	buffer, release, err := c.buffers.take(ctx, 2*c.bufferFor(file), 0)
 	if err != nil {
@@ -131,7 +134,7 @@ func (c *Copy) compare(ctx context.Context, p *piece, key string, file store.Fil
 	half := len(buffer) / 2
 	return c.stream(ctx, key, file, 0, buffer[:half], func(want []byte, off int64) error {
 		have := buffer[half:][:len(want)]
-		if err := store.ReadFull(ctx, twin, have, off); err != nil {
+		if err := store.ReadFull(ctx, copied, have, off); err != nil {
 			return fmt.Errorf("cannot read back %s of %s: %w", key, p.location, err)
 		}
 		if !bytes.Equal(have, want) {

@@ -13,16 +13,17 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// A listed is a file as its directory lists it.
-type listed struct {
+// A listedFile is a file that a directory has listed, and that has not been looked up
+// yet.
+type listedFile struct {
 	dir       store.Dir
 	name, key string
 }
 
-// open returns nil for a file that turns out to be absent. A server without
-// listings has a whole grid listed, and a file that was really deleted shows in
-// the tally.
-func (l listed) open(ctx context.Context) (store.File, error) {
+// open returns nil for a file that turns out to be absent. That is normal for a server
+// without listings, for which every key of the chunk grid is listed. A file that was
+// really deleted is noticed by [fileCount.checkSame].
+func (l listedFile) open(ctx context.Context) (store.File, error) {
 	node, err := l.dir.Lookup(ctx, l.name)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil
@@ -41,9 +42,9 @@ func errRead(key string, err error) error {
 	return fmt.Errorf("cannot read %s: %w", key, store.Required(err))
 }
 
-// scan lists the directory at key. It leaves out zarrfs's own folder, and fails
-// if that says that the directory is not whole.
-func scan(ctx context.Context, dir store.Dir, key string, file func(listed) error, directory func(store.Dir, string) error) error {
+// scan lists the directory at key, and calls file or directory for each entry. It
+// skips zarrfs's work folder, and fails if that marks the directory as unfinished.
+func scan(ctx context.Context, dir store.Dir, key string, file func(listedFile) error, directory func(store.Dir, string) error) error {
 	for entry, err := range dir.List(ctx) {
 		if err != nil {
 			return fmt.Errorf("cannot list %s: %w", cmp.Or(key, "the source"), store.Required(err))
@@ -54,7 +55,7 @@ func scan(ctx context.Context, dir store.Dir, key string, file func(listed) erro
 		case entry.Name == store.WorkFolder:
 			err = dest.CheckFinished(ctx, dir, cmp.Or(key, "the source"))
 		case !entry.IsDir:
-			err = file(listed{dir, entry.Name, below})
+			err = file(listedFile{dir, entry.Name, below})
 		default:
 			child, lookupErr := store.ResolveDir(ctx, dir, entry.Name)
 			if lookupErr != nil {
@@ -70,11 +71,12 @@ func scan(ctx context.Context, dir store.Dir, key string, file func(listed) erro
 }
 
 // walkInOrder visits the files one at a time, in the same order each time.
-func walkInOrder(ctx context.Context, dir store.Dir, key string, visit func(listed) error) error {
+func walkInOrder(ctx context.Context, dir store.Dir, key string, visit func(listedFile) error) error {
 	return scan(ctx, dir, key, visit, func(dir store.Dir, key string) error { return walkInOrder(ctx, dir, key, visit) })
 }
 
-// noteDirectory is [Copy.learnAccess] for a directory, which may hold only others.
+// noteDirectory is [Copy.learnAccess] for a directory. A directory's permissions count
+// even if it holds no files of its own.
 func (c *Copy) noteDirectory(dir store.Dir) {
 	if len(c.source.Source.Locations) == 0 {
 		c.options.Dest.Privacy.Restrict(dir.Info().Access)
@@ -82,7 +84,7 @@ func (c *Copy) noteDirectory(dir store.Dir) {
 }
 
 // walk visits many files at once, and lists many directories.
-func (c *Copy) walk(ctx context.Context, tree store.Dir, visit func(context.Context, listed, store.File) error) error {
+func (c *Copy) walk(ctx context.Context, tree store.Dir, visit func(context.Context, listedFile, store.File) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	start := func(release func(int64), do func() error) {
 		group.Go(func() error {
@@ -90,7 +92,7 @@ func (c *Copy) walk(ctx context.Context, tree store.Dir, visit func(context.Cont
 			return parallel.Safely(do)
 		})
 	}
-	file := func(l listed) error {
+	file := func(l listedFile) error {
 		if err := c.files.Acquire(ctx, 1); err != nil {
 			return err
 		}
@@ -106,7 +108,8 @@ func (c *Copy) walk(ctx context.Context, tree store.Dir, visit func(context.Cont
 	var directory func(store.Dir, string) error
 	directory = func(dir store.Dir, key string) error {
 		c.noteDirectory(dir)
-		// Waiting here could wait for the directory above.
+		// Without a free slot, scan in this goroutine. Waiting for one could deadlock, since
+		// the parent directories hold them.
 		if !c.directories.TryAcquire(1) {
 			return scan(ctx, dir, key, file, directory)
 		}

@@ -2,8 +2,8 @@ package dest
 
 import "fmt"
 
-// An Advised error names a way out that only the command has, such as resuming.
-// The library reports the Cause.
+// An Advised error adds advice that applies only to the command line, such as to
+// resume. The public library reports only the Cause.
 type Advised struct {
 	Cause  error
 	Advice string

@@ -26,11 +26,11 @@ const (
 
 // A bucketLease keeps the chunks of one run out of another run's DEST in a bucket.
 //
-// It is an object, named after its process, which that writes again at intervals.
-// A run makes its own and then looks for others, so of two that start together at
-// least one sees the other. This needs no conditional write. It deletes the leases
-// of runs that have died. A run that was only stalled writes nothing until it has
-// renewed its lease, and so learns that it has lost it.
+// It is an object, named after its process, that the process rewrites at intervals. A
+// run creates its own lease and then looks for others, so of two runs that start
+// together at least one sees the other. This needs no conditional write. A run deletes
+// the leases of runs that have died. If one of those was only stalled, it must renew
+// its lease before it writes again, and then finds that it has lost it.
 type bucketLease struct {
 	dir store.Dir
 	key string
@@ -114,7 +114,8 @@ func (l *bucketLease) renew(ctx context.Context) error {
 	return nil
 }
 
-// await returns once the holder may write, or says why it never may again.
+// await waits until the lease is valid, so that its holder may write. It returns an
+// error if the lease is lost or released.
 func (l *bucketLease) await(ctx context.Context) error {
 	for l.held.Err() == nil && !l.isValid() {
 		if err := sleep(ctx, pollInterval); err != nil {
@@ -193,7 +194,7 @@ func (l *bucketLease) release() {
 	<-l.stopped
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.held), releaseTimeout)
 	defer cancel()
-	_ = store.Delete(ctx, l.dir, l.key, store.Condition{}) // or else it expires
+	_ = store.Delete(ctx, l.dir, l.key, store.Condition{}) // a lease that cannot be deleted expires by itself
 }
 
 func sleep(ctx context.Context, duration time.Duration) error {

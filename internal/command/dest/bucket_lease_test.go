@@ -18,7 +18,7 @@ import (
 func runIn(bucket store.Dir, replace bool) *Dest {
 	target := Target{Location: "s3://bucket/out"}
 	p := &prefix{Forward: vfs.Forward{Dir: bucket}, target: target}
-	return &Dest{Dir: p, place: p, Location: target.Location, target: target, marker: newMarker(Options{}), replace: replace}
+	return &Dest{Dir: p, storage: p, Location: target.Location, target: target, marker: newMarker(Options{}), replace: replace}
 }
 
 func putChunk(t *testing.T, d *Dest) error {
@@ -44,7 +44,7 @@ func TestARunInABucketKeepsRivalsOut(t *testing.T) {
 func TestABucketLeaseOfAnotherMachineLastsWhileItIsRenewed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		bucket := memory.New(nil)
-		foreign := &bucketLease{dir: bucket, key: Target{}.own(stagingName + "/" + foreignLease), stopped: make(chan struct{})}
+		foreign := &bucketLease{dir: bucket, key: Target{}.runFile(stagingName + "/" + foreignLease), stopped: make(chan struct{})}
 		foreign.held, foreign.end = context.WithCancelCause(t.Context())
 		testenv.Check(t, foreign.write(t.Context()))
 		go foreign.keepRenewing()
@@ -66,7 +66,7 @@ func TestAStalledRunStoresNothingInABucketThatWasTakenOver(t *testing.T) {
 		d := runIn(bucket, false)
 		testenv.Check(t, d.Begin(t.Context()))
 		defer d.Close()
-		lease := d.place.(*prefix).lease
+		lease := d.storage.(*prefix).lease
 		stall := func() { lease.renewed.Add(-int64(leaseExpiry)) }
 		stall()
 		testenv.Check(t, putChunk(t, d)) // nobody came meanwhile

@@ -30,7 +30,8 @@ type checkpoints struct {
 	running   sync.WaitGroup
 
 	mu sync.Mutex
-	// failure lasts, because the kernel reports a failed write only once.
+	// failure is the first error from a flush. It is kept because the kernel reports a
+	// failed write only once.
 	failure error
 }
 
@@ -52,7 +53,7 @@ func (d *directory) sync() error {
 	if paths := c.unflushed.take(); c.failure == nil && len(paths) > 0 {
 		c.failure = flush(d.path, paths)
 		if c.failure != nil {
-			_ = os.Remove(filepath.Join(d.path, d.target.own(checkpointName))) // so that a resumed run trusts nothing
+			_ = os.Remove(filepath.Join(d.path, d.target.runFile(checkpointName))) // so that a resumed run trusts nothing
 		}
 	}
 	return c.failure
@@ -86,7 +87,7 @@ func (d *directory) checkpoint() error {
 		if err := d.sync(); err != nil {
 			return err
 		}
-		return d.moveTo(file.Name(), d.target.own(checkpointName), durable.Rename)
+		return d.moveTo(file.Name(), d.target.runFile(checkpointName), durable.Rename)
 	})
 }
 
@@ -116,9 +117,11 @@ func (d *directory) start(ctx context.Context, m marker, resumed bool) error {
 	return nil
 }
 
-// recover deals with the files that are newer than the last checkpoint.
+// recover handles the files that are newer than the last checkpoint. If the machine
+// has not restarted since, they are queued for the next flush. Otherwise they may be
+// incomplete, and are deleted.
 func (d *directory) recover(ctx context.Context) error {
-	path := filepath.Join(d.path, d.target.own(checkpointName))
+	path := filepath.Join(d.path, d.target.runFile(checkpointName))
 	var flushed time.Time
 	if info, err := os.Stat(path); err == nil {
 		flushed = info.ModTime()

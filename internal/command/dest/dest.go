@@ -42,11 +42,12 @@ type Options struct {
 	// Source is what the run reads, or nil if it reads no store. DEST may overlap no
 	// part of it, and it may have no write journal waiting.
 	Source *session.Tree
-	// Privacy is required with a Source. It watches that, and keeps a local DEST as
-	// private. Mapping lets a private array leave its neighbours public.
+	// Privacy is required with a Source. It observes the source's permissions, so that a
+	// local DEST is no more readable. Mapping says which source files each file of DEST
+	// comes from, so that one private array does not make all private.
 	Privacy *Privacy
 	Mapping Mapping
-	// Keep names what else DEST may not overlap.
+	// Keep lists further locations that DEST must not overlap.
 	Keep []location.Location
 	// Remote is needed for a URL.
 	Remote *remote.Opener
@@ -67,36 +68,38 @@ type Dest struct {
 	Location location.Location
 	// Resumed says that Dir holds files of an earlier attempt at the same job.
 	Resumed bool
-	// Finished says that there is something, but no run to resume. Only
-	// [OpenAll] leaves it to the caller whether that is the job's result.
+	// Finished says that Resume was asked for, and that DEST has content but no marker.
+	// Only [OpenAll] returns such a Dest, and its caller must check whether the content is
+	// the job's result.
 	Finished bool
 
 	target  Target
 	options Options
-	place   place
+	storage storage
 	marker  marker
 	// replace is set if Begin must delete what is there, and joined if another
 	// process has begun the run.
 	replace, joined bool
 }
 
-// A place is a directory or a prefix, with what differs between those.
-type place interface {
+// A storage hides the differences between a local directory and a prefix in a bucket.
+type storage interface {
 	store.Dir
-	// claim makes the place, and keeps other processes out of it if it can.
+	// claim creates DEST if necessary, and keeps other runs out of it.
 	claim(ctx context.Context) error
-	// join is claim for a process of a shared run, which keeps no other out.
+	// join replaces claim in a process of a shared run. It excludes no other process.
 	join(ctx context.Context, m marker) error
 	// checkNoParts fails if a process of a shared run could write after DEST is cleared.
 	checkNoParts(ctx context.Context) error
-	// checkOwned fails if another run has taken the place from this one.
+	// checkOwned fails if another run has taken DEST over from this one.
 	checkOwned(ctx context.Context) error
-	// start precedes the writes. If resumed, it removes what a crash may have left incomplete.
+	// start is called before the first data is written. If resumed, it removes what a
+	// crash may have left incomplete.
 	start(ctx context.Context, m marker, resumed bool) error
 	// sync makes all writes so far durable.
 	sync() error
 	removeAll(ctx context.Context, entry store.Entry, parent string) error
-	// release may be called more than once.
+	// release gives up what claim or join took. It may be called more than once.
 	release(unfinished bool)
 }
 
@@ -104,12 +107,12 @@ type place interface {
 // it only makes this process known to other runs.
 func (d *Dest) Begin(ctx context.Context) error {
 	if d.joined {
-		if err := d.place.join(ctx, d.marker); err != nil {
+		if err := d.storage.join(ctx, d.marker); err != nil {
 			return err
 		}
 		return d.CheckSameRun(ctx)
 	}
-	if err := d.place.claim(ctx); err != nil {
+	if err := d.storage.claim(ctx); err != nil {
 		return err
 	}
 	// Planning can take long, so what Open found is checked again.
@@ -125,7 +128,7 @@ func (d *Dest) Begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return d.place.start(ctx, d.marker, d.Resumed)
+	return d.storage.start(ctx, d.marker, d.Resumed)
 }
 
 func (d *Dest) beginAnew(ctx context.Context) error {
@@ -137,7 +140,7 @@ func (d *Dest) beginAnew(ctx context.Context) error {
 }
 
 func (d *Dest) beginReplacing(ctx context.Context) error {
-	if err := d.place.checkNoParts(ctx); err != nil {
+	if err := d.storage.checkNoParts(ctx); err != nil {
 		return err
 	}
 	d.marker.Clearing = true
@@ -145,7 +148,7 @@ func (d *Dest) beginReplacing(ctx context.Context) error {
 		return err
 	}
 	// A part may have joined just before the marker changed.
-	if err := d.place.checkNoParts(ctx); err != nil {
+	if err := d.storage.checkNoParts(ctx); err != nil {
 		return err
 	}
 	if err := d.clear(ctx); err != nil {
@@ -158,7 +161,7 @@ func (d *Dest) beginReplacing(ctx context.Context) error {
 // Finish makes what was written durable, then calls last, which may be nil, to
 // write the metadata that makes DEST a store, and then removes the marker.
 func (d *Dest) Finish(ctx context.Context, last func(context.Context) error) error {
-	if err := d.place.sync(); err != nil {
+	if err := d.storage.sync(); err != nil {
 		return err
 	}
 	if err := d.CheckSameRun(ctx); err != nil {
@@ -168,25 +171,25 @@ func (d *Dest) Finish(ctx context.Context, last func(context.Context) error) err
 		if err := last(ctx); err != nil {
 			return err
 		}
-		if err := d.place.sync(); err != nil {
+		if err := d.storage.sync(); err != nil {
 			return err
 		}
 	}
-	if err := store.Delete(ctx, d.Dir, d.target.own(markerName), store.Condition{}); err != nil {
+	if err := store.Delete(ctx, d.Dir, d.target.runFile(markerName), store.Condition{}); err != nil {
 		return err
 	}
-	d.place.release(false)
-	return d.place.removeAll(ctx, store.Entry{Name: d.target.own(""), IsDir: true}, "")
+	d.storage.release(false)
+	return d.storage.removeAll(ctx, store.Entry{Name: d.target.runFile(""), IsDir: true}, "")
 }
 
 // PutResumable is a [store.Put] for a long file. In a directory, write gets a
 // [durable.File] at offset 0, which with keep holds what an earlier attempt wrote.
 func (d *Dest) PutResumable(ctx context.Context, key string, keep bool, write func(io.Writer) error) error {
-	if local, ok := d.place.(*directory); ok && store.ValidKey(key) {
+	if local, ok := d.storage.(*directory); ok && store.ValidKey(key) {
 		return local.putResumable(key, keep && d.Resumed, write)
 	}
 	return store.Put(ctx, d.Dir, key, store.Condition{}, write)
 }
 
 // Close releases DEST. If that is unfinished, it stays so.
-func (d *Dest) Close() { d.place.release(true) }
+func (d *Dest) Close() { d.storage.release(true) }

@@ -24,7 +24,7 @@ import (
 // stagingName is the directory in [store.WorkFolder] where files are until they are whole.
 const stagingName = "partial"
 
-// A directory is a local place, which is empty while it does not exist.
+// A directory is a local DEST. It reads as empty while it does not exist.
 //
 // An fsync for each of a million chunks would take hours, so unless
 // flushEach is set it flushes them together: see [checkpoints].
@@ -36,8 +36,9 @@ type directory struct {
 	flushEach bool
 	access    accessRule
 
-	// joined, in a process that has joined a run, is where that run's files are
-	// staged. It goes when DEST is replaced, after which a straggler stores nothing.
+	// joined is set in a process that has joined a shared run, to that run's staging
+	// directory. Replacing DEST deletes it, so a part that is still running can store
+	// nothing more.
 	joined string
 
 	runID       string
@@ -47,7 +48,7 @@ type directory struct {
 	checkpoints checkpoints
 }
 
-func openDirectory(target Target, options Options) (place, error) {
+func openDirectory(target Target, options Options) (storage, error) {
 	path := string(target.folder())
 	dir, err := openLocal(path)
 	return &directory{Dir: dir, target: target, path: path, flushEach: options.Shared, access: accessRuleFor(target, options), runID: rand.Text()}, err
@@ -74,14 +75,14 @@ func openLocal(path string) (store.Dir, error) {
 	return store.Sub(top, key), err
 }
 
-func (d *directory) staging() string { return filepath.Join(d.path, d.target.own(stagingName)) }
+func (d *directory) staging() string { return filepath.Join(d.path, d.target.runFile(stagingName)) }
 
 func (d *directory) stagingFor(m marker) string {
-	return filepath.Join(d.path, d.target.own(workName), fmt.Sprintf("%s-%x", stagingName, m.Run))
+	return filepath.Join(d.path, d.target.runFile(workName), fmt.Sprintf("%s-%x", stagingName, m.Run))
 }
 
 func (d *directory) claim(ctx context.Context) (err error) {
-	if err := d.makeDirectory(d.target.own(stagingName)); err != nil {
+	if err := d.makeDirectory(d.target.runFile(stagingName)); err != nil {
 		return err
 	}
 	if d.lock, err = os.Open(d.staging()); err != nil {
@@ -105,8 +106,8 @@ func (d *directory) join(_ context.Context, m marker) error {
 // directory in which it stages its files.
 func (*directory) checkNoParts(context.Context) error { return nil }
 
-// tryLock takes a lock that ends with the process. Where it works, it settles at
-// once which of two runs goes on. Elsewhere that is left to the [lease].
+// tryLock takes a flock, which ends with the process. Where the filesystem supports
+// that, it decides at once which of two runs goes on. Elsewhere the [lease] decides.
 func tryLock(file *os.File, location string) error {
 	if errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
 		return errBusy(location)
@@ -117,7 +118,7 @@ func tryLock(file *os.File, location string) error {
 func (d *directory) release(unfinished bool) {
 	// The run may be resumed on another machine, which trusts only what was flushed.
 	if d.checkpoints.stop() && unfinished && d.sync() == nil {
-		_ = d.checkpoint() // without it more is written again
+		_ = d.checkpoint() // if this fails, a resumed run only writes more again
 	}
 	if d.lease != nil {
 		d.lease.release()
@@ -161,7 +162,7 @@ func (d *directory) Put(_ context.Context, key string, c store.Condition, write 
 	if c.Absent {
 		rename = durable.RenameNew
 	}
-	flush := d.flushEach || key == d.target.own(markerName)
+	flush := d.flushEach || key == d.target.runFile(markerName)
 	folder, err := d.privateStaging()
 	if err != nil {
 		return d.explain(err)
@@ -202,7 +203,8 @@ func (d *directory) filler(key string, flush bool, write func(io.Writer) error) 
 	}
 }
 
-// privateStaging returns where files are, closed to other users, until they are whole.
+// privateStaging returns the directory, closed to other users, in which files are
+// written before they are renamed into DEST.
 func (d *directory) privateStaging() (string, error) {
 	switch {
 	case d.joined != "":
@@ -236,11 +238,12 @@ func (d *directory) checkOwned(context.Context) error {
 	return nil
 }
 
-// explain replaces the error of a write with its cause, if that is another run.
+// explain returns err, unless another run has taken DEST over. That is then the real
+// cause, and is returned instead.
 func (d *directory) explain(err error) error { return cmp.Or(d.checkOwned(context.Background()), err) }
 
 func (d *directory) putResumable(key string, keep bool, write func(io.Writer) error) error {
-	work := filepath.Join(d.path, d.target.own(workName))
+	work := filepath.Join(d.path, d.target.runFile(workName))
 	folder, err := makePrivate(work)
 	if err != nil {
 		return d.explain(err)
@@ -341,5 +344,5 @@ func (d *directory) makeDirectory(key string) error {
 	} else if err != nil {
 		return err
 	}
-	return restrict(path, access) // its group may not be the source's
+	return restrict(path, access) // the new directory's group may differ from the source's
 }

@@ -29,7 +29,7 @@ type unflushed struct {
 	growing map[string]bool
 }
 
-// add reports whether the list is full.
+// add records a changed path, and reports whether the list is now full.
 func (u *unflushed) add(path string) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -37,6 +37,8 @@ func (u *unflushed) add(path string) bool {
 	return len(u.paths) >= maxUnflushed
 }
 
+// grow includes the file at path in every flush until done is called, and in one more
+// after that.
 func (u *unflushed) grow(path string) (done func()) {
 	u.mu.Lock()
 	defer u.mu.Unlock()

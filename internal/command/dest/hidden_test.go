@@ -27,7 +27,7 @@ func TestClearingFindsTheKeysThatAnObjectHides(t *testing.T) {
 	bucket := memory.New(map[string][]byte{
 		"zarr.json": {1}, "g": {1}, "g/zarr.json": {1}, "g/c": {1}, "g/c/0": {1}, "a/h": {1}, "a/h/c/0": {1},
 	})
-	d := &Dest{Dir: bucket, place: unleased{&prefix{Forward: vfs.Forward{Dir: bucket}}}}
+	d := &Dest{Dir: bucket, storage: unleased{&prefix{Forward: vfs.Forward{Dir: bucket}}}}
 	testenv.Check(t, d.clear(t.Context()))
 	if left := storetest.Contents(t, bucket); len(left) > 0 {
 		t.Errorf("these keys are left: %v", left)

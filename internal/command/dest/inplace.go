@@ -13,8 +13,9 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// An InPlace is a DEST, which need not exist, of which some keys are changed beside
-// other processes. Each write is durable, and its condition binds them all.
+// An InPlace is a DEST in which some keys are changed while other processes may be
+// changing others. It need not exist yet. Each write is durable, and conditional
+// writes hold across processes.
 type InPlace struct {
 	dir     store.Dir
 	at      location.Location

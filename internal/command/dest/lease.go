@@ -20,11 +20,11 @@ const (
 // A lease keeps two runs out of one directory where flock does nothing, or binds
 // one node only, as on GPFS and Lustre.
 //
-// It is a directory, named after its process, in which the run stages its files
-// and whose time it keeps moving. A run makes its own and then looks for others,
-// so of two that start together at least one sees the other. It removes those of
-// runs that have died. Should one of them only have been stalled, it has lost its
-// staging directory, and can store nothing more.
+// It is a directory, named after its process, in which the run stages its files. The
+// run updates its modification time as a heartbeat. A run creates its own lease and
+// then looks for others, so of two runs that start together at least one sees the
+// other. A run removes the leases of runs that have died. If one of those was only
+// stalled, it has lost its staging directory and can store nothing more.
 type lease struct {
 	path string
 	stop context.CancelFunc
@@ -115,7 +115,8 @@ func checkAbandoned(ctx context.Context, path string) error {
 }
 
 func lastHeartbeat(path string) (time.Time, error) {
-	// Opening makes NFS ask the server. Another user's lease can only be looked at.
+	// Opening the directory makes NFS fetch fresh attributes. That fails for another
+	// user's lease, for which Stat alone must do.
 	if dir, err := os.Open(path); err == nil {
 		defer dir.Close()
 	}
@@ -128,5 +129,5 @@ func lastHeartbeat(path string) (time.Time, error) {
 
 func (l *lease) release() {
 	l.stop()
-	_ = os.RemoveAll(l.path) // or else the next run does
+	_ = os.RemoveAll(l.path) // if this fails, the next run removes it
 }

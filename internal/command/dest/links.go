@@ -14,7 +14,8 @@ import (
 type linkSearch struct {
 	ctx     context.Context
 	targets *targetIndex
-	// thorough also looks among chunks, which is worth it before deleting.
+	// thorough also searches inside arrays. That is slow, so it is done only when DEST is
+	// about to be deleted.
 	thorough bool
 	seen     map[string]bool
 }

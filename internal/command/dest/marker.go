@@ -22,8 +22,8 @@ const markerName = "unfinished.json"
 
 var markerFormat = record.Format[marker]{Field: "zarrfs_run", Version: 1}
 
-// A Job is what must be the same for one run to continue another, beside where
-// the source is.
+// A Job describes what a run writes. One run can resume another only if their Jobs and
+// the locations of their sources are the same.
 type Job struct {
 	Command string `json:"command"`
 	// Options are those that decide what is written, by the names of their flags.
@@ -64,9 +64,9 @@ func newMarker(options Options) marker {
 	return m
 }
 
-// readMarker returns nil if there is none.
+// readMarker returns the marker in DEST, or nil if there is none.
 func (d *Dest) readMarker(ctx context.Context) (*marker, error) {
-	m, _, err := markerFormat.Read(ctx, d.Dir, d.target.own(markerName))
+	m, _, err := markerFormat.Read(ctx, d.Dir, d.target.runFile(markerName))
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return nil, nil
@@ -81,10 +81,10 @@ func (d *Dest) readMarker(ctx context.Context) (*marker, error) {
 }
 
 func (d *Dest) mark(ctx context.Context, c store.Condition) error {
-	if err := d.place.sync(); err != nil {
+	if err := d.storage.sync(); err != nil {
 		return err
 	}
-	err := markerFormat.Write(ctx, d.Dir, d.target.own(markerName), c, d.marker)
+	err := markerFormat.Write(ctx, d.Dir, d.target.runFile(markerName), c, d.marker)
 	if errors.Is(err, store.ErrConflict) {
 		return errBusy(string(d.Location))
 	}
@@ -95,7 +95,8 @@ func errBusy(path string) error {
 	return fmt.Errorf("another zarrfs is writing to %s; wait for it, or choose another destination", location.Location(path))
 }
 
-// checkSame says why now cannot continue m.
+// checkSame returns an error that says why, if the run described by now cannot resume
+// the one that wrote m.
 func (m marker) checkSame(now marker, at location.Location) error {
 	refuse := func(format string, args ...any) error {
 		return fmt.Errorf("cannot resume in %s: %s; start again with --overwrite", at, fmt.Sprintf(format, args...))
@@ -118,8 +119,9 @@ func (m marker) checkSame(now marker, at location.Location) error {
 
 // CheckFinished returns an error if dir is the DEST of an unfinished run.
 func CheckFinished(ctx context.Context, dir store.Dir, name string) error {
-	// Servers refuse dot files in many ways. What else fails shows when dir is read.
-	if _, text, err := store.ReadFile(ctx, dir, Target{}.own(markerName), meta.MaxDocumentSize); err == nil && json.Valid(text) {
+	// Any error counts as no marker, since servers refuse dot files in many ways. A real
+	// failure shows when dir itself is read.
+	if _, text, err := store.ReadFile(ctx, dir, Target{}.runFile(markerName), meta.MaxDocumentSize); err == nil && json.Valid(text) {
 		return advise("wait for it, or continue it with --resume", "%s is unfinished: the run that writes it is still going, or was interrupted", name)
 	}
 	return nil
@@ -136,7 +138,7 @@ func (d *Dest) CheckSource() error {
 // CheckSameRun returns an error if what this process has written may have been
 // deleted since, or DEST is another run's.
 func (d *Dest) CheckSameRun(ctx context.Context) error {
-	if err := d.place.checkOwned(ctx); err != nil {
+	if err := d.storage.checkOwned(ctx); err != nil {
 		return err
 	}
 	found, err := d.readMarker(ctx)

@@ -13,7 +13,7 @@ import (
 func behindMounts(parts []location.Location) (sources []location.Location) {
 	mounts, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter("fuse.zarrfs")) // without a table there are none
 	for _, mount := range mounts {
-		// Names are compared, since asking a mount that hangs would hang.
+		// Compare paths only. Asking the mount itself would block if it hangs.
 		inMount := func(part location.Location) bool {
 			return location.Location(mount.Mountpoint).Contains(part.WithoutLinks())
 		}

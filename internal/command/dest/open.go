@@ -25,8 +25,8 @@ func Locate(written string) (location.Location, error) {
 }
 
 // A Survey returns a digest of what the source holds, by which a resumed run knows
-// that it is unchanged. It may take long, so it is called after as many checks as
-// can do without it.
+// that it is unchanged. It may take long, so the checks that do not need it come
+// first.
 type Survey func(context.Context) (state string, err error)
 
 // Open checks that the job may be written to the directory or prefix that a user wrote.
@@ -101,11 +101,11 @@ func Join(ctx context.Context, written string, options Options) (*Dest, error) {
 func newDest(target Target, m marker, options Options) (d *Dest, err error) {
 	d = &Dest{Location: target.Location, target: target, options: options, marker: m}
 	if target.Location.IsURL() {
-		d.place, err = openPrefix(target, options.Remote)
+		d.storage, err = openPrefix(target, options.Remote)
 	} else {
-		d.place, err = openDirectory(target, options)
+		d.storage, err = openDirectory(target, options)
 	}
-	d.Dir = d.place
+	d.Dir = d.storage
 	return d, err
 }
 
@@ -134,8 +134,8 @@ func (d *Dest) decide(ctx context.Context, survey func() (string, error)) error 
 	return errExists(d.Location)
 }
 
-// decideOnUnfinished is decide for a DEST with a marker, which is nil if it is
-// unreadable. That comes here only with Overwrite.
+// decideOnUnfinished is decide for a DEST that has a marker. If the marker is
+// unreadable, found is nil, which happens only with Overwrite.
 func (d *Dest) decideOnUnfinished(ctx context.Context, found *marker, survey func() (string, error)) error {
 	var whyNotResumed error
 	if found != nil && d.options.Resume {

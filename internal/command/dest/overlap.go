@@ -40,7 +40,7 @@ func checkApart(ctx context.Context, targets []Target, options Options) error {
 		return errors.New("a run that reads a source must watch its permissions")
 	}
 	parts := partsOf(options.Source.Source)
-	if len(parts) > 0 { // a tree that is nowhere has no journal
+	if len(parts) > 0 { // a source without a location has no journal
 		if err := options.Source.CheckNoJournal(ctx); err != nil {
 			return err
 		}
@@ -122,7 +122,8 @@ func within(inner, outer location.Location) bool {
 	return slices.ContainsFunc(lineage(inner), func(s step) bool { return s.identity == identity })
 }
 
-// A step is a place on the way to a location, and the name that leads on.
+// A step is one directory on the way to a location: its identity, and the name of its
+// entry that comes next.
 type step struct{ identity, next string }
 
 // lineage returns a location and then every directory through which it is
@@ -140,7 +141,9 @@ func lineage(at location.Location) (steps []step) {
 	return steps
 }
 
-// identify goes by inode where it can, which sees through bind mounts and case.
+// identify returns a text that is equal for paths that name the same directory. It
+// uses device and inode numbers where it can, which sees through bind mounts and
+// case-insensitive names.
 func identify(path string) string {
 	if !filepath.IsAbs(path) || path == "/" {
 		return path

@@ -18,15 +18,15 @@ import (
 // partLeasesName is the folder for the leases of the processes of a shared run.
 const partLeasesName = workName + "/leases"
 
-// A prefix is a place in a bucket, where every write is whole and durable. Keys
-// are stored only under a lease.
+// A prefix is a DEST in a bucket, where every write is atomic and durable. Keys are
+// stored only while a lease is held.
 type prefix struct {
 	vfs.Forward
 	target Target
 	lease  *bucketLease // nil before claim or join, and after release
 }
 
-func openPrefix(target Target, opener *remote.Opener) (place, error) {
+func openPrefix(target Target, opener *remote.Opener) (storage, error) {
 	if opener == nil {
 		return nil, fmt.Errorf("%s: URLs cannot be written here; give a local path", target.folder())
 	}
@@ -35,17 +35,17 @@ func openPrefix(target Target, opener *remote.Opener) (place, error) {
 }
 
 func (p *prefix) claim(ctx context.Context) (err error) {
-	p.lease, err = takeBucketLease(ctx, p.Dir, p.target.own(stagingName), true)
+	p.lease, err = takeBucketLease(ctx, p.Dir, p.target.runFile(stagingName), true)
 	return p.explain(err)
 }
 
 func (p *prefix) join(ctx context.Context, _ marker) (err error) {
-	p.lease, err = takeBucketLease(ctx, p.Dir, p.target.own(partLeasesName), false)
+	p.lease, err = takeBucketLease(ctx, p.Dir, p.target.runFile(partLeasesName), false)
 	return err
 }
 
 func (p *prefix) checkNoParts(ctx context.Context) error {
-	return p.explain(p.lease.evictOthers(ctx, p.target.own(partLeasesName)))
+	return p.explain(p.lease.evictOthers(ctx, p.target.runFile(partLeasesName)))
 }
 
 func (p *prefix) checkOwned(ctx context.Context) error {
@@ -77,8 +77,8 @@ func (p *prefix) release(bool) {
 	}
 }
 
-// Put asks the lease again after write, which may take long, and is cancelled if
-// the lease is lost.
+// Put checks the lease both before and after write, which may take long. The upload is
+// cancelled if the lease is lost.
 func (p *prefix) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
 	lease := p.lease
 	if lease == nil {
@@ -121,11 +121,11 @@ func (p *prefix) removeAll(ctx context.Context, entry store.Entry, parent string
 }
 
 // removeEntries empties the directory at key, but for the names to keep.
-func removeEntries(ctx context.Context, p place, key string, keep ...string) error {
+func removeEntries(ctx context.Context, p storage, key string, keep ...string) error {
 	return removeListed(ctx, p, key, store.Sub(p, key).List(ctx), keep...)
 }
 
-func removeListed(ctx context.Context, p place, key string, listed iter.Seq2[store.Entry, error], keep ...string) error {
+func removeListed(ctx context.Context, p storage, key string, listed iter.Seq2[store.Entry, error], keep ...string) error {
 	var failure error
 	files := func(yield func(store.Entry) bool) {
 		for entry, err := range listed {

@@ -104,7 +104,7 @@ func (p *Privacy) directoryAccess(root, dir string) store.Access {
 	return access
 }
 
-// accessAt takes what cannot be examined for private.
+// accessAt returns who may read path. What cannot be examined counts as private.
 func accessAt(path string) store.Access {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -181,7 +181,7 @@ func accessRuleFor(target Target, options Options) accessRule {
 		}
 	}
 	return func(key string, isDir bool) store.Access {
-		isOwn := strings.HasPrefix(key+"/", target.own("")+"/")
+		isOwn := strings.HasPrefix(key+"/", target.runFile("")+"/")
 		switch {
 		case isDir && (isOwn || key == "" && !target.isWhole()): // these hold no names of the source
 			return store.Access{}

@@ -15,12 +15,13 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// isEmpty overlooks what a run leaves that dies as it begins.
+// isEmpty reports whether the target has no content. It ignores the work and staging
+// folders, which a run that died before writing its marker may have left.
 func (d *Dest) isEmpty(ctx context.Context) (bool, error) {
 	for _, err := range d.target.entries(ctx, d.Dir) {
 		return false, err
 	}
-	for entry, err := range store.Sub(d.Dir, d.target.own("")).List(ctx) {
+	for entry, err := range store.Sub(d.Dir, d.target.runFile("")).List(ctx) {
 		if err != nil || entry.Name != workName && entry.Name != stagingName {
 			return false, err
 		}
@@ -40,8 +41,9 @@ func errNotOurs(d *Dest, why string) error {
 	return fmt.Errorf("--overwrite will not delete %s: %s; choose another destination, or empty it yourself", d.Location, why)
 }
 
-// checkNotVital refuses what is no store even with metadata in it, which
-// zarr-python 2 leaves in any directory that it is pointed at.
+// checkNotVital refuses to replace the home directory, a Git repository, or a
+// directory where a file is to go. Zarr metadata does not make those safe to delete,
+// since zarr-python 2 leaves it in any directory that it is pointed at.
 func checkNotVital(ctx context.Context, d *Dest) error {
 	if d.target.IsFile {
 		for entry, err := range d.target.entries(ctx, d.Dir) {
@@ -77,8 +79,8 @@ func checkReplaceable(ctx context.Context, d *Dest) error {
 	return checkWrittenAgain(ctx, d, d.Dir, d.target.Content, "")
 }
 
-// checkShardStores refuses folders that only start like the keys of shard
-// stores, as those named by year do.
+// checkShardStores refuses to delete folders whose names start like those of shard
+// stores but that hold something else, such as folders named by year.
 func checkShardStores(ctx context.Context, d *Dest, parent string, entries iter.Seq2[store.Entry, error], dims int) error {
 	after, _, _ := strings.Cut(d.target.Template.After, "/")
 	for entry, err := range entries {
@@ -99,8 +101,9 @@ func checkShardStores(ctx context.Context, d *Dest, parent string, entries iter.
 	return nil
 }
 
-// checkWrittenAgain refuses to delete anything outside a store unless content
-// has the same name.
+// checkWrittenAgain allows replacing a directory that is no Zarr store only if
+// content, the tree to be written, has every name in it. It does not look inside the
+// stores that it meets.
 func checkWrittenAgain(ctx context.Context, d *Dest, dir, content store.Dir, key string) error {
 	for entry, err := range dir.List(ctx) {
 		if err != nil {
@@ -143,24 +146,24 @@ func holdsMetadata(ctx context.Context, dir store.Dir) (bool, error) {
 	return false, nil
 }
 
-// clear deletes all but the marker: first the metadata at the top, so that what
-// is left at any moment is no store.
+// clear deletes everything but the marker. The root's metadata goes first, so that a
+// half-deleted DEST never opens as a store.
 func (d *Dest) clear(ctx context.Context) error {
 	if d.target.isWhole() {
 		for _, name := range append([]string{meta.ConsolidatedKey(2)}, meta.NodeKeys()...) {
-			if err := d.place.removeAll(ctx, store.Entry{Name: name}, ""); err != nil {
+			if err := d.storage.removeAll(ctx, store.Entry{Name: name}, ""); err != nil {
 				return err
 			}
 		}
 	}
 	// This stops the parts of a run that is being replaced.
-	if err := d.place.removeAll(ctx, store.Entry{Name: workName, IsDir: true}, d.target.own("")); err != nil {
+	if err := d.storage.removeAll(ctx, store.Entry{Name: workName, IsDir: true}, d.target.runFile("")); err != nil {
 		return err
 	}
 	if err := d.removeContent(ctx); err != nil {
 		return err
 	}
-	return removeEntries(ctx, d.place, d.target.own(""), markerName, stagingName)
+	return removeEntries(ctx, d.storage, d.target.runFile(""), markerName, stagingName)
 }
 
 // removeContent deletes what the target has in its folder. In a bucket an object
@@ -169,7 +172,7 @@ func (d *Dest) clear(ctx context.Context) error {
 func (d *Dest) removeContent(ctx context.Context) error {
 	const maxPasses = 32 // each uncovers one more level
 	for range maxPasses {
-		if err := removeListed(ctx, d.place, "", d.target.entries(ctx, d.Dir)); err != nil || d.target.IsFile {
+		if err := removeListed(ctx, d.storage, "", d.target.entries(ctx, d.Dir)); err != nil || d.target.IsFile {
 			return err
 		}
 		if more, err := d.holdsAFile(ctx); err != nil || !more {
@@ -179,8 +182,9 @@ func (d *Dest) removeContent(ctx context.Context) error {
 	return errors.New("files keep appearing in it")
 }
 
-// holdsAFile overlooks directories without files, which a bucket may list for ever
-// because of keys that can be no file's, such as "a//b".
+// holdsAFile reports whether any file is left in the target. Directories without files
+// do not count: a bucket may keep listing them because of keys that name no file, such
+// as "a//b".
 func (d *Dest) holdsAFile(ctx context.Context) (bool, error) {
 	for entry, err := range d.target.entries(ctx, d.Dir) {
 		if err != nil || !entry.IsDir {

@@ -50,7 +50,7 @@ func beginRun(t *testing.T) (*Dest, *directory) {
 	d := testenv.Must(Open(t.Context(), filepath.Join(t.TempDir(), "out"), Options{}, func(context.Context) (string, error) { return "", nil }))
 	t.Cleanup(d.Close)
 	testenv.Check(t, d.Begin(t.Context()))
-	return d, d.place.(*directory)
+	return d, d.storage.(*directory)
 }
 
 func TestARunThatLostItsLeaseStoresNothing(t *testing.T) {

@@ -41,8 +41,9 @@ func (t Target) folder() location.Location {
 	return t.Location
 }
 
-// own returns the key of one of the run's own files.
-func (t Target) own(name string) string {
+// runFile returns the key of a file in the folder that holds the run's marker, staged
+// files and plans.
+func (t Target) runFile(name string) string {
 	folder := store.WorkFolder
 	if t.IsFile {
 		folder = t.Name() + ".unfinished"

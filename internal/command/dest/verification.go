@@ -22,15 +22,17 @@ func (d *Dest) FailVerification(ctx context.Context, cause error) error {
 
 // RequireVerification records that DEST may hold wrong files.
 func (d *Dest) RequireVerification(ctx context.Context) error {
-	return store.PutBytes(ctx, d.Dir, d.target.own(unverifiedName), store.Condition{}, nil)
+	return store.PutBytes(ctx, d.Dir, d.target.runFile(unverifiedName), store.Condition{}, nil)
 }
 
-// NeedsVerification reports whether DEST must be verified before it is finished, asked or not.
+// NeedsVerification reports whether an earlier attempt called
+// [Dest.RequireVerification]. DEST must then be verified even if the user did not ask
+// for it.
 func (d *Dest) NeedsVerification(ctx context.Context) (bool, error) {
 	if !d.Resumed {
 		return false, nil
 	}
-	_, err := store.Stat(ctx, d.Dir, d.target.own(unverifiedName))
+	_, err := store.Stat(ctx, d.Dir, d.target.runFile(unverifiedName))
 	if errors.Is(err, store.ErrNotFound) {
 		return false, nil
 	}

@@ -39,7 +39,8 @@ type explainedFile struct {
 	notes []string
 }
 
-// explainFiles passes over a directory that fails, which [Gather] has reported.
+// explainFiles returns the notes of each file in the directory at path. It ignores a
+// directory that cannot be read, which [Gather] has already reported.
 func explainFiles(ctx context.Context, view store.Dir, path string) (files []*explainedFile) {
 	dir, err := store.ResolveDir(ctx, view, path)
 	if err != nil {

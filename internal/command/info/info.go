@@ -36,7 +36,7 @@ type Node struct {
 	Error string   `json:"error,omitempty"`
 }
 
-// An Array is what only arrays have.
+// An Array holds the fields of a [Node] that only arrays have.
 type Array struct {
 	Shape          []int64         `json:"shape"`
 	Type           string          `json:"dtype"`
@@ -56,7 +56,7 @@ func (r Report) Failed() bool {
 	return slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Error != "" })
 }
 
-// Gather walks source. It asks each of the views what it has to say of each node.
+// Gather describes each node of source, with the notes that the views have about it.
 func Gather(ctx context.Context, name string, source store.Dir, views ...store.Dir) (Report, error) {
 	report := Report{Source: name}
 	for found, err := range catalog.Walk(ctx, source) {
@@ -108,7 +108,7 @@ func describeArray(array *meta.Array) *Array {
 	} else if array.Unsupported == nil {
 		described.Fill = array.Type.FormatScalar(array.Fill, array.Format)
 	}
-	// The chunks view explains sharding that is invalid.
+	// The error is ignored, since the chunks view has a note about invalid sharding.
 	if layout, _ := shards.LayoutOf(array); layout != nil {
 		described.Shards, described.Chunks, described.Codecs = array.Chunks, layout.ChunkShape, names(layout.Codecs)
 		for depth, level := range layout.Levels {

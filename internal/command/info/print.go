@@ -28,7 +28,7 @@ func (r Report) Print(w io.Writer) error {
 	return out.Flush()
 }
 
-// printable keeps a store's text from steering the terminal.
+// printable quotes text that has control characters, which a terminal would obey.
 func printable(text string) string {
 	if strings.ContainsFunc(text, unicode.IsControl) {
 		return strconv.Quote(text)

@@ -21,8 +21,9 @@ const columnsAtOnce = 8
 type batch struct {
 	*section
 	start, stop int64
-	// turn is closed when the batch before has been written.
-	turn, written chan struct{}
+	// previousWritten is closed when the batch before has been written, and written when
+	// this one has. That keeps the stream in order.
+	previousWritten, written chan struct{}
 	// buffer holds the values of fixed size, and serves a later batch afterwards.
 	buffer []byte
 }

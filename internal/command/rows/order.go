@@ -10,7 +10,8 @@ import (
 // one stored object.
 type axis struct {
 	length, chunk int64
-	// object is at least a chunk, and the first one starts lead before the axis.
+	// object is the length of a stored object, and at least chunk. The first object starts
+	// lead elements before the axis does, as it may after slicing.
 	object, lead int64
 }
 
@@ -64,8 +65,9 @@ func (o order) group(n int64) grid.Box {
 	return box
 }
 
-// before counts what precedes a box of rows: its group's predecessors if it is a
-// group. Measure turns a number of rows along an axis into the unit to count.
+// before counts what comes before box when within is cut into a grid of such boxes and
+// traversed in C order. Both are in rows. measure converts a number of rows along an
+// axis into the unit to count.
 func before(box, within grid.Box, measure func(axis int, rows int64) int64) int64 {
 	count, thickness := int64(0), int64(1)
 	for i := range box.Start {
@@ -102,7 +104,8 @@ func (o order) elementsBefore(row int64) int64 {
 	return before(group, grid.Whole(o.each(axis.rows)), elements) + before(cell, group, elements)
 }
 
-// indices yields the grid index of each row from start to stop. It is reused.
+// indices yields the grid index of each row from start to stop. The yielded slice is
+// reused.
 func (o order) indices(start, stop int64) iter.Seq[[]int64] {
 	return func(yield func([]int64) bool) {
 		if start >= stop {

@@ -44,8 +44,8 @@ type Array struct {
 	Origin []int64 `json:"origin"`
 	// Objects is the shape of what is stored under one key: a shard, or a chunk.
 	Objects []int64 `json:"objects"`
-	// Documents are the metadata files of such an array, stored plainly. Only
-	// the header of a long form that is no task has them.
+	// Documents are the metadata files of an array like this one, with no shards or
+	// compression. They appear only in the header of a long-form stream that is not a task's.
 	Documents map[string]string `json:"documents,omitempty"`
 }
 

@@ -11,8 +11,8 @@ import (
 // stringGuess stands for the size of an element of variable length.
 const stringGuess = 32
 
-// A section is the rows that share a grid: those of one array in the long form,
-// and all in the wide, whose grid is axis 0 alone.
+// A section is a run of rows that share a grid. In the long form each array is a
+// section. The wide form has a single section, whose grid is axis 0 alone.
 type section struct {
 	columns []column
 	order   order

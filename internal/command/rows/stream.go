@@ -14,8 +14,9 @@ import (
 const (
 	// batchBytes bounds a batch of several rows.
 	batchBytes = 4 << 20
-	// distantBatches is how many batches in flight hide an object store's delay.
-	distantBatches = 16
+	// remoteBatches is how many more batches are in flight to hide an object store's
+	// latency.
+	remoteBatches = 16
 )
 
 // StreamOptions tune [Table.Stream].
@@ -39,7 +40,7 @@ func (t *Table) Stream(ctx context.Context, w io.Writer, options StreamOptions) 
 		return err
 	}
 	defer release()
-	output := &lagging{w: w}
+	output := &holdbackWriter{w: w}
 	writer := ipc.NewWriter(output, ipc.WithSchema(schema))
 	spare := make(chan []byte, atOnce)
 	err = parallel.Each(ctx, atOnce, t.batches(), func(ctx context.Context, b *batch) error {
@@ -52,7 +53,7 @@ func (t *Table) Stream(ctx context.Context, w io.Writer, options StreamOptions) 
 			return err
 		}
 		select {
-		case <-b.turn:
+		case <-b.previousWritten:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -81,23 +82,24 @@ func (t *Table) reserve(ctx context.Context, remote bool) (batches int, release 
 		size = max(size, s.largestRow())
 	}
 	if remote {
-		wanted += distantBatches
+		wanted += remoteBatches
 	}
 	batches = int(max(min(int64(wanted), room/size), 1))
 	release, err = t.cache.Reserve(ctx, min(int64(batches)*size, room))
 	return batches, release, err
 }
 
-// batches yields the table's rows in ranges, each waiting for the last's turn.
+// batches yields the table's rows in batches, each linked to the one before so that
+// they are written in order.
 func (t *Table) batches() iter.Seq[*batch] {
 	return func(yield func(*batch) bool) {
-		turn := make(chan struct{})
-		close(turn)
+		previousWritten := make(chan struct{})
+		close(previousWritten)
 		for _, s := range t.sections {
 			size, stop := max(t.batchBytes()/s.largestRow(), 1), min(t.stop-s.firstRow, s.order.rows())
 			for start := max(t.start-s.firstRow, 0); start < stop; start += size {
-				b := &batch{section: s, start: start, stop: min(start+size, stop), turn: turn, written: make(chan struct{})}
-				turn = b.written
+				b := &batch{section: s, start: start, stop: min(start+size, stop), previousWritten: previousWritten, written: make(chan struct{})}
+				previousWritten = b.written
 				if !yield(b) {
 					return
 				}

@@ -26,7 +26,7 @@ const (
 	maxValue = math.MaxInt32
 	// maxTotal leaves room to add sizes up.
 	maxTotal = 1 << 61
-	// ttl is long, because a stream wants one version of each shard, not the latest.
+	// ttl is long, so that each shard is read in one version and not looked up again.
 	ttl = 24 * time.Hour
 )
 
@@ -45,7 +45,8 @@ type Table struct {
 	sections []*section
 	// The table is the rows from start to stop of all sections together.
 	start, stop int64
-	// attributes returns a column's, moved with the slices. It is nil in a task.
+	// attributes returns a column's attributes, adjusted for the slices. It is nil in a
+	// task.
 	attributes func(context.Context, column) (meta.Object, error)
 }
 
@@ -84,7 +85,8 @@ func Open(ctx context.Context, root store.Dir, c *cache.Cache, request selection
 	return t, nil
 }
 
-// listed makes the JSON of a list of no axes [] and not null.
+// listed copies lengths into a slice that is never nil, so that its JSON is [] and not
+// null.
 func listed(lengths []int64) []int64 { return append([]int64{}, lengths...) }
 
 func openWindow(root store.Dir, c *cache.Cache, path string, node *catalog.Node, window grid.Box) (*engine.Array, error) {

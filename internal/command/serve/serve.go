@@ -121,8 +121,9 @@ func (h *handler) get(w http.ResponseWriter, r *http.Request) error {
 	return h.sendFile(w, r, node.(store.File))
 }
 
-// resolve waits for a version that cannot be trusted yet, so that its ETag is the
-// same in the next response, and still true after a restart.
+// resolve returns the node that a request names. If its version is too recent to be
+// trusted, resolve waits until it can be, so that the ETag is the same in the next
+// response and still true after a restart.
 func (h *handler) resolve(r *http.Request) (store.Node, error) {
 	isSlash := func(r rune) bool { return r == '/' }
 	// Resolve refuses "..", so no path leaves the tree.
@@ -153,7 +154,8 @@ func (h *handler) sendFile(w http.ResponseWriter, r *http.Request, file store.Fi
 	return h.conclude(response, r, response.err)
 }
 
-// processID sets apart the tags of versions that only this process can vouch for.
+// processID goes into the ETag of a version that is not yet trusted, so that such a
+// tag never matches after a restart.
 var processID = rand.Text()
 
 func etag(info store.Info) string {
@@ -165,8 +167,9 @@ func etag(info store.Info) string {
 	return fmt.Sprintf(`"%x"`, digest[:16])
 }
 
-// lastModified returns the zero time, which sends none, until the file's second
-// is over. The next version could get the same one, and pass for unmodified.
+// lastModified returns the time for the Last-Modified header. It returns zero, which
+// omits the header, while the file's second is not over: another version could get the
+// same second and pass for unmodified.
 func lastModified(info store.Info) time.Time {
 	if info.ModTime.Unix() >= time.Now().Unix() {
 		return time.Time{}
@@ -174,7 +177,8 @@ func lastModified(info store.Info) time.Time {
 	return info.ModTime
 }
 
-// conclude ends a response whose content may have failed.
+// conclude ends a response. If its content failed before anything was sent, it returns
+// the error for the caller to report. If later, it aborts the connection.
 func (h *handler) conclude(response *heldResponse, r *http.Request, err error) error {
 	switch {
 	case err == nil:

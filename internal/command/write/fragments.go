@@ -12,7 +12,8 @@ import (
 // fragmentCost is the memory that a fragment takes beside its values.
 const fragmentCost = 384
 
-// A fragment is what one row has of one chunk. Its data is laid out as a row's.
+// A fragment is the part of one row that lies in one chunk. Its data is laid out like
+// a row's.
 type fragment struct {
 	box  grid.Box
 	data spill.Piece
@@ -43,7 +44,8 @@ func newFragmentStore(c *cache.Cache, diskLimit int64, awaitRelease func() bool)
 	return s
 }
 
-// reserve prefers waiting for an object that is being stored to spilling.
+// reserve takes memory for a fragment, or reports that it must spill to disk. While
+// objects are being stored, it waits for their memory rather than spill.
 func (s *fragmentStore) reserve(size int64) (func(), bool) {
 	for {
 		if s.bytesInMemory.Load()+size <= s.cache.Size()/2 {

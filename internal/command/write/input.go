@@ -74,11 +74,12 @@ func receive(ctx context.Context, input io.Reader) <-chan message {
 	return messages
 }
 
-// unending fails at the end of the input, which Arrow's reader would take for
-// the end of the stream. A whole stream is never read that far.
-type unending struct{ io.Reader }
+// An eofGuard turns the end of the input into errCut. Arrow's reader would take it for
+// the end of the stream, but a complete stream ends with a marker and is never read
+// that far.
+type eofGuard struct{ io.Reader }
 
-func (u unending) Read(p []byte) (int, error) {
+func (u eofGuard) Read(p []byte) (int, error) {
 	n, err := u.Reader.Read(p)
 	if errors.Is(err, io.EOF) {
 		err = errCut
@@ -86,7 +87,8 @@ func (u unending) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// openStream reads a schema. Arrow's own errors for what is no stream are of no help.
+// openStream reads a stream's schema. For input that is no stream, it replaces Arrow's
+// errors with ones that say what is wrong.
 func openStream(input *bufio.Reader) (*ipc.Reader, error) {
 	const fileMagic, messageMagic = "ARROW1", "\xff\xff\xff\xff"
 	head, err := input.Peek(len(fileMagic))
@@ -99,7 +101,7 @@ func openStream(input *bufio.Reader) (*ipc.Reader, error) {
 	case start == fileMagic:
 		return nil, errFile
 	}
-	reader, err := ipc.NewReader(unending{input}, ipc.WithBodySizeLimit(maxBatchBytes), ipc.WithMetadataSizeLimit(meta.MaxDocumentSize))
+	reader, err := ipc.NewReader(eofGuard{input}, ipc.WithBodySizeLimit(maxBatchBytes), ipc.WithMetadataSizeLimit(meta.MaxDocumentSize))
 	switch {
 	case err == nil:
 		return reader, nil

@@ -21,7 +21,7 @@ type objectKey struct {
 	position int64
 }
 
-// An object is what rows have brought for one shard, or one unsharded chunk.
+// An object collects the fragments for one shard, or one unsharded chunk.
 type object struct {
 	objectKey
 	held *fragmentStore
@@ -29,7 +29,8 @@ type object struct {
 	box  grid.Box
 	// chunks has the fragments in order of arrival, by the position of their chunk.
 	chunks map[int64][]*fragment
-	// missing counts elements, and counts those twice that came twice.
+	// missing is the number of elements minus those received. Overlapping rows are
+	// subtracted twice, so only covered can tell that the object is complete.
 	missing int64
 	// earlier, unless nil, is closed when an earlier write to the object is done.
 	earlier, done chan struct{}
@@ -50,7 +51,7 @@ func newObject(key objectKey, cell []int64, held *fragmentStore) *object {
 	return o
 }
 
-// add copies what the values in box have of the object.
+// add copies the part of values, which span box, that lies in the object.
 func (o *object) add(box grid.Box, values engine.Values) error {
 	t, inside := o.target, box.Intersect(o.box)
 	for index := range t.writer.ChunkGrid().Chunks(inside).Points() {
@@ -140,6 +141,7 @@ func (o *object) chunkBox(position int64) grid.Box {
 	return o.target.writer.ChunkGrid().Clipped(grid.Unravel(position, o.target.chunkCounts))
 }
 
+// covered reports whether the fragments include every element of the object.
 func (o *object) covered() bool {
 	if o.missing > 0 || int64(len(o.chunks)) < o.target.writer.ChunkGrid().Chunks(o.box).Len() {
 		return false

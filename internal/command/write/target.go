@@ -29,7 +29,8 @@ type target struct {
 	counts, chunkCounts []int64
 }
 
-// openTarget opens the array at path. Describe, unless nil, gives one to begin if there is none.
+// openTarget opens the array at path. If there is none and describe is not nil, it
+// begins a new array with the metadata that describe returns.
 func openTarget(ctx context.Context, root store.Dir, path string, c *cache.Cache, describe func() (*meta.Array, error)) (*target, error) {
 	t := &target{path: path}
 	reserved := func(name string) bool { return meta.IsDocument(name) || strings.HasPrefix(name, ".z") }
@@ -75,7 +76,8 @@ func (t *target) describe() rows.Array {
 	}
 }
 
-// check returns the values of a row that suits the array.
+// check returns the values of a row, or an error if its bounds, type or size do not
+// fit the array.
 func (t *target) check(r row) (engine.Values, error) {
 	if len(r.box.Start) != len(t.meta.Shape) || !slices.EqualFunc(r.box.Stop, t.meta.Shape, func(stop, length int64) bool { return stop <= length }) {
 		return engine.Values{}, fmt.Errorf("it does not lie in the array, whose shape is %v", t.meta.Shape)

@@ -104,8 +104,9 @@ func plainArray(dtype string) (*meta.Array, error) {
 	return &meta.Array{Format: 3, Type: parsed, Fill: make([]byte, parsed.Size)}, err
 }
 
-// shards returns nil for an array that is to have none. By default it gets the
-// objects of the array that the rows came from, if those are several chunks.
+// shards returns the shard shape of a new array, or nil for none. The default is
+// objects, the stored shape of the array that the rows came from, if that is several
+// whole chunks.
 func (t Template) shards(path string, array *meta.Array, objects []int64) ([]int64, error) {
 	shards, err := t.Shapes.ShardShape(path, array.Shape, array.Chunks)
 	if shards == nil && t.ShardSize > 0 {

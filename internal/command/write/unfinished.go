@@ -37,7 +37,8 @@ func parseDocuments(documents map[string]string) (*meta.Array, error) {
 
 // findArray returns the array in dir, finished or not, or nil.
 func findArray(ctx context.Context, dir store.Dir) (_ *meta.Array, unfinished bool, _ error) {
-	// In this order, one of the two is seen while another process finishes.
+	// Read the record before the metadata. A process that is finishing writes the metadata
+	// and then deletes the record, so in this order at least one is seen.
 	_, text, err := store.ReadFile(ctx, dir, unfinishedKey, meta.MaxDocumentSize)
 	unfinished = err == nil
 	if !unfinished && !errors.Is(err, store.ErrNotFound) {

@@ -28,7 +28,8 @@ import (
 // objectsAtOnce is how many objects are stored together. Most wait for a disk or a server.
 const objectsAtOnce = 16
 
-// A Destination is the store that is written, with what must be asked before that.
+// A Destination is the store that is written, and the checks to make before changing
+// it.
 type Destination interface {
 	Root() store.Dir
 	// CheckConditions says why conditional writes cannot be trusted, if they cannot.
@@ -65,7 +66,8 @@ type run struct {
 	dest   Destination
 	root   store.Dir
 	report Report
-	// targets are by the path that rows give, and announced is what headers say of it.
+	// targets has the open arrays, and announced what the streams' headers say of them.
+	// Both are keyed by the path in the rows.
 	targets   map[string]*target
 	announced map[string]rows.Array
 	fragments *fragmentStore
@@ -211,7 +213,8 @@ func (r *run) awaitAll(ctx context.Context) {
 	}
 }
 
-// target opens the array of a row, which may have no values.
+// target returns the array that a row goes to, and opens it on first use. The row may
+// have only a path.
 func (r *run) target(ctx context.Context, first row) (t *target, err error) {
 	t = r.targets[first.path]
 	if t != nil {
@@ -237,7 +240,8 @@ func (r *run) target(ctx context.Context, first row) (t *target, err error) {
 	return t, err
 }
 
-// finish sees to the arrays that had no rows, and shows the new ones to readers.
+// finish opens the announced arrays that had no rows, so that they are created too.
+// With Finish it then publishes the metadata of the new arrays.
 func (r *run) finish(ctx context.Context) error {
 	if r.Start || r.Finish {
 		for _, path := range slices.Sorted(maps.Keys(r.announced)) {

@@ -27,13 +27,15 @@ type array struct {
 	node           *catalog.Node // of the source, with its attributes as they are stored
 	source, target *meta.Array
 	window         grid.Box // of the source
-	// sourceChunks and chunks are the innermost.
+	// sourceChunks and chunks are the innermost chunk shapes of the source and the target.
 	sourceChunks, chunks []int64
 	// The layouts are nil without shards.
 	sourceLayout, layout *shardcodec.Layout
-	// moved is set if stored bytes are kept. It reads them.
+	// moved is set if stored chunks are copied without being encoded again. It is the
+	// codec chain that decodes them.
 	moved *codec.Chain
-	// sameFill is set if a chunk that the source lacks may be absent.
+	// sameFill is set if the fill value keeps its meaning, so that a chunk that the source
+	// lacks may be absent from the target too.
 	sameFill bool
 }
 
@@ -109,16 +111,17 @@ func (a *array) aligned() bool {
 }
 
 func (p *planner) chooseCodecs(a *array) error {
-	var whole error // if shards cannot be taken apart
+	var layoutErr error // set if the source's shards cannot be taken apart
 	own := encodingOf(a.source, a.source.Codecs)
-	a.sourceLayout, whole = shards.LayoutOf(a.source)
+	a.sourceLayout, layoutErr = shards.LayoutOf(a.source)
 	if a.sourceLayout != nil {
 		own = encodingOf(a.source, a.sourceLayout.Codecs)
 	}
 	wanted, _ := compressor.Parse(p.Codec) // checked before
-	// Other readers can decode neither narrow characters, which only the chunks would
-	// show, nor a shuffle with bytes left over.
-	movable := whole == nil && a.aligned() && !codec.MayBeNarrow(a.source.Format, a.source.Type) && own.raggedShuffle() < 0
+	// Two kinds of chunk are encoded again because other readers cannot decode them: those
+	// that may hold narrow characters, which the metadata does not reveal, and those with
+	// a shuffle that leaves bytes over.
+	movable := layoutErr == nil && a.aligned() && !codec.MayBeNarrow(a.source.Format, a.source.Type) && own.raggedShuffle() < 0
 	if kept := *a.target; movable && (p.Codec == "" || own.uses(wanted)) && own.keep(&kept, a.source.NoCompressor) {
 		chain, err := codec.NewChain(codec.Spec{Format: kept.Format, Codecs: kept.Codecs, Type: kept.Type, Shape: a.chunks, Fill: kept.Fill})
 		if err == nil && (a.sameFill || canFill(chain, a)) {
@@ -135,7 +138,7 @@ func (p *planner) chooseCodecs(a *array) error {
 	after := wanted.Codecs(p.format, a.target.Type.Size)
 	if p.Codec == "" {
 		var dropped string
-		if whole != nil { // its compressor is buried in the sharding codec
+		if layoutErr != nil { // its compressor is buried in the sharding codec
 			own.onBytes = append(own.onBytes, meta.Codec{Name: "zstd"})
 		}
 		after, dropped = own.rewritten(a.target)

@@ -13,10 +13,11 @@ const (
 	// mostDecodes is how often a chunk may be decoded, on average, before going
 	// through a temporary store is quicker.
 	mostDecodes = 3
-	// fewDecodes is as good as once.
+	// fewDecodes is close enough to decoding each chunk once that a larger block would
+	// gain little.
 	fewDecodes = 1.1
-	// A block has leastBlockBytes or leastBlockCells, so that its requests are
-	// worth their while.
+	// A block is grown until it has leastBlockBytes or leastBlockCells, so that the cost
+	// of each request is spread over enough data.
 	leastBlockBytes, leastBlockCells = 2 << 20, 256
 )
 
@@ -52,7 +53,9 @@ func (j *job) chooseBlocking() blocking {
 	return best
 }
 
-// grow returns a multiple of unit, within limit and room, that decodes little twice.
+// grow returns a block shape that is a multiple of unit, is no longer than limit and
+// takes at most room bytes. It lengthens the axes that save the most repeated decoding
+// of source chunks for the memory that they add.
 func (j *job) grow(unit, limit []int64, room int64) []int64 {
 	block := slices.Clone(unit)
 	with := func(axis int, length int64) []int64 {

@@ -9,7 +9,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// An encoding is a codec list taken apart.
+// An encoding is a codec list split into its filters, its byte order and the codecs
+// that work on bytes.
 type encoding struct {
 	format int
 	dtype  meta.DataType
@@ -54,8 +55,8 @@ func (e encoding) raggedShuffle() int {
 	return -1
 }
 
-// uses reports whether chunks are compressed with c and nothing more is done to
-// them than moving their bytes about.
+// uses reports whether chunks are compressed with c, and otherwise at most transposed
+// or byte-swapped.
 func (e encoding) uses(c compressor.Setting) bool {
 	if slices.ContainsFunc(e.filters, func(f meta.Codec) bool { return f.Name != "transpose" }) || len(e.onBytes) > 1 {
 		return false
@@ -154,9 +155,10 @@ func (e encoding) respell(c meta.Codec, format int) (_ meta.Codec, ok bool) {
 	return meta.Codec{Name: compressor.BareName(c), Config: config}, c.Name != "crc32c"
 }
 
-// rewritten returns the codecs to put after the serializer of target when chunks
-// are encoded anew, and the names of those that are left out. Filters are, since
-// many lose precision each time. What cannot be written gives way to zstd.
+// rewritten returns the codecs to put after the serializer of target when chunks are
+// encoded anew, and the names of those that are left out. Filters are always left out,
+// since many lose precision each time. A compressor that cannot be written is replaced
+// by zstd.
 func (e encoding) rewritten(target *meta.Array) (codecs []meta.Codec, dropped string) {
 	var names []string
 	for _, filter := range e.filters {

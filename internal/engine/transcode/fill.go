@@ -14,9 +14,9 @@ import (
 // fillSlack allows for the headers of any codec.
 const fillSlack = 256
 
-// A fillTest recognises the stored bytes of a chunk that holds only the target's
-// fill value. Encoders differ, so a chunk that is about as small as such a one
-// is decoded, unless it is byte for byte one that is known.
+// A fillTest recognises the stored bytes of a chunk that holds only the target's fill
+// value. Encoders differ, so comparing bytes is not enough: any chunk that is small
+// enough is decoded, unless it equals one already known to be fill.
 type fillTest struct {
 	*array
 	// ours is what our encoder makes of the fill value, if it can.
@@ -28,7 +28,8 @@ type fillTest struct {
 	decoded []byte
 }
 
-// newFillTest returns nil if such chunks must be stored, or are too large to look at.
+// newFillTest returns nil if chunks of fill values must be stored, or if chunks are
+// too large to inspect.
 func (j *job) newFillTest() *fillTest {
 	size := j.bytes(grid.Product(j.chunks...))
 	if j.target.NullFill || size > j.batchSize() {

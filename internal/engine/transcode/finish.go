@@ -40,7 +40,8 @@ func (p *Plan) VerifyMetadata(ctx context.Context, dest store.Dir) error {
 	})
 }
 
-// eachDocument visits the metadata in an order in which nothing looks whole too early.
+// eachDocument visits the target's metadata documents, the root's last, so that the
+// store does not open before all the others exist.
 func (p *Plan) eachDocument(ctx context.Context, visit func(ctx context.Context, key string, document []byte) error) error {
 	visitNode := func(ctx context.Context, at string) error {
 		documents, err := p.nodes[at].Documents()

@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// uploadMemory is the most that an object store holds of one object on its way.
+	// uploadMemory is the most memory that uploading one object takes.
 	uploadMemory = 40 << 20
-	// extentMemory is what it takes to know where a chunk is.
+	// extentMemory is the memory for recording where one chunk is stored.
 	extentMemory = 256
 )
 

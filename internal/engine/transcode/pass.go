@@ -21,7 +21,7 @@ type block struct {
 	last    tile // in the temporary store
 }
 
-// An output is an object on its way.
+// An output is an object of the target that is being written.
 type output struct {
 	cell   []int64
 	blocks atomic.Int64 // still to come
@@ -59,13 +59,15 @@ func (p *pass) blockMemory() int64 {
 	return p.clipped(p.block) + p.values.ReadOnceRoom() + p.extra
 }
 
-// reserve takes memory from the budget. It never asks for what a [engine.Writer]
-// may be holding, which is let go only when further blocks come.
+// reserve takes memory from the budget, but never more than half of it. An
+// [engine.Writer] may be holding the rest until further blocks arrive, so asking for
+// more could deadlock.
 func (j *job) reserve(ctx context.Context, size int64) (release func(), err error) {
 	return j.Cache.Reserve(ctx, min(size, j.Cache.Size()/2))
 }
 
-// borrow returns values of any content for a box, and a function that ends their use.
+// borrow returns an uninitialised buffer for the values of a box, and a function that
+// gives it back.
 func (p *pass) borrow(box grid.Box) (_ engine.Values, release func()) {
 	if p.target.Type.Variable() {
 		return engine.Values{Elements: make([][]byte, box.Len())}, func() {}

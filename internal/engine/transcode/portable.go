@@ -10,8 +10,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// This file has what zarr-python and xarray would refuse, or read with another
-// meaning, although the specifications allow it.
+// This file keeps conversions from writing what the specifications allow, but
+// zarr-python or xarray would refuse or read with another meaning.
 
 // filterWorksInV3 reports whether zarr-python applies a filter of numcodecs to a
 // v3 array of that type as it would to a v2 array.
@@ -70,7 +70,8 @@ func (e encoding) checkValuesAreCertain() error {
 // checkMissingIsKept refuses an array whose missing elements would become data.
 func checkMissingIsKept(source, target *meta.Array) error {
 	isBytes := source.Type.Kind == meta.FixedBytes || source.Type.Kind == meta.VarBytes
-	// Without dimension names xarray cannot open it, and to others a fill value is only that.
+	// Only xarray reads a v2 fill value as "missing", and it cannot open an array without
+	// dimension names.
 	marksMissing := source.Format == 2 && !source.NullFill && target.DimensionNames != nil
 	if isBytes && marksMissing && target.Format == 3 && len(bytes.Trim(source.Fill, "\x00")) > 0 {
 		return errors.New("its fill value marks missing byte strings, which no attribute of Zarr v3 can do; convert it to Zarr v2, or leave it out")

@@ -55,7 +55,8 @@ func (j *job) owns(cell []int64) bool {
 // checkNoneNewer returns the source's objects that the share needs, or
 // [store.ErrChanged] if one is newer than the interrupted run.
 func (j *job) checkNoneNewer(ctx context.Context) (set, error) {
-	// While the array was away, its chunks will have been taken for absent.
+	// If the array was moved away and back during the run, its chunks may have been taken
+	// for absent.
 	if moved, err := lastMove(ctx, j.root, j.path); err != nil {
 		return nil, store.Required(err)
 	} else if moved.After(j.Begun) {
@@ -89,7 +90,8 @@ func (j *job) checkNoneNewer(ctx context.Context) (set, error) {
 	return held, nil
 }
 
-// changedAfter also sees through "cp -p" and rsync, which put a file's time back.
+// changedAfter reports whether a file changed after then. It checks the change time
+// too, since "cp -p" and rsync restore the modification time.
 func changedAfter(file store.File, then time.Time) bool {
 	info := file.Info()
 	return info.ModTime.After(then) || info.ChangeTime.After(then)
@@ -147,7 +149,8 @@ func (j *job) gaps(box grid.Box, held set) iter.Seq[grid.Box] {
 	}
 }
 
-// isSourceFill looks at one part of the values of a box.
+// isSourceFill reports whether values, which span box, hold only the source's fill
+// value within part.
 func (j *job) isSourceFill(values engine.Values, box, part grid.Box) bool {
 	if size := j.target.Type.Size; size > 0 {
 		if part.Len() == box.Len() {

@@ -19,9 +19,10 @@ import (
 const (
 	// maxRequests is how many small requests are in flight at most.
 	maxRequests = 32
-	// ttl is long, because a run wants one version of each shard, not the latest.
+	// ttl is long, so that each shard is read in one version and not looked up again.
 	ttl = 24 * time.Hour
-	// smallArraysAtOnce arrays are converted together if the budget hardly notices.
+	// smallArraysAtOnce is how many arrays are converted together, if each takes only a
+	// small part of the budget.
 	smallArraysAtOnce = 8
 )
 
@@ -39,8 +40,8 @@ type Run struct {
 	// Begun, unless zero, is when an interrupted run began. The objects that it
 	// left are kept, except those of an array whose source has changed since.
 	Begun time.Time
-	// Progress, if not nil, hears from any goroutine of each step's share of
-	// the Bytes in [Plan.Estimate].
+	// Progress, if not nil, is called from any goroutine with the bytes just done. They
+	// add up to the Bytes in [Plan.Estimate].
 	Progress func(bytes int64)
 }
 
@@ -54,8 +55,8 @@ type job struct {
 	// share is boxes in the grid of objects.
 	share []grid.Box
 
-	// present, unless nil, has the source's objects. kept has those of the target
-	// that are done.
+	// present, unless nil, has the objects that exist in the source. kept has the target's
+	// objects that an interrupted run wrote and that are still valid.
 	present, kept set
 	done          atomic.Int64
 }
@@ -68,7 +69,8 @@ func (p *Plan) jobs(run Run) ([]*job, error) {
 	var jobs []*job
 	for i, a := range p.arrays {
 		objects := a.target.Grid().Indices()
-		// Taking turns spreads the arrays that have fewer objects than there are parts.
+		// Rotating the parts for each array spreads the work of arrays that have fewer objects
+		// than there are parts.
 		turn := (uint64(run.Part) + uint64(i)) % uint64(run.Parts)
 		bound := func(turn uint64) int64 {
 			high, low := bits.Mul64(uint64(objects.Len()), turn)

@@ -49,8 +49,9 @@ func (j *job) sourceObjects(objects grid.Box) grid.Box {
 	return j.source.Grid().Chunks(j.elements(objects).Shift(j.window.Start))
 }
 
-// findPresent lists a source whose grid is large, in the hope that it is mostly
-// empty, and gives up before that costs as much as the work that it could save.
+// findPresent lists the objects of a source with a large grid, so that a sparse array
+// needs no request for each absent one. It gives up, leaving present nil, before the
+// listing costs as much as it could save.
 func (j *job) findPresent(ctx context.Context) error {
 	var room int64
 	for _, objects := range j.share {

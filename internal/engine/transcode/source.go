@@ -15,9 +15,9 @@ import (
 // ErrSourceChanged says that what was written may not be what the source held.
 var ErrSourceChanged = errors.New("the source changed while it was being converted")
 
-// A Snapshot tells the arrays of a source from others that take their place. The
-// chunks of an array that is gone look like absent ones, and those of its
-// successor like its own, so reading and verifying notice neither.
+// A Snapshot detects that an array of the source was removed or replaced during a
+// conversion. Reading and verifying cannot: the chunks of a removed array look like
+// absent chunks, and those of a replacement look like the original's.
 type Snapshot struct {
 	plan   *Plan
 	arrays []arrayState // in the order of the plan's

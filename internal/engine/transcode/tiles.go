@@ -20,8 +20,9 @@ const maxTiledBlocks = 1 << 16
 // A tileStore is a temporary store that turns slabs of the source into blocks of the
 // target. It holds a tile for each box that a slab and a block have in common.
 //
-// A tile is the place of its block's previous tile, then its box, then its values.
-// So memory is needed for each block, but not for each tile.
+// Each tile holds the location of its block's previous tile, then its box, then its
+// values. The tiles of a block are thus a linked list in the file, and memory is
+// needed for each block but not for each tile.
 type tileStore struct {
 	*pass
 	file *cache.Scratch

@@ -21,7 +21,8 @@ func Run(command *exec.Cmd) (status int, err error) {
 	signal.Notify(signals, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2)
 	defer signal.Stop(signals)
 
-	// The child inherits from the thread that starts it, and watches it for death.
+	// The child inherits its capabilities from the thread that starts it, and gets its
+	// parent-death signal when that thread ends. So stay on one thread.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr

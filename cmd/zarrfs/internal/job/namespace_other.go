@@ -7,10 +7,10 @@ import (
 	"os/exec"
 )
 
-// InNamespace is false, as only Linux has them.
+// InNamespace returns false, since only Linux has user namespaces.
 func InNamespace() bool { return false }
 
-// RunInNamespace fails, as only Linux has them.
+// RunInNamespace fails, since only Linux has user namespaces.
 func RunInNamespace() (int, error) { return 1, errors.ErrUnsupported }
 
 func tieToThread(*exec.Cmd) {}

@@ -2,15 +2,15 @@ package rows
 
 import "io"
 
-// A lagging writer gathers small writes, and always holds a byte back. Arrow's
-// readers take an end between two messages for the end of the stream, and this
-// way not even a kill leaves one.
-type lagging struct {
+// A holdbackWriter buffers small writes, and always holds the last byte back until
+// flush. Arrow's readers accept input that ends between two messages as a complete
+// stream. This way the output ends inside a message even if the process is killed.
+type holdbackWriter struct {
 	w    io.Writer
 	held []byte
 }
 
-func (l *lagging) Write(p []byte) (int, error) {
+func (l *holdbackWriter) Write(p []byte) (int, error) {
 	const worthAWrite = 64 << 10
 	if len(p) >= worthAWrite { // so it lies inside a message's header or body
 		if err := l.flush(); err != nil {
@@ -30,7 +30,7 @@ func (l *lagging) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-func (l *lagging) flush() error {
+func (l *holdbackWriter) flush() error {
 	_, err := l.w.Write(l.held)
 	l.held = l.held[:0]
 	return err
