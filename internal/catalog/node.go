@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -41,12 +42,25 @@ func Read(ctx context.Context, dir store.Dir) (*Node, error) {
 			return nil, err
 		}
 		if file != nil {
-			n.Key, n.File = key, file
+			n.Key, n.File = key, withoutForeignValues(ctx, dir, key, file)
 			n.keep(text)
 			return n, n.parse(ctx, dir, text)
 		}
 	}
 	return n, nil
+}
+
+// withoutForeignValues hides the values that the metadata file of a generated array
+// carries, unless dir leads to that array through routers alone. A wrapper from
+// another module is no router, and may serve other chunks beside the same file.
+func withoutForeignValues(ctx context.Context, dir store.Dir, key string, file store.File) store.File {
+	if _, carriesValues := file.(interface{ Arrangement() string }); !carriesValues {
+		return file
+	}
+	if _, _, err := vfs.Owner(ctx, dir, key); errors.Is(err, vfs.ErrGenerated) {
+		return file
+	}
+	return struct{ store.File }{file}
 }
 
 // load returns a nil file for an absent key, and no text for an oversized one.

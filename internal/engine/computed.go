@@ -16,8 +16,8 @@ import (
 // Computed is the metadata file of an array whose values are made in this process.
 // [OpenNode] takes them from it, so that no chunk is encoded only to be decoded.
 //
-// A tree that passes the file on unchanged passes its values on. If it wraps the file,
-// the chunk files are read instead, so a tree that serves other chunks must wrap it.
+// The catalog hides them where a wrapper from another module stands between. One of
+// ours that serves other chunks must wrap the file itself, as composite.Split does.
 type Computed interface {
 	Arranged
 	// CurrentValues returns the values as they are now, or nil if they are gone. The

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/source/backend"
@@ -28,10 +29,6 @@ type Writing struct {
 
 // growthInChunks is how long an axis is taken to be while it is empty.
 const growthInChunks = 1024
-
-// deleteGrace is how long an emptied shard in a bucket may take to be deleted. It is
-// far longer than three requests take.
-const deleteGrace = 3 * time.Second
 
 func (w *Writing) shardShape(path string, array *meta.Array) ([]int64, error) {
 	shape, err := w.Shards.ShardShape(path, array.Shape, array.Chunks)
@@ -76,7 +73,7 @@ func (t *Tree) startStage(ctx context.Context, known []*knownJournal) error {
 	}
 	var grace time.Duration
 	if slices.ContainsFunc(t.Source.Locations, isBucket) {
-		grace = deleteGrace
+		grace = shards.DefaultDeleteGrace
 	}
 	var inherited []string
 	for _, k := range t.inherited(known) {

@@ -17,6 +17,9 @@ type Router interface {
 	Route(ctx context.Context, key string) (store.Dir, string, error)
 }
 
+// ErrGenerated is how Route refuses the keys of an array that is made in this process.
+var ErrGenerated = fmt.Errorf("it belongs to a generated array: %w", store.ErrReadOnly)
+
 // Routed is [Forward] for a wrapper with a Route of its own, which Put and Delete
 // then follow.
 type Routed struct {

@@ -43,15 +43,6 @@ func (d Documents) Version() (version string) {
 	return version
 }
 
-// IsDocument reports whether either Zarr format keeps metadata under that name.
-func IsDocument(name string) bool {
-	switch name {
-	case meta.V3Key, meta.V2ArrayKey, meta.V2GroupKey, meta.V2AttributesKey, meta.V2ConsolidatedKey:
-		return true
-	}
-	return false
-}
-
 // NameAxes gives every axis a name, as _ARRAY_DIMENSIONS must. One that is made
 // up follows from the length, so that no name has two lengths in a group.
 func NameAxes(given []string, shape []int64) []string {

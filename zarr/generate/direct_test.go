@@ -6,6 +6,7 @@ import (
 	"errors"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/testenv"
@@ -29,6 +30,11 @@ func (c *chunkCounter) Lookup(ctx context.Context, name string) (store.Node, err
 		c.lookups.Add(1)
 	}
 	return c.Dir.Lookup(ctx, name)
+}
+
+// Route makes the counter one of our own wrappers, which do not hide an array's values.
+func (c *chunkCounter) Route(_ context.Context, key string) (store.Dir, string, error) {
+	return c.Dir, key, nil
 }
 
 func generated(t *testing.T, array generate.Array) (*generate.Store, zarr.Options) {
@@ -118,5 +124,33 @@ func TestAnOpenArrayFollowsItsReplacementWhileThatFits(t *testing.T) {
 		if c.want == "" && !errors.Is(err, store.ErrChanged) || c.want != "" && (err != nil || string(got) != c.want) {
 			t.Errorf("replaced by %v: got %q and %v", c.data, got, err)
 		}
+	}
+}
+
+// A patched tree is a wrapper as another module would write it, with one chunk replaced.
+type patched struct{ store.Dir }
+
+func (p patched) Lookup(ctx context.Context, name string) (store.Node, error) {
+	if name == "1" {
+		return store.Bytes([]byte{8, 9}, time.Time{}), nil
+	}
+	node, err := p.Dir.Lookup(ctx, name)
+	if dir, isDir := node.(store.Dir); isDir {
+		return patched{dir}, nil
+	}
+	return node, err
+}
+
+func TestAnOutsideWrapperIsNotBypassed(t *testing.T) {
+	budget := cache.New(cache.Options{})
+	defer budget.Close()
+	dataset := generate.New(generate.Options{Cache: budget})
+	defer dataset.Close()
+	testenv.Check(t, dataset.Add(t.Context(), generate.Array{Path: "a", Dimensions: x, Chunks: []int64{2}, Data: []uint8{1, 2, 3, 4}}))
+	array, err := zarr.Open(t.Context(), patched{dataset}, "a", zarr.Options{Cache: budget})
+	testenv.Check(t, err)
+	got := make([]byte, 4)
+	if err := array.Read(t.Context(), got, grid.Whole(array.Shape())); err != nil || !bytes.Equal(got, []byte{1, 2, 8, 9}) {
+		t.Errorf("got %v, %v", got, err)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/internal/virtual/overlay"
 	"github.com/zarrfs/zarrfs/store"
@@ -205,4 +206,13 @@ func (s *Store) Fetch(ctx context.Context, key string, r store.Range) (store.Fil
 // Describe implements [store.Describer].
 func (s *Store) Describe(ctx context.Context) (store.Description, error) {
 	return store.Describe(ctx, s.root)
+}
+
+// Route tells zarrfs which keys belong to generated arrays, whose values it then
+// takes without making chunk files. It refuses every key, since none can be written.
+func (s *Store) Route(ctx context.Context, key string) (store.Dir, string, error) {
+	if _, _, err := vfs.Owner(ctx, s.root, key); err != nil {
+		return nil, "", err
+	}
+	return nil, "", fmt.Errorf("%s: %w", key, store.ErrReadOnly)
 }

@@ -144,11 +144,12 @@ func (p *planner) findFiles(ctx context.Context, found map[string]catalog.Found)
 			case entry.Name == "OME" && entry.IsDir && !isNode && len(p.Slices) == 0:
 				// Older releases of bioformats2raw put the XML in a folder that is no group.
 				_, err := store.Stat(ctx, p.plan.source, store.Join(key, omeXML))
-				if errors.Is(err, store.ErrNotFound) {
+				switch {
+				case errors.Is(err, store.ErrNotFound):
 					left = append(left, key)
-				} else if err != nil {
+				case err != nil:
 					return err
-				} else {
+				default:
 					p.plan.files = append(p.plan.files, store.Join(key, omeXML))
 				}
 			case !isNode && !strings.HasPrefix(entry.Name, ".") && !meta.IsDocument(entry.Name):

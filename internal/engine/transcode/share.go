@@ -63,11 +63,12 @@ func (j *job) findPresent(ctx context.Context) error {
 	present, counts, room := set{}, j.sourceGrid(), min(room/2, mostListed)
 	for stored, err := range catalog.StoredKeys(ctx, j.dir, j.source) {
 		room--
-		if room < 0 || errors.Is(err, store.ErrUnlistable) {
+		switch {
+		case room < 0 || errors.Is(err, store.ErrUnlistable):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if stored.Index != nil {
+		case stored.Index != nil:
 			present.add(grid.Ravel(stored.Index, counts))
 		}
 	}

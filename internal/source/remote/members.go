@@ -89,7 +89,7 @@ func (d *dir) unlistedMembers(ctx context.Context, o *outline, listing *serverLi
 // short.
 func (d *dir) checkListsDocument(ctx context.Context, o *outline, listing *serverListing) error {
 	if listing.incomplete != nil || listing.names[meta.V3Key] || !slices.Contains(o.documents, meta.V3Key) {
-		return nil
+		return nil //nolint:nilerr // there is nothing left to find out
 	}
 	found, err := isPresent(store.Stat(ctx, d.Dir, meta.V3Key)) // the outline may be older than the page
 	if found {

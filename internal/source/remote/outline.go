@@ -133,7 +133,7 @@ func (d *dir) exists(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	if len(o.documents) > 0 || o.refusal != nil {
-		return true, nil
+		return true, nil //nolint:nilerr // a refusal counts
 	}
 	for _, name := range o.namedChildren() {
 		if found, err := d.child(name).exists(ctx); found || err != nil {

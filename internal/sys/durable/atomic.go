@@ -41,7 +41,7 @@ func Fill(file *os.File, fill func(*os.File) error) error {
 	return cmp.Or(err, file.Close())
 }
 
-// Rename, unlike [os.Rename], replaces an empty directory, and needs no stat.
+// Rename renames a file or directory. Unlike [os.Rename], it replaces an empty directory, and needs no stat.
 func Rename(from, to string) error {
 	err := syscall.Rename(from, to)
 	for errors.Is(err, syscall.EINTR) {

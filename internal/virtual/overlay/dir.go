@@ -124,7 +124,7 @@ func (d *dir) Describe(ctx context.Context) (store.Description, error) {
 // Route leaves writes to the base, except for those within added arrays.
 func (d *dir) Route(_ context.Context, key string) (store.Dir, string, error) {
 	if whole := store.Join(d.key, key); d.overlay.inArray(whole) {
-		return nil, "", fmt.Errorf("%s belongs to a generated array: %w", whole, store.ErrReadOnly)
+		return nil, "", fmt.Errorf("%s: %w", whole, vfs.ErrGenerated)
 	}
 	return d.Dir, key, nil
 }
