@@ -19,7 +19,7 @@ func calledByUmount(args []string) bool {
 }
 
 // helpUmount stores what is staged, and then leaves the unmounting to umount(8).
-// So umount and systemd wait for a writable mount, rather than find it busy.
+// So systemd and `umount -c` wait for a writable mount, rather than find it busy.
 // It returns only if it cannot run umount.
 func helpUmount(ctx context.Context, args []string) error {
 	if !slices.Contains(args, "-l") && !slices.Contains(args, "-f") && mount.IsWritable(args[0]) {

@@ -34,6 +34,7 @@ def main():
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
             "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+            "RAY_worker_niceness": "0",  # at Ray's 15, other tests starve its actors until calls time out
             "SPARK_LOCAL_IP": "127.0.0.1",
             "SPARK_HOME": str(Path(find_spec("pyspark").origin).parent),
             "PYSPARK_PYTHON": sys.executable,

@@ -86,7 +86,8 @@ func testDeb(t *testing.T, deb string) {
 		head -c 3 "$2/a/c/0"; echo
 		mkdir "$3/store" "$3/mnt"; zarrfs mount --rw --shards 4 "$3/store" "$3/mnt"
 		mkdir "$3/mnt/a"; echo "$4" > "$3/mnt/a/zarr.json"; mkdir -p "$3/mnt/a/c"; echo staged > "$3/mnt/a/c/1"
-		umount "$3/mnt" || { zarrfs unmount "$3/mnt"; false; }; grep -q staged "$3/store/a/c/0"
+		# This is how systemd unmounts. Without -c, util-linux does not learn the subtype, and finds no helper.
+		umount -c "$3/mnt" || { zarrfs unmount "$3/mnt"; false; }; grep -q staged "$3/store/a/c/0"
 		MANWIDTH=200 man zarrfs | grep -e 'zarrfs convert' -e --view
 		zsh -n /usr/share/zsh/vendor-completions/_zarrfs
 		. /usr/share/bash-completion/completions/zarrfs
