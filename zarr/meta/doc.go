@@ -15,6 +15,9 @@ const (
 	MaxNesting = 128
 	// MaxKeys is how many keys one JSON object may have.
 	MaxKeys = 1 << 20
+	// MaxAttributesSize is the size in bytes of the largest attributes of one node that
+	// are encoded anew, which takes several times their size in memory.
+	MaxAttributesSize = 64 << 20
 	// MaxRank is the largest number of dimensions.
 	MaxRank = 32
 	// MaxElementSize is the size in bytes of the largest fixed-size element.

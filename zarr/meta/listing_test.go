@@ -3,6 +3,7 @@ package meta_test
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -59,4 +60,14 @@ func TestAddingKeepsListedGroupsAndSiblingsTogether(t *testing.T) {
 	if _, changed, err := meta.AddConsolidated(plain, 3, map[string]meta.Node{"b": array}); changed || err != nil {
 		t.Errorf("a group without a list: %t, %v", changed, err)
 	}
+}
+
+func TestHugeAttributesAreNotEncoded(t *testing.T) {
+	var attributes meta.Object
+	text := meta.Marshal(strings.Repeat("x", 1<<20))
+	for i := range meta.MaxAttributesSize >> 20 {
+		attributes.Set(strconv.Itoa(i), text)
+	}
+	_, err := meta.Node{Group: &meta.Group{Format: 3, Attributes: attributes}}.Documents()
+	testenv.WantFailure(t, err, "more than the limit of 64")
 }

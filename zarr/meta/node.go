@@ -169,7 +169,20 @@ func EncodeDocument(document Object, format int) []byte {
 	return document.JSON()
 }
 
+// CheckAttributesSize refuses attributes that are larger than [MaxAttributesSize].
+func CheckAttributesSize(attributes Object) error {
+	if size := attributes.TextSize(); size > MaxAttributesSize {
+		return fmt.Errorf("the attributes have %d MiB, more than the limit of %d; store such data as an array", size>>20, MaxAttributesSize>>20)
+	}
+	return nil
+}
+
 func (n Node) objects() (map[string]Object, error) {
+	if n.Array != nil || n.Group != nil {
+		if err := CheckAttributesSize(n.Attributes()); err != nil {
+			return nil, err
+		}
+	}
 	if a := n.Array; a != nil {
 		if err := cmp.Or(a.Unsupported, a.checkEncodable()); err != nil {
 			return nil, err

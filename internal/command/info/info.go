@@ -96,6 +96,10 @@ func (n *Node) describe(found *catalog.Node) {
 		return
 	}
 	n.Format, n.Attributes = found.Format(), found.Attributes()
+	if err := meta.CheckAttributesSize(n.Attributes); err != nil {
+		n.Attributes = meta.Object{}
+		n.Notes = append(n.Notes, "its attributes are not shown: "+err.Error())
+	}
 }
 
 func describeArray(array *meta.Array) *Array {

@@ -22,8 +22,12 @@ import (
 // dimension names, which xarray cannot open, keeps its fill value unless it has
 // that attribute.
 //
-// The error is for a data type that the format cannot express.
+// The error is for a data type that the format cannot express, or for attributes
+// that are too large.
 func Array(source *meta.Array, format int) (*meta.Array, error) {
+	if err := meta.CheckAttributesSize(source.Attributes); err != nil {
+		return nil, err
+	}
 	if source.Unsupported != nil {
 		return nil, source.Unsupported
 	}

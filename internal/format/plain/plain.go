@@ -60,6 +60,9 @@ func buildJSON(ctx context.Context, a *filemap.Array) (*filemap.Map, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := meta.CheckAttributesSize(attributes); err != nil {
+		return nil, err
+	}
 	var document meta.Object
 	document.Set("shape", a.Shape())
 	document.Set("dtype", a.Type().String())
