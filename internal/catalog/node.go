@@ -165,7 +165,9 @@ func (n *Node) Cost() int64 {
 	}
 	for _, known := range n.seen {
 		if known.file != nil && n.Invalid == nil {
-			cost += known.file.Info().Size * 3 / 2
+			// Values refer to the document's text, so parsing adds little to a large one.
+			size := known.file.Info().Size
+			cost += size + min(size/2, 64<<10)
 		}
 	}
 	return cost
