@@ -20,12 +20,21 @@ import (
 // source was /tmp/v1/source and had files of this time.
 var version1Time = time.Unix(1700000000, 0)
 
+// version1EmptyDirs belong to the fixture too, but git keeps no empty directory.
+var version1EmptyDirs = []string{
+	"convert/.zarrfs/partial", "copy/.zarrfs/partial", "copy.zip.unfinished/partial", "shared/.zarrfs/partial",
+	"shared/.zarrfs/run/partial-4c34444545485733585255515a4d475243564a33454a5132594c",
+}
+
 // unpackVersion1 makes a copy of the fixture the working directory. A marker has a
 // digest of the source's path, which is the one thing that is changed.
 func unpackVersion1(t *testing.T) {
 	dir := testenv.Must(filepath.EvalSymlinks(t.TempDir()))
 	testenv.Check(t, os.CopyFS(dir, os.DirFS("testdata/version1")))
 	t.Chdir(dir)
+	for _, empty := range version1EmptyDirs {
+		testenv.Check(t, os.Mkdir(empty, 0o777))
+	}
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	t.Setenv("GOMEMLIMIT", "off")
 	digest := func(path string) []byte {

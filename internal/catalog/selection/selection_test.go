@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/zarrtest"
 )
@@ -92,7 +93,7 @@ func TestErrorsSayWhatThereIs(t *testing.T) {
 		`2 lengths, but the array "time" has 1 dimensions`: {Arrays: list{"t*"}, Chunks: list{"1,1"}, StrictRank: true},
 		"no array has more than 2 dimensions":              {Chunks: list{"1,1,1"}},
 	} {
-		if _, err := describe(t, climate(), flags); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := describe(t, climate(), flags); err == nil || !strings.Contains(option.FlagText(err), want) {
 			t.Errorf("%+v:\n got %v\nwant %s", flags, err, want)
 		}
 	}
