@@ -107,7 +107,7 @@ func (b *splitBase) Put(ctx context.Context, key string, c store.Condition, writ
 	if err == nil {
 		err = store.PutBytes(ctx, b.Dir, key, c, text.Bytes())
 	}
-	array.opener.Cache.Forget(array)
+	array.catalog.Forget(array, "")
 	if err != nil || before.Array != nil && sameParts(before.Array, node.Array, array.dims) {
 		return err
 	}
