@@ -136,7 +136,10 @@ func TestStagedChangesKeepAMountBusyExceptWhileItIsUnmounted(t *testing.T) {
 		} {
 			step.do()
 			synctest.Wait()
-			if busy := m.busy.held != nil; busy != step.busy {
+			m.busy.mu.Lock()
+			busy := m.busy.held != nil
+			m.busy.mu.Unlock()
+			if busy != step.busy {
 				t.Errorf("after %s, busy is %t", step.what, busy)
 			}
 		}

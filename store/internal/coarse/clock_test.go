@@ -63,6 +63,7 @@ func TestFileWrittenOnceKeepsItsVersionAndIsReadAtOnce(t *testing.T) {
 			t.Errorf("%+v after %v", info, time.Since(f.stamp))
 		}
 		time.Sleep(2 * time.Second)
+		synctest.Wait() // for the timer that ends the tick
 		f.reads = 0
 		expectByte(t, young, 2, "c", nil)
 		if !young.Info().TrustedFrom.IsZero() || f.lookup(t) != store.File(f) || f.reads != 1 || len(f.clock.records) > 0 {
