@@ -69,7 +69,7 @@ func validate(text []byte) error {
 	if len(text) > MaxDocumentSize {
 		return fmt.Errorf("the document is larger than the limit of %d MiB", MaxDocumentSize>>20)
 	}
-	strict, cloned, depth := text, false, 0
+	depth, hasNonFinite := 0, false
 	var keys [MaxNesting + 1]int // of the object that is open at each depth
 	for offset, token := range tokens(text) {
 		depth = max(depth+depthChange(token[0]), 0)
@@ -89,15 +89,21 @@ func validate(text []byte) error {
 		if !utf8.Valid(token) {
 			return fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", lineAt(text, offset))
 		}
+		hasNonFinite = hasNonFinite || isNonFinite(token)
+	}
+	if hasNonFinite && isWellFormed(text) || !hasNonFinite && json.Valid(text) {
+		return nil
+	}
+	return syntaxError(text)
+}
+
+// syntaxError has encoding/json explain what is wrong with text.
+func syntaxError(text []byte) error {
+	strict := bytes.Clone(text)
+	for offset, token := range tokens(text) {
 		if isNonFinite(token) {
-			if !cloned {
-				strict, cloned = bytes.Clone(text), true
-			}
 			copy(strict[offset:], "0        "[:len(token)])
 		}
-	}
-	if json.Valid(strict) {
-		return nil
 	}
 	err := json.Unmarshal(strict, new(json.RawMessage))
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
