@@ -8,9 +8,16 @@ import (
 )
 
 func TestParseShare(t *testing.T) {
-	for text, want := range map[string]Share{"0/1": {0, 1}, "7/8": {7, 8}, " 2 / 3 ": {2, 3}} {
-		if got, err := ParseShare(text); err != nil || got != want {
-			t.Errorf("%q gives %v, %v; want %v", text, got, err, want)
+	for _, test := range []struct {
+		text string
+		want Share
+	}{
+		{"0/1", Share{0, 1}},
+		{"7/8", Share{7, 8}},
+		{" 2 / 3 ", Share{2, 3}},
+	} {
+		if got, err := ParseShare(test.text); err != nil || got != test.want {
+			t.Errorf("%q gives %v, %v; want %v", test.text, got, err, test.want)
 		}
 	}
 	for _, text := range []string{"", "3", "8/8", "-1/8", "0/0", "a/b", "1/2/3", "0/1048577"} {
