@@ -6,6 +6,10 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
+// UploadMemory is the most that one put to a [Bucket] holds: the part that fills, and
+// those being sent.
+const UploadMemory = 40 << 20
+
 // A Bucket is a directory of object storage or of a web server. It is only a
 // prefix of keys, which need not exist.
 type Bucket interface {

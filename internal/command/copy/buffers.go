@@ -17,9 +17,6 @@ const (
 	storedBuffer = 1 << 20
 	// largestBuffer is for reads that use many cores, or wait for a server.
 	largestBuffer = 16 << 20
-	// uploadBuffer is the most that an upload holds: the part that fills, and
-	// those being sent.
-	uploadBuffer = 40 << 20
 )
 
 // A bufferBudget reserves the memory for bytes in flight from the cache. It takes a

@@ -9,6 +9,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/command/dest"
 	"github.com/zarrfs/zarrfs/internal/sys/durable"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -29,7 +30,7 @@ func (c *Copy) bufferFor(file store.File) int64 {
 
 func uploadMemory(d *dest.Dest, size int64) int64 {
 	if d.Location.IsURL() {
-		return min(2*size, uploadBuffer)
+		return min(2*size, vfs.UploadMemory)
 	}
 	return 0
 }

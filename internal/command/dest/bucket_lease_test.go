@@ -98,3 +98,12 @@ func TestASharedRunInABucketIsNotReplacedWhileAPartWrites(t *testing.T) {
 		part.Close()
 	})
 }
+
+func TestAPrefixKeepsEveryAbility(t *testing.T) {
+	storetest.RunWrapper(t, func(bucket store.Dir) store.Dir {
+		p := &prefix{Forward: vfs.Forward{Dir: bucket}}
+		testenv.Check(t, p.claim(t.Context()))
+		t.Cleanup(func() { p.release(true) })
+		return p
+	})
+}

@@ -59,7 +59,7 @@ func (p *Plan) eachDocument(ctx context.Context, visit func(ctx context.Context,
 		return err
 	}
 	below := slices.DeleteFunc(slices.Collect(maps.Keys(p.nodes)), func(at string) bool { return at == "" })
-	if err := parallel.Slice(ctx, maxRequests, below, visitNode); err != nil {
+	if err := parallel.Slice(ctx, parallel.Requests, below, visitNode); err != nil {
 		return err
 	}
 	return visitNode(ctx, "")

@@ -12,16 +12,13 @@ import (
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/engine/strided"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
-const (
-	// uploadMemory is the most memory that uploading one object takes.
-	uploadMemory = 40 << 20
-	// extentMemory is the memory for recording where one chunk is stored.
-	extentMemory = 256
-)
+// extentMemory is the memory for recording where one chunk is stored.
+const extentMemory = 256
 
 // A mover writes objects from the stored bytes of the source's chunks.
 type mover struct {
@@ -44,8 +41,8 @@ func (j *job) batchSize() int64 {
 func (j *job) movers() (count int, each int64) {
 	size := j.clipped(j.target.Chunks)
 	chunks := grid.Whole(j.target.Chunks).Intersect(grid.Whole(j.target.Shape)).Chunks(j.chunks).Len()
-	each = min(size, j.batchSize()) + min(size, uploadMemory) + chunks*extentMemory
-	return int(min(max(j.Cache.Size()/2/each, 1), maxRequests)), each
+	each = min(size, j.batchSize()) + min(size, vfs.UploadMemory) + chunks*extentMemory
+	return int(min(max(j.Cache.Size()/2/each, 1), parallel.Requests)), each
 }
 
 func (j *job) move(ctx context.Context) error {
@@ -76,7 +73,7 @@ func (m *mover) moveObject(ctx context.Context, object grid.Box) error {
 	key, elements := m.target.Keys.Format(object.Start), m.elements(object)
 	chunks := elements.Chunks(m.chunks)
 	extents, at := make([]shards.Extent, chunks.Len()), strided.Dense(nil, chunks, 1)
-	err := parallel.Slice(ctx, maxRequests, slices.Collect(chunks.Cloned()), func(ctx context.Context, chunk []int64) (err error) {
+	err := parallel.Slice(ctx, parallel.Requests, slices.Collect(chunks.Cloned()), func(ctx context.Context, chunk []int64) (err error) {
 		extents[at.At(chunk)], err = m.find(ctx, chunk)
 		return store.Required(err)
 	})

@@ -26,7 +26,7 @@ func (j *job) recode(ctx context.Context) error {
 	var open sync.Map
 	defer open.Range(func(o, _ any) bool { o.(*output).object.Abort(); return true })
 	return p.run(ctx, func(blockContext context.Context, b *block, values engine.Values) error {
-		return parallel.Slice(blockContext, maxRequests/2, b.outputs, func(_ context.Context, o *output) error {
+		return parallel.Slice(blockContext, parallel.Requests, b.outputs, func(_ context.Context, o *output) error {
 			o.begin.Do(func() {
 				o.object = writer.Begin(ctx, o.cell) // it outlives the block
 				open.Store(o, nil)

@@ -43,7 +43,7 @@ func (j *job) findKept(ctx context.Context) error {
 		return err
 	}
 	j.kept = nil
-	return parallel.Each(ctx, maxRequests, kept.cells(counts), func(ctx context.Context, cell []int64) error {
+	return parallel.Each(ctx, parallel.Requests, kept.cells(counts), func(ctx context.Context, cell []int64) error {
 		return store.Delete(ctx, j.dest, j.target.Keys.Format(cell), store.Condition{})
 	})
 }
@@ -69,7 +69,7 @@ func (j *job) checkNoneNewer(ctx context.Context) (set, error) {
 		if j.present != nil {
 			cells = j.present.cells(counts)
 		}
-		err := parallel.Each(ctx, maxRequests, cells, func(ctx context.Context, cell []int64) error {
+		err := parallel.Each(ctx, parallel.Requests, cells, func(ctx context.Context, cell []int64) error {
 			switch file, err := store.Stat(ctx, j.dir, j.source.Keys.Format(cell)); {
 			case errors.Is(err, store.ErrNotFound):
 				return nil

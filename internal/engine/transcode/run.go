@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	// maxRequests is how many small requests are in flight at most.
-	maxRequests = 32
 	// ttl is long, so that each shard is read in one version and not looked up again.
 	ttl = 24 * time.Hour
 	// smallArraysAtOnce is how many arrays are converted together, if each takes only a

@@ -49,7 +49,7 @@ func (p *Plan) Snapshot(ctx context.Context) (*Snapshot, error) {
 	for i := range indices {
 		indices[i] = i
 	}
-	return s, parallel.Slice(ctx, maxRequests, indices, func(ctx context.Context, i int) error {
+	return s, parallel.Slice(ctx, parallel.Requests, indices, func(ctx context.Context, i int) error {
 		state, err := p.arrays[i].stateIn(ctx, p.source)
 		if err != nil {
 			return fmt.Errorf("%s: %w", p.arrays[i].name(), store.Required(err))

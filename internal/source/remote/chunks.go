@@ -74,7 +74,10 @@ func (c *chunkDir) unlisted(listing *serverListing) iter.Seq[store.Entry] {
 	}
 }
 
-// sample returns up to probeWidth of the entries that the grid allows and listed
+// sampleSize is how many entries are asked for to see whether a listing is complete.
+const sampleSize = 32
+
+// sample returns up to sampleSize of the entries that the grid allows and listed
 // lacks, evenly spread from the first to the last.
 func (c *chunkDir) sample(listed []store.Entry) []store.Entry {
 	var taken []int64
@@ -85,7 +88,7 @@ func (c *chunkDir) sample(listed []store.Entry) []store.Entry {
 	}
 	slices.Sort(taken)
 	missing := c.Len() - int64(len(taken))
-	count := min(missing, probeWidth)
+	count := min(missing, sampleSize)
 	var sample []store.Entry
 	var skipped int64
 	for i := range count {

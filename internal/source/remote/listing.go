@@ -14,14 +14,10 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"sync"
 
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 )
-
-// probeWidth is how many names are asked for at once.
-const probeWidth = 32
 
 type yielder = func(store.Entry, error) bool
 
@@ -180,9 +176,9 @@ func yieldAll(entries []store.Entry, yield yielder) bool {
 // filter returns the items that keep accepts, in order. It asks about many at once.
 func filter[T any](items []T, keep func(T) (bool, error)) ([]T, error) {
 	var kept []T
-	for batch := range slices.Chunk(items, probeWidth) {
+	for batch := range slices.Chunk(items, parallel.Requests) {
 		accepted := make([]bool, len(batch))
-		failures := inParallel(batch, func(i int, item T) (err error) {
+		failures := parallel.All(batch, func(i int, item T) (err error) {
 			accepted[i], err = keep(item)
 			return err
 		})
@@ -196,17 +192,4 @@ func filter[T any](items []T, keep func(T) (bool, error)) ([]T, error) {
 		}
 	}
 	return kept, nil
-}
-
-// inParallel calls do for all items at once, and returns the error of each call.
-func inParallel[T any](items []T, do func(i int, item T) error) []error {
-	failures := make([]error, len(items))
-	var running sync.WaitGroup
-	for i, item := range items {
-		running.Go(func() {
-			failures[i] = parallel.Safely(func() error { return do(i, item) })
-		})
-	}
-	running.Wait()
-	return failures
 }

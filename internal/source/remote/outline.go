@@ -11,6 +11,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -189,7 +190,7 @@ func (d *dir) probe(ctx context.Context, fetch func(name string) (store.File, []
 	o, texts := &outline{unasked: meta.DocumentKeys()}, map[string][]byte{}
 	for names := d.nextToProbe(o); len(names) > 0; names = d.nextToProbe(o) {
 		files, found := make([]store.File, len(names)), make([][]byte, len(names))
-		failures := inParallel(names, func(i int, name string) (err error) {
+		failures := parallel.All(names, func(i int, name string) (err error) {
 			if name == catalog.OMEXML {
 				files[i], err = store.Stat(ctx, d.Dir, name)
 			} else {

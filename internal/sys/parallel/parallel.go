@@ -9,6 +9,7 @@ import (
 	"iter"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -73,6 +74,20 @@ func Slice[T any](ctx context.Context, limit int, items []T, do func(context.Con
 		group.Go(func() error { return work(inner) })
 	}
 	return group.Wait()
+}
+
+// All calls do for all items at once, and returns the error of each call. It is for a
+// few items whose failures the caller weighs itself.
+func All[T any](items []T, do func(i int, item T) error) []error {
+	failures := make([]error, len(items))
+	var running sync.WaitGroup
+	for i, item := range items {
+		running.Go(func() {
+			failures[i] = Safely(func() error { return do(i, item) })
+		})
+	}
+	running.Wait()
+	return failures
 }
 
 func call[T any](ctx context.Context, item T, do func(context.Context, T) error) error {
