@@ -151,9 +151,9 @@ def timed_together(prepare: Callable[[], Reading], verify: bool) -> tuple[float,
     return seconds, [digest for turn in itertools.zip_longest(*shares) for digest in turn if digest]
 
 
-def main() -> None:
+def run(tasks: dict[str, Any]) -> None:
     task, verify, *arguments = sys.argv[1:]
-    prepare = functools.partial(globals()[task], *arguments)
+    prepare = functools.partial(tasks[task], *arguments)
     if READERS > 1 and task.startswith("read_"):
         seconds, digests = timed_together(prepare, verify == "true")
     else:
@@ -162,4 +162,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(globals())

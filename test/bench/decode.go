@@ -12,8 +12,8 @@ func decodeWorkloads() []workload {
 		}
 	}
 	return []workload{
-		{name: "npy-zstd", peer: "TensorStore", target: 0.9, prepare: npy("zstd")},
-		{name: "npy-blosc", peer: "TensorStore", target: 1, prepare: npy("blosc")},
+		{name: "npy-zstd", peer: "TensorStore", target: 0.85, prepare: npy("zstd")},
+		{name: "npy-blosc", peer: "TensorStore", target: 0.9, prepare: npy("blosc")},
 		{name: "npy-64MiB", peer: "default cache", target: 2, cacheSize: 64 << 20, prepare: func(r *rig) (ours, theirs trial) {
 			source := r.volume("large", "zstd")
 			return r.throughZarrfs(source, r.readWithDD, "--view", "files", "--cache-size", "64MiB"),
@@ -26,7 +26,7 @@ func decodeWorkloads() []workload {
 			}
 			return r.throughZarrfs(source, with("zarr2"), "--view", "v2"), directly(source, with("readers"))
 		}},
-		{name: "netcdf-points", peer: "zarr-python 3", target: 0.7, prepare: func(r *rig) (ours, theirs trial) {
+		{name: "netcdf-points", peer: "zarr-python 3", target: 1, prepare: func(r *rig) (ours, theirs trial) {
 			source := r.volume("large", "zstd")
 			boxes := func(name string) func(string, bool) sample {
 				return func(root string, verify bool) sample { return r.client("readers", verify, "read_boxes", root+name) }

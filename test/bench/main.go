@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -30,6 +31,8 @@ type workload struct {
 	oneProcess bool
 	// prepare makes the data and starts any servers.
 	prepare func(*rig) (ours, theirs trial)
+	// report is set instead of prepare for a workload that prints a table of its own.
+	report func(r *rig, pairs int)
 }
 
 // A trial is one run. Asked to verify, it also returns a digest of the values.
@@ -42,7 +45,7 @@ type sample struct {
 }
 
 func workloads() []workload {
-	return slices.Concat(chunkWorkloads(), decodeWorkloads(), remoteWorkloads(), writeWorkloads(), convertWorkloads(), rowWorkloads(), limits())
+	return slices.Concat(everydayWorkloads(), chunkWorkloads(), decodeWorkloads(), remoteWorkloads(), writeWorkloads(), convertWorkloads(), rowWorkloads(), limits())
 }
 
 func main() {
@@ -51,22 +54,28 @@ func main() {
 	scale := flag.Int("scale", 1, "unless it is 1, compare zarrfs on this many times the data with itself")
 	readers := flag.Int("readers", 1, "how many processes share the work of reading")
 	dir := flag.String("dir", filepath.Join(os.TempDir(), "zarrfs-bench"), "where the data is made, and kept for the next run")
+	noDirectIO := flag.Bool("no-direct-io", false, "read through the page cache, as on Linux before 6.6")
 	flag.Parse()
 	chosen := workloads()
 	for _, name := range flag.Args() {
-		if !slices.ContainsFunc(chosen, func(w workload) bool { return w.name == name }) {
+		if !slices.ContainsFunc(chosen, func(w workload) bool { return w.isNamed(name) }) {
 			log.Fatalf("there is no workload %q", name)
 		}
 	}
 	if flag.NArg() > 0 {
-		chosen = slices.DeleteFunc(chosen, func(w workload) bool { return !slices.Contains(flag.Args(), w.name) })
+		chosen = slices.DeleteFunc(chosen, func(w workload) bool { return !slices.ContainsFunc(flag.Args(), w.isNamed) })
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	for _, w := range chosen {
 		r := newRig(ctx, *dir, *scale, *readers)
+		if *noDirectIO {
+			r.mountFlags = []string{"--no-direct-io"}
+		}
 		switch {
 		case w.oneProcess && *readers > 1:
+		case w.report != nil:
+			w.report(r, *pairs)
 		case w.peer == "":
 			limit(r, w, *pairs)
 		case *scale > 1:
@@ -78,22 +87,41 @@ func main() {
 	}
 }
 
-func compare(r *rig, w workload, pairs int) {
-	runOurs, runTheirs := w.prepare(r)
-	warmOurs, warmTheirs := runOurs(true), runTheirs(true)
-	if warmOurs.Digest == "" || warmOurs.Digest != warmTheirs.Digest {
-		r.check(fmt.Errorf("%s: zarrfs returned %q and %s %q", w.name, warmOurs.Digest, w.peer, warmTheirs.Digest))
-	}
-	var ours, theirs []sample
-	for range pairs {
-		ours = append(ours, runOurs(false))
-		if warmTheirs.Seconds > time.Minute.Seconds() {
-			theirs = []sample{warmTheirs}
-		} else {
-			theirs = append(theirs, runTheirs(false))
+// isNamed lets "cdo" stand for cdo/maps, cdo/cubes and cdo/series.
+func (w workload) isNamed(name string) bool {
+	return w.name == name || strings.HasPrefix(w.name, name+"/")
+}
+
+// inTurns checks that all trials return the same values, runs them in turns, and
+// returns the median of each. A trial that takes over a minute runs once.
+func (r *rig) inTurns(name string, rounds int, trials ...trial) (medians []sample) {
+	var warmUps []sample
+	for _, run := range trials {
+		warmUps = append(warmUps, run(true))
+		if first, last := warmUps[0].Digest, warmUps[len(warmUps)-1].Digest; first == "" || first != last {
+			r.check(fmt.Errorf("%s: one side returned %q and another %q", name, first, last))
 		}
 	}
-	our, their := median(ours), median(theirs)
+	samples := make([][]sample, len(trials))
+	for range rounds {
+		for i, run := range trials {
+			if warmUps[i].Seconds > time.Minute.Seconds() {
+				samples[i] = warmUps[i : i+1]
+			} else {
+				samples[i] = append(samples[i], run(false))
+			}
+		}
+	}
+	for _, runs := range samples {
+		medians = append(medians, median(runs))
+	}
+	return medians
+}
+
+func compare(r *rig, w workload, pairs int) {
+	runOurs, runTheirs := w.prepare(r)
+	medians := r.inTurns(w.name, pairs, runOurs, runTheirs)
+	our, their := medians[0], medians[1]
 	fmt.Printf("%-14s zarrfs %7.3f s %5d MiB   %-14s %7.3f s   %s", w.name, our.Seconds, our.memory>>20,
 		w.peer, their.Seconds, verdict(our.Seconds/their.Seconds, w.target))
 	if w.memoryTarget > 0 {
@@ -105,7 +133,8 @@ func compare(r *rig, w workload, pairs int) {
 // growth runs zarrfs on the rig's data and on the usual volume, in turns.
 func growth(r *rig, w workload, pairs int) {
 	usual := newRig(r.ctx, filepath.Dir(r.dir), 1, r.readers)
-	usual.cleanups, usual.withoutPeer, r.withoutPeer = r.cleanups, true, true
+	usual.cleanups, usual.mountFlags = r.cleanups, r.mountFlags
+	usual.withoutPeer, r.withoutPeer = true, true
 	runSmall, _ := w.prepare(usual)
 	runLarge, _ := w.prepare(r)
 	runSmall(false)

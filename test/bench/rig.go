@@ -26,6 +26,8 @@ type rig struct {
 	scale   int
 	readers int
 	env     []string
+	// mountFlags are given to each read-only mount of zarrfs.
+	mountFlags []string
 	// cleanups may be shared with another rig.
 	cleanups    *[]func()
 	withoutPeer bool
@@ -33,7 +35,8 @@ type rig struct {
 
 func newRig(ctx context.Context, dir string, scale, readers int) *rig {
 	r := &rig{ctx: ctx, dir: filepath.Join(dir, fmt.Sprintf("x%d", scale)), scale: scale, readers: readers, cleanups: new([]func())}
-	r.env = append(os.Environ(), fmt.Sprint("BENCH_READERS=", readers))
+	// OpenBLAS's threads would spin on a core for the first tenth of a second after NumPy's import.
+	r.env = append(os.Environ(), fmt.Sprint("BENCH_READERS=", readers), "OPENBLAS_NUM_THREADS=1")
 	r.check(os.MkdirAll(r.mountPoint(), 0o755))
 	return r
 }
@@ -76,8 +79,12 @@ func (r *rig) run(program string, args ...string) ([]byte, sample) {
 // client runs a task of clients.py in a Python environment. The task times
 // itself, which leaves out the interpreter's start.
 func (r *rig) client(environment string, verify bool, task string, args ...string) sample {
-	script := filepath.Join(testenv.Root(), "test", "bench", "clients.py")
-	output, result := r.run(testenv.PythonPath(environment), slices.Concat([]string{script, task, strconv.FormatBool(verify)}, args)...)
+	return r.task("clients.py", environment, verify, task, args...)
+}
+
+func (r *rig) task(script, environment string, verify bool, task string, args ...string) sample {
+	script = filepath.Join(testenv.Root(), "test", "bench", script)
+	output, result := r.run(testenv.PythonPath(environment), slices.Concat([]string{"-B", script, task, strconv.FormatBool(verify)}, args)...)
 	r.check(json.Unmarshal(output, &result))
 	return result
 }
@@ -142,7 +149,7 @@ func (r *rig) mounted(use func(dir string) sample, program string, args ...strin
 // throughZarrfs returns a trial that makes a fresh mount for use.
 func (r *rig) throughZarrfs(source string, use func(dir string, verify bool) sample, flags ...string) trial {
 	return func(verify bool) sample {
-		args := append([]string{"mount", "--foreground", source, r.mountPoint()}, flags...)
+		args := slices.Concat([]string{"mount", "--foreground", source, r.mountPoint()}, flags, r.mountFlags)
 		return r.mounted(func(dir string) sample { return use(dir, verify) }, r.zarrfs(), args...)
 	}
 }
