@@ -64,8 +64,10 @@ type Array struct {
 	Selected bool
 	// Rank is lower for an array that --array names earlier.
 	Rank int
-	// Chunks is ChunkShape after the user's --chunks.
-	Chunks []int64
+	// Chunks is ChunkShape after the user's --chunks. ChunksGiven says whether that
+	// applies to the array.
+	Chunks      []int64
+	ChunksGiven bool
 }
 
 // Attributes returns the array's attributes, which must not be changed.

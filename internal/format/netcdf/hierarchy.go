@@ -32,6 +32,8 @@ type group struct {
 	dimensions []*dimension
 	// defined has the dimensions by name.
 	defined map[string]*dimension
+	// times has the names of the coordinates that are times.
+	times map[string]bool
 	// attributes are the source's, moved with the slice.
 	attributes meta.Object
 	// added holds the grid mapping variables that the source lacks.

@@ -165,11 +165,7 @@ func (g *group) timeAxis() *dimension {
 	var best *dimension
 	for _, d := range g.dimensions {
 		v := d.coordinate
-		if v == nil {
-			continue
-		}
-		kind := v.source.Type().Kind
-		if kind != meta.Datetime && (!isNumber(kind) || !cf.IsTime(v.attributes)) {
+		if v == nil || !v.isTime() {
 			continue
 		}
 		if best == nil || v.attributes.Value("axis") == "T" || v.name == "time" && best.coordinate.attributes.Value("axis") != "T" {
@@ -177,4 +173,19 @@ func (g *group) timeAxis() *dimension {
 		}
 	}
 	return best
+}
+
+func (v *variable) isTime() bool {
+	kind := v.source.Type().Kind
+	return kind == meta.Datetime || isNumber(kind) && cf.IsTime(v.attributes)
+}
+
+// hasTime reports whether the group, or one above it, has a time coordinate of that name.
+func (g *group) hasTime(name string) bool {
+	for ; g != nil; g = g.parent {
+		if g.times[name] {
+			return true
+		}
+	}
+	return false
 }

@@ -64,6 +64,12 @@ func (f *file) interpret(ctx context.Context) (err error) {
 
 // defineVariables gives each variable its dataset, and drops those that can have none.
 func (f *file) defineVariables(g *group) {
+	g.times = map[string]bool{}
+	for _, v := range g.variables {
+		if v.isCoordinate() && v.isTime() {
+			g.times[v.name] = true
+		}
+	}
 	g.variables = slices.DeleteFunc(g.variables, func(v *variable) bool {
 		err := f.define(v)
 		if err != nil {
@@ -84,7 +90,7 @@ func (f *file) define(v *variable) (err error) {
 	default:
 		if inSeconds := v.defineInSeconds(); !inSeconds {
 			v.encoding = f.encodingOf(v.source.Path, t)
-			v.store(v.source.Chunks)
+			v.store(v.chunkShape())
 		}
 	}
 	if err != nil {
@@ -147,10 +153,7 @@ func (v *variable) storeInHeap() {
 // setChunk sets the dataset's chunk, cut to the shape and to at most limit
 // elements, and returns it as a tile of the source.
 func (v *variable) setChunk(chunk []int64, limit int64) []int64 {
-	tile := slices.Clone(chunk)
-	for axis, length := range v.source.Shape() {
-		tile[axis] = max(min(tile[axis], length), 1)
-	}
+	tile := cutTo(v.source.Shape(), chunk)
 	for axis := range tile {
 		// Cutting the outer axes leaves runs of a decoded chunk whole.
 		tile[axis] = min(tile[axis], max(limit/grid.Product(tile[axis+1:]...), 1))
