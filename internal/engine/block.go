@@ -26,11 +26,11 @@ const (
 // A block is a box of chunks that scans keep from the first of its elements in the
 // stream to the last.
 type block struct {
-	position     int64    // in the grid of blocks
-	box, cells   grid.Box // its elements and its chunks
-	end          int64    // the offset in the stream after its last element
-	decodedBytes int64
-	forDisk      bool
+	position   int64    // in the grid of blocks
+	box, cells grid.Box // its elements and its chunks
+	end        int64    // the offset in the stream after its last element
+	cost       int64    // the memory of its chunks
+	forDisk    bool
 
 	// Only the block's loader may use this group until ready is closed. After that
 	// it does not change.
@@ -79,7 +79,7 @@ func (r *Reader) block(position int64, needed bool) *block {
 	b := &block{position: position, box: r.blockBox(position), end: r.blockEnd(position), ready: make(chan struct{})}
 	b.users = 2 // the scans and the loader
 	b.cells = b.box.Chunks(r.array.chunkShape)
-	b.decodedBytes = b.cells.Len() * r.array.chunks.chunkBytes
+	b.cost = b.cells.Len() * r.array.chunks.chunkCost
 	load := r.prepareLoad(b, needed)
 	if load == nil {
 		return nil
@@ -124,11 +124,11 @@ func (r *Reader) prepareLoad(b *block, needed bool) func() error {
 // if there is no room.
 func (r *Reader) prepareInMemory(b *block) func() error {
 	t := r.array.chunks
-	releaseEncoded, ok := t.Account.TryReserve(b.decodedBytes / 2)
+	releaseEncoded, ok := t.Account.TryReserve(b.cost / 2)
 	if !ok {
 		return nil
 	}
-	b.stop, ok = t.Account.TryReserve(b.decodedBytes)
+	b.stop, ok = t.Account.TryReserve(b.cost)
 	if !ok {
 		releaseEncoded()
 		return nil

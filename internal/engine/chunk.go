@@ -6,6 +6,9 @@ import (
 	"github.com/zarrfs/zarrfs/internal/codec"
 )
 
+// chunkOverhead is roughly the memory of a chunk beyond its values.
+const chunkOverhead = 256
+
 // A chunkVersion says which version of which chunk some values are.
 type chunkVersion struct {
 	position int64
@@ -69,8 +72,8 @@ func (c *chunk) Evicted() { c.unreference() }
 
 // cost returns the memory that the chunk takes in the cache.
 func (c *chunk) cost() int64 {
-	const overhead, sliceHeader = 256, 24
-	cost := overhead + cap(c.Bytes) + len(c.version) + sliceHeader*len(c.Elements)
+	const sliceHeader = 24
+	cost := chunkOverhead + cap(c.Bytes) + len(c.version) + sliceHeader*len(c.Elements)
 	for _, element := range c.Elements {
 		cost += len(element)
 	}

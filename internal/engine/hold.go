@@ -28,6 +28,17 @@ func (t *chunkTable) cached(position, freshSince int64) *chunk {
 	return nil
 }
 
+// has reports whether a chunk is loading, held or cached, fresh or not.
+func (t *chunkTable) has(position int64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.live[position] != nil {
+		return true
+	}
+	_, found := cache.Get[*chunk](t.Cache, chunkKey{t, position})
+	return found
+}
+
 // hold takes the chunks at positions, so that the cache cannot drop them. It does
 // not block. The caller must call wait, which returns them fresh or failed, and
 // must then release them.

@@ -17,6 +17,8 @@ const (
 	// defaultAhead keeps the cores busy while a slab is copied out, and covers the
 	// delay of an object store at several gigabytes a second.
 	defaultAhead = 64 << 20
+	// longScan is the memory of the chunks after which a scan is taken not to come back.
+	longScan = 16 << 20
 )
 
 // A plan has the sizes that govern the scans of one [Reader].
@@ -33,6 +35,7 @@ type plan struct {
 	spills bool
 
 	minScan      int64 // how many bytes must be read in a row before blocks are kept
+	maxCached    int64 // the length of scan up to which the chunks that it passes are cached
 	slack        int64 // how far a read may be from where the last one ended
 	searchStep   int64 // how much of the stream is searched for blocks at a time
 	maxAhead     int64 // the most decoded bytes that no read has reached yet
@@ -55,7 +58,7 @@ func (r *Reader) newPlan() plan {
 
 	typical := grid.Whole(p.blockShape).Intersect(grid.Whole(a.shape))
 	p.blockBytes = typical.Len() * r.elementSize
-	decoded := typical.Chunks(a.chunkShape).Len() * t.chunkBytes
+	decoded := typical.Chunks(a.chunkShape).Len() * t.chunkCost
 	// span is how much of the stream lies between a block's first element and its last.
 	span := (r.tiling.Position(typical.Last()) + 1) * r.elementSize
 	p.revisits = span > 2*p.blockBytes
@@ -75,6 +78,10 @@ func (r *Reader) newPlan() plan {
 		p.minScan = scanStart
 	default: // reading a box that straddles a few chunks is no scan
 		p.minScan = 2*scanStart + 3*t.chunkBytes
+	}
+	p.maxCached = min(longScan, budget/4) / t.chunkCost * t.chunkBytes
+	if grid.Product(grid.Product(cells...), t.chunkCost) <= budget/4 {
+		p.maxCached = r.length
 	}
 	p.searchStep = grid.CeilDiv(min(maxReordering, grid.Product(64, tileBytes)), r.elementSize) * r.elementSize
 	p.maxAhead = min(max(defaultAhead, 2*int64(parallel.Cores())*decoded), budget/4)

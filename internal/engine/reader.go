@@ -32,6 +32,7 @@ type Reader struct {
 	// mu guards the fields below, each scan, and the counts of each block.
 	mu      sync.Mutex
 	scans   []*scan
+	walk    walk
 	blocks  map[int64]*block // those that some scan has, by position in their grid
 	sweeper *time.Timer      // set while a sweep is due
 }
@@ -75,6 +76,15 @@ func (a *Array) NewReader(tile []int64) (*Reader, error) {
 // Size returns the number of bytes in the stream.
 func (r *Reader) Size() int64 { return r.length }
 
+// Periods returns how many bytes lie between neighbouring tiles along each axis, and then
+// between neighbouring elements of a tile.
+func (r *Reader) Periods() []int64 {
+	if r.length == 0 {
+		return nil
+	}
+	return strided.Strides(slices.Concat(grid.Count(r.tiling.Shape, r.tiling.Tile), r.tiling.Tile), int(r.elementSize))
+}
+
 // ReadFull fills p with the bytes from off, which must all lie in the stream. It
 // fails only if a chunk that it touches does, whatever decoding ahead has met.
 func (r *Reader) ReadFull(ctx context.Context, p []byte, off int64) error {
@@ -109,13 +119,18 @@ func (r *Reader) readElements(ctx context.Context, p []byte, off int64) error {
 	}
 	freshSince := r.array.chunks.freshSince()
 	s, used := r.beginRead(off, end, targets)
-	if s != nil {
-		var err error
-		targets, err = r.readBlocks(ctx, targets, used, freshSince)
-		r.endRead(s, used)
-		if err != nil {
-			return err
+	if s == nil {
+		// The read's own chunks come first, so that they do not wait behind guesses.
+		err := r.array.gather(ctx, targets, true)
+		if err == nil {
+			r.followWalk(off, end, freshSince)
 		}
+		return err
+	}
+	targets, err := r.readBlocks(ctx, targets, used, freshSince)
+	r.endRead(s, used)
+	if err != nil {
+		return err
 	}
 	return r.array.gather(ctx, targets, true)
 }

@@ -330,3 +330,34 @@ func TestScanYieldsToALargeReservation(t *testing.T) {
 		f.settle(t)
 	})
 }
+
+// A reader of Zarr v2 has no cache, and reads a whole layer for each step.
+func TestALayerThatIsScannedAgainStaysInTheCache(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const layer, chunks = 4 << 20, 128
+		f, tile := openVolume(t, 12<<20), []int64{16, 16, 16}
+		want := tiled(f.model, derived{f.Array, func(index []int64) []int64 { return index }}, tile)
+		r := f.reader(t, tile...)
+		for range 10 {
+			f.scan(t, r, want, 0, layer, 32<<10)
+			synctest.Wait()
+		}
+		f.settle(t)
+		if f.Decoded() > 3*chunks {
+			t.Errorf("%d chunks decoded for a layer of %d", f.Decoded(), chunks)
+		}
+	})
+}
+
+func TestTinyChunksOfAScanDoNotFillTheCache(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const budget = 32 << 20
+		f := open(t, zarrtest.Array{Shape: []int64{1 << 20}, Chunks: []int64{8}, Shards: []int64{1 << 14}, Size: 8}, budget)
+		want := f.model.Values(grid.Whole(f.Shape()))
+		f.scan(t, f.reader(t), want, 0, len(want), 64<<10)
+		f.settle(t)
+		if stats := f.cache.Stats(); stats.Evictions > 0 {
+			t.Errorf("8 MiB of values overflowed the cache: %+v", stats)
+		}
+	})
+}

@@ -15,8 +15,6 @@ const (
 	// A scan that pauses hands its decoded chunks to the cache after memoryIdle,
 	// and gives up what it has spilled after diskIdle.
 	memoryIdle, diskIdle = time.Second, time.Minute
-	// longScan is the length from which a scan is taken not to come back.
-	longScan = 16 << 20
 )
 
 // A scan is a series of reads, each near the end of the one before. The [Reader]'s
@@ -27,6 +25,11 @@ type scan struct {
 	begin, next int64
 	// length is how much has been read. Neither gaps nor repeats count.
 	length int64
+	// reordered says that a read has not started just where the one before it ended.
+	reordered bool
+	// repeats says that it began within what another scan had read. Then the reader is
+	// likely to come back again, as one of Zarr v2 does to a layer for each of its steps.
+	repeats bool
 	// decodedBefore is how many chunks the array had decoded when the scan began.
 	decodedBefore int64
 	lastUsed      time.Time
@@ -36,8 +39,8 @@ type scan struct {
 	blocks map[int64]scanBlock
 	// firstEnd is an offset before which none of the blocks ends.
 	firstEnd int64
-	// neededBytes counts the decoded bytes of all blocks that its reads have reached,
-	// and aheadBytes those of the blocks that it has and they have not reached yet.
+	// neededBytes counts the memory of all blocks that its reads have reached,
+	// and aheadBytes that of the blocks that it has and they have not reached yet.
 	neededBytes, aheadBytes int64
 	// upcoming are the positions of the next blocks, as far as searchedTo in the stream.
 	upcoming   []int64
@@ -56,11 +59,16 @@ type scanBlock struct {
 func (r *Reader) beginRead(off, end int64, targets []target) (*scan, map[int64]*block) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := r.scanNear(off)
+	slack := r.plan.slack + 2*min(end-off, maxReordering) // long reads overtake each other by more
+	s := r.scanNear(off, slack)
 	thrashes := r.thrashes(s)
+	s.reordered = s.reordered || off != s.next
 	s.begin, s.next = min(s.begin, off), max(s.next, end)
 	s.length = min(s.length+end-off, s.next-s.begin)
 	s.lastUsed = time.Now()
+	if s.isSparse() && !thrashes {
+		r.restart(s, off, end)
+	}
 	if s.blocks == nil {
 		if s.length < r.plan.minScan && !thrashes {
 			return nil, nil
@@ -71,11 +79,31 @@ func (r *Reader) beginRead(off, end int64, targets []target) (*scan, map[int64]*
 		r.sweeper = time.AfterFunc(memoryIdle/2, r.sweep)
 		r.array.chunks.scanning.Store(r.layout, r)
 	}
-	r.dropPassed(s, min(off, s.next-r.plan.slack))
+	if !s.reordered {
+		slack = r.plan.slack
+	}
+	r.dropPassed(s, min(off, s.next-slack))
 	used := r.useBlocks(s, targets)
-	r.readAhead(s)
+	if !s.isSparse() {
+		r.readAhead(s)
+	}
 	s.activeReads++
 	return s, used
+}
+
+// isSparse reports whether s has skipped more than it has read. Blocks would then
+// decode many chunks that it never needs.
+func (s *scan) isSparse() bool { return s.next-s.begin > 2*s.length }
+
+// restart makes s a scan that begins with the read from off to end.
+func (r *Reader) restart(s *scan, off, end int64) {
+	if r.plan.spills && s.blocks != nil {
+		return // its blocks are all that keeps it from decoding the slab again
+	}
+	for position := range s.blocks {
+		r.dropBlock(s, position, true)
+	}
+	*s = scan{begin: off, next: end, length: end - off, decodedBefore: s.decodedBefore, lastUsed: s.lastUsed, activeReads: s.activeReads}
 }
 
 // thrashes reports whether a scan that is still short has decoded so much that it
@@ -83,7 +111,7 @@ func (r *Reader) beginRead(off, end int64, targets []target) (*scan, map[int64]*
 // little from each of many chunks.
 func (r *Reader) thrashes(s *scan) bool {
 	t := r.array.chunks
-	return s.length > 0 && r.plan.spills && t.decoded.Load()-s.decodedBefore >= t.Cache.Size()/4/t.chunkBytes
+	return s.length > 0 && r.plan.spills && t.decoded.Load()-s.decodedBefore >= t.Cache.Size()/4/t.chunkCost
 }
 
 // useBlocks makes a read a user of the blocks in which its targets lie, as far as
@@ -119,11 +147,11 @@ func (r *Reader) endRead(s *scan, used map[int64]*block) {
 }
 
 // scanNear returns the scan that a read at off continues, or a new one.
-func (r *Reader) scanNear(off int64) *scan {
+func (r *Reader) scanNear(off, slack int64) *scan {
 	var nearest, victim *scan
-	distance := func(s *scan) int64 { return max(off-s.next, s.next-off) }
 	for _, s := range r.scans {
-		if distance(s) <= r.plan.slack && (nearest == nil || distance(s) < distance(nearest)) {
+		gap := distance(off, s.next)
+		if gap <= slack && (nearest == nil || gap < distance(off, nearest.next)) {
 			nearest = s
 		}
 		if victim == nil || s.evictBefore(victim) {
@@ -137,6 +165,7 @@ func (r *Reader) scanNear(off int64) *scan {
 		r.endScan(victim)
 	}
 	s := &scan{begin: off, next: off, decodedBefore: r.array.chunks.decoded.Load()}
+	s.repeats = slices.ContainsFunc(r.scans, func(other *scan) bool { return other.begin <= off && off < other.next })
 	r.scans = append(r.scans, s)
 	return s
 }
@@ -165,13 +194,13 @@ func (r *Reader) addBlock(s *scan, position int64, needed bool) *block {
 			return nil
 		}
 		b.scans++
-		s.aheadBytes += b.decodedBytes
+		s.aheadBytes += b.cost
 		s.firstEnd = min(s.firstEnd, b.end)
 	}
 	if needed && !b.needed {
 		b.needed = true
-		s.aheadBytes -= b.decodedBytes
-		s.neededBytes += b.decodedBytes
+		s.aheadBytes -= b.cost
+		s.neededBytes += b.cost
 	}
 	s.blocks[position] = b
 	return b.block
@@ -182,7 +211,7 @@ func (r *Reader) dropBlock(s *scan, position int64, keep bool) {
 	b := s.blocks[position]
 	delete(s.blocks, position)
 	if !b.needed {
-		s.aheadBytes -= b.decodedBytes
+		s.aheadBytes -= b.cost
 	}
 	b.scans--
 	if b.scans == 0 {
@@ -196,8 +225,7 @@ func (r *Reader) dropPassed(s *scan, off int64) {
 	if off < s.firstEnd {
 		return
 	}
-	budget := r.array.chunks.Cache.Size()
-	keep := s.length < min(longScan, budget/4) || r.length <= budget/4
+	keep := s.length <= r.plan.maxCached || s.repeats
 	s.firstEnd = math.MaxInt64
 	for position, b := range s.blocks {
 		if b.end <= off {
@@ -214,13 +242,13 @@ func (r *Reader) dropPassed(s *scan, off int64) {
 // multiple of its length ahead.
 func (r *Reader) readAhead(s *scan) {
 	const maxSteps = 256
-	multiple := int64(16)
-	if s.begin < r.plan.slack {
-		multiple = 256 // a scan from the start is likely to go on to the end
+	multiple, mostAhead := int64(16), s.neededBytes/4
+	if s.begin < r.plan.slack { // a scan from the start is likely to go on to the end
+		multiple, mostAhead = 256, s.neededBytes
 	}
 	horizon := s.next + min(grid.Product(multiple, s.length), r.length-s.next)
 	s.searchedTo = max(s.searchedTo, s.next)
-	for steps := 0; s.aheadBytes < min(r.plan.maxAhead, s.neededBytes); {
+	for steps := 0; s.aheadBytes < min(r.plan.maxAhead, mostAhead); {
 		if len(s.upcoming) > 0 {
 			position := s.upcoming[0]
 			if r.blockEnd(position) > s.next && r.addBlock(s, position, false) == nil {

@@ -109,6 +109,6 @@ func (l *sourceLoader) compute(ctx context.Context, c *chunk) (err error) {
 		c.allocate()
 		clear(c.Bytes) // what a source leaves out must not show another chunk's values
 	}
-	l.table.decoded.Add(1)
+	l.table.countDecoded()
 	return l.source.ReadChunk(ctx, l.table.index(c.position), c.Values)
 }

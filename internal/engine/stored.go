@@ -215,7 +215,7 @@ func (l *storedLoader) decode(ctx context.Context, c *chunk, encoded []byte) err
 		return err
 	}
 	defer l.decoders.Release(1)
-	l.table.decoded.Add(1)
+	l.table.countDecoded()
 	return parallel.Safely(func() (err error) {
 		if l.table.meta.Type.Variable() {
 			c.Elements, err = l.chain.DecodeElements(encoded)

@@ -37,6 +37,7 @@ type chunkTable struct {
 	gridStrides []int64 // turn a chunk's index into its position
 	elements    int64   // in a chunk
 	chunkBytes  int64   // an estimate, if elements vary in length
+	chunkCost   int64   // the memory of a held chunk, which for a tiny one is mostly overhead
 	perBatch    int     // how many chunks make a batch
 	epoch       time.Time
 
@@ -75,6 +76,7 @@ func newChunkTable(metadata *meta.Array, chunkShape []int64, options Options) (*
 	if t.chunkBytes > codec.MaxChunkSize {
 		return nil, fmt.Errorf("a chunk of shape %v is larger than the limit of %s", chunkShape, humanize.IBytes(codec.MaxChunkSize))
 	}
+	t.chunkCost = t.chunkBytes + chunkOverhead + codec.Padding
 	t.perBatch = int(min(max(min(maxBatchBytes, t.Cache.Size()/16)/t.chunkBytes, 1), maxBatchChunks))
 	if t.huge() {
 		for i := range t.hugeLocks {
@@ -94,6 +96,17 @@ func checkUsable(metadata *meta.Array) error {
 		err = fmt.Errorf("the fill value has %d bytes, but an element has %d", len(metadata.Fill), metadata.Type.Size)
 	}
 	return err
+}
+
+// decodedBytes is the sum over all arrays of the process.
+var decodedBytes atomic.Int64
+
+// DecodedBytes returns the size of all chunks that this process has decoded or computed.
+func DecodedBytes() int64 { return decodedBytes.Load() }
+
+func (t *chunkTable) countDecoded() {
+	t.decoded.Add(1)
+	decodedBytes.Add(t.chunkBytes)
 }
 
 // stride returns the unit of offsets into a chunk's values.

@@ -54,6 +54,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		{"listings_total", "Directories opened.", counter, r.Requests.Listings},
 		{"reads_total", "Read requests.", counter, r.Requests.Reads},
 		{"read_bytes_total", "Bytes returned to readers.", counter, r.Requests.BytesRead},
+		{"decoded_bytes_total", "Bytes of chunks decoded.", counter, r.Decoded},
 		{"errors_total", "Requests that failed.", counter, r.Requests.Errors},
 		{"inodes", "Inodes that the kernel holds.", gauge, r.Requests.Inodes},
 		{"cache_hits_total", "Cache hits.", counter, r.Cache.Hits},

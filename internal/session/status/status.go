@@ -14,6 +14,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/fsnode"
+	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/internal/session/logs"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
@@ -30,6 +31,7 @@ type Report struct {
 	Memory       uint64           `json:"memory"`
 	Goroutines   int              `json:"goroutines"`
 	Cache        cache.Stats      `json:"cache"`
+	Decoded      int64            `json:"decoded_bytes"`
 	Requests     fsnode.Stats     `json:"requests"`
 	Remote       remote.Stats     `json:"remote"`
 	Staged       *writeback.Stats `json:"staged,omitempty"`
@@ -46,7 +48,7 @@ func Reporter(t *session.Tree, logPath string) func(fsnode.Stats) Report {
 		}
 		return Report{
 			Source: t.Name(), View: t.Options.View, PID: os.Getpid(), Started: started, Log: logPath,
-			Memory: memoryInUse(), Goroutines: runtime.NumGoroutine(), Staged: staged,
+			Memory: memoryInUse(), Goroutines: runtime.NumGoroutine(), Staged: staged, Decoded: engine.DecodedBytes(),
 			Cache: t.Cache.Stats(), Requests: requests, Remote: t.Remote.Stats(), RecentErrors: t.Options.Log.Recent(),
 		}
 	}
@@ -72,6 +74,9 @@ func (r Report) Print(w io.Writer) error {
 	fmt.Fprintf(table, "cache\t%d hits, %d misses, %d evictions\n", r.Cache.Hits, r.Cache.Misses, r.Cache.Evictions)
 	fmt.Fprintf(table, "requests\t%d lookups, %d listings, %d reads of %s; %d inodes in use\n",
 		r.Requests.Lookups, r.Requests.Listings, r.Requests.Reads, size(r.Requests.BytesRead), r.Requests.Inodes)
+	if r.Decoded > 0 {
+		fmt.Fprintf(table, "decoded\t%s\n", size(r.Decoded))
+	}
 	if r.Remote.Requests > 0 {
 		fmt.Fprintf(table, "remote\t%d requests, %d retries, %d failed; %s received, %s sent\n",
 			r.Remote.Requests, r.Remote.Retries, r.Remote.Errors, size(r.Remote.BytesRead), size(r.Remote.BytesWritten))
