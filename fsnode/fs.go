@@ -24,6 +24,12 @@ type Options struct {
 	// other than Zarr metadata have been opened, if none of them streamed. That halves
 	// the round trips for a small file, but rules out direct I/O from then on.
 	SkipOpen bool
+	// ReadAhead takes reading ahead over from the kernel, and does it only for readers
+	// that scan. That suits files that hold whole arrays, where the 128 KiB which the kernel
+	// reads around one page cross most chunks. It needs [FS.Tune].
+	ReadAhead bool
+	// NoDirectIO keeps every file in the page cache, as on Linux before 6.6.
+	NoDirectIO bool
 	// MaxInodes is how many inodes the kernel may keep before it is asked to
 	// forget some. Zero means 65,536.
 	MaxInodes int
@@ -84,6 +90,14 @@ func (f *FS) Stats() Stats {
 	}
 }
 
+// Tune is the function [Tune], with what this filesystem's [Options] ask for besides.
+func (f *FS) Tune(options *fuse.MountOptions) {
+	Tune(options)
+	if f.raw.options.ReadAhead {
+		options.MaxReadAhead = int(pageSize)
+	}
+}
+
 // Tune sets the options that the handlers depend on.
 func Tune(options *fuse.MountOptions) {
 	// The default of 128 KiB costs most of the throughput of a long read.
@@ -111,6 +125,7 @@ type rawFS struct {
 	inodes      *inodeTable
 	listings    handles[*listing]
 	opens       openHistory
+	readAhead   *readAhead // nil unless the options ask for it
 	counts      struct{ lookups, listings, reads, bytesRead, errors atomic.Int64 }
 	// pruneByNameOnly lets tests prune as on an old kernel.
 	pruneByNameOnly bool
@@ -122,6 +137,15 @@ func (fs *rawFS) String() string { return "zarrfs" }
 func (fs *rawFS) Init(server *fuse.Server) {
 	fs.server = server
 	fs.kernelFlags = server.KernelSettings().Flags64()
+	if fs.options.ReadAhead {
+		fs.readAhead = &readAhead{ttl: fs.options.TTL, storePages: fs.storePages}
+	}
+}
+
+func (fs *rawFS) storePages(in *inode, off int64, data []byte) {
+	if fs.server.InodeNotifyStoreCache(in.id, off, data).Ok() {
+		fs.counts.bytesRead.Add(int64(len(data)))
+	}
 }
 
 func (fs *rawFS) OnUnmount() {

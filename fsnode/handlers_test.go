@@ -300,3 +300,20 @@ func TestControlsAnswerTheOwnerAtTheRoot(t *testing.T) {
 	_, status = ask(k.lookup(root, "a").NodeId, 0, 10)
 	k.want(status, syscall.Errno(fuse.ENOATTR))
 }
+
+func TestAFileThatIsMappedGetsNoDirectIO(t *testing.T) {
+	k := newKernel(t, streamingDir{letters()}, Options{})
+	k.fs.raw.kernelFlags = fuse.CAP_DIRECT_IO_ALLOW_MMAP
+	id := k.lookup(root, "large").NodeId
+	for _, c := range []struct {
+		readFlags uint32
+		direct    bool
+	}{{fuse.READ_LOCKOWNER, true}, {0, false}} {
+		_, status := k.handlers.Read(nil, &fuse.ReadIn{InHeader: header(id), Size: 1, ReadFlags: c.readFlags}, make([]byte, 1))
+		k.want(status, 0)
+		out, _ := k.open(id, syscall.O_RDONLY)
+		if direct := out.OpenFlags&fuse.FOPEN_DIRECT_IO != 0; direct != c.direct {
+			t.Errorf("after a read with flags %d, direct I/O is %t", c.readFlags, direct)
+		}
+	}
+}

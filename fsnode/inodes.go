@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -22,6 +23,8 @@ type inode struct {
 	modTime time.Time
 	// place is where the inode was first seen.
 	place
+	// paged is set once the file has been read through the page cache.
+	paged atomic.Bool
 
 	// The table's lock guards the fields below.
 

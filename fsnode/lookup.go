@@ -53,7 +53,11 @@ func (fs *rawFS) GetAttr(cancel <-chan struct{}, input *fuse.GetAttrIn, out *fus
 	out.SetTimeout(fs.options.TTL)
 	fs.describeVersion(in, node, &out.Attr)
 	if follower, ok := node.(store.Follower); ok {
-		fs.setTimes(&out.Attr, follower.LastChange(ctx))
+		changed := follower.LastChange(ctx)
+		fs.setTimes(&out.Attr, changed)
+		if fs.readAhead != nil && !changed.Equal(in.modTime) {
+			fs.readAhead.forget(in)
+		}
 	}
 	return fuse.OK
 }

@@ -31,8 +31,7 @@ func (fs *rawFS) Open(_ <-chan struct{}, input *fuse.OpenIn, out *fuse.OpenOut) 
 	}
 	in, node := fs.inodes.get(input.NodeId)
 	out.OpenFlags = fuse.FOPEN_KEEP_CACHE
-	// Before Linux 6.6, direct I/O rules out the shared mappings that NumPy needs.
-	if fs.kernelFlags&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0 && vfs.PrefersStreaming(node) {
+	if fs.mayBypassCache(in) && vfs.PrefersStreaming(node) {
 		fs.opens.streamed.Store(true)
 		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
 		return fuse.OK
@@ -42,6 +41,16 @@ func (fs *rawFS) Open(_ <-chan struct{}, input *fuse.OpenIn, out *fuse.OpenOut) 
 		return fuse.ENOSYS // which the kernel takes as success, and remembers for the whole mount
 	}
 	return fuse.OK
+}
+
+// mayBypassCache reports whether a file can be opened for direct I/O.
+//
+// Before Linux 6.6 that rules out the shared mappings that NumPy needs. Since then,
+// mapping such a descriptor drops the file's cached pages, and stops all threads of the
+// caller until those that others are reading have arrived. So a file that somebody maps
+// stays in the page cache.
+func (fs *rawFS) mayBypassCache(in *inode) bool {
+	return fs.kernelFlags&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0 && !fs.options.NoDirectIO && !in.paged.Load()
 }
 
 // Flush asks the kernel not to call it again.

@@ -44,6 +44,11 @@ type Options struct {
 	Umask *uint32
 	// SmallFiles suits a tree of many small files: see [fsnode.Options.SkipOpen].
 	SmallFiles bool
+	// LargeFiles suits a tree whose files are whole arrays, as in the files view: see
+	// [fsnode.Options.ReadAhead].
+	LargeFiles bool
+	// NoDirectIO is [fsnode.Options.NoDirectIO].
+	NoDirectIO bool
 	// MaxInodes is [fsnode.Options.MaxInodes].
 	MaxInodes int
 	// Status makes what [ReadStatus] returns. Nil means the statistics alone.
@@ -132,7 +137,8 @@ func (m *Mount) nodeOptions(options Options) fsnode.Options {
 		TTL: options.TTL, MaxInodes: options.MaxInodes, Log: options.Log,
 		UID: valueOr(options.UID, os.Getuid()), GID: valueOr(options.GID, os.Getgid()), Umask: valueOr(options.Umask, 0o022),
 		// Only the open call can refuse writing on a mount that is not marked read-only.
-		SkipOpen: options.SmallFiles && m.dir != "",
+		SkipOpen:  options.SmallFiles && m.dir != "",
+		ReadAhead: options.LargeFiles && m.writable == nil, NoDirectIO: options.NoDirectIO,
 		Controls: map[string]func(context.Context) (string, error){
 			pidControl: constant(strconv.Itoa(os.Getpid())),
 			statusControl: func(context.Context) (string, error) {
@@ -161,7 +167,7 @@ func (m *Mount) fuseOptions(options Options) *fuse.MountOptions {
 	if m.writable != nil {
 		tuned.Options[0], tuned.DirectMountFlags = "rw", writableFlags
 	}
-	fsnode.Tune(tuned)
+	m.fs.Tune(tuned)
 	return tuned
 }
 

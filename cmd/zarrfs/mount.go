@@ -61,6 +61,7 @@ func mountFlags() []cli.Flag {
 		valueFlag("uid", "the `NUMBER` of the user who owns all files", "yours", parseUint32(10)),
 		valueFlag("gid", "the `NUMBER` of the group that owns all files", "yours", parseUint32(10)),
 		valueFlag("umask", "the permissions to withhold, an octal `MASK`", "022", parseUint32(8)),
+		switchFlag("no-direct-io", "keep large files in the kernel's page cache too, as Linux before 6.6 does"),
 		metricsFlag(),
 	)
 }
@@ -124,8 +125,8 @@ func mountTree(c *cli.Context, t *session.Tree, dir, logPath string) (*mount.Mou
 	}
 	report, hides := status.Reporter(t, logPath), holdsFiles(dir)
 	m, err := t.Mount(c.Context, dir, mount.Options{
-		AllowOther: c.Bool("allow-other"),
-		UID:        given[uint32](c, "uid"), GID: given[uint32](c, "gid"), Umask: given[uint32](c, "umask"),
+		AllowOther: c.Bool("allow-other"), NoDirectIO: c.Bool("no-direct-io"),
+		UID: given[uint32](c, "uid"), GID: given[uint32](c, "gid"), Umask: given[uint32](c, "umask"),
 		Status: func(requests fsnode.Stats) any { return report(requests) },
 	})
 	if err != nil {

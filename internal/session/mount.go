@@ -32,7 +32,8 @@ func (t *Tree) complete(options *mount.Options) {
 	if at, err := location.Parse(t.Options.Source); err == nil && !at.IsURL() && !filepath.IsAbs(options.Name) {
 		options.Name = string(at) // so that a copy from the mount can tell where the source is
 	}
-	options.SmallFiles = !viewNamed(t.Options.View).largeFiles
+	options.LargeFiles = viewNamed(t.Options.View).largeFiles
+	options.SmallFiles = !options.LargeFiles
 }
 
 func (t *Tree) mountWritable(ctx context.Context, dir string, options mount.Options) (*mount.Mount, error) {

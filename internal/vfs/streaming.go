@@ -21,3 +21,11 @@ func PrefersStreaming(node store.Node) bool {
 	}
 	return node.Info().Streaming
 }
+
+// Periodic is a file that holds arrays. From it a mount can tell where a reader that steps
+// along an axis will read next.
+type Periodic interface {
+	// Periods returns how many bytes lie between neighbouring elements or tiles along each
+	// axis of the array at off, the greatest first. It returns none if no array is there.
+	Periods(off int64) []int64
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -64,6 +65,11 @@ func (f following) ReadAt(ctx context.Context, p []byte, off int64) (int, error)
 	}
 	return f.file.content.ReadAt(ctx, p, off)
 }
+
+// Periods implements [vfs.Periodic].
+func (f following) Periods(off int64) []int64 { return f.file.content.Periods(off) }
+
+var _ vfs.Periodic = following{}
 
 // LastChange implements [store.Follower].
 func (f *file) LastChange(ctx context.Context) time.Time {

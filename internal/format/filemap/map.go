@@ -37,6 +37,8 @@ type Part struct {
 	err  error
 	// array is where its values come from, if from any.
 	array *engine.Array
+	// periods is what [Map.Periods] returns.
+	periods []int64
 }
 
 // Size returns the part's length in bytes.
@@ -125,6 +127,14 @@ func (m *Map) Arrays(off, length int64) iter.Seq[*engine.Array] {
 	}
 }
 
+// Periods is as in [vfs.Periodic].
+func (m *Map) Periods(off int64) []int64 {
+	if i := m.partAt(off); i < len(m.parts) {
+		return m.parts[i].periods
+	}
+	return nil
+}
+
 // Bytes is a part that holds data. A format may still fill data in, such as
 // with offsets that depend on later parts, until Build returns.
 func Bytes(data []byte) Part {
@@ -173,7 +183,7 @@ func Tiles(array *engine.Array, tile []int64) Part {
 	if err != nil {
 		return Part{err: err}
 	}
-	return Part{size: reader.Size(), read: reader.ReadFull, array: array}
+	return Part{size: reader.Size(), read: reader.ReadFull, array: array, periods: reader.Periods()}
 }
 
 // Convert returns the part with each element of from bytes turned into one of to
@@ -202,5 +212,11 @@ func (p Part) Convert(from, to int, convert func(dst, src []byte)) Part {
 		copy(dst, whole[off%out:])
 		return nil
 	}
-	return Part{size: grid.Product(p.size/in, out), data: p.data, read: read, array: p.array}
+	converted := Part{size: grid.Product(p.size/in, out), data: p.data, read: read, array: p.array}
+	for _, period := range p.periods {
+		if period%in == 0 {
+			converted.periods = append(converted.periods, grid.Product(period/in, out))
+		}
+	}
+	return converted
 }
