@@ -94,6 +94,17 @@ def test_a_file_that_new_kernels_stream_can_be_mapped(view: str, key: str) -> No
         assert np.array_equal(np.memmap(point / key, dtype="<i4", mode="r"), values)
 
 
+def test_pages_are_pushed_to_a_reader_that_scans() -> None:
+    path = Path(tempfile.mkdtemp(dir="/run/nfs"))
+    values = np.arange(1 << 20, dtype="<i4")
+    zarr.create_array(path, data=values, chunks=(1 << 16,), shards=values.shape, compressors=None)
+    with mounted(path, "--view", "files") as point:
+        assert np.array_equal(np.memmap(point / "array.raw", dtype="<i4", mode="r"), values)
+        requests = status(point)["requests"]
+        assert isinstance(requests, dict)
+        assert requests["reads"] < values.nbytes / mmap.PAGESIZE / 10
+
+
 def test_run_uses_a_namespace_when_fusermount_fails(store: Path, tmp_path: Path) -> None:
     # Under no_new_privs, the setuid bit of fusermount3 has no effect.
     job = ["sh", "-c", 'readlink /proc/self/ns/user; cat "$0/a.raw"', tmp_path]

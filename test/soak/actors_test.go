@@ -75,7 +75,7 @@ func readInSteps(file *os.File, offset, length int, random *rand.Rand) ([]byte, 
 }
 
 // readMapped has the kernel touch the pages. A fault in Go code would hold up
-// the garbage collector, and so the server in this process that it waits for.
+// the garbage collector, and so all other actors.
 func readMapped(file *os.File, offset, length int, _ *rand.Rand) ([]byte, error) {
 	mapped, err := unix.Mmap(int(file.Fd()), 0, offset+length, unix.PROT_READ, unix.MAP_SHARED)
 	if err != nil {

@@ -4,9 +4,16 @@
 package soak_test
 
 import (
+	"os"
 	"testing"
 
 	"github.com/zarrfs/zarrfs/test/internal/e2e"
 )
 
-func TestMain(m *testing.M) { e2e.Main(m) }
+func TestMain(m *testing.M) {
+	if root := os.Getenv(servedVariable); root != "" {
+		serveWithFaults(root)
+		return
+	}
+	e2e.Main(m)
+}

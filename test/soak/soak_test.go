@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -27,7 +26,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zarrfs/zarrfs/internal/testenv"
-	"github.com/zarrfs/zarrfs/internal/testenv/servers"
 	"github.com/zarrfs/zarrfs/test/internal/e2e"
 )
 
@@ -40,12 +38,12 @@ const (
 )
 
 func TestSoak(t *testing.T) {
-	// With a thread each, actors that return from a read, and the server, do not
-	// queue behind those that are checking bytes.
+	// With a thread each, actors that return from a read do not queue behind those
+	// that are checking bytes.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(64))
 	model, root := newSoakModel(t)
-	flaky := servers.Through(t, servers.Web(t, servers.Files(root, true)))
-	mounts := mountForSoak(t, root, flaky.URL+"/")
+	url, calmServer := startFlakyServer(t, root)
+	mounts := mountForSoak(t, root, url+"/")
 	writable := testenv.WriteFiles(t, t.TempDir(), map[string][]byte{"a/zarr.json": soakDocument})
 	mounts["writable"] = mountUnderCap(t, writable, "--rw", "--ttl", "400ms", "--stage-size", "16MiB")
 
@@ -59,16 +57,9 @@ func TestSoak(t *testing.T) {
 		pids = append(pids, e2e.Status(t, dir).PID)
 	}
 	actors["replace shards"], actors["signal readers"], actors["pause servers"] = model.replaceShards, signalReaders, pauseServers(pids)
-	actors["flaky server"] = func(random *rand.Rand) error {
-		flaky.Inject(servers.Randomly(random.Uint64(), 0.05, servers.Reset, servers.ShortBody, servers.Freeze, servers.FreezeBody,
-			servers.ShiftRange, servers.ShortRange, http.StatusServiceUnavailable, http.StatusTooManyRequests))
-		time.Sleep(time.Second)
-		flaky.Take() // or it would keep every request
-		return nil
-	}
 
 	runActors(t, actors, mounts)
-	flaky.Inject(nil)
+	calmServer()
 	for _, name := range []string{"files", "remote files"} {
 		e2e.Eventually(t, name+" shows the last generation", func() bool { return model.isCurrent(e2e.ReadFile(t, mounts[name], "live.raw")) })
 	}

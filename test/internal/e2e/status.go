@@ -13,9 +13,11 @@ type Report struct {
 	Log        string
 	Memory     uint64
 	Goroutines int
+	Decoded    int64 `json:"decoded_bytes"`
 	Cache      struct{ Budget, Hits, Misses int64 }
 	Requests   struct {
 		BytesRead int64 `json:"bytes_read"`
+		Reads     int64
 		Inodes    int64
 	}
 	Remote struct {
