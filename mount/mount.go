@@ -88,7 +88,9 @@ func New(dir string, root store.Dir, options Options) (*Mount, error) {
 		m.addWriteControls(nodeOptions.Controls)
 	}
 	m.fs = fsnode.New(root, nodeOptions)
-	server, err := newServer(m.fs.Raw(), dir, m.fuseOptions(options))
+	fuseOptions := m.fuseOptions(options)
+	m.fs.Tune(fuseOptions)
+	server, err := newServer(m.fs.Raw(), dir, fuseOptions)
 	if err != nil {
 		return nil, explainFailure(dir, options, err)
 	}
@@ -154,7 +156,7 @@ func (m *Mount) nodeOptions(options Options) fsnode.Options {
 }
 
 func (m *Mount) fuseOptions(options Options) *fuse.MountOptions {
-	tuned := &fuse.MountOptions{
+	chosen := &fuse.MountOptions{
 		Name: "zarrfs", FsName: cmp.Or(options.Name, "zarrfs"), AllowOther: options.AllowOther,
 		// The kernel enforces modes and owners only when asked to.
 		Options: []string{"ro", "default_permissions"},
@@ -165,10 +167,9 @@ func (m *Mount) fuseOptions(options Options) *fuse.MountOptions {
 		Logger:            slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
 	}
 	if m.writable != nil {
-		tuned.Options[0], tuned.DirectMountFlags = "rw", writableFlags
+		chosen.Options[0], chosen.DirectMountFlags = "rw", writableFlags
 	}
-	m.fs.Tune(tuned)
-	return tuned
+	return chosen
 }
 
 // Stats returns the filesystem's counters.
