@@ -46,4 +46,5 @@
 // inodeTable.mu guards the table and the changing fields of all inodes. Under it a node is
 // asked for nothing but its Info, and the kernel is never notified. Each open directory has
 // a lock of its own, which is held while it is listed, and is taken before the table's.
+// The lock of readAhead is never held while a file is read or the kernel is notified.
 package fsnode

@@ -204,3 +204,17 @@ func TestWalksTakeFewRequestsAndLittleElse(t *testing.T) {
 		}
 	}
 }
+
+func TestSomeRowsOfEachPlaneAreNoWalkAlongTheRows(t *testing.T) {
+	const pagesInRow, rows, planes = 10, 8, 20
+	c := newPageCache(t, pagesInRow*rows*planes)
+	c.file = periodicFile{c.file, pagesInRow * pageSize}
+	for plane := range int64(planes) {
+		for row := range int64(3) {
+			c.touch((plane*rows + row) * pagesInRow)
+		}
+	}
+	if len(c.has) != 3*planes {
+		t.Errorf("%d pages are cached, want %d", len(c.has), 3*planes)
+	}
+}

@@ -26,9 +26,9 @@ type walk struct {
 	period, step int64
 	// common is what the runs have in common when they are moved onto the first.
 	common span
-	// latest is the run that was last asked for. All up to front were asked for or pushed.
-	latest, front int64
-	asked         int
+	// latest is the run that was last asked for, and front the furthest that was asked for
+	// or pushed. runs counts all of those.
+	latest, front, runs int64
 }
 
 // followWalk returns the walk in which request starts the run after previous, or nil.
@@ -53,7 +53,7 @@ func followWalk(previous *run, request span, file store.File) *walk {
 			period = -period
 		}
 		if step := nearestMultiple(seen, period); step > 0 && abs(seen-step*period) < pageSize {
-			return &walk{period: period, step: step, common: previous.covered, latest: step, front: step, asked: 2}
+			return &walk{period: period, step: step, common: previous.covered, latest: step, front: step, runs: 2}
 		}
 	}
 	return nil
@@ -69,7 +69,7 @@ func (w *walk) advance(request span) bool {
 		w.step, rest = rest, w.step%rest
 	}
 	w.latest = n
-	w.asked++
+	w.runs++
 	return true
 }
 
@@ -77,7 +77,8 @@ func (w *walk) advance(request span) bool {
 // are expected next, below limit and up to size bytes. The walk may stop at any time, so
 // they stay in proportion to it.
 func (w *walk) upcoming(request span, limit, size int64) []span {
-	if w.asked < runsBeforePushing {
+	// Runs that skip many steps, such as some rows of each plane, are no walk along the rows.
+	if w.runs < runsBeforePushing || 4*w.runs < 3*max(w.front, w.latest)/w.step {
 		w.front = max(w.front, w.latest)
 		return nil
 	}
@@ -91,6 +92,7 @@ func (w *walk) upcoming(request span, limit, size int64) []span {
 			break
 		}
 		parts = append(parts, part)
+		w.runs++
 	}
 	w.front = max(w.front, w.latest)
 	return parts
