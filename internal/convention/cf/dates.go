@@ -1,131 +1,108 @@
 package cf
 
 import (
+	"fmt"
 	"math/big"
 	"regexp"
+	"strconv"
 	"strings"
-	"time"
-
-	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-var paddableField = regexp.MustCompile(`\b\d\b`)
+const secondsPerDay = 24 * 60 * 60
 
-// parseDate reads a Gregorian date as NumPy and UDUNITS write it, and keeps its zone.
-func parseDate(text string) (time.Time, bool) {
-	whole, fraction, split := strings.Cut(strings.TrimSuffix(strings.TrimSpace(text), " UTC"), ".")
-	text = paddableField.ReplaceAllString(strings.Replace(whole, "T", " ", 1), "0$0")
-	if split {
-		text += "." + fraction
+// datePattern matches a date as NumPy, ISO 8601 and UDUNITS write it. Everything after
+// the year may be left out, from the right.
+var datePattern = regexp.MustCompile(`^([+-]?\d{1,9})(?:-(\d\d?)(?:-(\d\d?)` +
+	`(?:(?:T|\s+)(\d\d?)(?::(\d\d?)(?::(\d\d?)(\.\d{0,30})?)?)?)?` +
+	`\s*(?:Z|UTC|GMT|([+-])(\d\d?)(?::?(\d\d))?|\s0?0:00)?)?)?$`)
+
+// period returns the seconds, from the calendar's day 0, at which a date begins and ends.
+// A date stands for as long as its last field does: "1990" is a year, and "1990-06" a month.
+func (c calendar) period(text string) (start, end *big.Rat, err error) {
+	fields := datePattern.FindStringSubmatch(strings.TrimSpace(text))
+	if fields == nil {
+		return nil, nil, fmt.Errorf("%q is not a date such as 1990, 1990-06 or 1990-06-15T12:00", text)
 	}
-	for _, layout := range []string{"2006-01", "2006-01-02", "2006-01-02 15", "2006-01-02 15:04", "2006-01-02 15:04:05"} {
-		for _, zone := range []string{"", "Z07:00", " Z07:00"} {
-			if date, err := time.Parse(layout+zone, text); err == nil {
-				return date, true
-			}
+	const year, month, dayOfMonth, hour, minute, second, fraction, zoneSign, zoneHour, zoneMinute = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10
+	number := func(field int, otherwise int64) int64 {
+		if n, err := strconv.ParseInt(fields[field], 10, 64); err == nil {
+			return n
 		}
+		return otherwise
 	}
-	return time.Time{}, false
+	date := day{number(year, 0), number(month, 1), number(dayOfMonth, 1)}
+	days, exists := c.number(date)
+	if !exists || number(hour, 0) > 23 || number(minute, 0) > 59 || number(second, 0) > 59 {
+		return nil, nil, fmt.Errorf("the calendar has no %s", strings.TrimSpace(text))
+	}
+	zone := 3600*number(zoneHour, 0) + 60*number(zoneMinute, 0)
+	if fields[zoneSign] == "-" {
+		zone = -zone
+	}
+	start = big.NewRat(days*secondsPerDay+3600*number(hour, 0)+60*number(minute, 0)+number(second, 0)-zone, 1)
+
+	length := big.NewRat(1, 1)
+	switch digits := strings.TrimPrefix(fields[fraction], "."); {
+	case digits != "":
+		part, _ := new(big.Rat).SetString("0." + digits)
+		start.Add(start, part)
+		length.SetString(fmt.Sprint("1e-", len(digits)))
+	case fields[second] != "":
+	case fields[minute] != "":
+		length.SetInt64(60)
+	case fields[hour] != "":
+		length.SetInt64(3600)
+	case fields[dayOfMonth] != "":
+		length.SetInt64(secondsPerDay)
+	default:
+		nextMonth := number(month, 12) + 1
+		length.SetInt64((c.firstOfMonth(c.astronomical(date.year), nextMonth) - days) * secondsPerDay)
+	}
+	return start, length.Add(start, length), nil
 }
 
-// unitLength returns the length of a unit of NumPy's or of UDUNITS', or 0.
-func unitLength(unit string) time.Duration {
-	for length, names := range map[time.Duration]string{
-		7 * 24 * time.Hour: "W", 24 * time.Hour: "D d day days", time.Hour: "h hr hour hours", time.Minute: "m min minute minutes",
-		time.Second: "s sec second seconds", time.Millisecond: "ms milliseconds", time.Microsecond: "us microseconds", time.Nanosecond: "ns nanoseconds",
-	} {
-		if strings.Contains(" "+names+" ", " "+unit+" ") {
-			return length
-		}
+// format spells an instant as ISO 8601 does, to the microsecond, and leaves out a time of
+// day or seconds that are zero.
+func (c calendar) format(seconds *big.Rat) string {
+	const perSecond, perDay, maxDays = 1_000_000, secondsPerDay * 1_000_000, 1 << 40
+	rounded, _ := new(big.Int).SetString(new(big.Rat).Mul(seconds, big.NewRat(perSecond, 1)).FloatString(0), 10)
+	days, rest := new(big.Int).DivMod(rounded, big.NewInt(perDay), new(big.Int))
+	if days.CmpAbs(big.NewInt(maxDays)) > 0 {
+		return "a date out of range"
 	}
-	return 0
-}
-
-// between counts the units from one date to another, which may be too far apart
-// for a Duration.
-func between(from, to time.Time, unit time.Duration) *big.Rat {
-	nanoseconds := new(big.Int).Mul(big.NewInt(to.Unix()-from.Unix()), big.NewInt(int64(time.Second)))
-	nanoseconds.Add(nanoseconds, big.NewInt(int64(to.Nanosecond()-from.Nanosecond())))
-	return new(big.Rat).SetFrac(nanoseconds, big.NewInt(int64(unit)))
+	d, ofDay := c.dayAt(days.Int64()), rest.Int64()
+	text := fmt.Sprintf("%.4d-%02d-%02d", d.year, d.month, d.day)
+	if minutes := ofDay / perSecond / 60; ofDay != 0 {
+		text += fmt.Sprintf("T%02d:%02d", minutes/60, minutes%60)
+	}
+	if ofMinute := ofDay % (60 * perSecond); ofMinute != 0 {
+		text += fmt.Sprintf(":%02d", ofMinute/perSecond) + strings.TrimRight(fmt.Sprintf(".%06d", ofMinute%perSecond), ".0")
+	}
+	return text
 }
 
 // Ticks returns a date such as "2020-01-31 12:00" as a datetime64 of that unit. It
 // reports false unless that is exact.
 func Ticks(text, unit string) (int64, bool) {
-	date, ok := parseDate(text)
-	date = date.UTC()
-	if months := map[string]int{"M": 1, "Y": 12}[unit]; months > 0 {
-		count := ((date.Year()-1970)*12 + int(date.Month()) - 1) / months
-		return int64(count), ok && date.Equal(time.Unix(0, 0).UTC().AddDate(0, count*months, 0))
-	}
-	if !ok || unitLength(unit) == 0 {
+	gregorian := calendars["proleptic_gregorian"]
+	start, _, err := gregorian.period(text)
+	// A bare number is a count, and no year.
+	if err != nil || !strings.Contains(strings.TrimLeft(strings.TrimSpace(text), "-"), "-") {
 		return 0, false
 	}
-	ticks := between(time.Unix(0, 0), date, unitLength(unit))
+	if months := map[string]int64{"M": 1, "Y": 12}[unit]; months > 0 {
+		days := start.Quo(start, big.NewRat(secondsPerDay, 1))
+		if !days.IsInt() {
+			return 0, false
+		}
+		d := gregorian.dayAt(days.Num().Int64())
+		count := (d.year-1970)*12 + d.month - 1
+		return count / months, d.day == 1 && count%months == 0
+	}
+	scale, ok := numpyScale(unit)
+	if !ok {
+		return 0, false
+	}
+	ticks := scale.Number(start)
 	return ticks.Num().Int64(), ticks.IsInt() && ticks.Num().IsInt64()
-}
-
-// Calendar returns the calendar that a time coordinate's attributes name, in one
-// spelling for each of CF's calendars.
-func Calendar(attributes meta.Object) string {
-	name, _ := attributes.Value("calendar").(string)
-	name = strings.ToLower(name)
-	switch name {
-	case "", "gregorian":
-		return "standard"
-	case "365_day":
-		return "noleap"
-	case "366_day":
-		return "all_leap"
-	}
-	return name
-}
-
-// EpochShift returns what to add to times in units such as "days since 2021-01-01"
-// for them to be in other units. The calendar is spelled as by [Calendar]. It
-// reports false unless the units differ only in their date, and it can count the
-// days between the dates.
-func EpochShift(from, to, calendar string) (*big.Rat, bool) {
-	fromUnit, fromText, _ := strings.Cut(from, " since ")
-	toUnit, toText, _ := strings.Cut(to, " since ")
-	fromDate, fromOK := instant(fromText, calendar)
-	toDate, toOK := instant(toText, calendar)
-	unit := unitLength(fromUnit)
-	if !fromOK || !toOK || unit == 0 || unit != unitLength(toUnit) {
-		return nil, false
-	}
-	return between(toDate, fromDate, unit), true
-}
-
-// instant puts a date of a calendar on a time line, so that the distance between
-// two results is that between their dates in the calendar.
-func instant(text, calendar string) (time.Time, bool) {
-	date, ok := parseDate(text)
-	year, month, day := date.Date()
-	dayOfYear := func(like int) int { return time.Date(like, month, day, 0, 0, 0, 0, time.UTC).YearDay() }
-	const commonYear, leapYear = 2001, 2000
-	var days int
-	switch calendar {
-	case "proleptic_gregorian":
-		return date, ok
-	case "standard": // which is Julian until October 1582
-		return date, ok && year > 1582
-	case "noleap":
-		days = 365*year + dayOfYear(commonYear)
-		ok = ok && (month != time.February || day <= 28)
-	case "all_leap":
-		days = 366*year + dayOfYear(leapYear)
-	case "360_day":
-		days = 360*year + 30*int(month) + day
-		ok = ok && day <= 30
-	default:
-		return date, false
-	}
-	return time.Date(0, time.January, days, date.Hour(), date.Minute(), date.Second(), date.Nanosecond(), fixedZone(date)), ok
-}
-
-// fixedZone returns the offset of a date as a zone that has it on every day.
-func fixedZone(date time.Time) *time.Location {
-	_, offset := date.Zone()
-	return time.FixedZone("", offset)
 }

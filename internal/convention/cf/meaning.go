@@ -144,6 +144,13 @@ func (m Meaning) Markers() [][]byte {
 	return m.distinct(m.fillValue, m.missingValues, m.noData)
 }
 
+// IsMissing reports whether an element is among the [Meaning.Markers], or a NaN that is named
+// as one. It allocates nothing.
+func (m Meaning) IsMissing(element []byte) bool {
+	usesFill := !m.defaultFill || len(m.noData) == 0
+	return usesFill && Contains(m.fillValue, element) || Contains(m.missingValues, element) || Contains(m.noData, element)
+}
+
 // distinct returns the elements of the lists once each, without NaN.
 func (m Meaning) distinct(lists ...[][]byte) [][]byte {
 	var elements [][]byte

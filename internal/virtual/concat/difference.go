@@ -88,11 +88,15 @@ func (d *decoder) align(other *decoder) (difference string) {
 	if own == "" || wanted == "" || plainUnit(own) == plainUnit(wanted) {
 		return ""
 	}
-	shift, ok := cf.EpochShift(own, wanted, wantedCalendar)
-	if !ok {
+	from, _ := cf.TimescaleOf(d.Type, d.attributes) // dates that cannot be worked out differ
+	to, _ := cf.TimescaleOf(other.Type, other.attributes)
+	if from == nil || to == nil || !from.Compatible(to) {
 		return fmt.Sprintf("its units are %q, not %q", own, wanted)
 	}
-	d.shift, _ = shift.Float64()
+	factor, offset := from.To(to)
+	scale, _ := factor.Float64()
+	d.Scale, d.Offset = d.Scale*scale, d.Offset*scale
+	d.shift, _ = offset.Float64()
 	return ""
 }
 

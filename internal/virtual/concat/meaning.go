@@ -63,13 +63,14 @@ func spelling(attributes meta.Object, key string) string {
 // epochShift returns what makes a piece's times count from the first one's date,
 // or nil if that cannot be done exactly.
 func epochShift(first, piece Piece) func([]byte) error {
-	text := func(p Piece, key string) string {
-		value, _ := p.Encoding.Value(key).(string)
-		return value
+	from, _ := cf.TimescaleOf(piece.Type(), piece.Encoding)
+	to, _ := cf.TimescaleOf(first.Type(), first.Encoding)
+	if from == nil || to == nil || !from.Compatible(to) {
+		return nil
 	}
-	offset, ok := cf.EpochShift(text(piece, "units"), text(first, "units"), cf.Calendar(first.Encoding))
+	factor, offset := from.To(to)
 	meaning := cf.Interpret(piece.Metadata())
-	if !ok || meaning.Scale != 1 {
+	if factor.Cmp(big.NewRat(1, 1)) != 0 || meaning.Scale != 1 {
 		return nil
 	}
 	missing := slices.DeleteFunc(meaning.Markers(), cf.IsZero)
