@@ -13,6 +13,7 @@
 //     unsharded array.
 //   - A batch is the chunks that are reserved, located and fetched together, up to 4 MiB.
 //   - A scan is a series of reads of a [Reader], each near the end of the one before.
+//   - A walk is a series of reads at a fixed stride, which skips most of the stream.
 //   - A block is a box of chunks, one batch in size, that a scan keeps while it needs it.
 //   - A slab is the blocks that a scan needs at one time. In C order that is a whole
 //     layer of chunks, because each plane crosses all of them.
@@ -71,6 +72,9 @@
 // together, one for its loader and one for each read in progress. The last scan
 // returns its reservation, and the last user its chunks or its place on disk. A timer
 // takes blocks from idle scans, which is why a Reader needs no closing.
+//
+// A walk gets no blocks, which would decode far more than it reads. The chunks of its next
+// steps are loaded into the cache instead (walk.go).
 //
 // # Freshness
 //
