@@ -34,7 +34,7 @@ chunks and codecs, whose bytes are then moved and not decoded. To share the work
 
 Examples:
    zarrfs convert climate.zarr sharded.zarr
-   zarrfs convert --chunks temperature=-1,16,16 --codec zstd:5 climate.zarr series.zarr
+   zarrfs convert --chunks time=-1,lat=16,lon=16 --codec zstd:5 climate.zarr series.zarr
    zarrfs convert --format 2 --codec blosc:zstd:5:bitshuffle sharded.zarr v2.zarr`,
 		Flags: slices.Concat(selectionFlags("convert", "; name their coordinates too"), shardFlags(humanize.IBytes(selection.DefaultShardSize)), []cli.Flag{
 			switchFlag("no-shards", "store each chunk on its own"),

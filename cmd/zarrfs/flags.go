@@ -52,8 +52,12 @@ func selectionFlags(verb, remark string) []cli.Flag {
 	return []cli.Flag{
 		arrayFlag(verb, remark),
 		listFlag("slice", "take a `WINDOW` of the arrays, such as time=0:365,lat=100:200"),
-		listFlag("chunks", "the chunk `SHAPE`: 1,512 for all arrays or PATH=1,512 for one; -1 is a whole axis"),
+		chunksFlag(),
 	}
+}
+
+func chunksFlag() cli.Flag {
+	return listFlag("chunks", "the chunk `SHAPE`: time=1,lat=512 by dimension, 1,512 for all arrays or /PATH=1,512 for one; -1 is a whole axis")
 }
 
 // checkViewFlags refuses a flag that the view would ignore.
@@ -103,7 +107,7 @@ func printJSON(c *cli.Context, value any) error {
 // shardFlags are those of every command that chooses a shard shape.
 func shardFlags(sizeByDefault string) []cli.Flag {
 	return []cli.Flag{
-		listFlag("shards", "the shard `SHAPE` in elements: 8,1024 for all arrays or PATH=8,1024 for one; -1 is a whole axis"),
+		listFlag("shards", "the shard `SHAPE` in elements: time=8,lat=1024 by dimension, 8,1024 for all arrays or /PATH=8,1024 for one; -1 is a whole axis"),
 		valueFlag("shard-size", "choose shard shapes that hold `SIZE` before compression", sizeByDefault, parseSize),
 	}
 }

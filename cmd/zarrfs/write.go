@@ -46,7 +46,7 @@ Example:
 func newArrayFlags() []cli.Flag {
 	return slices.Concat([]cli.Flag{
 		valueFlag("shape", "the `SHAPE` of a new array, such as 1000,512", "the stream's", parseShape),
-		listFlag("chunks", "the chunk `SHAPE`: 1,512 for all arrays or PATH=1,512 for one; -1 is a whole axis"),
+		chunksFlag(),
 	}, shardFlags("the stream's shards"), []cli.Flag{
 		switchFlag("no-shards", "store each chunk on its own"),
 		codecFlag(write.DefaultCodec),

@@ -31,7 +31,7 @@ type Writing struct {
 const growthInChunks = 1024
 
 func (w *Writing) shardShape(path string, array *meta.Array) ([]int64, error) {
-	shape, err := w.Shards.ShardShape(path, array.Shape, array.Chunks)
+	shape, err := w.Shards.ShardShape(path, array.DimensionNames, array.Shape, array.Chunks)
 	if shape == nil && err == nil && w.ShardSize > 0 {
 		room := slices.Clone(array.Shape)
 		for axis, length := range room {

@@ -146,7 +146,7 @@ func (g *group) member(name string, child *node) filemap.Member {
 	chosen := g.view.selection
 	array := &filemap.Array{Array: child.array, Name: name, Path: child.Path, Parent: g, Selected: chosen.Includes(child.Path)}
 	array.Rank = chosen.Rank(child.Path)
-	array.Chunks, array.ChunksGiven = chosen.Chunks(child.Path, child.array.Shape(), child.array.ChunkShape())
+	array.Chunks, array.ChunksGiven = chosen.Chunks(child.Path, child.array.DimensionNames(), child.array.Shape(), child.array.ChunkShape())
 	return filemap.Member{Name: name, Array: array}
 }
 

@@ -23,7 +23,7 @@ func (v *view) showArray(n *node) error {
 
 	source := *n.Array
 	source.Attributes, source.Shape = n.attributes, values.Shape()
-	source.Chunks, _ = v.selection.Chunks(n.Path, values.Shape(), values.ChunkShape())
+	source.Chunks, _ = v.selection.Chunks(n.Path, values.DimensionNames(), values.Shape(), values.ChunkShape())
 	// The axes are named before the translation, which treats the fill value of an array
 	// without dimension names differently.
 	source.DimensionNames = virtual.NameAxes(cf.Dimensions(n.Array), source.Shape)

@@ -27,7 +27,7 @@ type Options struct {
 	Log *slog.Logger
 	// Arrays are the paths or globs of the arrays to show. None means all.
 	// Slices are windows on dimensions, such as "time=0:365,lat=100:".
-	// Chunks are chunk shapes, such as "1,512" or "path=1,-1".
+	// Chunks are chunk shapes, such as "time=1,lat=-1", "1,512" or "path=1,-1".
 	Arrays, Slices, Chunks []string
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// imageAxes lets slices use the axis names of OME images whose arrays have none
+// imageAxes lets a request use the axis names of OME images whose arrays have none
 // of their own, as up to version 0.4. Such a name stands for that axis of every
 // unnamed array of the same rank.
 type imageAxes struct {
@@ -22,11 +22,13 @@ type imageAxes struct {
 }
 
 // add returns the OME axis names of an array that has no dimension names, and records
-// them for its rank. It returns nil unless the array is a level of an image and some cut
-// gives its dimension by name.
-func (a *imageAxes) add(ctx context.Context, found catalog.Found, cuts []cut) ([]string, error) {
+// them for its rank. It returns nil unless the array is a level of an image and the request
+// may give a dimension by name.
+func (a *imageAxes) add(ctx context.Context, found catalog.Found, r Request) ([]string, error) {
+	cuts := r.cuts
 	byName := func(c cut) bool { _, isNumber := c.axis(); return !isNumber }
-	if found.Array == nil || strings.Join(found.Array.DimensionNames, "") != "" || !slices.ContainsFunc(cuts, byName) {
+	usesNames := slices.ContainsFunc(cuts, byName) || len(r.chunks.byName)+len(r.shards.byName) > 0
+	if found.Array == nil || strings.Join(found.Array.DimensionNames, "") != "" || !usesNames {
 		return nil, nil
 	}
 	rank := len(found.Array.Shape)
@@ -40,6 +42,13 @@ func (a *imageAxes) add(ctx context.Context, found catalog.Found, cuts []cut) ([
 	}
 	if a.byRank[rank] == nil {
 		a.byRank[rank] = names
+	}
+	for _, lists := range r.lists() {
+		for name := range lists.byName {
+			if slices.Index(names, name) != slices.Index(a.byRank[rank], name) {
+				return nil, option.Errorf("%s %s: the images differ in their axes, %v and %v; choose among them with --array", lists.flag, name, a.byRank[rank], names)
+			}
+		}
 	}
 	for _, c := range cuts {
 		axis := slices.Index(names, c.dimension)

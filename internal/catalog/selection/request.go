@@ -26,7 +26,7 @@ type Flags struct {
 	Arrays []string
 	// Slices are lists such as "time=0:365,lat=100:" or "0=-10:".
 	Slices []string
-	// Chunks and Shards are lists such as "1,512" or "path=1,-1".
+	// Chunks and Shards are lists such as "time=-1,lat=8", "1,512" or "path=1,-1".
 	Chunks, Shards []string
 	// StrictRank refuses a list without a path that is longer than a chosen
 	// array's rank. Otherwise such an array keeps its shape.
@@ -138,67 +138,4 @@ func (c cut) within(length int64) (start, stop int64) {
 		return min(max(bound, 0), length)
 	}
 	return clip(c.start), max(clip(c.stop), clip(c.start))
-}
-
-// shapes are the lists of one flag.
-type shapes struct {
-	flag   string
-	bare   []int64
-	byPath map[string][]int64
-}
-
-// wholeAxis stands for an axis's length in a list.
-const wholeAxis = -1
-
-func parseShapes(flag string, specs []string) (shapes, error) {
-	s := shapes{flag: flag, byPath: map[string][]int64{}}
-	for _, spec := range specs {
-		equals := strings.LastIndexByte(spec, '=')
-		var list []int64
-		for text := range strings.SplitSeq(spec[equals+1:], ",") {
-			length, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-			if err != nil || length < 1 && length != wholeAxis {
-				return s, option.Errorf("%s %q: want lengths such as 1,512 or PATH=1,512, with -1 for a whole axis", flag, spec)
-			}
-			list = append(list, length)
-		}
-		switch path := cleanPath(spec[:max(equals, 0)]); {
-		case equals < 0 && s.bare != nil:
-			return s, option.Errorf("%s has two lists for all arrays; write PATH=%s for one array", flag, spec)
-		case equals < 0:
-			s.bare = list
-		case s.byPath[path] != nil:
-			return s, option.Errorf("%s names %q twice", flag, path)
-		default:
-			s.byPath[path] = list
-		}
-	}
-	return s, nil
-}
-
-// named returns the list that was given for the array at path alone, if any, and the
-// path as the user writes it.
-func (s shapes) named(path string) (list []int64, written string) {
-	if path == "" && s.byPath[RootName] != nil {
-		path = RootName
-	}
-	return s.byPath[path], path
-}
-
-func (s shapes) apply(path string, shape, current []int64) (_ []int64, applied bool) {
-	list, _ := s.named(path)
-	if list == nil {
-		list = s.bare
-	}
-	if list == nil || len(list) > len(shape) {
-		return current, false
-	}
-	result := slices.Clone(current)
-	for axis, length := range list {
-		result[axis] = length
-		if length == wholeAxis {
-			result[axis] = max(shape[axis], 1)
-		}
-	}
-	return result, true
 }

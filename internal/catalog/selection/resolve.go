@@ -54,7 +54,7 @@ func (r Request) Resolve(ctx context.Context, root store.Dir) (*Selection, error
 // which a request is checked.
 type survey struct {
 	Request
-	// unmatched has the --array patterns, and the paths in --chunks and --shards, that no
+	// unmatched has the --array patterns, and the paths and names in --chunks and --shards, that no
 	// array has matched so far.
 	unmatched map[flagPath]bool
 	// longest has the greatest length of each dimension, by name.
@@ -66,16 +66,23 @@ type survey struct {
 	images  *imageAxes
 }
 
-type flagPath struct{ flag, path string }
+type flagPath struct {
+	flag, path string
+	// mayBeDimension is set for the keys of [shapes.byName].
+	mayBeDimension bool
+}
 
 func newSurvey(r Request) *survey {
 	s := &survey{Request: r, unmatched: map[flagPath]bool{}, longest: map[string]int64{}, kinds: map[string]*meta.Array{}}
 	for _, pattern := range r.patterns {
-		s.unmatched[flagPath{"--array", pattern}] = true
+		s.unmatched[flagPath{flag: "--array", path: pattern}] = true
 	}
 	for _, lists := range r.lists() {
 		for path := range lists.byPath {
-			s.unmatched[flagPath{lists.flag, path}] = true
+			s.unmatched[flagPath{lists.flag, path, false}] = true
+		}
+		for name := range lists.byName {
+			s.unmatched[flagPath{lists.flag, name, true}] = true
 		}
 	}
 	return s
@@ -98,7 +105,7 @@ func (s *survey) complete() bool {
 func (s *survey) add(ctx context.Context, found catalog.Found) error {
 	for _, pattern := range s.patterns {
 		if matches(pattern, found.Path) {
-			delete(s.unmatched, flagPath{"--array", pattern})
+			delete(s.unmatched, flagPath{flag: "--array", path: pattern})
 		}
 	}
 	array := found.Array
@@ -106,9 +113,24 @@ func (s *survey) add(ctx context.Context, found catalog.Found) error {
 		return nil
 	}
 	rank := len(array.Shape)
+	names, err := s.images.add(ctx, found, s.Request)
+	if err != nil {
+		return err
+	}
+	if names == nil {
+		names = padded(array.DimensionNames, rank)
+	}
 	for _, lists := range s.lists() {
-		list, written := lists.named(found.Path)
-		delete(s.unmatched, flagPath{lists.flag, written})
+		for _, path := range []string{found.Path, cmp.Or(found.Path, RootName)} {
+			delete(s.unmatched, flagPath{lists.flag, path, false})
+			if rank > 0 {
+				delete(s.unmatched, flagPath{lists.flag, path, true})
+			}
+		}
+		for _, name := range names {
+			delete(s.unmatched, flagPath{lists.flag, name, true})
+		}
+		list := lists.own(found.Path, names)
 		if list == nil && s.strictRank {
 			list = lists.bare
 		}
@@ -124,15 +146,11 @@ func (s *survey) add(ctx context.Context, found catalog.Found) error {
 	}
 	for axis, length := range array.Shape {
 		s.kinds[key].Shape[axis] = max(s.kinds[key].Shape[axis], length)
-		if name := dimension(array, axis); name != "" {
+		if name := names[axis]; name != "" {
 			s.longest[name] = max(s.longest[name], length)
 		}
 	}
-	names, err := s.images.add(ctx, found, s.cuts)
-	for axis, name := range names {
-		s.longest[name] = max(s.longest[name], array.Shape[axis])
-	}
-	return err
+	return nil
 }
 
 func (s *survey) checkPaths(ctx context.Context, root store.Dir) error {
@@ -154,6 +172,10 @@ func (s *survey) checkPaths(ctx context.Context, root store.Dir) error {
 		if len(paths) > mostListed {
 			break
 		}
+	}
+	if first.mayBeDimension {
+		return option.Errorf("%s %q matches no %sarray and no dimension; %s, and %s", first.flag, first.path, which,
+			listChoices("dimension names", slices.Sorted(maps.Keys(s.longest))), listChoices(which+"arrays", paths))
 	}
 	return option.Errorf("%s %q matches no %sarray; %s", first.flag, first.path, which, listChoices(which+"arrays", paths))
 }

@@ -123,8 +123,16 @@ func dimension(array *meta.Array, axis int) string {
 // Chunks returns the chunk shape for the array at path, whose window has that shape, and
 // whether --chunks applies to the array. Axes that the flag leaves out keep their length
 // in current.
-func (s *Selection) Chunks(path string, shape, current []int64) (_ []int64, given bool) {
-	return s.request.chunks.apply(path, shape, current)
+func (s *Selection) Chunks(path string, dimensions []string, shape, current []int64) (_ []int64, given bool) {
+	return s.request.chunks.apply(path, s.axisNames(dimensions, len(shape)), shape, current)
+}
+
+// axisNames returns a name, or "", for each axis of an array with those dimension names.
+func (s *Selection) axisNames(dimensions []string, rank int) []string {
+	if strings.Join(dimensions, "") == "" {
+		dimensions = s.imageAxes[rank]
+	}
+	return padded(dimensions, rank)
 }
 
 // Walk is [catalog.Walk] for the chosen arrays, and for the nodes with invalid

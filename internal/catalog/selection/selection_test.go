@@ -45,7 +45,7 @@ func describe(t *testing.T, root *zarrtest.Store, flags selection.Flags) (string
 		if len(flags.Slices) > 0 {
 			text += fmt.Sprint(window.Start, window.Stop)
 		}
-		if chunks, given := s.Chunks(found.Path, window.Shape(), found.Array.Chunks); given {
+		if chunks, given := s.Chunks(found.Path, found.Array.DimensionNames, window.Shape(), found.Array.Chunks); given {
 			text += fmt.Sprint("/", chunks)
 		}
 		arrays = append(arrays, text)
@@ -73,6 +73,21 @@ func TestSelections(t *testing.T) {
 	}
 }
 
+func TestChunksByDimension(t *testing.T) {
+	for want, chunks := range map[string]list{
+		"g/height; g/x[1]; lat; temp/[10 2]; time/[10]":             {"time=-1"},
+		"g/height/[3]; g/x[1]; lat/[3]; temp/[10 3]; time/[10]":     {" time = -1, lat=3"},
+		"g/height; g/x[1]; lat; temp; time/[5]":                     {"/time=5"},
+		"g/height; g/x[1]; lat; temp/[1 2]; time/[10]":              {"time=1,/time=-1"},
+		"g/height/[3]; g/x[1]/[4 4]; lat/[3]; temp/[4 3]; time":     {"4,4", "lat=3"},
+		"g/height/[3]; g/x[1]/[1 8]; lat/[3]; temp/[7 3]; time/[1]": {"temp=7,g/x[1]=1,-1,lat=3", "time=1"},
+	} {
+		if got, err := describe(t, climate(), selection.Flags{Chunks: chunks}); err != nil || got != want {
+			t.Errorf("%q:\n got %s, %v\nwant %s", chunks, got, err, want)
+		}
+	}
+}
+
 func TestErrorsSayWhatThereIs(t *testing.T) {
 	for want, flags := range map[string]selection.Flags{
 		`"rain" matches no array; the arrays are g/height, g/x[1], lat, temp, time`: {Arrays: list{"temp", "rain"}},
@@ -86,6 +101,9 @@ func TestErrorsSayWhatThereIs(t *testing.T) {
 		"must be above START":                              {Slices: list{"lat=3:3"}},
 		"want DIMENSION=START:STOP":                        {Slices: list{"lat=3"}},
 		"-1 for a whole axis":                              {Chunks: list{"1,0"}},
+		"no dimension; the dimension names are lat, time":  {Chunks: list{"time=1,lon=8"}},
+		`names "time" twice`:                               {Chunks: list{"time=1,time=2"}},
+		"want lengths such as":                             {Chunks: list{"time=all,lat=2"}},
 		"two lists for all arrays":                         {Shards: list{"1", "2"}},
 		`--chunks "g" matches no array`:                    {Chunks: list{"g=1"}},
 		"the chosen arrays are lat":                        {Arrays: list{"lat"}, Chunks: list{"temp=1"}},

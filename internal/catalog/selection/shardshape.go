@@ -41,22 +41,23 @@ func ShardShapeFor(size int64, shape, chunks []int64, elementSize int) []int64 {
 }
 
 // ShardShape returns the shard shape that --shards gives the array at path, or nil if
-// the flag does not apply to it. Axes that a list leaves out span one chunk.
-func (r Request) ShardShape(path string, shape, chunks []int64) ([]int64, error) {
+// the flag does not apply to it. Axes that the flag leaves out span one chunk. Dimensions
+// are the array's names for its axes, or nil.
+func (r Request) ShardShape(path string, dimensions []string, shape, chunks []int64) ([]int64, error) {
 	wholeChunks := grid.Count(shape, chunks)
 	for axis := range wholeChunks {
 		wholeChunks[axis] = max(wholeChunks[axis], 1) * chunks[axis]
 	}
-	shards, given := r.shards.apply(path, wholeChunks, chunks)
+	shards, given := r.shards.apply(path, dimensions, wholeChunks, chunks)
 	if !given {
 		return nil, nil
 	}
-	named, _ := r.shards.named(path)
+	own := r.shards.own(path, padded(dimensions, len(shape)))
 	for axis, length := range shards {
 		switch {
 		case length%chunks[axis] == 0:
-		case named == nil && slices.Equal(wholeChunks, chunks):
-			return chunks, nil // one chunk, such as a coordinate, which a list for all arrays was not meant for
+		case own == nil && slices.Equal(wholeChunks, chunks):
+			return chunks, nil // one chunk, such as a coordinate, which lengths for all arrays were not meant for
 		default:
 			return nil, option.Errorf("--shards %v is not a multiple of the chunk shape %v of %q; change it, or give that array a list of its own",
 				shards, chunks, cmp.Or(path, RootName))
@@ -70,13 +71,13 @@ func (r Request) ShardShape(path string, shape, chunks []int64) ([]int64, error)
 }
 
 // ShardShape is [Request.ShardShape].
-func (s *Selection) ShardShape(path string, shape, chunks []int64) ([]int64, error) {
-	return s.request.ShardShape(path, shape, chunks)
+func (s *Selection) ShardShape(path string, dimensions []string, shape, chunks []int64) ([]int64, error) {
+	return s.request.ShardShape(path, s.axisNames(dimensions, len(shape)), shape, chunks)
 }
 
 // ChunkShape is [Selection.Chunks] for an array that is in no store yet.
-func (r Request) ChunkShape(path string, shape, current []int64) (_ []int64, given bool) {
-	return r.chunks.apply(path, shape, current)
+func (r Request) ChunkShape(path string, dimensions []string, shape, current []int64) (_ []int64, given bool) {
+	return r.chunks.apply(path, dimensions, shape, current)
 }
 
 // CommonLength returns the least common multiple of two positive lengths. It saturates

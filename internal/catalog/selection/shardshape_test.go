@@ -17,12 +17,15 @@ func TestShardShapeFor(t *testing.T) {
 }
 
 func TestShardShape(t *testing.T) {
-	for list, want := range map[string]string{"20": "[20 10]", "-1,-1": "[30 1000]", "b=20": "[]", "15": "not a multiple", "100000,100000": "limit"} {
+	for list, want := range map[string]string{
+		"x=50": "[10 50]", "x=-1,y=20": "[20 1000]", "a=20": "[20 10]", "x=15": "not a multiple",
+		"20": "[20 10]", "-1,-1": "[30 1000]", "b=20": "[]", "15": "not a multiple", "100000,100000": "limit",
+	} {
 		request, err := selection.Parse(selection.Flags{Shards: []string{list}})
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := fmt.Sprint(request.ShardShape("a", []int64{25, 1000}, []int64{10, 10})); !strings.Contains(got, want) {
+		if got := fmt.Sprint(request.ShardShape("a", []string{"y", "x"}, []int64{25, 1000}, []int64{10, 10})); !strings.Contains(got, want) {
 			t.Errorf("--shards %s gives %s, want %s", list, got, want)
 		}
 	}

@@ -69,7 +69,7 @@ func Open(ctx context.Context, root store.Dir, c *cache.Cache, request selection
 		if err != nil {
 			return nil, err
 		}
-		chunks, _ := chosen.Chunks(found.Path, values.Shape(), values.ChunkShape())
+		chunks, _ := chosen.Chunks(found.Path, values.DimensionNames(), values.Shape(), values.ChunkShape())
 		columns[i] = column{Array{
 			Path: found.Path, Type: values.Type().String(), Shape: listed(values.Shape()), Chunks: listed(chunks),
 			Origin: listed(window.Start), Objects: listed(found.Array.Chunks),

@@ -62,7 +62,7 @@ func (t Template) metadata(ctx context.Context, root store.Dir, path string, ann
 		}
 		array.NullFill = format == 2 && t.Fill == "null"
 	}
-	array.Chunks, _ = t.Shapes.ChunkShape(path, array.Shape, array.Chunks)
+	array.Chunks, _ = t.Shapes.ChunkShape(path, source.DimensionNames, array.Shape, array.Chunks)
 	if err := cmp.Or(array.CheckShape(), compressor.Add(array, cmp.Or(t.Codec, DefaultCodec))); err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func plainArray(dtype string) (*meta.Array, error) {
 // objects, the stored shape of the array that the rows came from, if that is several
 // whole chunks.
 func (t Template) shards(path string, array *meta.Array, objects []int64) ([]int64, error) {
-	shards, err := t.Shapes.ShardShape(path, array.Shape, array.Chunks)
+	shards, err := t.Shapes.ShardShape(path, array.DimensionNames, array.Shape, array.Chunks)
 	if shards == nil && t.ShardSize > 0 {
 		shards = selection.ShardShapeFor(t.ShardSize, array.Shape, array.Chunks, array.Type.Size)
 	}

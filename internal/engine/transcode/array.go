@@ -74,7 +74,7 @@ func (p *planner) planArray(found catalog.Found, source *meta.Array) (a *array, 
 		}
 	}
 	a.target.Shape = a.window.Shape()
-	a.chunks, _ = p.selection.Chunks(path, a.target.Shape, a.sourceChunks)
+	a.chunks, _ = p.selection.Chunks(path, source.DimensionNames, a.target.Shape, a.sourceChunks)
 	a.target.Chunks = a.chunks
 	if p.format == 2 && slices.Contains(a.target.DimensionNames, "") && slices.Max(a.target.DimensionNames) != "" {
 		p.note("%s: Zarr v2 cannot name only some dimensions, so the names %q are left out", a.name(), a.target.DimensionNames)
@@ -171,7 +171,7 @@ func (p *planner) shard(a *array) (err error) {
 			return fmt.Errorf("nested shards of shape %v: %w", shape, err)
 		}
 	}
-	shape, err := p.selection.ShardShape(a.path, target.Shape, target.Chunks)
+	shape, err := p.selection.ShardShape(a.path, a.source.DimensionNames, target.Shape, target.Chunks)
 	if err != nil {
 		return err
 	} else if shape == nil {
