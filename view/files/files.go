@@ -32,7 +32,7 @@ type Options struct {
 	TTL time.Duration
 	// Log is told once of each thing that cannot be shown. Nil means [slog.Default].
 	Log *slog.Logger
-	// Formats are some of [FormatNames]. None means all but tif32, which rounds values.
+	// Formats are some of [FormatNames]. None means all but tif32 and nc3, which are for older programs.
 	Formats []string
 	// Arrays are the paths or globs of the arrays to show. None means all.
 	// Slices are windows on dimensions, such as "time=0:365,lat=100:".
@@ -43,7 +43,7 @@ type Options struct {
 // allFormats is the table of formats. A new one is a package with a [filemap.Format],
 // and an entry here.
 func allFormats() []filemap.Format {
-	return []filemap.Format{npy.Format(), plain.Raw(), plain.JSON(), netcdf.Format(), tiff.Format(), tiff.Rounded()}
+	return []filemap.Format{npy.Format(), plain.Raw(), plain.JSON(), netcdf.Format(), netcdf.Classic(), tiff.Format(), tiff.Rounded()}
 }
 
 // FormatNames returns the formats that the view can show.

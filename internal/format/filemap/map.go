@@ -39,6 +39,8 @@ type Part struct {
 	array *engine.Array
 	// periods is what [Map.Periods] returns.
 	periods []int64
+	// columns are the parts that [Records] interleaves.
+	columns []Part
 }
 
 // Size returns the part's length in bytes.
@@ -82,7 +84,7 @@ func (m *Map) Err() error {
 // Cost estimates the memory that the map holds.
 func (m *Map) Cost() int64 {
 	var cost int64
-	for _, part := range m.parts {
+	for part := range withColumns(m.parts) {
 		cost += 512 + int64(cap(part.data))
 	}
 	return cost
@@ -91,7 +93,7 @@ func (m *Map) Cost() int64 {
 // Identify writes the sizes of the parts and their fixed bytes to digest. These
 // distinguish two maps that were built from the same arrays.
 func (m *Map) Identify(digest hash.Hash) {
-	for _, part := range m.parts {
+	for part := range withColumns(m.parts) {
 		fmt.Fprint(digest, part.size, ";")
 		digest.Write(part.data)
 	}
@@ -120,8 +122,10 @@ func (m *Map) partAt(off int64) int {
 func (m *Map) Arrays(off, length int64) iter.Seq[*engine.Array] {
 	return func(yield func(*engine.Array) bool) {
 		for i := m.partAt(off); i < len(m.parts) && m.ends[i]-m.parts[i].size < off+length; i++ {
-			if array := m.parts[i].array; array != nil && !yield(array) {
-				return
+			for part := range withColumns(m.parts[i : i+1]) {
+				if part.array != nil && !yield(part.array) {
+					return
+				}
 			}
 		}
 	}
@@ -189,6 +193,15 @@ func Tiles(array *engine.Array, tile []int64) Part {
 // Convert returns the part with each element of from bytes turned into one of to
 // bytes. Convert gets many whole elements at a time, and is called concurrently.
 func (p Part) Convert(from, to int, convert func(dst, src []byte)) Part {
+	return p.TryConvert(from, to, func(dst, src []byte) error {
+		convert(dst, src)
+		return nil
+	})
+}
+
+// TryConvert is [Part.Convert] for a conversion that can refuse an element, which
+// fails the read.
+func (p Part) TryConvert(from, to int, convert func(dst, src []byte) error) Part {
 	if p.err == nil && (from < 1 || to < 1 || p.size%int64(from) != 0) {
 		p.err = fmt.Errorf("cannot convert %d bytes as elements of %d bytes to %d", p.size, from, to)
 	}
@@ -204,13 +217,12 @@ func (p Part) Convert(from, to int, convert func(dst, src []byte)) Part {
 			return err
 		}
 		if off%out == 0 && int64(len(dst)) == count*out {
-			convert(dst, src)
-			return nil
+			return convert(dst, src)
 		}
 		whole := make([]byte, count*out)
-		convert(whole, src)
+		err := convert(whole, src)
 		copy(dst, whole[off%out:])
-		return nil
+		return err
 	}
 	converted := Part{size: grid.Product(p.size/in, out), data: p.data, read: read, array: p.array}
 	for _, period := range p.periods {

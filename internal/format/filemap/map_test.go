@@ -37,3 +37,29 @@ func TestImpossiblePartsSpoilTheMap(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryRangeOfRecords(t *testing.T) {
+	column := func(text string) filemap.Part { return filemap.Bytes([]byte(text)) }
+	m := filemap.New(filemap.Records(3, 4, column("abc"), column("ABCDEFGHIJKL"), column("01234ppppp56789")))
+	want := []byte("a___ABCD01234___" + "b___EFGHppppp___" + "c___IJKL56789___")
+	want = bytes.ReplaceAll(want, []byte("_"), []byte{0})
+	for off := range len(want) {
+		for end := off + 1; end <= len(want); end++ {
+			p := bytes.Repeat([]byte{0xff}, end-off)
+			if _, err := m.ReadAt(t.Context(), p, int64(off)); err != nil || !bytes.Equal(p, want[off:end]) {
+				t.Fatalf("from %d to %d: %q, %v", off, end, p, err)
+			}
+		}
+	}
+}
+
+func TestAColumnFailsOnlyItsOwnBytes(t *testing.T) {
+	damage := errors.New("damage")
+	m := filemap.New(filemap.Records(2, 1, filemap.Zeros(4), filemap.Failing(2, damage), filemap.Zeros(4)))
+	if _, err := m.ReadAt(t.Context(), make([]byte, 4), 3); err != nil {
+		t.Errorf("between the failing pieces: %v", err)
+	}
+	if _, err := m.ReadAt(t.Context(), make([]byte, 5), 3); !errors.Is(err, damage) {
+		t.Errorf("up to the second one: %v", err)
+	}
+}

@@ -23,17 +23,18 @@ const (
 	maxListItems      = 1 << 20
 )
 
-func textAttribute(name, text string) hdf5.Attribute {
-	return hdf5.Attribute{Name: name, Value: hdf5.Text(text)}
+type attribute struct {
+	name  string
+	value value
 }
 
-func (f *file) groupAttributes(g *group) []hdf5.Attribute {
+func textAttribute(name, text string) attribute { return attribute{name, textValue(text)} }
+
+func (f *file) groupAttributes(g *group) []attribute {
 	return f.attributes(g.source.Path(), nil, cf.Attributes(g.attributes), meta.DataType{})
 }
 
-// variableAttributes also sets the dataset's fill value, which netCDF wants to be
-// the same as _FillValue.
-func (f *file) variableAttributes(v *variable) []hdf5.Attribute {
+func (f *file) variableAttributes(v *variable) []attribute {
 	own := append(f.fillValue(v), v.encoding.attributes...)
 	users := slices.DeleteFunc(cf.Attributes(v.attributes), func(a cf.Attribute) bool { return a.Name == cf.FillValueKey })
 	for i := range users {
@@ -43,18 +44,17 @@ func (f *file) variableAttributes(v *variable) []hdf5.Attribute {
 }
 
 // fillValue returns the _FillValue attribute, if the source has a missing value.
-func (f *file) fillValue(v *variable) []hdf5.Attribute {
+func (f *file) fillValue(v *variable) []attribute {
 	t := v.source.Type()
 	missing, found := v.meaning.FillValue()
-	isTime := t.Kind == meta.Datetime || t.Kind == meta.Timedelta
-	if !found && isTime {
+	if !found && isNumPyTime(t.Kind) {
 		missing, found = binary.LittleEndian.AppendUint64(nil, 1<<63), true
 	}
 	if v.meaning.FillIsData {
 		f.note(v.source.Path, "absent chunks hold %s, which counts as data: to mark it as missing in Zarr v3, set the _FillValue attribute",
 			cf.FormatNumber(t, v.source.Metadata().Fill))
 	}
-	var value hdf5.Value
+	var fill value
 	switch {
 	case !found:
 		if v.attributes.Has(cf.FillValueKey) {
@@ -62,68 +62,66 @@ func (f *file) fillValue(v *variable) []hdf5.Attribute {
 			f.note(v.source.Path, "_FillValue is left out, because %.40s cannot mark a missing %s", text, t)
 		}
 		return nil
-	case isTime || isNumber(t.Kind):
-		v.dataset.Fill = v.encoding.apply(missing)
-		value = hdf5.List(v.encoding.Type, v.dataset.Fill)
-	case t.Kind == meta.VarText:
-		value = hdf5.Strings([][]byte{missing})
-	case t.Kind == meta.FixedText:
+	case isNumPyTime(t.Kind) || isNumber(t.Kind):
+		fill = value{number: v.encoding.number, elements: v.encoding.apply(missing)}
+	case t.Kind == meta.VarText && !f.isClassic():
+		fill = stringsValue(string(missing))
+	case t.Kind == meta.FixedText && !f.isClassic():
 		text := make([]byte, len(missing))
 		toUTF8(text, missing)
-		value = hdf5.Strings([]string{strings.TrimRight(string(text), "\x00")})
+		fill = stringsValue(strings.TrimRight(string(text), "\x00"))
 	default:
 		if slices.ContainsFunc(missing, func(b byte) bool { return b != 0 }) {
 			f.note(v.source.Path, "the missing value is left out, because netCDF readers take none for the type %s", t)
 		}
 		return nil
 	}
-	return []hdf5.Attribute{{Name: cf.FillValueKey, Value: value}}
+	return []attribute{{cf.FillValueKey, fill}}
 }
 
 // attributes appends the user's attributes to those that the mapping needs.
 // Values is the type of the variable, if they belong to one.
-func (f *file) attributes(path string, own []hdf5.Attribute, users []cf.Attribute, values meta.DataType) []hdf5.Attribute {
+func (f *file) attributes(path string, own []attribute, users []cf.Attribute, values meta.DataType) []attribute {
 	if len(users) > maxAttributes {
 		f.note(path, "the last %d attributes are left out, because netCDF holds at most %d", len(users)-maxAttributes, maxAttributes)
 		users = users[:maxAttributes]
 	}
 	wanted := make([]string, len(users))
-	for i, attribute := range users {
-		wanted[i] = attribute.Name
+	for i, user := range users {
+		wanted[i] = user.Name
 	}
 	names := newNamespace(wanted, func(name string) bool {
-		return isReservedAttribute(name) || slices.ContainsFunc(own, func(a hdf5.Attribute) bool { return a.Name == name })
+		return !f.isClassic() && isReservedAttribute(name) || slices.ContainsFunc(own, func(a attribute) bool { return a.name == name })
 	})
 	result := slices.Clone(own)
-	for _, attribute := range users {
-		name := names.safe(attribute.Name)
-		if name != attribute.Name {
-			f.note(path, "the attribute %q is shown as %q, because netCDF reserves or does not allow that name", attribute.Name, name)
+	for _, user := range users {
+		name := names.safe(user.Name)
+		if name != user.Name {
+			f.note(path, "the attribute %q is shown as %q, because netCDF reserves or does not allow that name", user.Name, name)
 		}
-		if f.attributeBytes+len(attribute.JSON) > maxAttributeBytes {
-			f.note(path, "the attribute %q is left out, because a file holds at most %d MiB of them", attribute.Name, maxAttributeBytes>>20)
+		if f.attributeBytes+len(user.JSON) > maxAttributeBytes {
+			f.note(path, "the attribute %q is left out, because a file holds at most %d MiB of them", user.Name, maxAttributeBytes>>20)
 			continue
 		}
-		f.attributeBytes += len(attribute.JSON)
-		value := f.boundedValue(path, followRenames(attribute, f.names.renamed), values)
-		result = append(result, hdf5.Attribute{Name: name, Value: value})
+		f.attributeBytes += len(user.JSON)
+		result = append(result, attribute{name, f.boundedValue(path, followRenames(user, f.names.renamed), values)})
 	}
 	return result
 }
 
 // boundedValue is [attributeValue] within the limit on list items. Short lists
 // do not count, since they may be ones that readers act on, such as valid_range.
-func (f *file) boundedValue(path string, attribute cf.Attribute, values meta.DataType) hdf5.Value {
+func (f *file) boundedValue(path string, attribute cf.Attribute, values meta.DataType) value {
 	const shortList = 256
 	items := 0
 	for item := range meta.Items(attribute.JSON) {
 		if item[0] == '{' || item[0] == '[' {
-			return hdf5.Text(compact(attribute.JSON)) // netCDF has no type for these
+			return textValue(compact(attribute.JSON)) // netCDF has no type for these
 		}
 		items++
 		if items > shortList && f.listItems+items > maxListItems {
 			f.note(path, "the attribute %q is shown as text, because the long lists of a file hold at most %d items", attribute.Name, maxListItems)
-			return hdf5.Text(compact(attribute.JSON))
+			return textValue(compact(attribute.JSON))
 		}
 	}
 	if items > shortList {

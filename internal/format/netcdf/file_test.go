@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog"
@@ -48,13 +49,17 @@ func (s source) floats(path, dimensions, attributes string) source {
 // plan returns the file of the group at path, under the patterns of --array.
 func (s source) plan(t *testing.T, path string, patterns ...string) *file {
 	t.Helper()
-	root := zarrtest.NewStore(s)
-	chosen, err := selection.Resolve(t.Context(), root, selection.Flags{Arrays: patterns})
-	testenv.Check(t, err)
-	tree := &testTree{Tree: catalog.TreeOf(root), root: root, chosen: chosen, cache: cache.New(cache.Options{Size: 1 << 20})}
-	f, err := plan(t.Context(), testGroup{tree, path})
+	f, err := planHDF5(t.Context(), groupOf(t, zarrtest.NewStore(s), path, patterns...))
 	testenv.Check(t, err)
 	return f
+}
+
+func groupOf(t *testing.T, root store.Dir, path string, patterns ...string) filemap.Group {
+	t.Helper()
+	chosen, err := selection.Resolve(t.Context(), root, selection.Flags{Arrays: patterns})
+	testenv.Check(t, err)
+	tree := &testTree{Tree: catalog.TreeOf(root), root: root, chosen: chosen, cache: cache.New(cache.Options{Size: 4 << 20})}
+	return testGroup{tree, path}
 }
 
 // A testTree and its testGroups stand in for the view.
@@ -72,7 +77,7 @@ func (t *testTree) Open(ctx context.Context, path string) (*engine.Array, error)
 	if node.Array == nil {
 		return nil, err
 	}
-	return engine.Open(store.Sub(t.root, path), node.Array, engine.Options{Cache: t.cache})
+	return engine.Open(store.Sub(t.root, path), node.Array, engine.Options{Cache: t.cache, TTL: time.Hour})
 }
 
 func (t *testTree) Sliced(_ context.Context, _ string, node meta.Node) (meta.Object, error) {
@@ -131,7 +136,7 @@ func (f *file) paths() string {
 // wantAttribute checks an attribute of the variable at path, which has one value or none.
 func wantAttribute(t *testing.T, f *file, path, name string, want ...hdf5.Value) {
 	t.Helper()
-	got := slices.DeleteFunc(f.variableAttributes(f.variablesByPath()[path]), func(a hdf5.Attribute) bool { return a.Name != name })
+	got := slices.DeleteFunc(f.datasetAttributes(f.variablesByPath()[path]), func(a hdf5.Attribute) bool { return a.Name != name })
 	var wanted []hdf5.Attribute
 	for _, value := range want {
 		wanted = append(wanted, hdf5.Attribute{Name: name, Value: value})

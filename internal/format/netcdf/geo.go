@@ -6,10 +6,15 @@ import (
 	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/convention/geo"
-	"github.com/zarrfs/zarrfs/internal/format/hdf5"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
+
+// A gridMapping is a variable that only holds attributes. Its value is the int 0.
+type gridMapping struct {
+	name       string
+	attributes []attribute
+}
 
 func (v *variable) box() grid.Box { return grid.Whole(v.source.Shape()).Shift(v.source.Origin()) }
 
@@ -66,7 +71,7 @@ func (g *group) inheritsReference() bool {
 func (f *file) addGridMapping(v *variable, reference *geo.Reference) {
 	x, y := v.dimensions[reference.X].coordinate, v.dimensions[reference.Y].coordinate
 	crs, code, transform := reference.CRS, fmt.Sprint("EPSG:", reference.CRS.EPSG), ""
-	var attributes []hdf5.Attribute
+	var attributes []attribute
 	if reference.Transform != nil && (x == nil || y == nil) {
 		transform = reference.Transform.GDAL()
 		attributes = append(attributes, textAttribute("GeoTransform", transform))
@@ -90,9 +95,8 @@ func (f *file) addGridMapping(v *variable, reference *geo.Reference) {
 		if len(g.mappings) > 0 {
 			name = fmt.Sprint("crs", len(g.mappings)+1)
 		}
-		zero := hdf5.Scalar(hdf5.Int(4), make([]byte, 4))
 		g.mappings[key] = f.names.invent(name)
-		g.added = append(g.added, hdf5.Link{Name: g.mappings[key], Object: &hdf5.Dataset{Type: hdf5.Int(4), Inline: &zero, Attributes: attributes}})
+		g.added = append(g.added, gridMapping{g.mappings[key], attributes})
 	}
 	v.setDefault("grid_mapping", g.mappings[key])
 	x.setDefault("axis", "X")

@@ -10,7 +10,6 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/internal/format/filemap"
-	"github.com/zarrfs/zarrfs/internal/format/hdf5"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -37,7 +36,7 @@ type group struct {
 	// attributes are the source's, moved with the slice.
 	attributes meta.Object
 	// added holds the grid mapping variables that the source lacks.
-	added []hdf5.Link
+	added []gridMapping
 	// mappings has the name of each of those, by its CRS and transform.
 	mappings map[string]string
 }
@@ -77,6 +76,8 @@ func (f *file) addMembers(g *group) {
 			f.note(path.Join(g.source.Path(), member.Name), "left out: %v", member.Unusable)
 		case member.Array != nil:
 			g.variables = append(g.variables, newVariable(g, member.Array))
+		case f.isClassic():
+			f.note(member.Group.Path(), "left out: netCDF-3 has no groups, so this one has a %s of its own", classicName)
 		default:
 			g.children = append(g.children, &group{source: member.Group, parent: g, name: member.Name})
 		}

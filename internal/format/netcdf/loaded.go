@@ -41,14 +41,14 @@ func (v *variable) chunkCount() int64 {
 	return v.box().Chunks(v.source.ChunkShape()).Len()
 }
 
-// preload reads the variables whose values shape the file. The smallest come
-// first, so that no large array crowds out a coordinate.
-func (f *file) preload(ctx context.Context) error {
-	wanted := slices.DeleteFunc(f.variables(), func(v *variable) bool { return !v.source.Type().Variable() && !v.mayCountSeconds() })
+// preload reads the variables whose values shape the file, as far as maxChunks and the
+// other limits allow. The smallest come first, so that no large array crowds out a coordinate.
+func (f *file) preload(ctx context.Context, maxChunks int64, shapesFile func(*variable) bool) error {
+	wanted := slices.DeleteFunc(f.variables(), func(v *variable) bool { return !shapesFile(v) })
 	slices.SortStableFunc(wanted, func(a, b *variable) int { return cmp.Compare(a.count(), b.count()) })
 	var elements, chunks, size int64
 	wanted = slices.DeleteFunc(wanted, func(v *variable) bool {
-		if v.count() > maxLoadedElements-elements || v.chunkCount() > maxLoadedChunks-chunks {
+		if v.count() > maxLoadedElements-elements || v.chunkCount() > maxChunks-chunks {
 			return true
 		}
 		elements, chunks = elements+v.count(), chunks+v.chunkCount()
@@ -59,7 +59,7 @@ func (f *file) preload(ctx context.Context) error {
 			return err
 		}
 		for _, v := range batch {
-			if need := v.loadedSize(); need <= maxLoadedBytes-size {
+			if need := f.loadedSize(v); need <= maxLoadedBytes-size {
 				size += need
 			} else {
 				v.loaded = nil
@@ -95,8 +95,8 @@ func (l *loadedValues) longest() int {
 	return longest
 }
 
-func (v *variable) loadedSize() int64 {
-	if v.source.Type().Kind == meta.VarBytes {
+func (f *file) loadedSize(v *variable) int64 {
+	if t := v.source.Type(); t.Kind == meta.VarBytes || t.Kind == meta.VarText && f.isClassic() {
 		return v.count() * int64(v.loaded.longest())
 	}
 	size := len(v.loaded.bytes)
@@ -126,16 +126,26 @@ func (f *file) defineLoadedText(v *variable) error {
 		v.encoding = encoding{Type: hdf5.String()}
 		v.storeInline(hdf5.Strings(l.elements))
 	default:
-		width := l.longest()
-		padded := make([]byte, len(l.elements)*width)
-		for i, element := range l.elements {
-			copy(padded[i*width:], element)
-		}
-		if slices.ContainsFunc(l.elements, func(data []byte) bool { return bytes.HasSuffix(data, []byte{0}) }) {
-			f.note(v.source.Path, "the NULs that some of its values end with cannot be told from padding")
-		}
-		v.encoding = encoding{Type: hdf5.Chars(1), length: int64(width), axis: "string"}
-		v.storeInline(hdf5.List(v.encoding.Type, padded))
+		v.encoding = paddedEncoding(l.longest())
+		v.storeInline(hdf5.List(v.encoding.Type, f.padded(v, l.elements)))
 	}
 	return nil
+}
+
+// paddedEncoding is that of strings as rows of width characters.
+func paddedEncoding(width int) encoding {
+	return encoding{Type: hdf5.Chars(1), length: int64(width), axis: "string"}
+}
+
+// padded returns strings in the variable's [paddedEncoding].
+func (f *file) padded(v *variable, elements [][]byte) []byte {
+	width := int(v.encoding.length)
+	padded := make([]byte, len(elements)*width)
+	for i, element := range elements {
+		copy(padded[i*width:], element)
+	}
+	if slices.ContainsFunc(elements, func(data []byte) bool { return bytes.HasSuffix(data, []byte{0}) }) {
+		f.note(v.source.Path, "the NULs that some of its values end with cannot be told from padding")
+	}
+	return padded
 }

@@ -1,20 +1,20 @@
-// Package netcdf shows a group as a netCDF-4 file.
+// Package netcdf shows a group as a netCDF-4 or a netCDF-3 file. Both start from one
+// plan of variables, dimensions and attributes.
 //
-// The file is HDF5 metadata, a gap, and then each array as a row of padded
-// chunks. netCDF's own structure, its dimensions above all, is spelled in HDF5
+// The netCDF-4 file (hdf5.go) is HDF5 metadata, a gap, and then each array as a row of
+// padded chunks. netCDF's own structure, its dimensions above all, is spelled in HDF5
 // dimension scales and hidden attributes, as netCDF-C writes them.
+//
+// The netCDF-3 file (classic.go) has one group and fewer types (narrow.go).
 package netcdf
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
+	"github.com/zarrfs/zarrfs/internal/format/cdf"
 	"github.com/zarrfs/zarrfs/internal/format/filemap"
 	"github.com/zarrfs/zarrfs/internal/format/hdf5"
-	"github.com/zarrfs/zarrfs/internal/vfs"
-	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
 const (
@@ -31,11 +31,13 @@ const (
 
 // Format returns the "nc" format.
 func Format() filemap.Format {
-	return filemap.Format{Name: "nc", Groups: []filemap.GroupFile{{Name: "dataset.nc", Build: build}}}
+	return filemap.Format{Name: "nc", Groups: []filemap.GroupFile{{Name: "dataset.nc", Build: buildHDF5}}}
 }
 
 // A file is a netCDF file that is being put together.
 type file struct {
+	// version is that of a netCDF-3 file, and 0 for netCDF-4.
+	version cdf.Version
 	// groups are in order of depth, the root first.
 	groups []*group
 	// names is shared by groups, variables, dimensions and types, so that a name
@@ -49,36 +51,30 @@ type file struct {
 	attributeBytes, listItems int
 }
 
-func build(ctx context.Context, root filemap.Group) (*filemap.Map, error) {
-	f, err := plan(ctx, root)
-	if err != nil {
-		return nil, err
-	}
-	return f.layOut(f.hdf5Group(f.groups[0])), nil
-}
+func (f *file) isClassic() bool { return f.version != 0 }
 
-// plan decides what the file holds: its groups, variables and dimensions.
-func plan(ctx context.Context, root filemap.Group) (*file, error) {
-	f := &file{}
+// plan decides what the file holds: its groups, variables and dimensions. The format
+// supplies preload, which reads the values that it must know, and define, which gives a
+// variable its encoding and its size or says why it is left out.
+func (f *file) plan(ctx context.Context, root filemap.Group, preload func(context.Context) error, define func(*variable) error) error {
 	if err := f.collect(ctx, root); err != nil {
-		return nil, err
+		return err
 	}
 	f.keepSelected()
 	for _, step := range []func(context.Context) error{f.orderVariables, f.inherit, f.interpret, f.followSlice} {
 		if err := step(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	f.nameMembers()
-	if err := f.preload(ctx); err != nil {
-		return nil, err
+	if err := preload(ctx); err != nil {
+		return err
 	}
 	for _, g := range f.groups {
-		f.defineVariables(g)
+		f.defineVariables(g, define)
 		f.defineDimensions(g)
 	}
-	f.chooseUnlimited()
-	return f, f.georeference(ctx)
+	return nil
 }
 
 // note tells the user something about the array or group at path.
@@ -102,38 +98,4 @@ func (f *file) variablesByPath() map[string]*variable {
 		byPath[v.source.Path] = v
 	}
 	return byPath
-}
-
-// layOut puts the data behind the metadata. Small variables come first, where
-// reading ahead of the metadata finds the coordinates that are wanted next.
-func (f *file) layOut(root *hdf5.Group) *filemap.Map {
-	header := hdf5.NewHeader(root)
-	metadata := make([]byte, header.Size())
-	m := filemap.New(filemap.Bytes(metadata))
-	variables := slices.DeleteFunc(f.variables(), func(v *variable) bool { return v.data == nil })
-	slices.SortStableFunc(variables, func(a, b *variable) int { return cmp.Compare(a.size, b.size) })
-	for _, v := range variables {
-		v.dataset.Address = max(grid.CeilDiv(m.Size(), pageSize)*pageSize, sniffSize)
-		m.Append(filemap.Zeros(v.dataset.Address - m.Size()))
-		m.Append(v.data(v.dataset.Address)...)
-	}
-	copy(metadata, header.Encode(m.Size()))
-	m.Notes, m.Streams = f.notes, prefersDirectIO(variables)
-	return m
-}
-
-// prefersDirectIO reports whether a large file is mostly chunks that take one
-// long read each, so that the kernel's read-ahead would only decode the next in
-// vain. HDF5 reads a chunk above its cache's 1 MiB in many small pieces.
-func prefersDirectIO(variables []*variable) bool {
-	const maxChunk = 1 << 20
-	var suited, others int64
-	for _, v := range variables {
-		if size := grid.Product(v.dataset.Chunk...) * int64(v.dataset.Type.Size()); vfs.MinStreamedRead <= size && size <= maxChunk {
-			suited += v.size
-		} else {
-			others += v.size
-		}
-	}
-	return suited >= vfs.MinStreamedFile && others <= suited/16
 }

@@ -17,6 +17,8 @@ import (
 // notATime is NumPy's NaT.
 const notATime = math.MinInt64
 
+func isNumPyTime(kind meta.Kind) bool { return kind == meta.Datetime || kind == meta.Timedelta }
+
 // splitUnit takes apart a NumPy unit such as "10ms".
 func splitUnit(unit string) (multiple int64, base string) {
 	base = strings.TrimLeft(unit, "0123456789")
@@ -26,7 +28,7 @@ func splitUnit(unit string) (multiple int64, base string) {
 
 // timeEncoding maps NumPy's times to CF's, which have no multiples of a unit.
 func timeEncoding(t meta.DataType) encoding {
-	e := encoding{Type: hdf5.Int(8)}
+	e := numberEncoding(meta.DataType{Kind: meta.Int, Size: 8})
 	multiple, base := splitUnit(t.Unit)
 	units := map[string]string{
 		"Y": "years", "M": "months", "W": "days", "D": "days", "h": "hours", "m": "minutes", "s": "seconds",
@@ -47,13 +49,13 @@ func timeEncoding(t meta.DataType) encoding {
 	}
 	switch {
 	case t.Kind == meta.Datetime:
-		e.attributes = []hdf5.Attribute{textAttribute("units", units+" since 1970-01-01 00:00:00"), textAttribute("calendar", "proleptic_gregorian")}
+		e.attributes = []attribute{textAttribute("units", units+" since 1970-01-01 00:00:00"), textAttribute("calendar", "proleptic_gregorian")}
 	case ticksPerSecond(base) > 1:
-		e.attributes = []hdf5.Attribute{textAttribute("units", units), textAttribute("dtype", "timedelta64["+base+"]")}
+		e.attributes = []attribute{textAttribute("units", units), textAttribute("dtype", "timedelta64["+base+"]")}
 	case slices.Contains([]string{"W", "D", "h", "m", "s"}, base):
-		e.attributes = []hdf5.Attribute{textAttribute("units", units), textAttribute("dtype", "timedelta64[s]")}
+		e.attributes = []attribute{textAttribute("units", units), textAttribute("dtype", "timedelta64[s]")}
 	default: // which xarray cannot hold
-		e.attributes = []hdf5.Attribute{textAttribute("units", units)}
+		e.attributes = []attribute{textAttribute("units", units)}
 	}
 	return e
 }
@@ -102,21 +104,32 @@ func (v *variable) defineInSeconds() bool {
 	if v.loaded == nil || v.loaded.err != nil {
 		return false // reading the variable then shows what is wrong with it
 	}
-	ticks, whole := ticksPerSecond(v.source.Type().Unit), true
-	e := timeEncoding(meta.DataType{Kind: meta.Datetime, Unit: "s"})
-	toSeconds := eachTime(func(n int64) int64 {
-		whole = whole && n%ticks == 0
-		return n / ticks
-	})
-	toSeconds(v.loaded.bytes, v.loaded.bytes)
-	if missing, found := v.meaning.FillValue(); found {
-		toSeconds(make([]byte, len(missing)), missing)
-	}
+	e, whole := v.inLongerUnit("s")
 	if whole {
-		v.encoding, v.encoding.convert = e, toSeconds
+		v.encoding = e
+		e.convert(v.loaded.bytes, v.loaded.bytes)
 		v.storeInline(hdf5.List(e.Type, v.loaded.bytes))
 	}
 	return whole
+}
+
+// inLongerUnit returns the encoding of loaded times, which count fractions of a second,
+// in a unit of at most a second. It reports whether they are all whole numbers of that.
+func (v *variable) inLongerUnit(unit string) (e encoding, whole bool) {
+	t := v.source.Type()
+	ticks := ticksPerSecond(t.Unit) / max(ticksPerSecond(unit), 1)
+	if ticks <= 1 {
+		return e, false
+	}
+	missing, _ := v.meaning.FillValue()
+	for element := range slices.Chunk(slices.Concat(v.loaded.bytes, missing), t.Size) {
+		if n := int64(binary.LittleEndian.Uint64(element)); n != notATime && n%ticks != 0 {
+			return e, false
+		}
+	}
+	e = timeEncoding(meta.DataType{Kind: t.Kind, Unit: unit})
+	e.convert = eachTime(func(n int64) int64 { return n / ticks })
+	return e, true
 }
 
 // maxUnlimitedWork bounds what an unlimited dimension costs a reader. Whenever one
@@ -156,8 +169,7 @@ func (f *file) chooseUnlimited() {
 // It has one such dimension, which comes first in every variable that has it, and any
 // dimension of length 0 is unlimited already.
 func (g *group) allowsRecordDimension(d *dimension) bool {
-	return !slices.ContainsFunc(d.axes, func(axis hdf5.Axis) bool { return axis.Index > 0 }) &&
-		!slices.ContainsFunc(g.dimensions, func(other *dimension) bool { return other != d && other.length == 0 })
+	return d.comesFirst() && !slices.ContainsFunc(g.dimensions, func(other *dimension) bool { return other != d && other.length == 0 })
 }
 
 // timeAxis returns the group's one dimension that is most plainly time, or nil.

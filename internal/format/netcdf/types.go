@@ -17,6 +17,8 @@ type converter = func(dst, src []byte)
 // An encoding is how the elements of a Zarr type appear in netCDF.
 type encoding struct {
 	Type hdf5.Type
+	// number is Type in Zarr's terms, if each element is one number.
+	number meta.DataType
 	// length, if not 0, makes each element that many of Type, along a last
 	// dimension whose name starts with axis.
 	length int64
@@ -24,7 +26,7 @@ type encoding struct {
 	// convert is nil if the bytes stay as they are.
 	convert converter
 	// attributes tell readers what the values mean.
-	attributes []hdf5.Attribute
+	attributes []attribute
 }
 
 func (e encoding) elementSize() int { return e.Type.Size() * int(max(e.length, 1)) }
@@ -52,7 +54,9 @@ func each(from, to int, convert converter) converter {
 func (f *file) encodingOf(path string, t meta.DataType) encoding {
 	switch t.Kind {
 	case meta.Bool:
-		return encoding{Type: hdf5.Int(1), attributes: []hdf5.Attribute{textAttribute("dtype", "bool")}}
+		e := numberEncoding(meta.DataType{Kind: meta.Int, Size: 1})
+		e.attributes = []attribute{textAttribute("dtype", "bool")}
+		return e
 	case meta.Int, meta.Uint, meta.Float:
 		return numberEncoding(t)
 	case meta.Datetime, meta.Timedelta:
@@ -75,20 +79,20 @@ func (f *file) encodingOf(path string, t meta.DataType) encoding {
 func numberEncoding(t meta.DataType) encoding {
 	switch {
 	case t.Kind == meta.Int:
-		return encoding{Type: hdf5.Int(t.Size)}
+		return encoding{Type: hdf5.Int(t.Size), number: t}
 	case t.Kind == meta.Uint:
-		return encoding{Type: hdf5.Uint(t.Size)}
+		return encoding{Type: hdf5.Uint(t.Size), number: t}
 	case t.Size == 2:
-		return encoding{Type: hdf5.Float(4), convert: half.Widen}
+		return encoding{Type: hdf5.Float(4), number: meta.DataType{Kind: meta.Float, Size: 4}, convert: half.Widen}
 	}
-	return encoding{Type: hdf5.Float(t.Size)}
+	return encoding{Type: hdf5.Float(t.Size), number: t}
 }
 
 func charEncoding(length int) encoding {
 	if length == 1 {
 		return encoding{Type: hdf5.Chars(1)}
 	}
-	return encoding{Type: hdf5.Chars(1), length: int64(length), axis: "string"}
+	return paddedEncoding(length)
 }
 
 // toUTF8 converts UTF-32 into room of the same size, padded with NULs.
@@ -108,7 +112,7 @@ func (f *file) recordEncoding(path string, t meta.DataType) encoding {
 	members, converters := make([]hdf5.Member, len(t.Fields)), make([]converter, len(t.Fields))
 	for i, field := range t.Fields {
 		e, shape := f.encodingOf(path, field.Type), slices.Clone(field.Shape)
-		if kind := field.Type.Kind; kind == meta.Datetime || kind == meta.Timedelta {
+		if isNumPyTime(field.Type.Kind) {
 			e.convert = nil
 			f.note(path, "the field %q is a plain integer, because a field cannot have units: it was %s", field.Name, field.Type)
 		}

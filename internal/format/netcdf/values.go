@@ -7,9 +7,22 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
-	"github.com/zarrfs/zarrfs/internal/format/hdf5"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
+
+// A value is that of an attribute, in netCDF-4's types: numbers, or else text.
+type value struct {
+	// number is the type of the elements, which are little-endian.
+	number   meta.DataType
+	elements []byte
+	// texts are a list of strings if isList is set, and otherwise one row of characters.
+	texts  []string
+	isList bool
+}
+
+func textValue(text string) value { return value{texts: []string{text}} }
+
+func stringsValue(texts ...string) value { return value{texts: texts, isList: true} }
 
 func isNumber(kind meta.Kind) bool {
 	return kind == meta.Int || kind == meta.Uint || kind == meta.Float
@@ -17,12 +30,12 @@ func isNumber(kind meta.Kind) bool {
 
 // attributeValue maps JSON to the netCDF type that holds it without loss, which
 // as a last resort is its text. Values is the type of the attribute's variable.
-func attributeValue(attribute cf.Attribute, values meta.DataType) hdf5.Value {
-	var value any
-	_ = meta.Unmarshal(attribute.JSON, &value) // it was parsed before
-	items, isList := value.([]any)
+func attributeValue(attribute cf.Attribute, values meta.DataType) value {
+	var parsed any
+	_ = meta.Unmarshal(attribute.JSON, &parsed) // it was parsed before
+	items, isList := parsed.([]any)
 	if !isList {
-		items = []any{value}
+		items = []any{parsed}
 	}
 	if isNumber(attribute.Type.Kind) {
 		if list, ok := numbers(items, attribute.Type, false); ok {
@@ -32,9 +45,9 @@ func attributeValue(attribute cf.Attribute, values meta.DataType) hdf5.Value {
 	// A list of one string is plain text too, as xarray writes it and netCDF-3 can hold it.
 	if texts, ok := all[string](items); ok && len(items) > 0 && !strings.Contains(strings.Join(texts, ""), "\x00") {
 		if len(texts) == 1 {
-			return hdf5.Text(texts[0])
+			return textValue(texts[0])
 		}
-		return hdf5.Strings(texts)
+		return stringsValue(texts...)
 	}
 	// NCZarr stores text that looks like JSON as JSON.
 	isText := attribute.Type.Kind == meta.FixedBytes || attribute.Type.Kind == meta.FixedText
@@ -47,12 +60,12 @@ func attributeValue(attribute cf.Attribute, values meta.DataType) hdf5.Value {
 			return list
 		}
 	}
-	return hdf5.Text(compact(attribute.JSON))
+	return textValue(compact(attribute.JSON))
 }
 
 // numberList chooses the type of a list of numbers, by the name of its attribute
 // and the type of its variable's values.
-func numberList(name string, items []any, numerals []json.Number, values meta.DataType) (hdf5.Value, bool) {
+func numberList(name string, items []any, numerals []json.Number, values meta.DataType) (value, bool) {
 	integers := len(numerals) > 0
 	for _, numeral := range numerals {
 		integers = integers && isInteger(numeral)
@@ -80,31 +93,31 @@ func numberList(name string, items []any, numerals []json.Number, values meta.Da
 				return list, true
 			}
 		}
-		return hdf5.Value{}, false
+		return value{}, false
 	}
 	return numbers(items, meta.DataType{Kind: meta.Float, Size: 8}, true)
 }
 
 // numbers returns items as a list of type t. If exact, it fails rather than
 // round a float to less than a float64, or an integer at all.
-func numbers(items []any, t meta.DataType, exact bool) (hdf5.Value, bool) {
+func numbers(items []any, t meta.DataType, exact bool) (value, bool) {
 	e := numberEncoding(t)
 	var elements []byte
 	for _, item := range items {
 		element, err := t.ParseScalar(meta.Marshal(item))
 		if err != nil || item == nil || exact && t.Kind == meta.Float && !survives(item.(json.Number), t, element) {
-			return hdf5.Value{}, false
+			return value{}, false
 		}
 		elements = append(elements, e.apply(element)...)
 	}
-	return hdf5.List(e.Type, elements), true
+	return value{number: e.number, elements: elements}, true
 }
 
 // survives reports whether the float element has the numeral's value, so that storing it
 // loses nothing.
 func survives(numeral json.Number, t meta.DataType, element []byte) bool {
-	value, _ := numeral.Float64() // an infinity if it is too large
-	if isInteger(numeral) && new(big.Float).SetFloat64(value).Text('f', 0) != string(numeral) {
+	number, _ := numeral.Float64() // an infinity if it is too large
+	if isInteger(numeral) && new(big.Float).SetFloat64(number).Text('f', 0) != string(numeral) {
 		return false
 	}
 	wide := meta.DataType{Kind: meta.Float, Size: 8}

@@ -20,6 +20,7 @@ type variable struct {
 	name   string
 	// axes has the name of each dimension, "" until it has one.
 	axes       []string
+	shape      []int64
 	dimensions []*dimension
 	attributes meta.Object
 	meaning    cf.Meaning
@@ -28,11 +29,15 @@ type variable struct {
 	loaded *loadedValues
 
 	encoding encoding
-	dataset  *hdf5.Dataset
+	// size is that of the values in the file, in bytes.
+	size int64
+	// classic is set in a netCDF-3 file, and the fields below it in a netCDF-4 file.
+	classic *classicValues
+
+	dataset *hdf5.Dataset
 	// data returns the size bytes at the dataset's address. It is nil if the
 	// values are among the metadata, or if there are none.
 	data func(address int64) []filemap.Part
-	size int64
 }
 
 func newVariable(g *group, array *filemap.Array) *variable {
@@ -41,6 +46,7 @@ func newVariable(g *group, array *filemap.Array) *variable {
 	if len(v.axes) == 0 && grid.Product(array.Shape()...) != 1 {
 		v.axes = []string{""} // one of NCZarr's scalars, sliced to nothing
 	}
+	v.shape = slices.Clone(array.Shape()[:len(v.axes)])
 	return v
 }
 
@@ -62,8 +68,8 @@ func (f *file) interpret(ctx context.Context) (err error) {
 	return nil
 }
 
-// defineVariables gives each variable its dataset, and drops those that can have none.
-func (f *file) defineVariables(g *group) {
+// defineVariables defines each variable, and drops those that the file cannot hold.
+func (f *file) defineVariables(g *group, define func(*variable) error) {
 	g.times = map[string]bool{}
 	for _, v := range g.variables {
 		if v.isCoordinate() && v.isTime() {
@@ -71,16 +77,28 @@ func (f *file) defineVariables(g *group) {
 		}
 	}
 	g.variables = slices.DeleteFunc(g.variables, func(v *variable) bool {
-		err := f.define(v)
+		err := define(v)
+		if err == nil && v.size > maxDataSize-f.dataSize {
+			err = errors.New("the file would be larger than the limit of 2 EiB; choose a smaller slice")
+		}
 		if err != nil {
 			f.note(v.source.Path, "left out: %v", err)
+			return true
 		}
-		return err != nil
+		f.dataSize += v.size
+		return false
 	})
 }
 
-func (f *file) define(v *variable) (err error) {
-	v.dataset = &hdf5.Dataset{Shape: slices.Clone(v.source.Shape()[:len(v.axes)])}
+// addElementAxis adds the last axis of a variable whose elements are rows of bytes.
+func (f *file) addElementAxis(v *variable) {
+	v.axes = append(v.axes, f.names.invent(fmt.Sprint(v.encoding.axis, v.encoding.length)))
+	v.shape = append(v.shape, v.encoding.length)
+}
+
+// defineDataset defines a variable of a netCDF-4 file.
+func (f *file) defineDataset(v *variable) (err error) {
+	v.dataset = &hdf5.Dataset{Shape: v.shape}
 	switch t := v.source.Type(); {
 	case t.Variable():
 		err = f.defineLoadedText(v)
@@ -98,20 +116,17 @@ func (f *file) define(v *variable) (err error) {
 	}
 	v.dataset.Type = v.encoding.Type
 	if length := v.encoding.length; length > 0 {
-		v.axes = append(v.axes, f.names.invent(fmt.Sprint(v.encoding.axis, length)))
-		v.dataset.Shape, v.dataset.Chunk = append(v.dataset.Shape, length), append(v.dataset.Chunk, length)
+		f.addElementAxis(v)
+		v.dataset.Shape, v.dataset.Chunk = v.shape, append(v.dataset.Chunk, length)
 	}
 	switch {
 	case len(v.axes) > hdf5.MaxRank:
 		return fmt.Errorf("with one for the bytes of an element, it has more than %d dimensions", hdf5.MaxRank)
 	case !v.encoding.Type.Fits():
 		return errors.New("its records have more fields than HDF5 can describe")
-	case v.size > maxDataSize-f.dataSize:
-		return errors.New("the file would be larger than the limit of 2 EiB; choose a smaller slice")
 	case slices.Contains(v.dataset.Shape, 0):
 		v.data, v.dataset.Inline = nil, nil
 	}
-	f.dataSize += v.size
 	return nil
 }
 
