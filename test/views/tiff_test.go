@@ -36,6 +36,15 @@ func TestGDALReadsGeoTIFFs(t *testing.T) {
 		"the coordinates say otherwise", "70000 bands")
 }
 
+func TestGDALReadsOverviewsAndDates(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "gdalinfo")
+	testenv.Program(t, "tiffinfo")
+	source := checkTIFFs(t, "zarr2", "tiff_overviews.py")
+	e2e.WantText(t, e2e.Run(t, "info", source), `"/unfit/1/a" is not among its overviews: its type is float32`,
+		"it does not cover the same ground", "it has other units, packing or missing values", "is no reduction of")
+}
+
 func TestTifffileAndImageJReadStacks(t *testing.T) {
 	t.Parallel()
 	for _, program := range []string{"imagej", "xvfb-run", "tiffinfo"} {

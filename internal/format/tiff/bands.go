@@ -56,6 +56,11 @@ func gdalFields(a *filemap.Array, r raster, descriptions []string, fileNotes *no
 		text, _ := xml.Marshal(document) // fails only for types that it cannot encode
 		fields = append(fields, ifd.Text(ifd.GDALMetadata, string(text)))
 	}
+	return append(fields, noDataFields(r, fileNotes)...)
+}
+
+// noDataFields returns GDAL's tag for nodata, if the raster has a missing value.
+func noDataFields(r raster, fileNotes *notes) (fields []ifd.Field) {
 	sample, found := r.noData()
 	switch {
 	case found && r.sample.Kind == meta.Complex:
@@ -74,7 +79,7 @@ func shorten(text string) string { return fmt.Sprintf("%.*s", maxLabel, text) }
 
 func formatFloat(value float64) string { return strconv.FormatFloat(value, 'g', -1, 64) }
 
-// describeBands names each band by its coordinates, as in "time=6 hours since 2020-01-01, level=850 hPa".
+// describeBands names each band by its coordinates, as in "time=2020-01-01T06:00, level=850 hPa".
 func describeBands(ctx context.Context, a *filemap.Array, axes []int) ([]string, error) {
 	if len(axes) == 0 {
 		name, _ := a.Attributes().Value("long_name").(string)
@@ -132,8 +137,12 @@ func labelsOf(ctx context.Context, a *filemap.Array, axis int, alone bool) ([]st
 	if err != nil {
 		return nil, fmt.Errorf("coordinate %q: %w", name, err)
 	}
+	dateOf := dates(coordinate.Metadata())
 	for i, element := range elements {
-		value, isText := label(coordinate, element)
+		value, isText := dateOf(element), false
+		if value == "" {
+			value, isText = label(coordinate, element)
+		}
 		labels[i] = shorten(value)
 		if !isText || !alone {
 			labels[i] = shorten(name + "=" + value)

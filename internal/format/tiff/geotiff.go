@@ -7,6 +7,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/internal/convention/geo"
+	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/format/filemap"
 	"github.com/zarrfs/zarrfs/internal/format/tiff/ifd"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -43,7 +44,7 @@ func lengthOf(shape []int64, axes []int) int64 {
 }
 
 func buildGeoTIFF(ctx context.Context, a *filemap.Array, meaning cf.Meaning, reference *geo.Reference) (*filemap.Map, error) {
-	fileNotes, array, t := notes(reference.Notes), northUp(a.Array, reference), *reference.Transform
+	fileNotes, t := notes(reference.Notes), *reference.Transform
 	if reference.SouthFirst {
 		t = t.From(0, float64(a.Shape()[reference.Y]))
 		t.E = -t.E
@@ -52,20 +53,51 @@ func buildGeoTIFF(ctx context.Context, a *filemap.Array, meaning cf.Meaning, ref
 		t = t.From(float64(a.Shape()[reference.X]), 0)
 		t.A = -t.A
 	}
-	bands := bandAxes(a, reference)
-	r := newRaster(array, meaning, bands, reference.Y, reference.X, nil)
-	// Bands that lie side by side in a chunk stay so in a tile.
-	if count := bandCount(a, reference); max(reference.X, reference.Y) == 1 && count <= maxInterleaved && lengthOf(a.Chunks, bands) >= count {
-		r = newRaster(array, meaning, nil, reference.Y, reference.X, bands)
-	}
-	r.banded = true
-	r.tileLike(a.Chunks[reference.Y], a.Chunks[reference.X])
-	descriptions, err := describeBands(ctx, a, bands)
+	r := mapRaster(a, reference, northUp(a.Array, reference), meaning, a.Chunks)
+	descriptions, err := describeBands(ctx, a, bandAxes(a, reference))
 	if err != nil {
 		return nil, err
 	}
 	r.fields = slices.Concat(transformFields(t), crsFields(reference.CRS, &fileNotes), gdalFields(a, r, descriptions, &fileNotes))
-	return assembleSmallest(ifd.File{Pages: 1}, fileNotes, r)
+	overviews, err := overviewRasters(ctx, a, meaning, reference, &fileNotes)
+	if err != nil {
+		return nil, err
+	}
+	return assembleSmallest(ifd.File{Pages: 1, Overviews: true}, fileNotes, append([]raster{r}, overviews...)...)
+}
+
+// mapRaster arranges values, which are those of a or of one of its overviews, as bands of
+// tiles that follow chunks.
+func mapRaster(a *filemap.Array, reference *geo.Reference, values *engine.Array, meaning cf.Meaning, chunks []int64) raster {
+	bands := bandAxes(a, reference)
+	r := newRaster(values, meaning, bands, reference.Y, reference.X, nil)
+	// Bands that lie side by side in a chunk stay so in a tile.
+	if count := bandCount(a, reference); max(reference.X, reference.Y) == 1 && count <= maxInterleaved && lengthOf(a.Chunks, bands) >= count {
+		r = newRaster(values, meaning, nil, reference.Y, reference.X, bands)
+	}
+	r.banded = true
+	r.tileLike(chunks[reference.Y], chunks[reference.X])
+	return r
+}
+
+// overviewRasters returns the coarser levels of the pyramid that a is a level of.
+func overviewRasters(ctx context.Context, a *filemap.Array, meaning cf.Meaning, reference *geo.Reference, fileNotes *notes) ([]raster, error) {
+	overviews, leftOut, err := geo.Overviews(ctx, a.Parent.Tree(), a.Path, a.Array, reference)
+	if err != nil {
+		return nil, err
+	}
+	*fileNotes = append(*fileNotes, leftOut...)
+	rasters := make([]raster, len(overviews))
+	for i, overview := range overviews {
+		chunks := overview.ChunkShape()
+		if a.ChunksGiven {
+			chunks = a.Chunks
+		}
+		r := mapRaster(a, reference, northUp(overview, reference), meaning, chunks)
+		r.fields = append(noDataFields(r, new(notes)), ifd.Long(ifd.NewSubfileType, reducedImage))
+		rasters[i] = r
+	}
+	return rasters, nil
 }
 
 func transformFields(t geo.Transform) []ifd.Field {

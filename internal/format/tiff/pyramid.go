@@ -19,6 +19,9 @@ import (
 // maxLevels limits the levels of a pyramid. No image can be halved that often.
 const maxLevels = 64
 
+// reducedImage is the NewSubfileType of every level but the first.
+const reducedImage = 1
+
 // A pyramid is an OME image that is being laid out as an OME-TIFF.
 type pyramid struct {
 	ome.Image
@@ -164,7 +167,6 @@ func (p *pyramid) reduced(l level, above raster) (raster, error) {
 	if r.width() > above.width() || r.height() > above.height() || r.width() == above.width() && r.height() == above.height() {
 		return raster{}, errors.New("its planes are no smaller than those of the level before")
 	}
-	const reducedImage = 1
 	r.fields = []ifd.Field{ifd.Long(ifd.NewSubfileType, reducedImage)}
 	if lengthOf(whole, p.planes()) != lengthOf(full, p.planes()) {
 		p.notes.add("level %q has fewer planes, which OME-TIFF does not allow, so each stands for all that it was made from", l.Level.Path)

@@ -121,12 +121,12 @@ func assemble(file ifd.File, fileNotes notes, rasters ...raster) (*filemap.Map, 
 	return m, nil
 }
 
-// assembleSmallest is [assemble] as a classic TIFF if that can hold the raster.
-func assembleSmallest(file ifd.File, fileNotes notes, r raster) (*filemap.Map, error) {
-	m, err := assemble(file, fileNotes, r)
+// assembleSmallest is [assemble] as a classic TIFF if that can hold the rasters.
+func assembleSmallest(file ifd.File, fileNotes notes, rasters ...raster) (*filemap.Map, error) {
+	m, err := assemble(file, fileNotes, rasters...)
 	if errors.Is(err, ifd.ErrTooLarge) {
 		file.Big = true
-		return assemble(file, fileNotes, r)
+		return assemble(file, fileNotes, rasters...)
 	}
 	return m, err
 }

@@ -27,6 +27,9 @@ type File struct {
 	// Overlong lets a classic TIFF exceed 4 GiB. That is valid only if no page refers to the
 	// planes beyond that limit, as in ImageJ's large stacks.
 	Overlong bool
+	// Overviews makes the lower levels follow the page in the chain, as GDAL writes
+	// them, instead of being its SubIFDs. There must be one page.
+	Overviews bool
 	// First are the fields that only the first page has.
 	First []Field
 	// Levels has the full resolution first.
@@ -117,23 +120,31 @@ func (l *layout) signature(dst []byte, _ int64) {
 func (l *layout) addLevel(i int) {
 	entries := append(l.place(l.Levels[i].Fields), l.blockEntries(i)...)
 	if i > 0 {
-		l.addDirectories(entries, 0, func(int64) int64 { return 0 })
+		l.addDirectories(entries, 0, func(int64) int64 { return l.overviewAfter(i) })
 		return
 	}
-	if len(l.Levels) > 1 {
+	if len(l.Levels) > 1 && !l.Overviews {
 		entries = append(entries, l.table(subIFDs, l.Pages, int64(len(l.Levels)-1), itself, func(page, below int64) int64 {
 			return l.directory(int(below)+1, page)
 		}))
 	}
 	next := func(page int64) int64 {
 		if page+1 == l.Pages {
-			return 0
+			return l.overviewAfter(0)
 		}
 		return l.directory(0, page+1)
 	}
 	first := sorted(slices.Concat(entries, l.place(l.First)))
 	l.firstPage = l.add(1, l.directorySize(first), func(dst []byte, _ int64) { l.encode(dst, first, 0, next(0)) })
 	l.addDirectories(entries, 1, next)
+}
+
+// overviewAfter returns the directory that follows the last one of a level, or 0 for none.
+func (l *layout) overviewAfter(level int) int64 {
+	if !l.Overviews || level+1 == len(l.Levels) {
+		return 0
+	}
+	return l.directory(level+1, 0)
 }
 
 // addDirectories appends the directories of the next level, for the pages from first on.
