@@ -36,7 +36,7 @@ Examples:
    zarrfs convert climate.zarr sharded.zarr
    zarrfs convert --chunks time=-1,lat=16,lon=16 --codec zstd:5 climate.zarr series.zarr
    zarrfs convert --format 2 --codec blosc:zstd:5:bitshuffle sharded.zarr v2.zarr`,
-		Flags: slices.Concat(selectionFlags("convert", "; name their coordinates too"), shardFlags(humanize.IBytes(selection.DefaultShardSize)), []cli.Flag{
+		Flags: slices.Concat(selectionFlags("convert", ", and their coordinates"), shardFlags(humanize.IBytes(selection.DefaultShardSize)), []cli.Flag{
 			switchFlag("no-shards", "store each chunk on its own"),
 			codecFlag("the source's"),
 			valueFlag("format", "the Zarr `FORMAT`: 2 or 3", "3", oneOf("2", "3")),
@@ -70,7 +70,7 @@ func runConvert(c *cli.Context) error {
 		return err
 	}
 	defer t.Close()
-	options.Dest = destOptions(c, t, privacy, "attach", "array", "slice", "chunks", "shards", "shard-size", "no-shards", "codec", "format", "index-location", "chunk-order")
+	options.Dest = destOptions(c, t, privacy, "attach", "array", "slice", "select", "chunks", "shards", "shard-size", "no-shards", "codec", "format", "index-location", "chunk-order")
 	job, err := convert.Prepare(c.Context, t, c.Args().Get(1), options)
 	if err != nil {
 		return err
@@ -86,7 +86,7 @@ func convertOptions(c *cli.Context) (convert.Options, error) {
 	format, _ := strconv.Atoi(givenOr(c, "format", "0"))
 	options := convert.Options{
 		Layout: transcode.Options{
-			Arrays: c.StringSlice("array"), Slices: c.StringSlice("slice"), Chunks: c.StringSlice("chunks"),
+			Arrays: c.StringSlice("array"), Slices: c.StringSlice("slice"), Select: c.StringSlice("select"), Chunks: c.StringSlice("chunks"),
 			Shards: c.StringSlice("shards"), ShardSize: givenOr[int64](c, "shard-size", 0), NoShards: c.Bool("no-shards"),
 			Codec: givenOr(c, "codec", ""), Format: format,
 			IndexLocation: givenOr(c, "index-location", ""), ChunkOrder: shardcodec.Order(givenOr(c, "chunk-order", "")),

@@ -59,10 +59,10 @@ func runCopy(c *cli.Context) error {
 		return err
 	}
 	defer t.Close()
-	job := destOptions(c, t, privacy, "attach", "formats", "array", "slice", "chunks", "split", "split-array", "zip-parts")
+	job := destOptions(c, t, privacy, "attach", "formats", "array", "slice", "select", "chunks", "split", "split-array", "zip-parts")
 	job.Job.Options["view"] = options.View
 	plan, err := copy.Plan(c.Context, t, c.Args().Get(1), copy.Options{
-		Dest: job, Parts: parts, Narrow: c.IsSet("slice") || c.IsSet("array"), Verify: c.Bool("verify"),
+		Dest: job, Parts: parts, Narrow: c.IsSet("slice") || c.IsSet("select") || c.IsSet("array"), Verify: c.Bool("verify"),
 		Progress: func(label string) *progress.Bar { return progress.New(os.Stderr, label) },
 	})
 	if err != nil {

@@ -51,7 +51,8 @@ func arrayFlag(verb, remark string) cli.Flag {
 func selectionFlags(verb, remark string) []cli.Flag {
 	return []cli.Flag{
 		arrayFlag(verb, remark),
-		listFlag("slice", "take a `WINDOW` of the arrays, such as time=0:365,lat=100:200"),
+		listFlag("slice", "take a `WINDOW` by index, such as time=0:365,lat=100:200"),
+		listFlag("select", "take a `WINDOW` by coordinate values, both ends included, such as time=1990:2019,lat=30:60,level=500"),
 		chunksFlag(),
 	}
 }
@@ -65,7 +66,7 @@ func checkViewFlags(c *cli.Context, view string) error {
 	if c.IsSet("formats") && view != session.FilesView {
 		return usagef("--formats needs --view files")
 	}
-	for _, name := range []string{"array", "slice", "chunks"} {
+	for _, name := range []string{"array", "slice", "select", "chunks"} {
 		if c.IsSet(name) && !session.Decodes(view) {
 			return usagef("--%s needs --view files or --view v2, since the %s view decodes nothing", name, view)
 		}
@@ -144,7 +145,7 @@ func checkWriteFlags(c *cli.Context, view string) error {
 			return usagef("--%s needs the chunks view, since the store view stores files as they are", name)
 		}
 	}
-	for _, name := range []string{"slice", "chunks"} {
+	for _, name := range []string{"slice", "select", "chunks"} {
 		if c.IsSet(name) && c.Bool("rw") {
 			return usagef("--rw cannot go with --%s, whose chunks are computed", name)
 		}

@@ -58,7 +58,7 @@ func printInfo(c *cli.Context, t *session.Tree) error {
 		}
 		views = append(views, view)
 	}
-	chosen, err := selection.Resolve(c.Context, t.Source.Root, t.Options.Selection)
+	chosen, err := selection.Resolve(c.Context, selection.Source{Root: t.Source.Root, Cache: t.Cache, TTL: t.LayerTTL(), Growing: true}, t.Options.Selection)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func printInfo(c *cli.Context, t *session.Tree) error {
 	if searchErr != nil {
 		waiting = append(waiting, searchErr.Error())
 	}
-	report.Warnings = append(report.Warnings, waiting...)
+	report.Warnings = slices.Concat(report.Warnings, chosen.Notes(), waiting)
 	for _, warning := range report.Warnings {
 		fmt.Fprintf(c.App.ErrWriter, "zarrfs: warning: %s\n", warning)
 	}

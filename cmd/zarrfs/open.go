@@ -103,7 +103,7 @@ func treeOptions(c *cli.Context, defaultView string) (session.Options, error) {
 	if options.Remote.CacheLocal && options.Cache.Dir == "" {
 		return options, usagef("--cache-local needs --cache-dir, a directory on a fast local disk")
 	}
-	options.Selection = selection.Flags{Arrays: c.StringSlice("array"), Slices: c.StringSlice("slice"), Chunks: c.StringSlice("chunks")}
+	options.Selection = selection.Flags{Arrays: c.StringSlice("array"), Slices: c.StringSlice("slice"), Select: c.StringSlice("select"), Chunks: c.StringSlice("chunks")}
 	if _, err := selection.Parse(options.Selection); err != nil {
 		return options, usageError{err}
 	}

@@ -30,7 +30,7 @@ Example:
 			switchFlag("align", "make a row for each chunk along axis 0, with a column for each array"),
 			valueFlag("overlap", "with --align, extend each row's values by `N` steps", "0", parseCount(0, math.MaxInt64)),
 			valueFlag("limit", "stop after `N` rows", "all", parseCount(0, math.MaxInt64)),
-			valueFlag("plan", "print about `N` tasks as JSON, and read no chunk", "", parseCount(1, rows.MaxTasks)),
+			valueFlag("plan", "print about `N` tasks as JSON, and read no data", "", parseCount(1, rows.MaxTasks)),
 			&cli.StringFlag{Name: "task", Usage: "write the rows of one task, given as the `JSON` that --plan printed"},
 		}, selectionFlags("read", ""), sourceFlags()),
 		Action: runRows,
@@ -57,6 +57,9 @@ func runRows(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	for _, note := range table.Notes {
+		t.Options.Log.Warn(note)
+	}
 	table.Limit(givenOr[int64](c, "limit", math.MaxInt64))
 	if tasks := given[int64](c, "plan"); tasks != nil {
 		return printJSON(c, table.Plan(*tasks))
@@ -71,7 +74,7 @@ func runRows(c *cli.Context) error {
 // tableOpener checks the flags that say which rows are wanted.
 func tableOpener(c *cli.Context) (func(*session.Tree) (*rows.Table, error), error) {
 	if c.IsSet("task") {
-		for _, name := range []string{"array", "slice", "chunks", "align", "overlap"} {
+		for _, name := range []string{"array", "slice", "select", "chunks", "align", "overlap"} {
 			if c.IsSet(name) {
 				return nil, usagef("a task says which rows it has, so give --%s to --plan and not with --task", name)
 			}
@@ -87,7 +90,7 @@ func tableOpener(c *cli.Context) (func(*session.Tree) (*rows.Table, error), erro
 		return nil, usagef("--overlap extends the rows of --align; add --align or drop --overlap")
 	}
 	request, err := selection.Parse(selection.Flags{
-		Arrays: c.StringSlice("array"), Slices: c.StringSlice("slice"), Chunks: c.StringSlice("chunks"), StrictRank: true,
+		Arrays: c.StringSlice("array"), Slices: c.StringSlice("slice"), Select: c.StringSlice("select"), Chunks: c.StringSlice("chunks"), StrictRank: true,
 	})
 	if err != nil {
 		return nil, usageError{err}

@@ -84,6 +84,9 @@ func runWrite(c *cli.Context) error {
 	rows.WidenPipe(os.Stdin)
 	report, err := write.Run(c.Context, destination, os.Stdin, options)
 	options.Progress.Close()
+	for _, warning := range report.Warnings {
+		settings.Log.Warn(warning)
+	}
 	if err != nil || !c.Bool("json") {
 		return err
 	}

@@ -82,7 +82,7 @@ func Consolidated(ctx context.Context, dir store.Dir, node *Node) (map[string]me
 	return meta.ParseV2Consolidated(text)
 }
 
-// ConsolidatedArrays returns the arrays in the consolidated metadata of root as a
+// ConsolidatedArrays returns the arrays and groups in the consolidated metadata of root as a
 // tree of their documents, which can be walked without a request. It is nil if there
 // is no consolidated metadata, or if that is damaged: the real tree then decides.
 func ConsolidatedArrays(ctx context.Context, root store.Dir) (store.Dir, error) {
@@ -92,7 +92,9 @@ func ConsolidatedArrays(ctx context.Context, root store.Dir) (store.Dir, error) 
 		_, text, err = ReadDocument(ctx, root, meta.V2ConsolidatedKey)
 		entries, _ = meta.ParseV2Consolidated(text)
 	} else if node, _ := meta.ParseV3(text); node.Group != nil {
-		entries, _ = node.Group.Consolidated()
+		if entries, _ = node.Group.Consolidated(); entries != nil {
+			entries[""] = meta.Entry{Node: node}
+		}
 	}
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
@@ -110,6 +112,14 @@ func treeOfArrays(entries map[string]meta.Entry) store.Dir {
 		switch {
 		case entry.Err != nil || path != "" && !store.ValidKey(path):
 			return nil
+		case entry.Group != nil:
+			documents, err := meta.Node{Group: entry.Group}.Documents()
+			if err != nil {
+				return nil
+			}
+			for name, text := range documents {
+				files[store.Join(path, name)] = text
+			}
 		case array == nil:
 		case array.Format == 3:
 			files[store.Join(path, meta.V3Key)] = array.Document.JSON()

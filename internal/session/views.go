@@ -81,7 +81,7 @@ func (t *Tree) openV2View(ctx context.Context) (store.Dir, error) {
 	chosen := t.Options.Selection
 	return v2.New(ctx, t.Source.Root, v2.Options{
 		Cache: t.Cache, TTL: t.LayerTTL(), Log: t.Options.Log.Logger,
-		Arrays: chosen.Arrays, Slices: chosen.Slices, Chunks: chosen.Chunks,
+		Arrays: chosen.Arrays, Slices: chosen.Slices, Select: chosen.Select, Chunks: chosen.Chunks,
 	})
 }
 
@@ -89,7 +89,7 @@ func (t *Tree) openFilesView(ctx context.Context) (store.Dir, error) {
 	chosen := t.Options.Selection
 	return files.New(ctx, t.Source.Root, files.Options{
 		Cache: t.Cache, TTL: t.LayerTTL(), Log: t.Options.Log.Logger, Formats: t.Options.Formats,
-		Arrays: chosen.Arrays, Slices: chosen.Slices, Chunks: chosen.Chunks,
+		Arrays: chosen.Arrays, Slices: chosen.Slices, Select: chosen.Select, Chunks: chosen.Chunks,
 	})
 }
 

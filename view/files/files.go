@@ -36,8 +36,9 @@ type Options struct {
 	Formats []string
 	// Arrays are the paths or globs of the arrays to show. None means all.
 	// Slices are windows on dimensions, such as "time=0:365,lat=100:".
+	// Select are windows by coordinate values, such as "time=1990:2019,level=500".
 	// Chunks are chunk shapes for netCDF variables, such as "time=1,lat=-1", "1,512" or "path=1,-1".
-	Arrays, Slices, Chunks []string
+	Arrays, Slices, Select, Chunks []string
 }
 
 // allFormats is the table of formats. A new one is a package with a [filemap.Format],
@@ -88,11 +89,15 @@ type view struct {
 
 func newView(ctx context.Context, source store.Dir, options Options, formats []filemap.Format) (store.Dir, error) {
 	nodes := catalog.New(source, options.Cache, options.TTL)
-	chosen, err := selection.Resolve(nodes.AcceptRecent(ctx), source, selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Chunks: options.Chunks})
+	chosen, err := selection.Resolve(nodes.AcceptRecent(ctx), selection.Source{Root: source, Cache: options.Cache, TTL: options.TTL, Growing: true},
+		selection.Flags{Arrays: options.Arrays, Slices: options.Slices, Select: options.Select, Chunks: options.Chunks})
 	if err != nil {
 		return nil, err
 	}
 	options.Log = cmp.Or(options.Log, slog.Default())
+	for _, note := range chosen.Notes() {
+		options.Log.Warn(note)
+	}
 	v := &view{
 		Options: options, source: source, catalog: nodes, selection: chosen, account: options.Cache.NewAccount(),
 		id: rand.Text(), started: time.Now(), notes: describe.NewLog(options.Log),

@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
@@ -15,8 +16,9 @@ import (
 // A node is an entry of the source, with its array opened.
 type node struct {
 	catalog.Entry
-	// array is cut to the selection's window.
-	array *engine.Array
+	// array is cut to window.
+	array  *engine.Array
+	window selection.Window
 	// unusable says what is wrong with the metadata.
 	unusable error
 }
@@ -24,7 +26,9 @@ type node struct {
 func absentNode(path string) *node { return &node{Entry: catalog.Absent(path)} }
 
 // version differs whenever what a format can learn from the node does.
-func (n *node) version() string { return fmt.Sprint(n.Exists(), n.IsGroup, n.Version) }
+func (n *node) version() string {
+	return fmt.Sprint(n.Exists(), n.IsGroup, n.Version, n.window.Version())
+}
 
 // isLoneArray reports whether the node is a root that is no group. The view shows
 // it as the one member of its top directory.
@@ -47,28 +51,37 @@ func (v *view) child(ctx context.Context, parent *node, name string) (*node, err
 }
 
 // node returns the node of the entry that find gives. It stays the same node while
-// the entry does, because its array knows what has been read.
+// the entry and its window do, because its array knows what has been read.
 func (v *view) node(ctx context.Context, path string, find func(context.Context) (catalog.Entry, error)) (*node, error) {
 	return v.nodes.get(ctx, v.Cache, path, v.TTL, func(ctx context.Context, n *node) (*node, int64, error) {
 		entry, err := find(ctx)
 		if err != nil {
 			return nil, 0, err
 		}
-		if n == nil || !n.Same(entry) {
-			n = v.open(entry)
+		var window selection.Window
+		if entry.Array != nil {
+			window, err = v.selection.Window(ctx, entry.Path, entry.Array)
+		}
+		switch {
+		case errors.As(err, new(selection.MismatchError)) && !v.selection.Includes(entry.Path):
+			n = &node{Entry: entry, unusable: err} // so that it does not fail the files of the chosen arrays
+		case err != nil:
+			return nil, 0, err
+		case n == nil || !n.Same(entry) || n.window.Version() != window.Version():
+			n = v.open(entry, window)
 		}
 		return n, n.cost(), nil
 	})
 }
 
-func (v *view) open(entry catalog.Entry) *node {
-	n := &node{Entry: entry, unusable: entry.Invalid}
+func (v *view) open(entry catalog.Entry, window selection.Window) *node {
+	n := &node{Entry: entry, window: window, unusable: entry.Invalid}
 	if entry.Array == nil {
 		return n
 	}
 	n.array, n.unusable = engine.OpenNode(entry.Dir, entry.Node, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
 	if n.unusable == nil {
-		n.array = n.array.Window(v.selection.Window(entry.Array))
+		n.array = n.array.Window(window.Box)
 	}
 	return n
 }

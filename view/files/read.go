@@ -91,8 +91,9 @@ func (f *file) LastChange(ctx context.Context) time.Time {
 	return latest
 }
 
-// verify fails once an array was removed, shrunk or redefined. Reading on would
-// turn its missing chunks into fill, or take new chunks for the old type.
+// verify fails once an array was removed, shrunk or redefined, or the coordinates by which
+// it was cut have moved. Reading on would turn its missing chunks into fill, or take new
+// chunks for the old type or the old coordinates.
 func (f *file) verify(ctx context.Context) error {
 	verified := f.view.started.Add(time.Duration(f.verified.Load()))
 	if verified.After(f.view.Cache.PeriodStart(f.view.TTL)) {
@@ -106,6 +107,9 @@ func (f *file) verify(ctx context.Context) error {
 		}
 		if same, _ := compareMetadata(current.Node, array.node.Node); !same {
 			return fmt.Errorf("the metadata of %s: %w", f.path, store.ErrChanged)
+		}
+		if !current.window.Continues(array.node.window) {
+			return fmt.Errorf("the coordinates of %s: %w", f.path, store.ErrChanged)
 		}
 		return nil
 	})

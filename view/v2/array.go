@@ -19,7 +19,7 @@ func (v *view) showArray(n *node) error {
 	if err != nil {
 		return err
 	}
-	values = values.Window(v.selection.Window(n.Array))
+	values = values.Window(n.window.Box)
 
 	source := *n.Array
 	source.Attributes, source.Shape = n.attributes, values.Shape()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/internal/convention/translate"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/virtual"
@@ -23,6 +24,7 @@ type node struct {
 	modTime time.Time
 	// attributes are the source's, moved with the slices.
 	attributes meta.Object
+	window     selection.Window // of an array
 	// inImage is set at and below an OME image.
 	inImage bool
 
@@ -89,6 +91,11 @@ func (v *view) load(ctx context.Context, at string, previous *node) (*node, erro
 	if n.Array != nil && !v.selection.Includes(at) {
 		return &node{Entry: catalog.Absent(at)}, nil
 	}
+	if n.Array != nil {
+		if n.window, err = v.selection.Window(ctx, at, n.Array); err != nil {
+			return nil, err
+		}
+	}
 	n.attributes, err = v.selection.Attributes(ctx, v.catalog.Tree(), at, n.Node.Node)
 	if err != nil {
 		return nil, err
@@ -96,8 +103,8 @@ func (v *view) load(ctx context.Context, at string, previous *node) (*node, erro
 	n.inImage = n.inImage || n.Group != nil && isImage(n.attributes)
 	var previousTime time.Time
 	if previous != nil {
-		sameAttributes := !v.selection.Sliced() || n.attributes.Equal(previous.attributes)
-		if n.Same(previous.Entry) && n.inImage == previous.inImage && sameAttributes {
+		sameCut := !v.selection.Sliced() || n.attributes.Equal(previous.attributes) && n.window.Version() == previous.window.Version()
+		if n.Same(previous.Entry) && n.inImage == previous.inImage && sameCut {
 			return previous, nil
 		}
 		previousTime = previous.modTime

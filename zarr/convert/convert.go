@@ -1,7 +1,7 @@
 // Package convert gives a whole hierarchy other chunks, shards, codecs or
 // another Zarr format, within a memory budget.
 //
-// A [Plan] comes from the source's metadata alone. [Plan.Write] stores the
+// A [Plan] comes from the source's metadata and coordinates. [Plan.Write] stores the
 // chunks, at once or in parts on any number of machines, and [Plan.Finish] then
 // stores the metadata, before which no reader sees a store. Where an array's
 // chunks and codecs stay the same, its stored bytes are moved and not decoded.
@@ -19,9 +19,11 @@ import (
 // Options say what the result is like. With none it is Zarr v3, in shards of
 // 256 MiB, with the source's chunks and codecs.
 type Options struct {
-	// Arrays, Slices, Chunks and Shards are spelled as the flags of those names are.
+	// Arrays, Slices, Select, Chunks and Shards are spelled as the flags of those names
+	// are. The chosen arrays keep their coordinates, bounds and grid mappings.
 	Arrays []string
 	Slices []string
+	Select []string
 	Chunks []string
 	Shards []string
 	// ShardSize, in bytes before compression, shapes the shards that Shards does not.
@@ -51,7 +53,8 @@ type Plan struct {
 	snapshot *transcode.Snapshot
 }
 
-// NewPlan reads the metadata in source, and no chunk.
+// NewPlan reads the metadata in source, and no chunk but those of the coordinates
+// that place a window.
 func NewPlan(ctx context.Context, source store.Dir, options Options) (*Plan, error) {
 	plan, err := transcode.NewPlan(ctx, source, transcode.Options(options))
 	if err != nil {

@@ -24,20 +24,24 @@ func (s *Selection) Attributes(ctx context.Context, tree catalog.Tree, path stri
 	if node.Array == nil && node.Group == nil {
 		return meta.Object{}, nil
 	}
-	if len(s.request.cuts) == 0 {
+	if !s.Sliced() {
 		return node.Attributes(), nil
 	}
-	attributes, err := geo.Slice(ctx, namedTree{tree, s}, path, node, s.Window)
+	attributes, err := geo.Slice(ctx, namedTree{tree, s}, path, node, s.box)
 	switch {
 	case err != nil:
 		return meta.Object{}, err
 	case node.Group != nil:
-		return ome.Slice(ctx, tree, path, attributes, s.Window)
-	case attributes.Has(actualRange) && !slices.Equal(s.Window(node.Array).Shape(), node.Array.Shape):
+		return ome.Slice(ctx, tree, path, attributes, s.box)
+	case !attributes.Has(actualRange):
+		return attributes, nil
+	}
+	box, err := s.box(ctx, path, node.Array)
+	if err == nil && !slices.Equal(box.Shape(), node.Array.Shape) {
 		attributes = attributes.Clone()
 		attributes.Delete(actualRange)
 	}
-	return attributes, nil
+	return attributes, err
 }
 
 // actualRange must be exact. GDAL takes a map's extent from that of its coordinates.

@@ -3,6 +3,7 @@ package selection_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ func resolveSlices(t *testing.T, root store.Dir, slices string) *selection.Selec
 	t.Helper()
 	request, err := selection.Parse(selection.Flags{Slices: []string{slices}})
 	testenv.Check(t, err)
-	chosen, err := request.Resolve(t.Context(), root)
+	chosen, err := request.Resolve(t.Context(), sourceOf(t, root))
 	testenv.Check(t, err)
 	return chosen
 }
@@ -69,7 +70,7 @@ func TestAttributesMoveWithTheSlice(t *testing.T) {
 			`{"spatial:registration":"node","spatial:transform":[1.0,0.0,5.0,0.0,1.0,2.0],"spatial:bbox":[5.0,2.0,7.0,5.0]}`}},
 		"GeoZarr pyramid": {
 			"": {"", "", `{` + grid + `,"multiscales":{"layout":[{"asset":"0"},{"asset":"1","spatial:transform":[20,0,100,0,-40,900],"spatial:shape":[5,10]}]}}`,
-				`{` + moved + `,"multiscales":{"layout":[{"asset":"0"},{"asset":"1","spatial:transform":[20.0,0.0,200.0,0.0,-40.0,820.0],"spatial:shape":[3,3]}]}}`},
+				`{` + moved + `,"multiscales":{"layout":[{"asset":"0"},{"asset":"1","spatial:transform":[20.0,0.0,140.0,0.0,-40.0,860.0],"spatial:shape":[2,2]}]}}`},
 			"0/a": plane, "1/a": {"[5,10]", `["y","x"]`, `{}`, ""},
 		},
 		"OME 0.4": {
@@ -89,7 +90,13 @@ func TestAttributesMoveWithTheSlice(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The flags must name dimensions that exist, whatever the case has.
-			chosen := resolveSlices(t, storeOf(map[string]described{"": {"[3,10,20]", `["c","y","x"]`, `{}`, ""}}), "c=1:2,y=2:6,x=5:8")
+			named := maps.Clone(nodes)
+			if nodes[""].shape == "" {
+				named["all"] = described{"[3,10,20]", `["c","y","x"]`, `{}`, ""}
+			} else {
+				named[""] = described{"[3,10,20]", `["c","y","x"]`, `{}`, ""}
+			}
+			chosen := resolveSlices(t, storeOf(named), "c=1:2,y=2:6,x=5:8")
 			tree := catalog.TreeOf(storeOf(nodes))
 			for path, want := range nodes {
 				node, err := tree.Node(t.Context(), path)
@@ -137,14 +144,16 @@ func TestSlicesNameTheAxesOfAnImage(t *testing.T) {
 	})
 	chosen := resolveSlices(t, root, "y=2:6")
 	for want, shape := range map[string][]int64{"[3 4 20]": {3, 10, 20}, "[4 20]": {10, 20}, "[10]": {10}} {
-		if got := fmt.Sprint(chosen.Window(&meta.Array{Shape: shape}).Shape()); got != want {
+		window, err := chosen.Window(t.Context(), "other", &meta.Array{Shape: shape})
+		testenv.Check(t, err)
+		if got := fmt.Sprint(window.Shape()); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 	for slices, want := range map[string]string{"z=:1": "differ in their axes", "y=:1,1=:2": "both cut", "t=:1": "c, x, y, z"} {
 		request, err := selection.Parse(selection.Flags{Slices: []string{slices}})
 		testenv.Check(t, err)
-		if _, err := request.Resolve(t.Context(), root); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := request.Resolve(t.Context(), sourceOf(t, root)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, want %q", slices, err, want)
 		}
 	}

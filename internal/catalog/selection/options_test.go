@@ -11,9 +11,10 @@ import (
 
 func TestRefusedOptionsAreNamedAsOptions(t *testing.T) {
 	for field, given := range map[string]selection.Flags{
-		"Arrays": {Arrays: []string{"a"}}, "Slices": {Slices: []string{"x"}}, "Chunks": {Chunks: []string{"0"}},
+		"Arrays": {Arrays: []string{"a"}}, "Slices": {Slices: []string{"x"}}, "Select": {Select: []string{"x=1"}},
+		"Chunks": {Chunks: []string{"0"}},
 	} {
-		_, err := selection.Resolve(t.Context(), memory.New(nil), given)
+		_, err := selection.Resolve(t.Context(), sourceOf(t, memory.New(nil)), given)
 		if err == nil {
 			t.Fatalf("%s gave %v", field, err)
 		}

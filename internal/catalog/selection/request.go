@@ -1,5 +1,5 @@
-// Package selection is what --array, --slice, --chunks and --shards mean, for
-// every view and command that has them.
+// Package selection is what --array, --slice, --select, --chunks and --shards mean,
+// for every view and command that has them.
 //
 // A [Request] is what the user wrote. Resolving it against a store checks that
 // everything in it names something, and gives a [Selection] to apply.
@@ -26,19 +26,29 @@ type Flags struct {
 	Arrays []string
 	// Slices are lists such as "time=0:365,lat=100:" or "0=-10:".
 	Slices []string
+	// Select are lists such as "time=1990:2019,level=500".
+	Select []string
 	// Chunks and Shards are lists such as "time=-1,lat=8", "1,512" or "path=1,-1".
 	Chunks, Shards []string
 	// StrictRank refuses a list without a path that is longer than a chosen
 	// array's rank. Otherwise such an array keeps its shape.
 	StrictRank bool
+	// Dependencies also chooses the coordinates, bounds and grid mappings of the chosen arrays.
+	Dependencies bool
+	// Literal takes every name in Chunks and Shards as a path, and cuts the same indices at
+	// every level of a pyramid.
+	Literal bool
 }
 
 // A Request is parsed [Flags]. The zero Request selects everything.
 type Request struct {
 	patterns       []string
 	cuts           []cut
+	ranges         []valueRange
 	chunks, shards shapes
 	strictRank     bool
+	dependencies   bool
+	literal        bool
 }
 
 // Parse checks the syntax of the flags. Its errors are errors of usage.
@@ -58,12 +68,40 @@ func Parse(flags Flags) (r Request, err error) {
 			r.cuts = append(r.cuts, c)
 		}
 	}
-	if r.chunks, err = parseShapes("--chunks", flags.Chunks); err != nil {
+	for _, list := range flags.Select {
+		if err := r.addRanges(list); err != nil {
+			return r, err
+		}
+	}
+	if r.chunks, err = parseShapes("--chunks", flags.Chunks, flags.Literal); err != nil {
 		return r, err
 	}
-	r.shards, err = parseShapes("--shards", flags.Shards)
-	r.strictRank = flags.StrictRank
+	r.shards, err = parseShapes("--shards", flags.Shards, flags.Literal)
+	r.strictRank, r.dependencies, r.literal = flags.StrictRank, flags.Dependencies, flags.Literal
 	return r, err
+}
+
+func (r *Request) addRanges(list string) error {
+	ranges, err := parseRanges(list)
+	for _, added := range ranges {
+		if _, taken := r.rangeOf(added.dimension); taken {
+			return option.Errorf("--select names %q twice", added.dimension)
+		}
+		if slices.ContainsFunc(r.cuts, func(c cut) bool { return c.dimension == added.dimension }) {
+			return option.Errorf("--slice and --select both cut the dimension %q", added.dimension)
+		}
+		r.ranges = append(r.ranges, added)
+	}
+	return err
+}
+
+func (r Request) rangeOf(dimension string) (valueRange, bool) {
+	for _, candidate := range r.ranges {
+		if candidate.dimension == dimension {
+			return candidate, true
+		}
+	}
+	return valueRange{}, false
 }
 
 func cleanPath(path string) string {
@@ -96,13 +134,19 @@ type cut struct {
 	start, stop int64
 }
 
+// openEnd is the stop of a cut that gives none.
+const openEnd = math.MaxInt64
+
 func parseCut(text string) (cut, error) {
-	malformed := option.Errorf("--slice %q: want DIMENSION=START:STOP, such as time=0:365 or 0=100:", text) //nolint:revive,staticcheck // the colon is part of the example
+	malformed := option.Errorf("--slice %q: want DIMENSION=START:STOP, such as 0=100: or time=0:365; for coordinate values use --select", text)
 	equals := strings.LastIndexByte(text, '=')
 	if equals < 1 {
 		return cut{}, malformed
 	}
-	c := cut{text: text, dimension: strings.TrimSpace(text[:equals]), stop: math.MaxInt64}
+	c := cut{text: text, dimension: strings.TrimSpace(text[:equals]), stop: openEnd}
+	if dateOrDecimal.MatchString(text[equals+1:]) {
+		return c, option.Errorf("--slice %q: a slice counts indices; for coordinate values use --select %[1]q", text)
+	}
 	bounds := strings.Split(text[equals+1:], ":")
 	if len(bounds) > 2 {
 		return c, option.Errorf("--slice %q: a slice cannot have a step", text)
@@ -118,7 +162,7 @@ func parseCut(text string) (cut, error) {
 		}
 	}
 	if (c.start < 0) == (c.stop < 0) && c.stop <= c.start {
-		return c, option.Errorf("--slice %q is empty: STOP is not included, and must be above START", text)
+		return c, option.Errorf("--slice %q is empty: STOP is not included, and must be above START; for coordinate values, in either order, use --select", text)
 	}
 	return c, nil
 }

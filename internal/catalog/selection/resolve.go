@@ -8,7 +8,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
@@ -18,12 +20,42 @@ import (
 // mostListed is the most names that an error lists as choices.
 const mostListed = 20
 
-// Resolve checks the request against the arrays in root. A pattern, path or
-// dimension that matches nothing is an error that says what there is. It reads
-// metadata only until everything has matched, and so none for the zero Request.
-func (r Request) Resolve(ctx context.Context, root store.Dir) (*Selection, error) {
-	s := &Selection{request: r, byName: map[string]cut{}, imageAxes: map[int][]string{}}
-	survey := newSurvey(r)
+// A Source is the store to which a request applies.
+type Source struct {
+	Root store.Dir
+	// Metadata, unless nil, is a tree with copies of Root's metadata that is quicker to read.
+	Metadata store.Dir
+	// Cache holds metadata and coordinates for at most TTL. A request that only has
+	// patterns needs none.
+	Cache *cache.Cache
+	TTL   time.Duration
+	// Growing allows an array to be longer or shorter than the coordinate beside it, as it
+	// is in the middle of an append.
+	Growing bool
+}
+
+func (s Source) metadata() store.Dir {
+	if s.Metadata != nil {
+		return s.Metadata
+	}
+	return s.Root
+}
+
+// Resolve checks the request against the arrays in source. A pattern, path, dimension or
+// value that matches nothing is an error that says what there is. It reads metadata and
+// coordinates only until everything has matched, and so nothing for the zero Request.
+func (r Request) Resolve(ctx context.Context, source Source) (*Selection, error) {
+	root := source.metadata()
+	s := &Selection{
+		request: r, source: source, catalog: catalog.New(root, source.Cache, source.TTL),
+		byName: map[string]cut{}, imageAxes: map[int][]string{},
+	}
+	if r.dependencies {
+		if err := s.addDependencies(ctx); err != nil {
+			return nil, err
+		}
+	}
+	survey := newSurvey(r, s)
 	survey.images = &imageAxes{catalog.TreeOf(root), map[string]meta.Node{}, s.imageAxes}
 	if survey.complete() {
 		return s, nil
@@ -38,7 +70,7 @@ func (r Request) Resolve(ctx context.Context, root store.Dir) (*Selection, error
 			break
 		}
 	}
-	err := cmp.Or(survey.checkPaths(ctx, root), survey.checkLists(), survey.bindCuts(s.byName), ctx.Err())
+	err := cmp.Or(survey.checkPaths(ctx, root), survey.checkLists(), survey.bindCuts(ctx), survey.checkRanges(), ctx.Err())
 	switch {
 	case err != nil && errors.Is(failure, store.ErrUnlistable):
 		return nil, option.Errorf("%w; %w, so name each array with --array", err, failure)
@@ -54,11 +86,17 @@ func (r Request) Resolve(ctx context.Context, root store.Dir) (*Selection, error
 // which a request is checked.
 type survey struct {
 	Request
+	selection *Selection
 	// unmatched has the --array patterns, and the paths and names in --chunks and --shards, that no
 	// array has matched so far.
 	unmatched map[flagPath]bool
 	// longest has the greatest length of each dimension, by name.
 	longest map[string]int64
+	// examples has an axis of that length, where an array itself names the dimension.
+	examples map[string]arrayAxis
+	// unmet has the dimensions of --select in which nothing has been found so far, each with
+	// the first reason, or nil.
+	unmet map[string]error
 	// kinds has one array for each list of dimension names, with the greatest
 	// length of each axis.
 	kinds   map[string]*meta.Array
@@ -72,8 +110,14 @@ type flagPath struct {
 	mayBeDimension bool
 }
 
-func newSurvey(r Request) *survey {
-	s := &survey{Request: r, unmatched: map[flagPath]bool{}, longest: map[string]int64{}, kinds: map[string]*meta.Array{}}
+func newSurvey(r Request, selection *Selection) *survey {
+	s := &survey{
+		Request: r, selection: selection, unmatched: map[flagPath]bool{}, longest: map[string]int64{},
+		examples: map[string]arrayAxis{}, unmet: map[string]error{}, kinds: map[string]*meta.Array{},
+	}
+	for _, wanted := range r.ranges {
+		s.unmet[wanted.dimension] = nil
+	}
 	for _, pattern := range r.patterns {
 		s.unmatched[flagPath{flag: "--array", path: pattern}] = true
 	}
@@ -99,7 +143,7 @@ func (s *survey) complete() bool {
 		}
 	}
 	longestList := max(len(s.chunks.bare), len(s.shards.bare))
-	return len(s.unmatched) == 0 && longestList <= s.maxRank && (longestList == 0 || !s.strictRank)
+	return len(s.unmatched)+len(s.unmet) == 0 && longestList <= s.maxRank && (longestList == 0 || !s.strictRank)
 }
 
 func (s *survey) add(ctx context.Context, found catalog.Found) error {
@@ -149,6 +193,47 @@ func (s *survey) add(ctx context.Context, found catalog.Found) error {
 		if name := names[axis]; name != "" {
 			s.longest[name] = max(s.longest[name], length)
 		}
+		if name := dimension(array, axis); name != "" && length == s.longest[name] {
+			s.examples[name] = arrayAxis{found.Path, array, axis}
+		}
+		if err := s.tryRange(ctx, arrayAxis{found.Path, array, axis}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tryRange cuts an axis, if --select names it. A range may be empty in some groups, as long
+// as it is not in all.
+func (s *survey) tryRange(ctx context.Context, a arrayAxis) error {
+	if _, named := s.rangeOf(a.name()); !named {
+		return nil
+	}
+	part, err := s.selection.cutAxis(ctx, a)
+	if err != nil {
+		return err
+	}
+	if reason, unmet := s.unmet[a.name()]; unmet && part.start == part.stop {
+		s.unmet[a.name()] = cmp.Or(reason, part.whyEmpty)
+	} else {
+		delete(s.unmet, a.name())
+	}
+	return nil
+}
+
+func (s *survey) checkRanges() error {
+	for _, r := range s.ranges {
+		reason, unmet := s.unmet[r.dimension]
+		_, exists := s.longest[r.dimension]
+		switch {
+		case !unmet:
+		case reason != nil:
+			return reason
+		case exists:
+			return option.Errorf("--select %s: no array has a coordinate with such values; --slice cuts by index", r.text)
+		default:
+			return option.Errorf("--select %s: no array has that dimension; %s", r.text, listChoices("dimension names", slices.Sorted(maps.Keys(s.longest))))
+		}
 	}
 	return nil
 }
@@ -190,17 +275,27 @@ func (s *survey) checkLists() error {
 }
 
 // bindCuts enters each cut under the names of the dimensions that it means.
-func (s *survey) bindCuts(byName map[string]cut) error {
+func (s *survey) bindCuts(ctx context.Context) error {
+	byName := s.selection.byName
 	for _, c := range s.cuts {
 		names, length, found := s.meaning(c)
 		if !found {
 			return option.Errorf("--slice %s: no array has that dimension; %s, and axis numbers are below %d",
 				c.text, listChoices("dimension names", slices.Sorted(maps.Keys(s.longest))), s.maxRank)
 		}
-		if start, stop := c.within(length); start == stop {
+		start, stop := c.within(length)
+		switch asValues := s.selection.meantAsValues(ctx, c, s.examples[c.dimension]); {
+		case start == stop && asValues:
+			return option.Errorf("--slice %s is empty: it counts indices, and that dimension has length %d; for coordinate values use --select %[1]s", c.text, length)
+		case start == stop:
 			return option.Errorf("--slice %s is empty: that dimension has length %d", c.text, length)
+		case asValues:
+			s.selection.notes = append(s.selection.notes, clippedNote(c, length))
 		}
 		for _, name := range names {
+			if r, taken := s.rangeOf(name); taken {
+				return option.Errorf("--slice %s and --select %s both cut the dimension %q", c.text, r.text, name)
+			}
 			if other, taken := byName[name]; taken && other != c {
 				return option.Errorf("--slice %s and %s both cut the dimension %q", other.text, c.text, name)
 			}
@@ -254,10 +349,10 @@ func listChoices(what string, names []string) string {
 }
 
 // Resolve is [Parse] and [Request.Resolve] in one.
-func Resolve(ctx context.Context, root store.Dir, flags Flags) (*Selection, error) {
+func Resolve(ctx context.Context, source Source, flags Flags) (*Selection, error) {
 	request, err := Parse(flags)
 	if err != nil {
 		return nil, err
 	}
-	return request.Resolve(ctx, root)
+	return request.Resolve(ctx, source)
 }

@@ -10,18 +10,28 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/zarr/grid"
-	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // A Selection is a [Request] that fits a store. The zero Selection is everything.
 type Selection struct {
 	request Request
+	source  Source
+	catalog *catalog.Catalog // of the source's metadata
+	notes   []string
 	// byName has the cuts of named dimensions, whether asked for by name or by number.
 	byName map[string]cut
 	// imageAxes has names for the axes of arrays that have none, by rank.
 	imageAxes map[int][]string
 }
+
+// A pathKey is a path as one selection sees it. Each kind of cached answer has its own type.
+type pathKey struct {
+	selection *Selection
+	path      string
+}
+
+// Notes are warnings about the request, a sentence each.
+func (s *Selection) Notes() []string { return s.notes }
 
 // Includes reports whether the array at path is chosen.
 func (s *Selection) Includes(path string) bool {
@@ -82,42 +92,6 @@ func leadsThrough(pattern, path string) bool {
 		}
 	}
 	return true
-}
-
-// Sliced reports whether any dimension is cut.
-func (s *Selection) Sliced() bool { return len(s.request.cuts) > 0 }
-
-// Window returns the part of an array that the slices leave. It applies to
-// arrays that are not chosen too, so that coordinates stay with their data.
-func (s *Selection) Window(array *meta.Array) grid.Box {
-	window := grid.Whole(array.Shape)
-	for axis, length := range array.Shape {
-		if c, found := s.cutOf(array, axis); found {
-			window.Start[axis], window.Stop[axis] = c.within(length)
-		}
-	}
-	return window
-}
-
-func (s *Selection) cutOf(array *meta.Array, axis int) (cut, bool) {
-	if name := dimension(array, axis); name != "" {
-		c, found := s.byName[name]
-		return c, found
-	}
-	names := s.imageAxes[len(array.Shape)]
-	for _, c := range s.request.cuts {
-		if number, ok := c.axis(); ok && number == axis || names != nil && names[axis] == c.dimension {
-			return c, true
-		}
-	}
-	return cut{}, false
-}
-
-func dimension(array *meta.Array, axis int) string {
-	if axis >= len(array.DimensionNames) {
-		return ""
-	}
-	return array.DimensionNames[axis]
 }
 
 // Chunks returns the chunk shape for the array at path, whose window has that shape, and

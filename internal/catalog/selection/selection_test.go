@@ -2,14 +2,19 @@ package selection_test
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/zarrtest"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 func array(names string, shape ...int64) zarrtest.Array {
@@ -27,22 +32,31 @@ func climate() *zarrtest.Store {
 	}))
 }
 
+func sourceOf(t *testing.T, root store.Dir) selection.Source {
+	budget := cache.New(cache.Options{Size: 16 << 20})
+	t.Cleanup(budget.Close)
+	return selection.Source{Root: root, Cache: budget, TTL: time.Hour}
+}
+
 // describe applies flags, and returns the path, window and chunks of each chosen array.
-func describe(t *testing.T, root *zarrtest.Store, flags selection.Flags) (string, error) {
+func describe(t *testing.T, root store.Dir, flags selection.Flags) (string, error) {
 	request, err := selection.Parse(flags)
 	if err != nil {
 		return "", err
 	}
-	s, err := request.Resolve(t.Context(), root)
+	s, err := request.Resolve(t.Context(), sourceOf(t, root))
 	if err != nil {
 		return "", err
 	}
 	var arrays []string
 	for found, err := range s.Walk(t.Context(), root) {
 		testenv.Check(t, err)
-		window := s.Window(found.Array)
+		window, err := s.Window(t.Context(), found.Path, found.Array)
+		if err != nil {
+			return "", err
+		}
 		text := found.Path
-		if len(flags.Slices) > 0 {
+		if s.Sliced() {
 			text += fmt.Sprint(window.Start, window.Stop)
 		}
 		if chunks, given := s.Chunks(found.Path, found.Array.DimensionNames, window.Shape(), found.Array.Chunks); given {
@@ -128,11 +142,12 @@ func TestRootArrayIsCalledArray(t *testing.T) {
 
 func TestReadsNoMoreThanItMust(t *testing.T) {
 	root := climate()
-	if _, err := (selection.Request{}).Resolve(t.Context(), root); err != nil || root.Requests.Load() != 0 {
+	if _, err := (selection.Request{}).Resolve(t.Context(), sourceOf(t, root)); err != nil || root.Requests.Load() != 0 {
 		t.Errorf("%d requests, error %v", root.Requests.Load(), err)
 	}
 	root.Before = func(key string) error {
-		if strings.Contains(key, "/") && key != "g/height/zarr.json" {
+		// The group above may be a pyramid.
+		if strings.Contains(key, "/") && key != "g/height/zarr.json" && (path.Dir(key) != "g" || !meta.IsDocument(path.Base(key))) {
 			t.Errorf("read %s", key)
 		}
 		return nil

@@ -2,11 +2,14 @@ package selection
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/sys/option"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // wholeAxis stands for an axis's length in a list.
@@ -23,7 +26,7 @@ type shapes struct {
 	byName map[string]int64
 }
 
-func parseShapes(flag string, specs []string) (shapes, error) {
+func parseShapes(flag string, specs []string, namesArePaths bool) (shapes, error) {
 	s := shapes{flag: flag, byPath: map[string][]int64{}, byName: map[string]int64{}}
 	for _, spec := range specs {
 		lists, valid := splitLists(spec)
@@ -31,7 +34,7 @@ func parseShapes(flag string, specs []string) (shapes, error) {
 			return s, option.Errorf("%s %q: want lengths such as time=-1,lat=8 or 1,512 or PATH=1,512, with -1 for a whole axis", flag, spec)
 		}
 		for _, list := range lists {
-			if err := s.add(list); err != nil {
+			if err := s.add(list, namesArePaths); err != nil {
 				return s, err
 			}
 		}
@@ -70,9 +73,9 @@ func splitLists(spec string) (lists []lengthList, valid bool) {
 	return lists, nameStart == ""
 }
 
-func (s *shapes) add(list lengthList) error {
+func (s *shapes) add(list lengthList, isPath bool) error {
 	path := cleanPath(list.name)
-	mayBeDimension := len(list.lengths) == 1 && path != "" && !strings.Contains(list.name, "/")
+	mayBeDimension := !isPath && len(list.lengths) == 1 && path != "" && !strings.Contains(list.name, "/")
 	switch {
 	case !list.hasName && s.bare != nil:
 		return option.Errorf("%s has two lists for all arrays; write PATH= before the list for one array", s.flag)
@@ -132,6 +135,26 @@ func (s shapes) apply(path string, dimensions []string, shape, current []int64) 
 		applied = true
 	}
 	return result, applied
+}
+
+// Unmatched returns a warning for each name with one length that is neither one of the arrays
+// nor a dimension of one. It is for arrays that are in no store yet, by path.
+func (r Request) Unmatched(arrays map[string]*meta.Array) (warnings []string) {
+	known := map[string]bool{}
+	for path, array := range arrays {
+		known[cmp.Or(path, RootName)] = true
+		for _, name := range array.DimensionNames {
+			known[name] = true
+		}
+	}
+	for _, lists := range r.lists() {
+		for _, name := range slices.Sorted(maps.Keys(lists.byName)) {
+			if !known[name] {
+				warnings = append(warnings, fmt.Sprintf("%s %q matches no array and no dimension, and has no effect", lists.flag, name))
+			}
+		}
+	}
+	return warnings
 }
 
 // padded returns a name, or "", for each of that many axes.

@@ -53,7 +53,7 @@ func Run(ctx context.Context, root store.Dir, options Options) (*Report, error) 
 	c := &checker{Options: options, root: root, account: options.Cache.NewAccount(), report: Report{Arrays: []Array{}, Problems: []Problem{}, Stray: []string{}}}
 	request, err := selection.Parse(selection.Flags{Arrays: options.Arrays})
 	if err == nil {
-		c.selection, err = request.Resolve(ctx, root)
+		c.selection, err = request.Resolve(ctx, selection.Source{Root: root})
 	}
 	if err != nil {
 		return nil, err

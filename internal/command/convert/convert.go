@@ -92,16 +92,44 @@ func (c *Conversion) create(ctx context.Context, t *session.Tree, location strin
 	} else if at.IsArchive() || at.IsLayout() {
 		return fmt.Errorf("%s is the name of an archive or a layout file; convert to a directory, and pack or spread that with `zarrfs copy`", at)
 	}
-	survey := func(context.Context) (string, error) { return c.plan.Digest(), nil }
-	opened, err := dest.OpenAll(ctx, []dest.Target{{Location: at}}, c.Dest, survey)
-	if err != nil {
+	if c.Dest.Resume && c.resumeLiteral(ctx, t, dest.Target{Location: at}) {
+		return nil
+	}
+	if c.dest, err = openFor(ctx, c.plan, dest.Target{Location: at}, c.Dest); err != nil {
 		return err
 	}
-	c.dest = opened[0]
 	if c.dest.Finished && c.Step == Start {
 		return fmt.Errorf("%s exists and %w; replace it with --overwrite", at, dest.ErrNothingToResume)
 	}
 	return nil
+}
+
+func openFor(ctx context.Context, plan *transcode.Plan, target dest.Target, options dest.Options) (*dest.Dest, error) {
+	survey := func(context.Context) (string, error) { return plan.Digest(), nil }
+	opened, err := dest.OpenAll(ctx, []dest.Target{target}, options, survey)
+	if err != nil {
+		return nil, err
+	}
+	return opened[0], nil
+}
+
+// resumeLiteral opens DEST if the run in it follows [transcode.NewLiteralPlan], and reports
+// whether it did. Whatever else is wrong with DEST shows when it is opened for the usual plan.
+func (c *Conversion) resumeLiteral(ctx context.Context, t *session.Tree, target dest.Target) bool {
+	plan, err := transcode.NewLiteralPlan(ctx, t.Source.Root, c.Layout)
+	if err != nil || plan.Digest() == c.plan.Digest() {
+		return false
+	}
+	opened, err := openFor(ctx, plan, target, c.Dest)
+	if err != nil {
+		return false
+	}
+	if !opened.Resumed {
+		opened.Close()
+		return false
+	}
+	c.plan, c.dest = plan, opened
+	return true
 }
 
 // join opens a DEST that Start has begun, and rebuilds the plan that is saved there.
@@ -115,13 +143,17 @@ func (c *Conversion) join(ctx context.Context, t *session.Tree, location string)
 	if err == nil {
 		err = cmp.Or(saved.checkRepeated(c.Layout), c.dest.CheckSource())
 	}
-	if err == nil {
-		c.plan, err = transcode.NewPlan(ctx, t.Source.Root, saved.Options)
+	if err != nil {
+		return err
 	}
-	if err == nil && c.plan.Digest() != saved.Digest {
-		err = errors.New("the source's metadata has changed since --start, or this is another version of zarrfs; start again with --start --overwrite")
+	if c.plan, err = transcode.NewPlan(ctx, t.Source.Root, saved.Options); err == nil && c.plan.Digest() == saved.Digest {
+		return nil
 	}
-	return err
+	if literal, err := transcode.NewLiteralPlan(ctx, t.Source.Root, saved.Options); err == nil && literal.Digest() == saved.Digest {
+		c.plan = literal
+		return nil
+	}
+	return cmp.Or(err, errors.New("the source's metadata or coordinates have changed since --start, or this is another version of zarrfs; start again with --start --overwrite"))
 }
 
 func (c *Conversion) warn(t *session.Tree) {

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/store"
 )
 
 // find returns the arrays that a request chooses, in the order of their paths.
-func find(ctx context.Context, root store.Dir, request selection.Request) (*selection.Selection, []catalog.Found, error) {
+func find(ctx context.Context, root store.Dir, c *cache.Cache, request selection.Request) (*selection.Selection, []catalog.Found, error) {
 	ctx = catalog.AcceptRecent(ctx, time.Now().Add(-ttl))
 	listed, err := catalog.ConsolidatedArrays(ctx, root)
 	if err != nil {
@@ -20,15 +21,15 @@ func find(ctx context.Context, root store.Dir, request selection.Request) (*sele
 	}
 	// Consolidated metadata may be older than an array that --array names.
 	if listed != nil {
-		if chosen, arrays, err := findIn(ctx, listed, request); err == nil {
+		if chosen, arrays, err := findIn(ctx, root, listed, c, request); err == nil {
 			return chosen, arrays, nil
 		}
 	}
-	return findIn(ctx, root, request)
+	return findIn(ctx, root, root, c, request)
 }
 
-func findIn(ctx context.Context, documents store.Dir, request selection.Request) (*selection.Selection, []catalog.Found, error) {
-	chosen, err := request.Resolve(ctx, documents)
+func findIn(ctx context.Context, root, documents store.Dir, c *cache.Cache, request selection.Request) (*selection.Selection, []catalog.Found, error) {
+	chosen, err := request.Resolve(ctx, selection.Source{Root: root, Metadata: documents, Cache: c, TTL: ttl})
 	if err != nil {
 		return nil, nil, err
 	}

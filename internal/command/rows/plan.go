@@ -39,6 +39,8 @@ type Task struct {
 	Skip int64 `json:"skip"`
 	Form
 	Arrays []Array `json:"arrays"`
+	// Coordinates are those by which the arrays were cut.
+	Coordinates []Coordinate `json:"coordinates,omitempty"`
 }
 
 // Plan divides the table into about n tasks of like size, which share no shard.
@@ -96,6 +98,13 @@ func (t *Table) task(start, stop int64) Task {
 	}
 	for _, s := range t.sections[first:end] {
 		task.Arrays = append(task.Arrays, describe(s.columns)...)
+		for _, column := range s.columns {
+			for _, coordinate := range column.coordinates {
+				if !slices.Contains(task.Coordinates, coordinate) {
+					task.Coordinates = append(task.Coordinates, coordinate)
+				}
+			}
+		}
 	}
 	return task
 }
@@ -110,7 +119,8 @@ func ParseTask(text string) (task Task, _ error) {
 		return len(a.Chunks) != rank || len(a.Origin) != rank || a.Path != "" && !store.ValidKey(a.Path) ||
 			rank > 0 && (slices.Min(a.Chunks) < 1 || slices.Min(a.Shape) < 0 || slices.Min(a.Origin) < 0)
 	}
-	if len(task.Arrays) == 0 || min(task.Rows, task.Skip, task.Overlap) < 0 || slices.ContainsFunc(task.Arrays, invalid) {
+	invalidPart := func(c Coordinate) bool { return !store.ValidKey(c.Path) || c.Start < 0 || c.Stop < c.Start }
+	if len(task.Arrays) == 0 || min(task.Rows, task.Skip, task.Overlap) < 0 || slices.ContainsFunc(task.Arrays, invalid) || slices.ContainsFunc(task.Coordinates, invalidPart) {
 		return task, errors.New("the task is not one that --plan printed")
 	}
 	return task, nil
@@ -118,11 +128,20 @@ func ParseTask(text string) (task Task, _ error) {
 
 // Open returns the task's rows, and refuses a source that no longer has them.
 func (task Task) Open(ctx context.Context, root store.Dir, c *cache.Cache) (*Table, error) {
-	stored, err := findAgain(ctx, root, task.Arrays)
+	wanted := slices.Clone(task.Arrays)
+	for _, coordinate := range task.Coordinates {
+		wanted = append(wanted, Array{Path: coordinate.Path})
+	}
+	stored, err := findAgain(ctx, root, wanted)
 	if err != nil {
 		return nil, err
 	}
-	columns := make([]column, len(stored))
+	for i, coordinate := range task.Coordinates {
+		if err := coordinate.check(ctx, root, c, stored[len(task.Arrays)+i]); err != nil {
+			return nil, err
+		}
+	}
+	columns := make([]column, len(task.Arrays))
 	for i, a := range task.Arrays {
 		changed := fmt.Errorf("the array %q has changed its shape, chunks or type since the task was planned; plan again", a.Name())
 		if len(a.Shape) != len(stored[i].Array.Shape) || !slices.Equal(a.Objects, stored[i].Array.Chunks) {
@@ -134,7 +153,7 @@ func (task Task) Open(ctx context.Context, root store.Dir, c *cache.Cache) (*Tab
 		} else if !slices.Equal(values.Shape(), a.Shape) || values.Type().String() != a.Type {
 			return nil, changed
 		}
-		columns[i] = column{a, values}
+		columns[i] = column{Array: a, values: values}
 	}
 	t, err := newTable(c, columns, task.Form)
 	if err != nil {

@@ -40,6 +40,9 @@ type Form struct {
 
 // A Table is a range of the rows of some arrays. It holds no values.
 type Table struct {
+	// Notes are warnings about the request, a sentence each.
+	Notes []string
+
 	form     Form
 	cache    *cache.Cache
 	sections []*section
@@ -53,19 +56,24 @@ type Table struct {
 // A column is an array that is open for reading.
 type column struct {
 	Array
-	values *engine.Array
+	values      *engine.Array
+	coordinates []Coordinate
 }
 
-// Open returns all rows of the arrays that a request chooses. It reads no chunk.
+// Open returns all rows of the arrays that a request chooses. It reads no chunk but those
+// of coordinates.
 func Open(ctx context.Context, root store.Dir, c *cache.Cache, request selection.Request, form Form) (*Table, error) {
-	chosen, arrays, err := find(ctx, root, request)
+	chosen, arrays, err := find(ctx, root, c, request)
 	if err != nil {
 		return nil, err
 	}
 	columns := make([]column, len(arrays))
 	for i, found := range arrays {
-		window := chosen.Window(found.Array)
-		values, err := openWindow(root, c, found.Path, found.Node, window)
+		window, err := chosen.Window(ctx, found.Path, found.Array)
+		if err != nil {
+			return nil, err
+		}
+		values, err := openWindow(root, c, found.Path, found.Node, window.Box)
 		if err != nil {
 			return nil, err
 		}
@@ -73,12 +81,13 @@ func Open(ctx context.Context, root store.Dir, c *cache.Cache, request selection
 		columns[i] = column{Array{
 			Path: found.Path, Type: values.Type().String(), Shape: listed(values.Shape()), Chunks: listed(chunks),
 			Origin: listed(window.Start), Objects: listed(found.Array.Chunks),
-		}, values}
+		}, values, coordinatesOf(window)}
 	}
 	t, err := newTable(c, columns, form)
 	if err != nil {
 		return nil, err
 	}
+	t.Notes = chosen.Notes()
 	t.attributes = func(ctx context.Context, c column) (meta.Object, error) {
 		return chosen.Attributes(ctx, catalog.TreeOf(root), c.Path, meta.Node{Array: c.values.Metadata()})
 	}

@@ -59,6 +59,8 @@ type Report struct {
 	Rows    int64        `json:"rows"`
 	Bytes   int64        `json:"bytes"`
 	Arrays  []rows.Array `json:"arrays"`
+	// Warnings are for the log.
+	Warnings []string `json:"-"`
 }
 
 type run struct {
@@ -252,6 +254,11 @@ func (r *run) finish(ctx context.Context) error {
 			}
 		}
 	}
+	written := map[string]*meta.Array{}
+	for _, t := range r.targets {
+		written[t.path] = t.meta
+	}
+	r.report.Warnings = r.New.Shapes.Unmatched(written)
 	for _, path := range slices.Sorted(maps.Keys(r.targets)) {
 		t := r.targets[path]
 		r.report.Arrays = append(r.report.Arrays, t.describe())

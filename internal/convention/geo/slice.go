@@ -13,10 +13,13 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
+// A WindowFunc returns the part that remains of the array at path.
+type WindowFunc func(ctx context.Context, path string, array *meta.Array) (grid.Box, error)
+
 // Slice returns the attributes of the node at path as they must be once every array is
 // cut to its window. The attributes of a group, a pyramid's level or a grid mapping can
 // describe several arrays, and move with the window of the first.
-func Slice(ctx context.Context, tree catalog.Tree, path string, node meta.Node, window func(*meta.Array) grid.Box) (meta.Object, error) {
+func Slice(ctx context.Context, tree catalog.Tree, path string, node meta.Node, window WindowFunc) (meta.Object, error) {
 	s, attributes := slicer{tree, window}, node.Attributes()
 	levels := layout(attributes)
 	if node.Group == nil || len(levels) == 0 {
@@ -48,7 +51,7 @@ func Slice(ctx context.Context, tree catalog.Tree, path string, node meta.Node, 
 
 type slicer struct {
 	tree   catalog.Tree
-	window func(*meta.Array) grid.Box
+	window WindowFunc
 }
 
 // follow returns the attributes, which describe the node at path, moved to the window of
@@ -61,7 +64,11 @@ func (s slicer) follow(ctx context.Context, attributes meta.Object, path string,
 	if err != nil || l == nil {
 		return attributes, err
 	}
-	box, x, y := s.window(l.whole), l.X, l.Y
+	box, err := s.window(ctx, l.path, l.whole)
+	if err != nil {
+		return attributes, err
+	}
+	x, y := l.X, l.Y
 	if x < 0 {
 		x, y = len(l.names)-1, len(l.names)-2
 	}

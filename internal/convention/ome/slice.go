@@ -14,7 +14,9 @@ import (
 // Slice returns the attributes of the group at path as they must be once every
 // array is cut to its window: the translation of each level is moved, and only the
 // channels that remain are listed. Those of what is no valid image stay as they are.
-func Slice(ctx context.Context, tree catalog.Tree, path string, attributes meta.Object, window func(*meta.Array) grid.Box) (meta.Object, error) {
+func Slice(ctx context.Context, tree catalog.Tree, path string, attributes meta.Object,
+	window func(ctx context.Context, path string, array *meta.Array) (grid.Box, error),
+) (meta.Object, error) {
 	images, _ := Parse(attributes)
 	cuts := map[string]grid.Box{}
 	for _, image := range images {
@@ -23,8 +25,15 @@ func Slice(ctx context.Context, tree catalog.Tree, path string, attributes meta.
 			if err != nil {
 				return meta.Object{}, err
 			}
-			if node.Array != nil && !slices.Equal(window(node.Array).Shape(), node.Array.Shape) {
-				cuts[level.Path] = window(node.Array)
+			if node.Array == nil {
+				continue
+			}
+			box, err := window(ctx, store.Join(path, level.Path), node.Array)
+			if err != nil {
+				return meta.Object{}, err
+			}
+			if !slices.Equal(box.Shape(), node.Array.Shape) {
+				cuts[level.Path] = box
 			}
 		}
 	}

@@ -54,7 +54,7 @@ func (a *array) clipped(shape []int64) int64 {
 // elements returns the part of the target that a box of its objects holds.
 func (a *array) elements(objects grid.Box) grid.Box { return a.target.Grid().Elements(objects) }
 
-func (p *planner) planArray(found catalog.Found, source *meta.Array) (a *array, err error) {
+func (p *planner) planArray(found catalog.Found, source *meta.Array, window grid.Box) (a *array, err error) {
 	path, dir := found.Path, found.Dir
 	idle := cache.New(cache.Options{Size: 1})
 	defer idle.Close()
@@ -62,7 +62,7 @@ func (p *planner) planArray(found catalog.Found, source *meta.Array) (a *array, 
 	if err != nil {
 		return nil, err
 	}
-	a = &array{path: path, dir: catalog.ChunkDir(dir, source), node: found.Node, source: source, window: p.selection.Window(source), sourceChunks: values.ChunkShape()}
+	a = &array{path: path, dir: catalog.ChunkDir(dir, source), node: found.Node, source: source, window: window, sourceChunks: values.ChunkShape()}
 	if a.target, err = translate.Array(source, p.format); err != nil {
 		return nil, err
 	}

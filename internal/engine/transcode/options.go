@@ -19,6 +19,7 @@ import (
 type Options struct {
 	Arrays        []string             `json:"array,omitempty"`
 	Slices        []string             `json:"slice,omitempty"`
+	Select        []string             `json:"select,omitempty"`
 	Chunks        []string             `json:"chunks,omitempty"`
 	Shards        []string             `json:"shards,omitempty"`
 	ShardSize     int64                `json:"shard-size,omitempty"`
@@ -51,10 +52,13 @@ func (o Options) Check() error {
 	if _, err := compressor.Parse(o.Codec); o.Codec != "" && err != nil {
 		return err
 	}
-	_, err := o.request()
+	_, err := selection.Parse(o.flags(false))
 	return err
 }
 
-func (o Options) request() (selection.Request, error) {
-	return selection.Parse(selection.Flags{Arrays: o.Arrays, Slices: o.Slices, Chunks: o.Chunks, Shards: o.Shards})
+func (o Options) flags(literal bool) selection.Flags {
+	return selection.Flags{
+		Arrays: o.Arrays, Slices: o.Slices, Select: o.Select, Chunks: o.Chunks, Shards: o.Shards,
+		Dependencies: !literal, Literal: literal,
+	}
 }

@@ -11,9 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/internal/convention/translate"
+	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -29,6 +31,7 @@ type Plan struct {
 	Notes []string
 
 	options Options
+	literal bool
 	source  store.Dir
 	arrays  []*array
 	nodes   map[string]meta.Node // of the target, by path
@@ -47,17 +50,32 @@ func (p *planner) note(format string, args ...any) {
 	p.plan.Notes = append(p.plan.Notes, fmt.Sprintf(format, args...))
 }
 
-// NewPlan reads the metadata in source, and no chunk.
+// NewPlan reads the metadata in source, and no chunk but those of coordinates.
 func NewPlan(ctx context.Context, source store.Dir, options Options) (*Plan, error) {
+	return newPlan(ctx, source, options, false)
+}
+
+// NewLiteralPlan is [NewPlan] for options that mean only what they spell out: they choose no
+// coordinates, name no dimensions, and cut all levels of a pyramid at the same indices. An
+// unfinished conversion may have been planned that way, and its digest then says so.
+func NewLiteralPlan(ctx context.Context, source store.Dir, options Options) (*Plan, error) {
+	return newPlan(ctx, source, options, true)
+}
+
+// planningBudget is room for the largest coordinate that can be selected from.
+const planningBudget = 512 << 20
+
+func newPlan(ctx context.Context, source store.Dir, options Options, literal bool) (*Plan, error) {
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
-	request, _ := options.request()
-	chosen, err := request.Resolve(ctx, source)
+	budget := cache.New(cache.Options{Size: planningBudget})
+	defer budget.Close()
+	chosen, err := selection.Resolve(ctx, selection.Source{Root: source, Cache: budget, TTL: engine.Forever}, options.flags(literal))
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{options: options, source: source, nodes: map[string]meta.Node{}}
+	plan := &Plan{Notes: slices.Clone(chosen.Notes()), options: options, literal: literal, source: source, nodes: map[string]meta.Node{}}
 	p := &planner{Options: options, plan: plan, format: cmp.Or(options.Format, 3), selection: chosen}
 	found, err := p.survey(ctx)
 	if err != nil {
@@ -75,7 +93,8 @@ func NewPlan(ctx context.Context, source store.Dir, options Options) (*Plan, err
 		}
 		fmt.Fprintf(digest, "%q %q\n", at, documents)
 		if found[at].Array != nil {
-			fmt.Fprintf(digest, "%q %v\n", found[at].Array.Document.JSON(), chosen.Window(found[at].Array))
+			added := plan.arrays[len(plan.arrays)-1]
+			fmt.Fprintf(digest, "%q %v\n", found[at].Array.Document.JSON(), added.window)
 		}
 	}
 	for at := range options.Nested {
@@ -139,9 +158,9 @@ func (p *planner) findFiles(ctx context.Context, found map[string]catalog.Found)
 			switch _, isNode := found[key]; {
 			case err != nil:
 				return fmt.Errorf("%s: %w", cmp.Or(at, "the root"), err)
-			case entry.Name == omeXML && !entry.IsDir && len(p.Slices) == 0:
+			case entry.Name == omeXML && !entry.IsDir && !p.selection.Sliced():
 				p.plan.files = append(p.plan.files, key)
-			case entry.Name == "OME" && entry.IsDir && !isNode && len(p.Slices) == 0:
+			case entry.Name == "OME" && entry.IsDir && !isNode && !p.selection.Sliced():
 				// Older releases of bioformats2raw put the XML in a folder that is no group.
 				_, err := store.Stat(ctx, p.plan.source, store.Join(key, omeXML))
 				switch {
@@ -182,7 +201,11 @@ func (p *planner) add(ctx context.Context, found catalog.Found) error {
 	}
 	source := *found.Array
 	source.Attributes = attributes
-	a, err := p.planArray(found, &source)
+	window, err := p.selection.Window(ctx, found.Path, found.Array)
+	if err != nil {
+		return err
+	}
+	a, err := p.planArray(found, &source, window.Box)
 	if err != nil {
 		return err
 	}

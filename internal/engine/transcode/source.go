@@ -118,7 +118,7 @@ func (s *Snapshot) CheckSince(earlier []Times) error {
 // Check returns [ErrSourceChanged] unless source, which is the plan's or the same
 // opened anew, has held the same arrays since the snapshot.
 func (s *Snapshot) Check(ctx context.Context, source store.Dir) error {
-	plan, err := NewPlan(ctx, source, s.plan.options)
+	plan, err := newPlan(ctx, source, s.plan.options, s.plan.literal)
 	if err != nil {
 		return fmt.Errorf("the source can no longer be read as it was planned: %w", store.Required(err))
 	}

@@ -56,7 +56,7 @@ func (s source) plan(t *testing.T, path string, patterns ...string) *file {
 
 func groupOf(t *testing.T, root store.Dir, path string, patterns ...string) filemap.Group {
 	t.Helper()
-	chosen, err := selection.Resolve(t.Context(), root, selection.Flags{Arrays: patterns})
+	chosen, err := selection.Resolve(t.Context(), selection.Source{Root: root}, selection.Flags{Arrays: patterns})
 	testenv.Check(t, err)
 	tree := &testTree{Tree: catalog.TreeOf(root), root: root, chosen: chosen, cache: cache.New(cache.Options{Size: 4 << 20})}
 	return testGroup{tree, path}

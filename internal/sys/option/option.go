@@ -19,7 +19,7 @@ var fields = map[string]string{
 	"--cache-dir": "Cache.Dir", "--cache-dir-size": "Cache.DirSize", "--cache-size": "Cache.Size",
 	"--chunk-order": "ChunkOrder", "--chunks": "Chunks", "--codec": "Codec", "--force": "force", "--format": "Format",
 	"--header": "Headers", "--index-location": "IndexLocation", "--no-shards": "NoShards",
-	"--shard-size": "ShardSize", "--shards": "Shards", "--slice": "Slices", "--timeout": "Timeout",
+	"--select": "Select", "--shard-size": "ShardSize", "--shards": "Shards", "--slice": "Slices", "--timeout": "Timeout",
 }
 
 var flagSyntax = regexp.MustCompile(`--[a-z]+(-[a-z]+)*`)
