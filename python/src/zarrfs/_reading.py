@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -29,8 +29,9 @@ LONG_FORM = pa.schema(
 Plan = dict[str, Any]
 Task = dict[str, Any]
 Description = dict[str, Any]  # of one array
-Shapes = int | str | Sequence[int] | Mapping[str, Sequence[int]] | None
+Shapes = int | str | Sequence[int] | Mapping[str, int | Sequence[int]] | None
 Slices = str | Mapping[str | int, slice] | None
+Select = str | Mapping[str, Any] | None  # a slice of coordinate values, or one value, for each dimension
 
 
 @dataclass(repr=False)  # a URL may hold a secret
@@ -40,6 +41,8 @@ class Source:
     location: str
     selection: list[str]
     storage: Storage
+    # These flags say what the source is, and so go to its tasks too.
+    joining: list[str] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -48,17 +51,20 @@ class Source:
         storage_options: StorageOptions,
         arrays: str | Sequence[str] | None = None,
         overlap: int = 0,
+        concat: str | None = None,
         **options: Any,
     ) -> "Source":
         if arrays is not None and not isinstance(arrays, str) and not arrays:
             raise ValueError("the list of arrays is empty; leave it out to read them all")
         location = locate(source)
-        return cls(
-            location, flags(array=arrays, overlap=overlap or None, **options), Storage.of(storage_options, location)
-        )
+        selection = flags(overlap=overlap or None, **options)
+        storage = Storage.of(storage_options, location)
+        if concat is None:
+            return cls(location, [*flags(array=arrays), *selection], storage)
+        return cls(location, selection, storage, flags(concat=concat, array=arrays))  # only those arrays are joined
 
     def plan(self, tasks: int, limit: int | None = None) -> Plan:
-        arguments = [*self.selection, *flags(plan=min(tasks, MOST_TASKS), limit=limit), self.location]
+        arguments = [*self.joining, *self.selection, *flags(plan=min(tasks, MOST_TASKS), limit=limit), self.location]
         plan: Plan = json.loads(run("rows", arguments, self.storage))
         if plan["version"] != PLAN_VERSION:
             raise ZarrfsError(f"the zarrfs program makes plans of version {plan['version']}; upgrade this package")
@@ -67,7 +73,8 @@ class Source:
     def read(self, task: Task) -> Iterator[pa.RecordBatch]:
         """Yields all of a task's rows, or raises."""
         rows, failure = 0, None
-        with start("rows", [*flags(task=json.dumps(task, ensure_ascii=False)), self.location], self.storage) as process:
+        arguments = [*self.joining, *flags(task=json.dumps(task, ensure_ascii=False)), self.location]
+        with start("rows", arguments, self.storage) as process:
             try:
                 for batch in pa.ipc.open_stream(process.stdout):
                     rows += batch.num_rows

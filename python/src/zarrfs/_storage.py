@@ -35,7 +35,7 @@ def locate(location: Location) -> str:
 
 
 def flags(**options: Any) -> list[str]:
-    """Spells keyword arguments as flags. A sequence of numbers is a shape, and a mapping has one for each array."""
+    """Spells keyword arguments as flags. A sequence of numbers is a shape, and a mapping gives NAME=VALUE."""
     spelled = []
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")

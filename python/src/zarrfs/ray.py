@@ -18,7 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from zarrfs import _convert
 from zarrfs._layout import Key, Piece, Stack, has_nulls, merge_surveys, survey_pieces
 from zarrfs._program import ZarrfsError
-from zarrfs._reading import Description, Shapes, Slices, Source, Task, column_name, row_count
+from zarrfs._reading import Description, Select, Shapes, Slices, Source, Task, column_name, row_count
 from zarrfs._storage import LOCAL, Location, StorageOptions
 from zarrfs._writing import NewArray, Target
 from zarrfs.numpy import Array, decode
@@ -40,13 +40,17 @@ class ZarrDatasource(Datasource):
         arrays: str | Sequence[str] | None = None,
         chunks: Shapes = None,
         slices: Slices = None,
+        select: Select = None,
+        concat: str | None = None,
         align: bool = False,
         overlap: int = 0,
         limit: int | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._source = Source.of(source, storage_options, arrays, overlap, chunks=chunks, slice=slices, align=align)
+        self._source = Source.of(
+            source, storage_options, arrays, overlap, concat, chunks=chunks, slice=slices, select=select, align=align
+        )
         self._limit, self._is_local = limit, _is_local(source)
         plan = self._source.plan(1, limit)
         self._bytes: int = plan["bytes"]
@@ -97,6 +101,8 @@ def read_zarr(
     arrays: str | Sequence[str] | None = None,
     chunks: Shapes = None,
     slices: Slices = None,
+    select: Select = None,
+    concat: str | None = None,
     align: bool = False,
     overlap: int = 0,
     limit: int | None = None,
@@ -105,10 +111,21 @@ def read_zarr(
 ) -> Dataset:
     """Returns a row for each chunk or, with `align`, for each chunk along axis 0 of all arrays together.
 
+    `slices` cuts by index, and `select` by coordinate values with both ends included. With `concat`, the source is a
+    pattern or a directory of stores, which are joined along that dimension.
+
     The values are read-only NumPy arrays. Other keywords go to `ray.data.read_datasource`.
     """
     remote_args = {**RETRIES, **read_args.pop("ray_remote_args", {})}
-    options: dict[str, Any] = {"arrays": arrays, "chunks": chunks, "slices": slices, "align": align, "overlap": overlap}
+    options: dict[str, Any] = {
+        "arrays": arrays,
+        "chunks": chunks,
+        "slices": slices,
+        "select": select,
+        "concat": concat,
+        "align": align,
+        "overlap": overlap,
+    }
 
     def read(*limits: int | None) -> Dataset:
         least = min((n for n in limits if n is not None), default=None)

@@ -16,7 +16,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from zarrfs import _convert
 from zarrfs._layout import Key, Piece, Stack, merge_surveys, survey_pieces
-from zarrfs._reading import LONG_FORM, Slices, Source, Task, column_name
+from zarrfs._reading import LONG_FORM, Select, Slices, Source, Task, column_name
 from zarrfs._storage import Location, StorageOptions
 from zarrfs._writing import NewArray, Target
 from zarrfs.numpy import Array, decode
@@ -35,7 +35,19 @@ __all__ = [
 PARTITION_BYTES = 128 << 20
 LEAST_PARTITIONS = 16
 BLOCK_BYTES = 4 << 20
-OPTIONS = ("path", "arrays", "chunks", "slices", "align", "overlap", "limit", "partitions", "storage_options")
+OPTIONS = (
+    "path",
+    "arrays",
+    "chunks",
+    "slices",
+    "select",
+    "concat",
+    "align",
+    "overlap",
+    "limit",
+    "partitions",
+    "storage_options",
+)
 COLUMN_TYPES: dict[type, str] = {
     types.BooleanType: "bool",
     types.ByteType: "int8",
@@ -102,8 +114,10 @@ class ZarrDataSource(DataSource):
             self._parsed("storage_options"),
             [name.strip() for name in arrays.split(",")] if isinstance(arrays, str) else arrays,
             int(self.options.get("overlap", 0)),
+            concat=self.options.get("concat"),
             chunks=self._parsed("chunks"),
             slice=self._parsed("slices"),
+            select=self._parsed("select"),
             align=self._aligned(),
         )
 
@@ -138,11 +152,15 @@ def read_blocks(
     *,
     rows: int | None = None,
     slices: Slices = None,
+    select: Select = None,
+    concat: str | None = None,
     partitions: int | None = None,
     storage_options: StorageOptions = None,
 ) -> RDD[Array]:
     """Returns an array as its blocks of `rows` rows, by default a chunk's, in order."""
-    chosen = Source.of(source, storage_options, array, chunks=rows, slice=slices, align=True)
+    chosen = Source.of(
+        source, storage_options, array, chunks=rows, slice=slices, select=select, concat=concat, align=True
+    )
     return _blocks_of(spark, chosen, _only_array(chosen), partitions)
 
 
@@ -152,11 +170,13 @@ def read_vectors(
     array: str | None = None,
     *,
     slices: Slices = None,
+    select: Select = None,
+    concat: str | None = None,
     partitions: int | None = None,
     storage_options: StorageOptions = None,
 ) -> RDD[Vector]:
     """Returns the rows of a 2-D array as MLlib's vectors, in order."""
-    chosen = Source.of(source, storage_options, array, slice=slices, align=True)
+    chosen = Source.of(source, storage_options, array, slice=slices, select=select, concat=concat, align=True)
     found = _only_array(chosen)
     if len(found["shape"]) != 2 or not found["dtype"].startswith(("int", "uint", "float", "bool")):
         raise ValueError(f"vectors need a 2-D array of real numbers, not {found['dtype']} of shape {found['shape']}")
