@@ -75,7 +75,8 @@ func runRows(c *cli.Context) error {
 func tableOpener(c *cli.Context) (func(*session.Tree) (*rows.Table, error), error) {
 	if c.IsSet("task") {
 		for _, name := range []string{"array", "slice", "select", "chunks", "align", "overlap"} {
-			if c.IsSet(name) {
+			// With --concat, --array also says which arrays are joined.
+			if c.IsSet(name) && (name != "array" || !c.IsSet("concat")) {
 				return nil, usagef("a task says which rows it has, so give --%s to --plan and not with --task", name)
 			}
 		}

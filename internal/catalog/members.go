@@ -92,9 +92,7 @@ func ConsolidatedArrays(ctx context.Context, root store.Dir) (store.Dir, error) 
 		_, text, err = ReadDocument(ctx, root, meta.V2ConsolidatedKey)
 		entries, _ = meta.ParseV2Consolidated(text)
 	} else if node, _ := meta.ParseV3(text); node.Group != nil {
-		if entries, _ = node.Group.Consolidated(); entries != nil {
-			entries[""] = meta.Entry{Node: node}
-		}
+		entries, _ = node.Group.Consolidated()
 	}
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err

@@ -92,7 +92,7 @@ func (s *Selection) coordinate(ctx context.Context, path string) (*coordinate, e
 			return nil, 0, err
 		}
 		if array.unusable != nil {
-			return &coordinate{problem: fmt.Errorf("the coordinate cannot be read: %w", array.unusable)}, 0, nil
+			return &coordinate{problem: fmt.Errorf("the coordinate cannot be read: %w", array.unusable)}, 0, nil //nolint:nilerr // it is no failure of the store
 		}
 		cost := grid.Product(grid.Product(array.Shape()...), codec.SizeInMemory(array.Type()))
 		if cost > MaxCoordinateSize {

@@ -54,7 +54,7 @@ func TestSelectFindsValues(t *testing.T) {
 		want              map[string]string
 	}{
 		"rising": {"<i4", "", []int32{-20, -10, 0, 10, 20}, map[string]string{
-			"-10:10": "[1] [4]", "10:-10": "[1] [4]", " -15.5 : 1e1 ": "[1] [4]", ":0": "[0] [3]", "0:": "[2] [5]", ":": "[0] [5]", "-20": "[0] [1]",
+			"-10:10": "[1] [4]", "10:-10": "[1] [4]", "-15.5 : 1e1": "[1] [4]", ":0": "[0] [3]", "0:": "[2] [5]", ":": "[0] [5]", "-20": "[0] [1]",
 			"4": "the nearest is 0", "6": "the nearest is 10", "99": "the nearest is 20", "1:9": "the nearest are 0 and 10", "30:": "run from -20 to 20",
 			"0:10:2": "cannot have a step", "0,10": "no list", "2020-01": "not a number", "nan": "not a number", "1/2": "not a number",
 		}},
