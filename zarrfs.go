@@ -27,6 +27,8 @@ import (
 // Options say how sources are reached. They mean what the command's flags of the
 // same names do, and have the same defaults.
 type Options struct {
+	// Concat makes the source a pattern or a folder of stores, joined along that dimension.
+	Concat string
 	// Cache is --cache-size, --cache-dir and --cache-dir-size.
 	Cache      cache.Options
 	CacheLocal bool
@@ -50,7 +52,7 @@ func (o Options) forTree(source string) session.Options {
 		view = session.ChunksView
 	}
 	return session.Options{
-		Source: source, View: view, Cache: o.Cache, TTL: o.TTL,
+		Source: source, Concat: o.Concat, View: view, Cache: o.Cache, TTL: o.TTL,
 		Remote: remote.Options{
 			Anonymous: o.Anonymous, Headers: o.Headers, Timeout: o.Timeout, AbsentStatus: o.AbsentStatus, CacheLocal: o.CacheLocal,
 			StrictConditions: true,

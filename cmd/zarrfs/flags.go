@@ -21,11 +21,12 @@ import (
 func sourceFlags() []cli.Flag {
 	return []cli.Flag{
 		listFlag("attach", "add another source at a path in this one: `PATH=SOURCE`"),
+		valueFlag("concat", "join the stores that SOURCE matches or holds along the dimension `DIM`", "", parseDimension),
 		valueFlag("cache-size", "the memory budget, a `SIZE` such as 2G", "512MiB, or a quarter of the cgroup's limit", parseSize),
 		valueFlag("cache-dir", "keep blocks of remote sources in `DIR`, and spill there", "spill to the temporary directory", filepath.Abs),
 		valueFlag("cache-dir-size", "the most to keep on disk, a `SIZE`", "16GiB", parseSize),
 		switchFlag("cache-local", "keep blocks of local sources in --cache-dir too, for Lustre or NFS"),
-		valueFlag("ttl", "the `TIME` within which changes to the source show", "1s, or 1m if any part is remote", parseDuration),
+		valueFlag("ttl", "the `TIME` within which changes to the source show", "1s; more for over 100 joined stores; 1m if any part is remote", parseDuration),
 		valueFlag("log-format", "`FORMAT` of the log: text or json", "text", oneOf("text", "json")),
 		switchFlag("anonymous", "send no credentials to S3 or GCS"),
 		listFlag("header", "send `'NAME: VALUE'` with HTTP requests"),
@@ -67,11 +68,20 @@ func checkViewFlags(c *cli.Context, view string) error {
 		return usagef("--formats needs --view files")
 	}
 	for _, name := range []string{"array", "slice", "select", "chunks"} {
-		if c.IsSet(name) && !session.Decodes(view) {
+		choosesJoined := name == "array" && c.IsSet("concat")
+		if c.IsSet(name) && !session.Decodes(view) && !choosesJoined {
 			return usagef("--%s needs --view files or --view v2, since the %s view decodes nothing", name, view)
 		}
 	}
 	return nil
+}
+
+func parseDimension(text string) (string, error) {
+	name := strings.TrimSpace(text)
+	if name == "" || strings.ContainsAny(name, "/*") {
+		return "", errors.New("want the name of a dimension, as in --concat time 'era5/*.zarr'")
+	}
+	return name, nil
 }
 
 func listFlag(name, usage string) cli.Flag {
@@ -145,7 +155,7 @@ func checkWriteFlags(c *cli.Context, view string) error {
 			return usagef("--%s needs the chunks view, since the store view stores files as they are", name)
 		}
 	}
-	for _, name := range []string{"slice", "select", "chunks"} {
+	for _, name := range []string{"slice", "select", "chunks", "concat"} {
 		if c.IsSet(name) && c.Bool("rw") {
 			return usagef("--rw cannot go with --%s, whose chunks are computed", name)
 		}

@@ -84,6 +84,7 @@ func treeOptions(c *cli.Context, defaultView string) (session.Options, error) {
 	options := session.Options{
 		Source:   c.Args().First(),
 		Attach:   c.StringSlice("attach"),
+		Concat:   givenOr(c, "concat", ""),
 		View:     givenOr(c, "view", defaultView),
 		Formats:  strings.Fields(strings.ReplaceAll(strings.Join(c.StringSlice("formats"), ","), ",", " ")),
 		StageDir: givenOr(c, "stage-dir", ""),

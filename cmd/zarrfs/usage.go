@@ -19,6 +19,9 @@ func errNoCommand(name string) error { return usagef("there is no command %q", n
 
 // expectArgs checks the number of arguments against the command's usage.
 func expectArgs(c *cli.Context, least, most int) error {
+	if c.NArg() > most && c.IsSet("concat") {
+		return usagef("--concat takes one SOURCE; put a pattern in quotes, so that the shell leaves it alone: 'era5/*.zarr'")
+	}
 	if c.NArg() < least || c.NArg() > most {
 		return usagef("usage: zarrfs %s [flags] %s", c.Command.Name, c.Command.ArgsUsage)
 	}

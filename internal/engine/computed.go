@@ -23,6 +23,9 @@ type Computed interface {
 	// CurrentValues returns the values as they are now, or nil if they are gone. The
 	// id differs from that of all earlier values.
 	CurrentValues(ctx context.Context) (values *Array, id string, err error)
+	// MadeFrom returns metadata with the innermost codecs of the stored array that the values
+	// come from, if their chunk files are not those. Otherwise it returns nil.
+	MadeFrom() *meta.Array
 }
 
 // openComputed returns the array that a document describes. It has the document's

@@ -56,6 +56,11 @@ func (t *Tree) checkOutsideSource(given string) error {
 	if staging, err := mountpoint.Resolve(t.Options.StageDir); err == nil && t.Options.StageDir != "" && contains(dir, staging) {
 		return fmt.Errorf("mounting on %s would hide --stage-dir; choose one outside it", dir)
 	}
+	for _, pattern := range t.Source.Patterns {
+		if pattern.Covers(location.Location(dir)) {
+			return fmt.Errorf("the mount point %s matches the source %s; choose one that does not", dir, pattern)
+		}
+	}
 	for _, root := range t.Source.LocalRoots {
 		root = withoutLinks(root)
 		if contains(root, dir) {

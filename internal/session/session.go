@@ -20,12 +20,16 @@ import (
 const (
 	localTTL  = time.Second
 	remoteTTL = time.Minute
+	// ttlPerJoined keeps a mount from spending its time on asking joined stores for changes.
+	ttlPerJoined = 10 * time.Millisecond
 )
 
 // Options are what users can say about a tree.
 type Options struct {
 	Source string
 	Attach []string
+	// Concat is [source.Options.Concat]. Selection then chooses the arrays to join.
+	Concat string
 	View   string
 	// Formats and Selection narrow the views that decode.
 	Formats   []string
@@ -115,20 +119,34 @@ func (t *Tree) KernelTTL() time.Duration { return t.TTL / 2 }
 // quarter is for a backend's memory of directories, which has a clock of its own.
 func (t *Tree) LayerTTL() time.Duration { return t.TTL / 4 }
 
-func (t *Tree) openSource(ctx context.Context) (err error) {
+func (t *Tree) openSource(ctx context.Context) error {
 	if t.Options.TTL == nil && !location.Location(t.Options.Source).IsURL() {
 		t.TTL = localTTL
 	}
-	if err = t.load(ctx); err == nil && t.Options.TTL == nil && t.Source.Remote && t.TTL != remoteTTL {
-		t.TTL = remoteTTL // a local layout file turned out to name remote parts
-		err = t.load(ctx)
+	if err := t.load(ctx); err != nil {
+		return err
 	}
-	return err
+	// Only now is it known whether a layout file names remote parts, or a pattern very many.
+	if suited := defaultTTL(t.Source); t.Options.TTL == nil && suited > t.TTL {
+		t.TTL = suited
+		if err := t.load(ctx); err != nil {
+			return err
+		}
+	}
+	return t.Source.Check(ctx)
+}
+
+func defaultTTL(s *source.Source) time.Duration {
+	if s.Remote {
+		return remoteTTL
+	}
+	return min(max(localTTL, time.Duration(s.Joined)*ttlPerJoined), remoteTTL)
 }
 
 func (t *Tree) load(ctx context.Context) (err error) {
 	options := source.Options{
 		Cache: t.Cache, TTL: t.LayerTTL(), Attach: t.Options.Attach, Remote: t.Remote.Open, WrapLocal: t.Remote.WrapLocal,
+		Concat: t.Options.Concat, ConcatArrays: t.Options.Selection.Arrays,
 		Observe: t.Options.Observe, OpenArchives: t.Options.View != StoreView, Log: t.Options.Log.Logger,
 	}
 	if t.Options.Writing != nil {

@@ -58,6 +58,9 @@ func (a *assembly) join(ctx context.Context, base store.Dir) (_ store.Dir, err e
 }
 
 func (a *assembly) base(ctx context.Context) (store.Dir, error) {
+	if a.layout.Concat != nil {
+		return a.joinStores(ctx, a.layout.Concat)
+	}
 	if a.layout.Base != nil {
 		return a.part(ctx, *a.layout.Base, a.strict)
 	}

@@ -63,8 +63,10 @@ type generated struct {
 type generation struct {
 	values  *engine.Array
 	version string
-	modTime time.Time
-	shown   *virtual.Array
+	// These are as in [virtual.Spec].
+	modTime, documentTime time.Time
+	madeFrom              *meta.Array
+	shown                 *virtual.Array
 }
 
 // A valueSource returns the current generation of an array. If that has the version
@@ -91,6 +93,12 @@ func (g *generated) refresh(ctx context.Context) error {
 	if next.modTime.Before(g.modTime) {
 		next.modTime = g.modTime
 	}
+	switch {
+	case latest.shown != nil:
+		next.documentTime = time.Time{} // so that it moves on with modTime
+	case !next.documentTime.IsZero() && next.documentTime.Before(g.modTime):
+		next.documentTime = g.modTime
+	}
 	if earliest := engine.NextTime(latest.modTime); latest.shown != nil && next.modTime.Before(earliest) {
 		next.modTime = earliest
 	}
@@ -99,7 +107,8 @@ func (g *generated) refresh(ctx context.Context) error {
 		return err
 	}
 	next.shown, err = virtual.NewArray(virtual.Spec{
-		Metadata: metadata, Values: next.values, ModTime: next.modTime, Cache: g.opener.Cache, TTL: g.opener.TTL,
+		Metadata: metadata, Values: next.values, MadeFrom: next.madeFrom,
+		ModTime: next.modTime, DocumentTime: next.documentTime, Cache: g.opener.Cache, TTL: g.opener.TTL,
 	})
 	if err != nil {
 		return g.Origin.Errorf("%w", err)

@@ -20,15 +20,8 @@ func (a *assembly) valuesOf(ctx context.Context, g *generated) (valueSource, err
 	case g.Concat == nil:
 		return g.literalValues, nil
 	}
-	j := &joiner{generated: g}
-	for _, declared := range g.Concat.Pieces {
-		dir, err := a.part(ctx, declared.Part, false)
-		if err != nil {
-			return nil, err
-		}
-		j.pieces = append(j.pieces, &piece{Piece: declared, top: dir})
-	}
-	return j.values, nil
+	inputs, err := a.newInputList(ctx, g.Concat, false)
+	return (&joiner{generated: g, inputs: inputs}).values, err
 }
 
 // arrayOptions returns the options of one layer of arrays, with a new account.

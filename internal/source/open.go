@@ -10,6 +10,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/local"
 	"github.com/zarrfs/zarrfs/store/zipfs"
@@ -33,10 +34,14 @@ type visit struct {
 	beside map[layout.Template]bool
 	// layouts keeps a file that is named many times from being read many times.
 	layouts map[location.Location]opened
+	joins   *joins
 }
 
 func newVisit(chain []location.Location) visit {
-	return visit{chain: chain, used: map[location.Location]bool{}, beside: map[layout.Template]bool{}, layouts: map[location.Location]opened{}}
+	return visit{
+		chain: chain, used: map[location.Location]bool{}, beside: map[layout.Template]bool{},
+		layouts: map[location.Location]opened{}, joins: new(joins),
+	}
 }
 
 // opened is the tree at a location.
@@ -54,7 +59,7 @@ func (o *opener) find(ctx context.Context, at location.Location) (store.Node, er
 	if !at.IsURL() {
 		node, err := o.files.Open(string(at))
 		if errors.Is(err, fs.ErrNotExist) {
-			err = fmt.Errorf("%s: %w", at, fs.ErrNotExist)
+			err = errAbsent(at)
 		} else if err == nil && o.WrapLocal != nil {
 			node = o.WrapLocal(node, string(at))
 		}
@@ -65,9 +70,16 @@ func (o *opener) find(ctx context.Context, at location.Location) (store.Node, er
 	}
 	node, err := o.Remote(ctx, string(at))
 	if errors.Is(err, store.ErrNotFound) {
-		err = fmt.Errorf("%s: %w", at, fs.ErrNotExist)
+		err = errAbsent(at)
 	}
 	return node, err
+}
+
+func errAbsent(at location.Location) error {
+	if strings.Contains(at.Base(), "*") {
+		return option.Errorf("%s: %w; to join all that a pattern matches, give --concat", at, fs.ErrNotExist)
+	}
+	return fmt.Errorf("%s: %w", at, fs.ErrNotExist)
 }
 
 // open returns the tree at a location. It returns previous if that was opened from the

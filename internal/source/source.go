@@ -12,6 +12,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/joined"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/zipfs"
@@ -25,6 +26,10 @@ type Options struct {
 	TTL time.Duration
 	// Attach lists further sources to mount, each as PATH=SOURCE.
 	Attach []string
+	// Concat, unless empty, is the dimension along which the stores that the SOURCE matches
+	// are joined. ConcatArrays then chooses among their arrays.
+	Concat       string
+	ConcatArrays []string
 	// OpenArchives shows x.zarr.zip and x.ozx in a folder as the directory x.zarr.
 	OpenArchives bool
 	// Remote returns the directory or file at a URL, or an error matching
@@ -57,6 +62,22 @@ type Source struct {
 	Beside []layout.Template
 	// Remote says whether any part is reached by a URL.
 	Remote bool
+	// Patterns name parts, and so whatever comes to match one becomes part of the source.
+	Patterns []location.Pattern
+	// Joined is how many stores are joined, which must all be asked whether they have changed.
+	Joined int
+
+	datasets []*joined.Dataset
+}
+
+// Check reads the stores that are to be joined, and says why if they cannot be.
+func (s *Source) Check(ctx context.Context) error {
+	for _, dataset := range s.datasets {
+		if err := dataset.Check(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Open returns the tree of a SOURCE. Its error never matches [store.ErrNotFound].
@@ -65,10 +86,10 @@ func Open(ctx context.Context, written string, options Options) (store.Dir, erro
 	if err != nil {
 		return nil, err
 	}
-	return opened.Root, nil
+	return opened.Root, opened.Check(ctx)
 }
 
-// Load is [Open] for callers that also ask where the parts are.
+// Load is [Open] for callers that also ask where the parts are. It leaves [Source.Check] to them.
 func Load(ctx context.Context, written string, options Options) (*Source, error) {
 	if written == "" {
 		return nil, fmt.Errorf("the source is empty; give %s", Kinds())
@@ -88,7 +109,7 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	if err != nil {
 		return nil, store.Required(err)
 	}
-	loaded := &Source{Root: top.dir, Layout: top.layout}
+	loaded := &Source{Root: top.dir, Layout: top.layout, Patterns: v.joins.patterns, Joined: v.joins.inputs, datasets: v.joins.datasets}
 	loaded.Locations = slices.AppendSeq(slices.Collect(maps.Keys(v.used)), maps.Keys(v.layouts))
 	slices.Sort(loaded.Locations)
 	loaded.Beside = slices.Collect(maps.Keys(v.beside))
@@ -103,12 +124,16 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 }
 
 func (o *opener) openTop(ctx context.Context, at location.Location, v visit) (opened, error) {
-	if len(o.Attach) == 0 {
+	if len(o.Attach) == 0 && o.Concat == "" {
 		return o.open(ctx, at, opened{}, v)
 	}
 	attached, err := layout.Attach(&layout.Part{Location: at}, o.Attach)
 	if err != nil {
 		return opened{}, err
+	}
+	if o.Concat != "" {
+		attached.Concat = &layout.Concat{Dimension: o.Concat, Pieces: []layout.Piece{{Part: *attached.Base}}, Arrays: o.ConcatArrays}
+		attached.Base = nil
 	}
 	dir, err := o.compose(ctx, attached, time.Now(), v)
 	return opened{dir: dir, layout: attached}, err

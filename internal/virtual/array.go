@@ -39,18 +39,25 @@ type Spec struct {
 	Encode func(engine.Values) ([]byte, error)
 	// EncodedSize is the size of every result of Encode, or 0 if that varies.
 	EncodedSize int64
+	// Stored, unless nil, returns the file of a chunk that is stored elsewhere with the
+	// metadata's codecs, or [store.ErrNotFound]. Nothing is then encoded.
+	Stored func(ctx context.Context, index []int64) (store.File, error)
+	// MadeFrom, unless nil, has the codecs of the stored chunks that the values come from.
+	MadeFrom *meta.Array
 	// Lossy says that decoding what Encode returns may give other values, so that
 	// only the chunk files have the right ones.
 	Lossy bool
 	// ID tells these values and metadata from all others. Empty means a new one.
 	ID      string
 	ModTime time.Time
-	Cache   *cache.Cache
+	// DocumentTime, unless zero, is the time of the documents instead of ModTime.
+	DocumentTime time.Time
+	Cache        *cache.Cache
 	// TTL is how long an open chunk is read without a check of its version.
 	TTL time.Duration
 }
 
-// An Array is the documents and chunks of an array, with every chunk present.
+// An Array is the documents and chunks of an array. Every chunk that it makes itself is present.
 type Array struct {
 	Spec
 	documents  Documents
@@ -64,13 +71,14 @@ type Array struct {
 func NewArray(spec Spec) (*Array, error) {
 	m := spec.Metadata
 	spec.ID = cmp.Or(spec.ID, rand.Text())
-	documents, err := NewDocuments(meta.Node{Array: m}, spec.ModTime)
+	documents, err := NewDocuments(meta.Node{Array: m}, cmp.Or(spec.DocumentTime, spec.ModTime))
 	if err != nil {
 		return nil, err
 	}
 	elements := grid.Product(m.Chunks...)
 	a := &Array{Spec: spec, documents: documents, counts: m.Grid().Counts(), chunkBytes: elements * int64(m.Type.Size)}
 	switch {
+	case a.Stored != nil:
 	case m.Type.Variable() && elements > maxElements:
 		err = fmt.Errorf("a chunk of shape %v has more strings than the limit of %d", m.Chunks, maxElements)
 	case a.Encode != nil: // the caller supplied the encoder

@@ -2,9 +2,11 @@ package virtual
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/internal/vfs/standin"
 	"github.com/zarrfs/zarrfs/store"
@@ -51,11 +53,18 @@ func (d *arrayDir) Lookup(ctx context.Context, name string) (store.Node, error) 
 	case openErr != nil:
 		return standin.Unreadable(ctx, a.EncodedSize, openErr)
 	}
-	file, err := newChunkFile(ctx, d.open, a, index)
-	if err != nil {
+	file, err := a.chunk(ctx, d.open, index)
+	if err != nil && (a.Stored == nil || !errors.Is(err, store.ErrNotFound)) {
 		return standin.Unreadable(ctx, a.EncodedSize, err)
 	}
-	return file, nil
+	return file, err
+}
+
+func (a *Array) chunk(ctx context.Context, open Opener, index []int64) (store.File, error) {
+	if a.Stored != nil {
+		return a.Stored(ctx, index)
+	}
+	return newChunkFile(ctx, open, a, index)
 }
 
 // parse returns the index of the chunk at key. For a directory of chunks it returns
@@ -79,7 +88,7 @@ func (d *arrayDir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 				return
 			}
 		}
-		for entry := range a.chunkEntries(d.key) {
+		for entry := range a.withoutAbsent(ctx, d.key, a.chunkEntries(d.key)) {
 			if ctx.Err() != nil {
 				yield(store.Entry{}, ctx.Err())
 				return
@@ -103,5 +112,38 @@ func (a *Array) chunkEntries(key string) iter.Seq[store.Entry] {
 				return
 			}
 		}
+	}
+}
+
+// withoutAbsent leaves the chunks that are not stored out of the entries of the directory at
+// key. One that fails stays, so that a copy meets the failure.
+func (a *Array) withoutAbsent(ctx context.Context, key string, entries iter.Seq[store.Entry]) iter.Seq[store.Entry] {
+	if a.Stored == nil {
+		return entries
+	}
+	look := func(_ int, entry store.Entry) (err error) {
+		if index, _ := a.parse(store.Join(key, entry.Name)); !entry.IsDir {
+			_, err = a.Stored(ctx, index)
+		}
+		return err
+	}
+	return func(yield func(store.Entry) bool) {
+		var batch []store.Entry
+		flush := func() bool {
+			for i, err := range parallel.All(batch, look) {
+				if !errors.Is(err, store.ErrNotFound) && !yield(batch[i]) {
+					return false
+				}
+			}
+			batch = batch[:0]
+			return true
+		}
+		for entry := range entries {
+			batch = append(batch, entry)
+			if len(batch) == parallel.Requests && !flush() {
+				return
+			}
+		}
+		flush()
 	}
 }

@@ -2,6 +2,8 @@ package virtual
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
@@ -56,4 +58,10 @@ func NameAxes(given []string, shape []int64) []string {
 		names[axis] = cmp.Or(names[axis], name)
 	}
 	return names
+}
+
+// Digest returns a short text that differs whenever one of the values prints differently.
+func Digest(values ...any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", values))
+	return hex.EncodeToString(sum[:16])
 }

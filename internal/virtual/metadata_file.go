@@ -7,6 +7,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // A metadataFile is a document of an array that carries the array's values.
@@ -14,6 +15,7 @@ type metadataFile struct {
 	store.File
 	open        Opener
 	arrangement string
+	madeFrom    *meta.Array
 }
 
 var _ engine.Computed = (*metadataFile)(nil)
@@ -23,7 +25,7 @@ func (a *Array) withValues(document store.File, open Opener) store.File {
 	if a.Lossy {
 		return document
 	}
-	return &metadataFile{document, open, a.Values.Arrangement()}
+	return &metadataFile{document, open, a.Values.Arrangement(), a.MadeFrom}
 }
 
 // Info adds the arrangement to the version, because elements can move, as in a
@@ -38,6 +40,8 @@ func (f *metadataFile) Info() store.Info {
 }
 
 func (f *metadataFile) Arrangement() string { return f.arrangement }
+
+func (f *metadataFile) MadeFrom() *meta.Array { return f.madeFrom }
 
 func (f *metadataFile) CurrentValues(ctx context.Context) (*engine.Array, string, error) {
 	array, err := f.open(ctx)

@@ -2,6 +2,8 @@ package virtual
 
 import (
 	"context"
+	"iter"
+	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/engine"
@@ -18,6 +20,14 @@ type Block struct {
 // CopyFrom copies the elements that both blocks have.
 func (b Block) CopyFrom(from Block, t meta.DataType) {
 	b.Copy(b.Box, from.Values, from.Box, b.Box.Intersect(from.Box), t)
+}
+
+// All yields the elements, which have the type t.
+func (b Block) All(t meta.DataType) iter.Seq[[]byte] {
+	if t.Variable() {
+		return slices.Values(b.Elements)
+	}
+	return slices.Chunk(b.Bytes, max(t.Size, 1))
 }
 
 // Read returns the block of an array's values in box, whatever their type.

@@ -34,9 +34,11 @@ type pathKey struct {
 func (s *Selection) Notes() []string { return s.notes }
 
 // Includes reports whether the array at path is chosen.
-func (s *Selection) Includes(path string) bool {
-	patterns := s.request.patterns
-	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, path) })
+func (s *Selection) Includes(path string) bool { return s.request.Includes(path) }
+
+// Includes is [Selection.Includes] for a store that the request has not been checked against.
+func (r Request) Includes(path string) bool {
+	return len(r.patterns) == 0 || slices.ContainsFunc(r.patterns, func(pattern string) bool { return matches(pattern, path) })
 }
 
 // Rank returns the place of the first pattern that chooses the array at path, so that

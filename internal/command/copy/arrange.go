@@ -154,6 +154,9 @@ func (c *Copy) spread(ctx context.Context, tree store.Dir, l *layout.Layout) err
 	if l.ShardedStore || slices.ContainsFunc(l.ArrayShards, func(s layout.ArrayShards) bool { return s.Template == nil }) {
 		return errors.New("a composite of shardedstore is read-only; copy to a layout file with \"path:\" for its array shards")
 	}
+	if l.Concat != nil {
+		return l.Concat.Origin.Errorf("joined stores are read-only; copy to a layout file with \"base:\"")
+	}
 	parts, err := c.cut(ctx, tree, l)
 	if err != nil {
 		return err

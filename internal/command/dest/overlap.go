@@ -39,6 +39,13 @@ func checkApart(ctx context.Context, targets []Target, options Options) error {
 	if options.Privacy == nil {
 		return errors.New("a run that reads a source must watch its permissions")
 	}
+	for _, pattern := range options.Source.Source.Patterns {
+		for _, target := range targets {
+			if pattern.Covers(target.Location) {
+				return fmt.Errorf("the destination %s matches the source %s, and would become part of it; choose one that does not", target.Location, pattern)
+			}
+		}
+	}
 	parts := partsOf(options.Source.Source)
 	if len(parts) > 0 { // a source without a location has no journal
 		if err := options.Source.CheckNoJournal(ctx); err != nil {

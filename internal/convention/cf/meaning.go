@@ -45,6 +45,11 @@ const (
 	offsetKey       = "add_offset"
 )
 
+// MeaningKeys returns the attributes that [Interpret] heeds.
+func MeaningKeys() []string {
+	return []string{FillValueKey, unsignedKey, missingValueKey, noDataKey, scaleKey, offsetKey}
+}
+
 // Interpret returns the meaning of an array's elements.
 func Interpret(array *meta.Array) Meaning {
 	m := interpretMarked(array)

@@ -118,10 +118,14 @@ func (p *planner) chooseCodecs(a *array) error {
 		own = encodingOf(a.source, a.sourceLayout.Codecs)
 	}
 	wanted, _ := compressor.Parse(p.Codec) // checked before
+	madeFrom := a.madeFrom()
+	if madeFrom != nil {
+		own = encodingOf(madeFrom, madeFrom.Codecs)
+	}
 	// Two kinds of chunk are encoded again because other readers cannot decode them: those
 	// that may hold narrow characters, which the metadata does not reveal, and those with
 	// a shuffle that leaves bytes over.
-	movable := layoutErr == nil && a.aligned() && !codec.MayBeNarrow(a.source.Format, a.source.Type) && own.raggedShuffle() < 0
+	movable := madeFrom == nil && layoutErr == nil && a.aligned() && !codec.MayBeNarrow(a.source.Format, a.source.Type) && own.raggedShuffle() < 0
 	if kept := *a.target; movable && (p.Codec == "" || own.uses(wanted)) && own.keep(&kept, a.source.NoCompressor) {
 		chain, err := codec.NewChain(codec.Spec{Format: kept.Format, Codecs: kept.Codecs, Type: kept.Type, Shape: a.chunks, Fill: kept.Fill})
 		if err == nil && (a.sameFill || canFill(chain, a)) {
@@ -147,6 +151,15 @@ func (p *planner) chooseCodecs(a *array) error {
 		}
 	}
 	setCodecs(a.target, slices.Concat(a.target.Codecs, after))
+	return nil
+}
+
+// madeFrom is [engine.Computed.MadeFrom], and nil for a stored array. A joined array is
+// shown uncompressed, but is to be stored as its sources are.
+func (a *array) madeFrom() *meta.Array {
+	if document, computed := a.node.File.(engine.Computed); computed {
+		return document.MadeFrom()
+	}
 	return nil
 }
 

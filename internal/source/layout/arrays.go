@@ -39,11 +39,14 @@ type Array struct {
 	written *yaml.Node
 }
 
-// A Concat joins arrays along a Dimension, which is a name or an axis number.
+// A Concat joins arrays or whole stores along a Dimension, which is a name or an axis number.
 type Concat struct {
 	Dimension string
-	Pieces    []Piece
-	Origin    Origin
+	// Pieces may have patterns as their locations.
+	Pieces []Piece
+	// Arrays chooses among the arrays of whole stores, as --array does.
+	Arrays []string
+	Origin Origin
 }
 
 // A Piece is one input of a [Concat]: the array at the path Array in a part. If Array

@@ -8,10 +8,32 @@ import (
 )
 
 func (a *arrayReader) concat(v value) error {
-	c := &Concat{Origin: v.origin}
+	a.Concat = new(Concat)
+	return a.readConcat(v, a.Concat)
+}
+
+// concatStores reads a concat of whole stores.
+func (r *reader) concatStores(v value) error {
+	c := new(Concat)
+	r.layout.Concat = c
+	return r.readConcat(v, c, field{"arrays", func(v value) error {
+		for _, item := range v.items() {
+			pattern, err := item.text()
+			if err != nil {
+				return err
+			}
+			c.Arrays = append(c.Arrays, pattern)
+		}
+		return nil
+	}})
+}
+
+// readConcat reads the keys that every concat has, and further ones.
+func (r *reader) readConcat(v value, c *Concat, further ...field) error {
+	c.Origin = v.origin
 	var common string
 	readSources := func(v value) error {
-		if err := a.spend(v, int64(len(v.node.Content))); err != nil {
+		if err := r.spend(v, int64(len(v.node.Content))); err != nil {
 			return err
 		}
 		for _, item := range v.items() {
@@ -29,7 +51,7 @@ func (a *arrayReader) concat(v value) error {
 		return err
 	}
 	if v.node.Kind == yaml.MappingNode {
-		if err := v.fields(fields{{"dim", readDimension}, {"sources", readSources}, {"array", pathInto(&common)}}); err != nil {
+		if err := v.fields(append(fields{{"dim", readDimension}, {"sources", readSources}, {"array", pathInto(&common)}}, further...)); err != nil {
 			return err
 		}
 	}
@@ -41,7 +63,6 @@ func (a *arrayReader) concat(v value) error {
 			c.Pieces[i].Array = common
 		}
 	}
-	a.Concat = c
 	return nil
 }
 

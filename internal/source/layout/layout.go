@@ -27,7 +27,9 @@ const (
 
 // A Layout describes a composite. No path in it lies inside another.
 type Layout struct {
-	Base        *Part // nil if there is none
+	// At most one of Base and Concat is set, and has every key that nothing else claims.
+	Base        *Part
+	Concat      *Concat
 	Mounts      []Mount
 	ArrayShards []ArrayShards
 	// Arrays are generated. They alone may lie inside a mount.

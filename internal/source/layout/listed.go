@@ -40,7 +40,7 @@ func (s *ArrayShards) checkListed() error {
 // layout.
 func (v value) isComposite() bool {
 	return v.node.Kind == yaml.MappingNode && v.node.Anchor == "" &&
-		slices.ContainsFunc(v.node.Content, func(key *yaml.Node) bool { return key.Value == "base" })
+		slices.ContainsFunc(v.node.Content, func(key *yaml.Node) bool { return key.Value == "base" || key.Value == "concat" })
 }
 
 func (v value) inline() (Part, error) {

@@ -52,6 +52,9 @@ func (p printer) layout(l *Layout) *yaml.Node {
 	if l.Base != nil {
 		set(top, "base", p.part(*l.Base))
 	}
+	if l.Concat != nil {
+		set(top, "concat", p.concat(l.Concat))
+	}
 	for _, mount := range l.Mounts {
 		set(mounts, mount.Path, p.part(mount.Part))
 	}

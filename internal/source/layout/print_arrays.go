@@ -44,6 +44,13 @@ func (p printer) concat(c *Concat) *yaml.Node {
 	}
 	set(entry, "dim", scalar(c.Dimension))
 	set(entry, "sources", sources)
+	if len(c.Arrays) > 0 {
+		arrays := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
+		for _, pattern := range c.Arrays {
+			arrays.Content = append(arrays.Content, scalar(pattern))
+		}
+		set(entry, "arrays", arrays)
+	}
 	return entry
 }
 

@@ -35,6 +35,7 @@ func (v value) layout(further ...field) (*Layout, error) {
 	// A new section is one more line here, and a field of Layout.
 	if err := v.fields(append(further, fields{
 		{"base", r.base},
+		{"concat", r.concatStores},
 		{"mounts", func(v value) error { return v.each(r.mount) }},
 		{"array_shards", func(v value) error { return v.each(r.arrayShards) }},
 		{"arrays", func(v value) error { return v.each(r.array) }},
@@ -42,10 +43,12 @@ func (v value) layout(further ...field) (*Layout, error) {
 		return nil, err
 	}
 	switch l := &r.layout; {
+	case l.Base != nil && l.Concat != nil:
+		return nil, l.Concat.Origin.Errorf("a layout has either \"base:\" or \"concat:\"; put one of them under \"mounts:\"")
 	case l.Base == nil && len(l.ArrayShards) > 0:
 		return nil, l.ArrayShards[0].Origin.Errorf("the array's metadata must be in a base store; add \"base:\"")
-	case l.Base == nil && len(r.paths)+len(l.Arrays) == 0:
-		return nil, v.origin.Errorf("the layout is empty; add \"base:\", \"mounts:\" or \"arrays:\"")
+	case l.Base == nil && l.Concat == nil && len(r.paths)+len(l.Arrays) == 0:
+		return nil, v.origin.Errorf("the layout is empty; add \"base:\", \"concat:\", \"mounts:\" or \"arrays:\"")
 	}
 	return &r.layout, nil
 }
@@ -72,6 +75,7 @@ func decode(file location.Location, text []byte) (value, error) {
 
 var (
 	markdownFence = regexp.MustCompile("(?m)^```")
+	leadingStar   = regexp.MustCompile(`[\s,\[]\*[^\w-]`)
 	slashComment  = regexp.MustCompile(`(?m)(^|\s)//`)
 )
 
@@ -81,6 +85,8 @@ func likelyRemedy(text []byte) string {
 	switch {
 	case markdownFence.Match(text):
 		return "; remove the lines that start with ```"
+	case leadingStar.Match(text):
+		return `; put a pattern that starts with "*" in quotes`
 	case slashComment.Match(text):
 		return `; a comment starts with "#", not "//"`
 	case bytes.ContainsAny(text, "\t\u00a0"):

@@ -82,7 +82,7 @@ func TestCoordinatesAreComparedByWhatTheyStandFor(t *testing.T) {
 		{days + `,"calendar":"proleptic_gregorian"`, days, []int32{2, 4}, ""},
 		{days + `,"calendar":"360_day"`, days, []int32{2, 4}, `its calendar is "360_day", not "standard"`},
 	} {
-		got, err := firstDifference(t.Context(), newPiece(t, c.own, 0, c.values...).Array, newPiece(t, c.other, 0, 2, 4).Array)
+		got, err := FirstDifference(t.Context(), newPiece(t, c.own, 0, c.values...).Array, newPiece(t, c.other, 0, 2, 4).Array)
 		if err != nil || got != c.want {
 			t.Errorf("%+v: got %q, %v", c, got, err)
 		}

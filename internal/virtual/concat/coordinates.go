@@ -8,7 +8,6 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
-	"github.com/zarrfs/zarrfs/internal/convention/geo"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
@@ -16,8 +15,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// maxComparisons bounds the memory of comparing, which takes tens of megabytes for each pair.
-const maxComparisons = 16
+// MaxComparisons bounds the memory of comparing, which takes tens of megabytes for each pair.
+const MaxComparisons = 16
 
 // Coordinates say where the values of one piece lie along the dimensions that are not
 // joined. They remember what they have read, so that checking pieces again decodes
@@ -35,8 +34,7 @@ type Coordinates struct {
 	// nodes has the metadata from which arrays and place were found, by path.
 	nodes  map[string]*catalog.Node
 	arrays []*coordinate
-	// place is where attributes put the piece on a map, or nil.
-	place *geo.Reference
+	place  Place
 }
 
 type coordinate struct {
@@ -75,11 +73,17 @@ func CompareCoordinates(ctx context.Context, pieces []*Coordinates, axis int) er
 			}
 		}
 	}
-	err = parallel.Slice(ctx, maxComparisons, later, func(ctx context.Context, c *coordinate) error { return c.match(ctx, first[c.name]) })
+	err = parallel.Slice(ctx, MaxComparisons, later, func(ctx context.Context, c *coordinate) error { return c.match(ctx, first[c.name]) })
 	if err != nil {
 		return err
 	}
-	return comparePlaces(pieces, axis)
+	var places Places
+	for _, piece := range pieces {
+		if err := places.Add(piece.Name, piece.place); err != nil {
+			return piece.Errorf("%w", err)
+		}
+	}
+	return nil
 }
 
 func (c *coordinate) match(ctx context.Context, other *coordinate) error {
@@ -87,7 +91,7 @@ func (c *coordinate) match(ctx context.Context, other *coordinate) error {
 	if c.matched == other && c.matchedVersions == versions {
 		return nil
 	}
-	difference, err := firstDifference(ctx, c.Array, other.Array)
+	difference, err := FirstDifference(ctx, c.Array, other.Array)
 	if err != nil {
 		return c.owner.Errorf("cannot compare its coordinate %q with that of %s: %w", c.name, other.owner.Name, store.Required(err))
 	}
@@ -95,33 +99,6 @@ func (c *coordinate) match(ctx context.Context, other *coordinate) error {
 		return c.owner.Errorf("its coordinate %q differs from that of %s: %s; only the joined dimension may differ", c.name, other.owner.Name, difference)
 	}
 	c.matched, c.matchedVersions = other, versions
-	return nil
-}
-
-// comparePlaces compares the CRS of maps, and the transforms that stand in for coordinates.
-func comparePlaces(pieces []*Coordinates, axis int) error {
-	var withCode, withTransform *Coordinates
-	for _, piece := range pieces {
-		place := piece.place
-		if place == nil {
-			continue
-		}
-		if withCode == nil && place.CRS.EPSG != 0 {
-			withCode = piece
-		}
-		if place.CRS.EPSG != 0 && place.CRS.EPSG != withCode.place.CRS.EPSG {
-			return piece.Errorf("its CRS is EPSG:%d, but that of %s is EPSG:%d", place.CRS.EPSG, withCode.Name, withCode.place.CRS.EPSG)
-		}
-		if place.Transform == nil || axis == place.X || axis == place.Y {
-			continue
-		}
-		if withTransform == nil {
-			withTransform = piece
-		}
-		if wanted := withTransform.place.Transform; !sameTransform(*place.Transform, *wanted) {
-			return piece.Errorf("its geotransform is %q, but that of %s is %q", place.Transform.GDAL(), withTransform.Name, wanted.GDAL())
-		}
-	}
 	return nil
 }
 
@@ -153,7 +130,7 @@ func (c *Coordinates) refresh(ctx context.Context, axis int) error {
 // find opens the coordinates of the other dimensions, and the auxiliary coordinates
 // that do not depend on the joined one.
 func (c *Coordinates) find(ctx context.Context, axis int) error {
-	c.nodes, c.arrays, c.place = map[string]*catalog.Node{}, nil, nil
+	c.nodes, c.arrays, c.place = map[string]*catalog.Node{}, nil, Place{}
 	tree := recordingTree{c}
 	node, err := tree.Node(ctx, c.Key)
 	if err != nil || node.Array == nil {
@@ -163,16 +140,20 @@ func (c *Coordinates) find(ctx context.Context, axis int) error {
 	if axis >= len(dimensions) {
 		return nil // Join refuses it
 	}
+	var joined string // the dimension, if the piece has it
+	if axis != NoAxis {
+		joined = dimensions[axis]
+	}
 	auxiliary, _ := node.Attributes().Value("coordinates").(string)
 	for _, name := range slices.Concat(dimensions, strings.Fields(auxiliary)) {
-		if name == dimensions[axis] || c.has(name) {
+		if name == joined || c.has(name) {
 			continue
 		}
 		path, found, err := cf.Find(ctx, tree, c.Key, name)
 		if err != nil {
 			return err
 		}
-		if found == nil || !isShared(found, name, node.Array, axis) {
+		if found == nil || !isShared(found, name, node.Array, joined) {
 			continue
 		}
 		array, err := engine.OpenNode(store.Sub(c.Root, path), c.nodes[path], c.Options)
@@ -181,24 +162,15 @@ func (c *Coordinates) find(ctx context.Context, axis int) error {
 		}
 		c.arrays = append(c.arrays, &coordinate{Array: array, name: name, owner: c})
 	}
-	return c.findPlace(ctx, node.Array)
+	return c.findPlace(ctx, axis)
 }
 
-func (c *Coordinates) findPlace(ctx context.Context, metadata *meta.Array) error {
+func (c *Coordinates) findPlace(ctx context.Context, axis int) error {
 	array, err := engine.OpenNode(store.Sub(c.Root, c.Key), c.nodes[c.Key], c.Options)
-	if err != nil {
-		return err
+	if err == nil {
+		c.place, err = FindPlace(ctx, recordingTree{c}, c.Key, array, axis, c.has)
 	}
-	place, err := geo.Declared(ctx, recordingTree{c}, c.Key, array)
-	if err != nil || place.X < 0 {
-		return err
-	}
-	// Tools that cut an array copy its attributes, so coordinates count for more.
-	if dimensions := cf.Dimensions(metadata); c.has(dimensions[place.X]) && c.has(dimensions[place.Y]) {
-		place.Transform = nil
-	}
-	c.place = place
-	return nil
+	return err
 }
 
 func (c *Coordinates) has(name string) bool {
@@ -206,9 +178,9 @@ func (c *Coordinates) has(name string) bool {
 }
 
 // isShared reports whether candidate is a coordinate of array that all pieces must share.
-func isShared(candidate *meta.Array, name string, array *meta.Array, joinedAxis int) bool {
+func isShared(candidate *meta.Array, name string, array *meta.Array, joined string) bool {
 	dimensions, own := cf.Dimensions(array), cf.Dimensions(candidate)
-	if joined := dimensions[joinedAxis]; joined != "" && slices.Contains(own, joined) {
+	if joined != "" && slices.Contains(own, joined) {
 		return false
 	}
 	if axis := slices.Index(dimensions, name); axis >= 0 {

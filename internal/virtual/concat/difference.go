@@ -24,9 +24,9 @@ const (
 	noise = 1e-13
 )
 
-// firstDifference describes how two coordinates differ in what they stand for, or
+// FirstDifference describes how two arrays differ in what they stand for, or
 // returns "" if they do not. Their types, packing and chunks need not be the same.
-func firstDifference(ctx context.Context, own, other *engine.Array) (string, error) {
+func FirstDifference(ctx context.Context, own, other *engine.Array) (string, error) {
 	if !slices.Equal(own.Shape(), other.Shape()) {
 		return fmt.Sprintf("its shape is %v, not %v", own.Shape(), other.Shape()), nil
 	}
@@ -34,31 +34,28 @@ func firstDifference(ctx context.Context, own, other *engine.Array) (string, err
 	if difference := a.align(b); difference != "" {
 		return difference, nil
 	}
+	storedAlike := !own.Type().Variable() && own.Type().Equal(other.Type()) && cf.SameMeaning(own.Metadata(), other.Metadata())
 	whole, slab := grid.Whole(own.Shape()), virtual.Slabs(own.Shape(), own.Type(), comparedSize)
 	for index := range whole.Chunks(slab).Points() {
 		box := grid.Cell(index, slab).Intersect(whole)
-		got, err := readElements(ctx, own, box)
+		ownBlock, err := virtual.Read(ctx, own, box)
 		if err != nil {
 			return "", err
 		}
-		wanted, err := readElements(ctx, other, box)
+		otherBlock, err := virtual.Read(ctx, other, box)
 		if err != nil {
 			return "", err
 		}
+		if storedAlike && bytes.Equal(ownBlock.Bytes, otherBlock.Bytes) {
+			continue
+		}
+		got, wanted := slices.Collect(ownBlock.All(own.Type())), slices.Collect(otherBlock.All(other.Type()))
 		if at := a.firstUnequal(got, b, wanted); at >= 0 {
-			position := grid.Ravel(box.Start, own.Shape()) + int64(at)
-			return fmt.Sprintf("at %v it is %s, not %s", grid.Unravel(position, own.Shape()), a.spell(got[at]), b.spell(wanted[at])), nil
+			index := grid.Unravel(grid.Ravel(box.Start, own.Shape())+int64(at), own.Shape())
+			return fmt.Sprintf("at %v it is %s, not %s", grid.Single(index).Shift(own.Origin()).Start, a.spell(got[at]), b.spell(wanted[at])), nil
 		}
 	}
 	return "", nil
-}
-
-func readElements(ctx context.Context, array *engine.Array, box grid.Box) ([][]byte, error) {
-	block, err := virtual.Read(ctx, array, box)
-	if err != nil || array.Type().Variable() {
-		return block.Elements, err
-	}
-	return slices.Collect(slices.Chunk(block.Bytes, max(array.Type().Size, 1))), nil
 }
 
 // A decoder turns the elements of a coordinate into what can be compared.
@@ -166,13 +163,18 @@ func (d *decoder) numbers(elements [][]byte) []float64 {
 }
 
 func (d *decoder) spell(element []byte) string {
-	switch kind := d.Type.Kind; {
-	case d.IsReal() && !d.isPlainInteger():
+	if d.IsReal() && !d.isPlainInteger() {
 		return fmt.Sprint(d.Unpack(element) + d.shift)
-	case kind == meta.FixedBytes || kind == meta.VarBytes:
+	}
+	return Spell(d.Type, element)
+}
+
+// Spell returns an element as JSON. Equal texts are spelled alike, whatever their type.
+func Spell(t meta.DataType, element []byte) string {
+	if t.Kind == meta.FixedBytes || t.Kind == meta.VarBytes {
 		return string(meta.Marshal(string(bytes.TrimRight(element, "\x00"))))
 	}
-	return string(d.Type.FormatScalar(element, 3))
+	return string(t.FormatScalar(element, 3))
 }
 
 // largest returns the greatest finite magnitude.

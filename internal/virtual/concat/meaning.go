@@ -1,50 +1,197 @@
 package concat
 
 import (
-	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"math"
-	"math/big"
 	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// fit checks that a piece can be joined to the first. If its times count from
-// another date, it returns a function that shifts them.
-func fit(first, piece Piece, axis int) (shift func([]byte) error, _ error) {
-	shape, names, firstNames := slices.Clone(piece.Shape()), piece.DimensionNames(), first.DimensionNames()
-	if len(shape) == len(first.Shape()) {
-		shape[axis] = first.Shape()[axis]
-	}
-	switch {
-	case !slices.Equal(shape, first.Shape()):
-		return nil, fmt.Errorf("its shape is %v and the first source's is %v, but only axis %d may differ", piece.Shape(), first.Shape(), axis)
-	case names != nil && firstNames != nil && !slices.Equal(names, firstNames):
-		return nil, fmt.Errorf("its dimensions are %q, but the first source's are %q", names, firstNames)
-	case !piece.Type().Equal(first.Type()):
-		return nil, fmt.Errorf("its type is %s, but the first source's is %s", piece.Type(), first.Type())
-	}
-	differs := func(key string, own, wanted meta.Object) error {
-		return fmt.Errorf("its attribute %q is %s, but the first source's is %s, so their numbers mean different things",
-			key, spelling(own, key), spelling(wanted, key))
-	}
-	if key := cf.Interpret(piece.Metadata()).Disagreement(cf.Interpret(first.Metadata())); key != "" {
-		return nil, differs(key, piece.Metadata().Attributes, first.Metadata().Attributes)
-	}
-	if cf.Calendar(piece.Encoding) != cf.Calendar(first.Encoding) {
-		return nil, differs("calendar", piece.Encoding, first.Encoding)
-	}
-	if spelling(piece.Encoding, "units") != spelling(first.Encoding, "units") {
-		shift = epochShift(first, piece)
-		if shift == nil {
-			return nil, differs("units", piece.Encoding, first.Encoding)
+// A converter turns the elements of a piece into those of the joined array.
+type converter func(dst, src []byte) error
+
+// harmonise gives the joined array a type and attributes under which the values of all pieces
+// keep their meaning, as xarray decodes them. It returns the converters that this takes.
+func harmonise(joined *meta.Array, all []Piece, ownMissing bool) (map[*Form]converter, error) {
+	pieces := distinct(all)
+	first := pieces[0].Form
+	for _, piece := range pieces {
+		if err := checkFit(first, piece.Form); err != nil {
+			return nil, piece.Source.Errorf("%w", err)
 		}
 	}
-	return shift, nil
+	differ := func(same func(a, b *Form) bool) bool {
+		return slices.ContainsFunc(pieces, func(p Piece) bool { return !same(first, p.Form) })
+	}
+	sameNumbers := func(a, b *Form) bool {
+		return a.Type.Little().Equal(b.Type.Little()) && cf.Interpret(a.Array).Disagreement(cf.Interpret(b.Array)) == "" &&
+			(ownMissing || sameMissing(a, b))
+	}
+	if !differ(sameUnits) && !differ(sameNumbers) {
+		if differ(func(a, b *Form) bool { return a.inherits == b.inherits }) {
+			copyAttributes(joined, first, timeKeys)
+		}
+		dropDisputedFill(joined, pieces)
+		return nil, nil
+	}
+
+	scales, err := timescales(pieces)
+	switch {
+	case err != nil && differ(sameUnits):
+		return nil, err
+	case err == nil && (differ(sameUnits) || scales[0].Calendar != "" || !cf.Interpret(first.Array).IsReal()):
+		return joinTimes(joined, pieces, scales)
+	case first.Type.Kind == meta.FixedText || first.Type.Kind == meta.FixedBytes:
+		return joinTexts(joined, pieces)
+	}
+	return joinNumbers(joined, pieces)
+}
+
+// distinct returns the first piece of each form.
+func distinct(all []Piece) (pieces []Piece) {
+	seen := map[*Form]bool{}
+	for _, piece := range all {
+		if !seen[piece.Form] {
+			pieces = append(pieces, piece)
+		}
+		seen[piece.Form] = true
+	}
+	return pieces
+}
+
+func checkFit(first, other *Form) error {
+	switch names, firstNames := other.DimensionNames, first.DimensionNames; {
+	case names != nil && firstNames != nil && !slices.Equal(names, firstNames):
+		return fmt.Errorf("its dimensions are %q, but the first source's are %q", names, firstNames)
+	case other.Axis != first.Axis || !slices.Equal(other.Shape, first.Shape):
+		return fmt.Errorf("its shape is %s and the first source's is %s, but only the joined axis may differ", other.spellShape(), first.spellShape())
+	}
+	return nil
+}
+
+func (f *Form) spellShape() string {
+	lengths := make([]any, len(f.Shape))
+	for axis, length := range f.Shape {
+		lengths[axis] = length
+	}
+	if f.Axis != NoAxis {
+		lengths[f.Axis] = "*"
+	}
+	return fmt.Sprint(lengths)
+}
+
+func sameUnits(a, b *Form) bool {
+	unitsOf := func(f *Form) string {
+		// Case counts in other units, as in mW and MW.
+		if text, _ := f.Attributes.Value("units").(string); slices.Contains([]string{"degree", "m", "hpa"}, plainUnit(text)) {
+			return plainUnit(text)
+		}
+		return spelling(f.Attributes, "units")
+	}
+	return unitsOf(a) == unitsOf(b) && cf.Calendar(a.Attributes) == cf.Calendar(b.Attributes)
+}
+
+// sameMissing reports whether the same elements are missing. The fill value of an array
+// without dimension names marks nothing to xarray, which cannot open it.
+func sameMissing(a, b *Form) bool {
+	if a.DimensionNames == nil && b.DimensionNames == nil {
+		return true
+	}
+	own, others := cf.Interpret(a.Array).Markers(), cf.Interpret(b.Array).Markers()
+	return len(own) == len(others) && !slices.ContainsFunc(own, func(marker []byte) bool { return !cf.Contains(others, marker) })
+}
+
+// dropDisputedFill removes the joined array's missing value unless it is that of all pieces.
+// A NaN may stay, since it is missing anyway.
+func dropDisputedFill(joined *meta.Array, pieces []Piece) {
+	meaning := cf.Interpret(pieces[0].Form.Array)
+	missing, found := meaning.FillValue()
+	if !found || !cf.Contains(meaning.Markers(), missing) {
+		return
+	}
+	if slices.ContainsFunc(pieces, func(p Piece) bool { return !cf.Interpret(p.Form.Array).IsMissing(missing) }) {
+		joined.Attributes.Delete(cf.FillValueKey)
+		joined.NullFill, joined.Fill = true, make([]byte, joined.Type.Size)
+	}
+}
+
+func copyAttributes(joined *meta.Array, from *Form, keys []string) {
+	for _, key := range keys {
+		if value, found := from.Attributes.Get(key); found {
+			joined.Attributes.Set(key, value)
+		}
+	}
+}
+
+// retype gives the joined array a type whose numbers stand for themselves. If missing is not
+// nil, that element marks what is missing.
+func retype(joined *meta.Array, t meta.DataType, missing []byte) {
+	for _, key := range cf.MeaningKeys() {
+		joined.Attributes.Delete(key)
+	}
+	joined.Type, joined.Fill, joined.NullFill = t, missing, missing == nil
+	if missing == nil {
+		joined.Fill = make([]byte, t.Size)
+		return
+	}
+	if spelled, ok := cf.FillValueAttribute(t, missing); ok && joined.Format == 3 {
+		joined.Attributes.Set(cf.FillValueKey, spelled)
+	}
+}
+
+// dropValidRange removes the attributes that are in the numbers which the first piece stores.
+func dropValidRange(joined *meta.Array) {
+	for _, key := range []string{"valid_range", "valid_min", "valid_max"} {
+		joined.Attributes.Delete(key)
+	}
+}
+
+// joinTexts pads text of fixed width to the widest.
+func joinTexts(joined *meta.Array, pieces []Piece) (map[*Form]converter, error) {
+	widest := joined.Type.Little()
+	for _, piece := range pieces {
+		if piece.Form.Type.Kind != widest.Kind {
+			return nil, errType(pieces[0], piece)
+		}
+		widest.Size = max(widest.Size, piece.Form.Type.Size)
+	}
+	retype(joined, widest, nil)
+	converters := map[*Form]converter{}
+	for _, piece := range pieces {
+		converters[piece.Form] = eachElement(piece.Form.Type.Size, widest.Size, func(dst, src []byte) error {
+			copy(dst, src)
+			return nil
+		})
+	}
+	return converters, nil
+}
+
+// eachElement returns a converter of elements of from bytes into zeroed ones of to bytes.
+func eachElement(from, to int, convert converter) converter {
+	return func(dst, src []byte) error {
+		for ; len(src) > 0; dst, src = dst[to:], src[from:] {
+			if err := convert(dst[:to], src[:from]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func errType(first, other Piece) error {
+	if first.Form.Type.Little().Equal(other.Form.Type.Little()) {
+		return other.Source.Errorf("it marks other values as missing than the first source does, and a %s has no NaN; %s", other.Form.Type, mendAdvice)
+	}
+	return other.Source.Errorf("its type is %s, but the first source's is %s, and no type holds both", other.Form.Type, first.Form.Type)
+}
+
+const mendAdvice = `if that is only a mistake in its attributes, mend them with "attrs" in a layout file`
+
+func errAttribute(first, other Piece, key string) error {
+	return other.Source.Errorf("its attribute %q is %s, but the first source's is %s, so their numbers mean different things; %s",
+		key, spelling(other.Form.Attributes, key), spelling(first.Form.Attributes, key), mendAdvice)
 }
 
 // spelling spells an attribute so that 1 and 1.0 are the same.
@@ -58,94 +205,4 @@ func spelling(attributes meta.Object, key string) string {
 	default:
 		return string(meta.Marshal(value))
 	}
-}
-
-// epochShift returns what makes a piece's times count from the first one's date,
-// or nil if that cannot be done exactly.
-func epochShift(first, piece Piece) func([]byte) error {
-	from, _ := cf.TimescaleOf(piece.Type(), piece.Encoding)
-	to, _ := cf.TimescaleOf(first.Type(), first.Encoding)
-	if from == nil || to == nil || !from.Compatible(to) {
-		return nil
-	}
-	factor, offset := from.To(to)
-	meaning := cf.Interpret(piece.Metadata())
-	if factor.Cmp(big.NewRat(1, 1)) != 0 || meaning.Scale != 1 {
-		return nil
-	}
-	missing := slices.DeleteFunc(meaning.Markers(), cf.IsZero)
-	add := adder(meaning.Type, offset)
-	if add == nil {
-		return nil
-	}
-	return func(data []byte) error {
-		for element := range slices.Chunk(data, piece.Type().Size) {
-			if !cf.Contains(missing, element) && !add(element) {
-				return errors.New("a time does not fit its type when counted from the first source's date")
-			}
-		}
-		return nil
-	}
-}
-
-// adder returns a function that adds offset to an element and reports whether the
-// sum fits, or nil for a type that it does not suit.
-func adder(t meta.DataType, offset *big.Rat) func([]byte) bool {
-	order, whole := binary.LittleEndian, offset.Num().Int64()
-	fraction, _ := offset.Float64()
-	switch name := t.String(); {
-	case name == "float64":
-		return func(element []byte) bool {
-			order.PutUint64(element, math.Float64bits(math.Float64frombits(order.Uint64(element))+fraction))
-			return true
-		}
-	case !offset.IsInt() || !offset.Num().IsInt64():
-	case name == "int64":
-		return func(element []byte) bool {
-			old := int64(order.Uint64(element))
-			if old == math.MinInt64 { // xarray's NaT
-				return true
-			}
-			order.PutUint64(element, uint64(old+whole))
-			return (old+whole < old) == (whole < 0)
-		}
-	case name == "int32":
-		return func(element []byte) bool {
-			sum := int64(int32(order.Uint32(element))) + whole
-			order.PutUint32(element, uint32(sum))
-			return sum == int64(int32(sum))
-		}
-	}
-	return nil
-}
-
-// reconcileMissing removes the joined array's missing value unless all pieces have the same
-// one. It returns an error if a piece thereby loses a value that matters. NaN does not
-// matter, since it is missing anyway, nor does zero, which v2 arrays get by default.
-func reconcileMissing(joined *meta.Array, pieces []Piece) error {
-	spell := func(p Piece) (text string, matters bool) {
-		missing, found := cf.Missing(p.Metadata())
-		if !found { // a fill value such as -9999 counts too
-			missing, found = cf.Interpret(p.Metadata()).FillValue()
-		}
-		if !found {
-			return "none", false
-		}
-		text = string(p.Type().FormatScalar(missing, 2))
-		return text, text != `"NaN"` && !cf.IsZero(missing) && p.DimensionNames() != nil
-	}
-	wanted, firstMatters := spell(pieces[0])
-	var err error
-	for _, piece := range pieces {
-		own, matters := spell(piece)
-		if own == wanted {
-			continue
-		}
-		joined.Attributes.Delete(cf.FillValueKey)
-		joined.NullFill, joined.Fill = true, make([]byte, joined.Type.Size)
-		if err == nil && (matters || firstMatters) {
-			err = piece.Errorf("its missing value is %s, but the first source's is %s; give a fill_value to join them all the same", own, wanted)
-		}
-	}
-	return err
 }

@@ -8,17 +8,16 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/location"
-	"github.com/zarrfs/zarrfs/internal/source/backend"
-	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/internal/virtual/concat"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -26,14 +25,16 @@ import (
 // metadata changes. Its calls must not overlap.
 type joiner struct {
 	*generated
+	inputs *inputList
 	pieces []*piece
-	// axis is the joined one, as of the last join.
+	forms  concat.Forms
+	// axis is the joined one of the pieces, as of the last join.
 	axis int
 }
 
+// A piece is the array that an input gives.
 type piece struct {
-	layout.Piece
-	top store.Dir
+	*input
 
 	key  string // of the array
 	node *catalog.Node
@@ -43,9 +44,15 @@ type piece struct {
 	others *concat.Coordinates
 }
 
-func (p *piece) errorf(format string, args ...any) error {
-	return p.Origin.Errorf("%s: %w", p.Location, fmt.Errorf(format, args...))
+// An openPiece is a [concat.Source] that keeps its array open.
+type openPiece struct {
+	*input
+	array *engine.Array
 }
+
+func (p openPiece) Open(context.Context) (*engine.Array, error) { return p.array, nil }
+
+func (p openPiece) Errorf(format string, args ...any) error { return p.errorf(format, args...) }
 
 // refresh reads the piece's metadata again.
 func (j *joiner) refresh(ctx context.Context, p *piece) error {
@@ -71,62 +78,93 @@ func (j *joiner) refresh(ctx context.Context, p *piece) error {
 	return err
 }
 
-// encoding returns the attributes that give the units of the piece's values. The
-// bounds of a coordinate use those of the coordinate, unless they have their own.
-func (p *piece) encoding() meta.Object {
-	own := p.node.Attributes()
-	if c := p.coordinate; c != nil && c.Array != nil && !own.Has("units") && c.Attributes().Value("bounds") == path.Base(p.key) {
+// bounded returns the attributes of the coordinate whose bounds the piece holds, if any.
+func (p *piece) bounded() meta.Object {
+	if c := p.coordinate; c != nil && c.Array != nil && c.Attributes().Value("bounds") == path.Base(p.key) {
 		return c.Attributes()
 	}
-	return own
+	return meta.Object{}
 }
 
-func (j *joiner) values(ctx context.Context, known string) (next generation, err error) {
-	if err := parallel.Slice(ctx, parallel.Requests, j.pieces, j.refresh); err != nil {
+// listPieces gives the joiner a piece for each input that there is now.
+func (j *joiner) listPieces(ctx context.Context) ([]*input, error) {
+	inputs, err := j.inputs.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	known := map[*input]*piece{}
+	for _, p := range j.pieces {
+		known[p.input] = p
+	}
+	j.pieces = make([]*piece, len(inputs))
+	for i, in := range inputs {
+		j.pieces[i] = cmp.Or(known[in], &piece{input: in})
+		delete(known, in) // one that is listed twice is refused later
+	}
+	return inputs, parallel.Slice(ctx, parallel.Requests, j.pieces, j.refresh)
+}
+
+func (j *joiner) values(ctx context.Context, known string) (next generation, _ error) {
+	inputs, err := j.listPieces(ctx)
+	if err != nil {
 		return next, err
 	}
-	var versions []byte
+	var versions []string
 	for _, p := range j.pieces {
-		versions = strconv.AppendQuote(versions, p.node.Version+cmp.Or(p.coordinate, p.node).Version)
+		versions = append(versions, string(p.Location), p.node.Version, cmp.Or(p.coordinate, p.node).Version)
+		info := p.node.File.Info()
+		next.documentTime = slices.MaxFunc([]time.Time{next.documentTime, info.ModTime, info.ChangeTime}, time.Time.Compare)
 	}
 	// No stored time tells when the chunks last changed, and rsync must not skip them.
-	next.version, next.modTime = string(versions), time.Now()
+	next.version, next.modTime = virtual.Digest(versions), time.Now()
 	if next.version == known {
 		return next, j.compareCoordinates(ctx)
 	}
-	if err := j.refuseRepeats(); err != nil {
+	if err := refuseRepeats(inputs, func(i int) string { return j.pieces[i].key }); err != nil {
 		return next, err
 	}
-	pieces := make([]concat.Piece, len(j.pieces))
-	for i, p := range j.pieces {
-		pieces[i] = concat.Piece{Encoding: p.encoding(), Errorf: p.errorf}
-		if pieces[i].Array, err = engine.OpenNode(store.Sub(p.top, p.key), p.node, j.pieceOptions); err != nil {
-			return next, p.errorf("%w", err)
-		}
-	}
-	axis := slices.Index(j.Dimensions, j.Concat.Dimension)
-	if axis < 0 || axis >= len(pieces[0].Shape()) {
-		if axis, err = concat.Axis(pieces[0].Metadata(), j.Concat.Dimension); err != nil {
-			return next, j.Concat.Origin.Errorf("%w", err)
-		}
-	}
-	if next.values, err = concat.Join(pieces, axis, j.Fill != nil, j.options); err != nil {
+	if err := j.join(&next); err != nil {
 		return next, err
 	}
-	j.axis = axis
 	return next, j.compareCoordinates(ctx)
 }
 
-// refuseRepeats refuses an array that is listed twice, by whatever path.
-func (j *joiner) refuseRepeats() error {
-	seen := map[location.Location]*piece{}
-	for _, p := range j.pieces {
-		at := backend.Canonical(p.Location).Join(p.key).Canonical()
-		if earlier := seen[at]; earlier != nil {
-			return p.errorf("it is listed twice: %s is the same array", earlier.Location)
-		}
-		seen[at] = p
+// join sets the values of next.
+func (j *joiner) join(next *generation) error {
+	first := j.pieces[0].node.Array
+	axis := concat.Axis(first, j.Concat.Dimension)
+	if named := slices.Index(j.Dimensions, j.Concat.Dimension); named >= 0 && len(j.Dimensions) == len(first.Shape) {
+		axis = named
 	}
+	if _, isNumber := grid.ParseIndex(j.Concat.Dimension); isNumber && axis == concat.NoAxis {
+		return j.Concat.Origin.Errorf("the first source has no axis %s; give a number below %d, or a name", j.Concat.Dimension, len(first.Shape))
+	}
+	plan := concat.Plan{Dimension: j.Concat.Dimension, Attributes: first.Attributes, OwnMissing: j.Fill != nil}
+	pieces, start := make([]concat.Piece, len(j.pieces)), int64(0)
+	for i, p := range j.pieces {
+		array, err := engine.OpenNode(store.Sub(p.top, p.key), p.node, j.pieceOptions)
+		if err == nil && axis >= len(array.Shape()) {
+			err = fmt.Errorf("its shape is %v and the first source's is %v, but only axis %d may differ", array.Shape(), first.Shape, axis)
+		}
+		if err == nil {
+			pieces[i] = concat.Piece{Length: 1, Source: openPiece{p.input, array}}
+			pieces[i].Form, err = j.forms.Of(p.node.Array, axis, p.bounded())
+		}
+		if err != nil {
+			return p.errorf("%w", err)
+		}
+		if axis != concat.NoAxis {
+			pieces[i].Length = array.Shape()[axis]
+		}
+		// That stays the same only while nothing but the very end of the array changes its length.
+		plan.Arrangement = virtual.Digest(plan.Arrangement, p.Location.String(), start, array.Arrangement())
+		start += pieces[i].Length
+	}
+	joined, err := concat.Join(pieces, plan, j.options)
+	if err != nil {
+		return err
+	}
+	j.axis, next.values, next.madeFrom = axis, joined.Array, pieces[0].Form.Array
 	return nil
 }
 

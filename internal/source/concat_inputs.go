@@ -1,0 +1,129 @@
+package source
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
+	"github.com/zarrfs/zarrfs/internal/source/joined"
+	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+// An inputList follows what the sources of a concat match. Its calls must not overlap.
+type inputList struct {
+	// assembly opens what appears later. Its visit is its own, since the first has ended by then.
+	assembly *assembly
+	sources  []listedSource
+	known    map[inputKey]*input
+}
+
+// A listedSource is a location, a pattern, or a folder of stores.
+type listedSource struct {
+	layout.Piece
+	isFolder bool
+}
+
+type inputKey struct {
+	at    location.Location
+	array string
+}
+
+// An input is one of the stores that a source matches.
+type input struct {
+	layout.Piece
+	top store.Dir
+	// identity is the same however its location is spelled.
+	identity location.Location
+	// whole is top as [joined] takes it.
+	whole joined.Input
+}
+
+// newInputList opens the list, and notes in the visit what it reads. With folders, a source
+// without Zarr metadata stands for the stores in it.
+func (a *assembly) newInputList(ctx context.Context, c *layout.Concat, folders bool) (*inputList, error) {
+	l := &inputList{assembly: a}
+	for _, piece := range c.Pieces {
+		source := listedSource{Piece: piece}
+		if pattern := piece.Location.AsPattern(); len(pattern.Names) > 0 {
+			a.joins.patterns = append(a.joins.patterns, pattern)
+		} else if folders {
+			var err error
+			if source.isFolder, err = a.isFolderOfStores(ctx, piece.Location); err != nil {
+				return nil, piece.Origin.Errorf("%w", err)
+			}
+		}
+		if source.isFolder {
+			a.used[piece.Location] = true
+		}
+		l.sources = append(l.sources, source)
+	}
+	inputs, err := l.current(ctx)
+	a.joins.inputs += len(inputs)
+	l.assembly = &assembly{a.opener, newVisit(a.chain), a.layout, a.modTime}
+	return l, err
+}
+
+// current returns the inputs as they are now, and the same pointer for one that was there before.
+func (l *inputList) current(ctx context.Context) (inputs []*input, _ error) {
+	known := make(map[inputKey]*input, len(l.known))
+	for _, source := range l.sources {
+		locations, err := l.locations(ctx, source)
+		if err != nil {
+			return nil, source.Origin.Errorf("%w", err)
+		}
+		for _, at := range locations {
+			key := inputKey{at, source.Array}
+			known[key] = l.known[key]
+			if known[key] == nil {
+				if known[key], err = l.open(ctx, source.Piece, at); err != nil {
+					return nil, err
+				}
+			}
+			inputs = append(inputs, known[key])
+		}
+	}
+	l.known = known
+	return inputs, nil
+}
+
+func (l *inputList) locations(ctx context.Context, source listedSource) ([]location.Location, error) {
+	if source.isFolder {
+		return l.assembly.storesIn(ctx, source.Location)
+	}
+	return l.assembly.match(ctx, source.Location.AsPattern())
+}
+
+func (l *inputList) open(ctx context.Context, piece layout.Piece, at location.Location) (_ *input, err error) {
+	piece.Location = at
+	in := &input{Piece: piece, identity: backend.Canonical(at)}
+	if in.top, err = l.assembly.part(ctx, piece.Part, false); err != nil {
+		return nil, err
+	}
+	in.whole = joined.Input{Location: at, Dir: store.Sub(in.top, piece.Array)}
+	if piece.Array != "" {
+		in.whole.Location = at.Join(piece.Array)
+	}
+	return in, nil
+}
+
+func (in *input) errorf(format string, args ...any) error {
+	return in.Origin.Errorf("%s: %w", in.Location, fmt.Errorf(format, args...))
+}
+
+// refuseRepeats refuses a node that is listed twice, by whatever path. keyOf gives its key in an input.
+func refuseRepeats(inputs []*input, keyOf func(int) string) error {
+	seen := map[location.Location]*input{}
+	for i, in := range inputs {
+		at := in.identity
+		if key := keyOf(i); key != "" {
+			at = at.Join(key).Canonical()
+		}
+		if earlier := seen[at]; earlier != nil {
+			return in.errorf("it is listed twice: %s is the same", earlier.Location)
+		}
+		seen[at] = in
+	}
+	return nil
+}

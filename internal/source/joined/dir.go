@@ -1,0 +1,116 @@
+package joined
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+
+	"github.com/zarrfs/zarrfs/internal/vfs"
+	"github.com/zarrfs/zarrfs/internal/virtual"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+// A dir is a group or an array of a dataset, whichever is at its path now.
+type dir struct {
+	dataset *Dataset
+	path    string
+}
+
+func (d *dir) Info() store.Info { return store.Info{ModTime: d.dataset.created} }
+
+// resolve returns the directory of the array at d's path, or else its group. Both are nil if
+// there is neither.
+func (d *dir) resolve(ctx context.Context) (store.Dir, *group, error) {
+	h, err := d.dataset.current(ctx)
+	if h != nil && h.arrays[d.path] != nil {
+		return virtual.Opener(d.openArray).Dir(d.dataset.created), nil, nil // which reports the failure in its own way
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return nil, h.groups[d.path], nil
+}
+
+func (d *dir) openArray(ctx context.Context) (*virtual.Array, error) {
+	h, err := d.dataset.current(ctx)
+	return h.arrays[d.path], err
+}
+
+func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
+	key := store.Join(d.path, name)
+	// The way to an array stays open after a failure, so that its chunks fail and do not look absent.
+	if h, _ := d.dataset.current(ctx); h != nil && h.groups[d.path] != nil && slices.Contains(h.groups[d.path].children, name) {
+		return &dir{d.dataset, key}, nil
+	}
+	array, group, err := d.resolve(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case array != nil:
+		return array.Lookup(ctx, name)
+	case group != nil && group.documents[name] != nil:
+		return group.documents[name], nil
+	}
+	return nil, store.NotFound(key)
+}
+
+func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
+	array, group, err := d.resolve(ctx)
+	switch {
+	case err != nil:
+		return store.FailedList(err)
+	case array != nil:
+		return array.List(ctx)
+	}
+	var entries []store.Entry
+	if group != nil {
+		for _, name := range group.documents.Names() {
+			entries = append(entries, store.Entry{Name: name})
+		}
+		for _, name := range group.children {
+			entries = append(entries, store.Entry{Name: name, IsDir: true})
+		}
+	}
+	return func(yield func(store.Entry, error) bool) {
+		for _, entry := range entries {
+			if !yield(entry, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Describe implements [store.Describer].
+func (d *dir) Describe(ctx context.Context) (description store.Description, _ error) {
+	h, err := d.dataset.current(ctx)
+	if err != nil || d.path != "" {
+		return description, err
+	}
+	note := fmt.Sprintf("%d sources are joined along %q", len(h.members), d.dataset.Dimension)
+	if h.isNewAxis {
+		note += ", a new first axis"
+	}
+	description.Notes = []string{note}
+	return description, nil
+}
+
+// Route implements [vfs.Router].
+func (d *dir) Route(_ context.Context, key string) (store.Dir, string, error) {
+	return nil, "", d.errReadOnly(key)
+}
+
+// Put implements [store.Writer].
+func (d *dir) Put(_ context.Context, key string, _ store.Condition, _ func(io.Writer) error) error {
+	return d.errReadOnly(key)
+}
+
+// Delete implements [store.Writer].
+func (d *dir) Delete(_ context.Context, key string, _ store.Condition) error {
+	return d.errReadOnly(key)
+}
+
+func (d *dir) errReadOnly(key string) error {
+	return fmt.Errorf("%s: %w", store.Join(d.path, key), vfs.ErrGenerated)
+}

@@ -1,0 +1,211 @@
+package joined
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/convention/translate"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
+	"github.com/zarrfs/zarrfs/internal/virtual"
+	"github.com/zarrfs/zarrfs/internal/virtual/concat"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// A hierarchy is the groups and arrays that some members make. It never changes.
+type hierarchy struct {
+	dataset *Dataset
+	// listed are the members as they were given, and members those that have elements, in order.
+	listed, members []*member
+	format          int
+	// isNewAxis says that no member has the joined dimension.
+	isNewAxis bool
+	// arrangement is that of [engine.Arranged]. It stays the same while members are only
+	// added at the end, or the last one grows.
+	arrangement string
+	// documentTime is the same in every process, so that each can tell that nothing has changed.
+	// No stored time says when a computed chunk last did, so chunkTime is that of joining.
+	documentTime, chunkTime time.Time
+
+	arrays map[string]*virtual.Array
+	groups map[string]*group
+}
+
+type group struct {
+	documents virtual.Documents
+	children  []string // sorted
+}
+
+func (d *Dataset) newHierarchy(ctx context.Context, listed []*member, previous *hierarchy) (_ *hierarchy, err error) {
+	h := &hierarchy{
+		dataset: d, listed: listed, isNewAxis: !listed[0].hasDimension, chunkTime: time.Now(),
+		arrays: map[string]*virtual.Array{}, groups: map[string]*group{},
+	}
+	if err := checkAlike(listed); err != nil {
+		return nil, err
+	}
+	if h.members, err = inOrder(listed); err != nil {
+		return nil, err
+	}
+	if err := h.checkMembers(); err != nil {
+		return nil, err
+	}
+	h.follow(previous)
+	first := h.members[0]
+	h.format = first.variables[first.paths()[0]].form.Format
+	for _, path := range first.paths() {
+		if h.arrays[path], err = h.newArray(ctx, path); err != nil {
+			return nil, err
+		}
+	}
+	if h.isNewAxis && first.coordinate == nil && h.arrays[""] == nil {
+		if err := h.addLabels(); err != nil {
+			return nil, err
+		}
+	}
+	return h, h.addGroups(ctx)
+}
+
+// checkAlike refuses members that differ in their arrays, or in what their coordinates count.
+func checkAlike(members []*member) error {
+	first := members[0]
+	var coordinates []concat.Piece
+	for _, m := range members {
+		switch dimension := m.store.dataset.Dimension; {
+		case len(m.variables) == 0:
+			return m.store.errorf("%w", option.Errorf("--array chooses none of its arrays"))
+		case m.hasDimension != first.hasDimension:
+			with, without := m, first
+			if first.hasDimension {
+				with, without = first, m
+			}
+			return without.store.errorf("it lacks the dimension %q, which %s has; leave one of them out", dimension, with.store.Location)
+		}
+		if err := cmp.Or(checkHasAll(m, first), checkHasAll(first, m)); err != nil {
+			return err
+		}
+		if m.coordinate != nil {
+			coordinates = append(coordinates, m.coordinate.piece())
+		}
+	}
+	if len(coordinates) == 0 {
+		return nil
+	}
+	return concat.Check(coordinates) // which must hold before they can be put in order
+}
+
+func checkHasAll(m, other *member) error {
+	var lacking []string
+	for path := range other.variables {
+		if m.variables[path] == nil {
+			lacking = append(lacking, path)
+		}
+	}
+	if len(lacking) == 0 {
+		return nil
+	}
+	return m.store.errorf("%w", option.Errorf("it lacks the array %q, which %s has; leave that source out, or choose arrays that all have with --array",
+		cmp.Or(slices.Min(lacking), "/"), other.store.Location))
+}
+
+// checkMembers refuses members that lie in other places, or whose arrays would slip against
+// one another. The last may be uneven, as it is in the middle of an append.
+func (h *hierarchy) checkMembers() error {
+	var places concat.Places
+	for i, m := range h.members {
+		if err := places.Add(m.store.Location.String(), m.place); err != nil {
+			return m.store.errorf("%w", err)
+		}
+		if i == len(h.members)-1 {
+			break
+		}
+		firstInGroup := map[string]*variable{}
+		for _, path := range m.paths() {
+			v, group := m.variables[path], catalog.Parent(path)
+			if v.form.Axis == concat.NoAxis {
+				continue
+			}
+			firstInGroup[group] = cmp.Or(firstInGroup[group], v)
+			if other := firstInGroup[group]; other.length != v.length {
+				return m.store.errorf("%q has %d elements along %q, but %q has %d; finish writing that source, or leave it out",
+					path, v.length, h.dataset.Dimension, other.path, other.length)
+			}
+		}
+	}
+	return nil
+}
+
+// follow sets the arrangement and the times, after those of the hierarchy before, which may be nil.
+func (h *hierarchy) follow(previous *hierarchy) {
+	for _, m := range h.listed {
+		if m.modTime.After(h.documentTime) {
+			h.documentTime = m.modTime
+		}
+	}
+	h.arrangement = arrangementOf(h.members)
+	if previous == nil {
+		return
+	}
+	h.documentTime, h.chunkTime = engine.NextTime(previous.documentTime), engine.NextTime(previous.chunkTime)
+	if count := len(previous.members); count <= len(h.members) && arrangementOf(h.members[:count]) == arrangementOf(previous.members) {
+		h.arrangement = previous.arrangement
+	}
+}
+
+// arrangementOf says which member's elements are where.
+func arrangementOf(members []*member) string {
+	var digest string
+	for i, m := range members {
+		for _, path := range m.paths() {
+			v := m.variables[path]
+			length := v.length
+			if i == len(members)-1 {
+				length = 0
+			}
+			digest = virtual.Digest(digest, m.store.Location.String(), path, length, v.arrangement)
+		}
+	}
+	return digest
+}
+
+// addGroups makes the groups above the arrays, with the first member's attributes.
+func (h *hierarchy) addGroups(ctx context.Context) error {
+	if h.arrays[""] != nil {
+		return nil
+	}
+	nodes := map[string]meta.Node{}
+	for _, path := range slices.Sorted(maps.Keys(h.arrays)) {
+		nodes[path] = meta.Node{Array: h.arrays[path].Metadata}
+		child := path
+		for above := range catalog.Above(path) {
+			h.groups[above] = cmp.Or(h.groups[above], &group{})
+			h.groups[above].children = append(h.groups[above].children, nameOf(child))
+			child = above
+		}
+	}
+	first := h.members[0].store
+	for path, g := range h.groups {
+		slices.Sort(g.children)
+		g.children = slices.Compact(g.children)
+		stored, err := first.catalog.Node(ctx, path)
+		if err != nil {
+			return first.errorf("%w", err)
+		}
+		nodes[path] = meta.Node{Group: translate.Group(cmp.Or(stored.Group, &meta.Group{Format: h.format}), path, h.format)}
+		if g.documents, err = virtual.NewDocuments(nodes[path], h.documentTime); err != nil {
+			return first.errorf("%w", err)
+		}
+	}
+	key, consolidated, err := meta.Consolidate(nodes)
+	if err != nil {
+		return fmt.Errorf("consolidating the metadata: %w", err)
+	}
+	h.groups[""].documents[key] = store.Bytes(consolidated, h.documentTime)
+	return nil
+}

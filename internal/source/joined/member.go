@@ -1,0 +1,205 @@
+package joined
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/codec"
+	"github.com/zarrfs/zarrfs/internal/convention/cf"
+	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
+	"github.com/zarrfs/zarrfs/internal/virtual"
+	"github.com/zarrfs/zarrfs/internal/virtual/concat"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// Data that lacks the joined dimension is compared when it is read. If the stores are few and
+// it is small, it is compared at once instead, so that a mistake shows at the start.
+const fewStores, smallArray = 8, 4 << 20
+
+var errNoMetadata = errors.New("it has no Zarr array; remove it, or give a pattern that does not match it")
+
+// A member is one version of a store. Only the comparisons of its variables ever change.
+type member struct {
+	store *inputStore
+	// version covers all metadata, and the values of the variables that are watched.
+	version string
+	// modTime is when any of its metadata last changed.
+	modTime   time.Time
+	variables map[string]*variable
+	// hasDimension says whether any array has the joined dimension.
+	hasDimension bool
+	// coordinate is that of the joined dimension, and extent where its values lie. It may be nil.
+	coordinate *variable
+	extent     extent
+	place      concat.Place
+}
+
+// A survey is the metadata of a store.
+type survey struct {
+	arrays map[string]*catalog.Node
+	// versions has those of the arrays and of all groups, by path.
+	versions map[string]string
+	modTime  time.Time
+}
+
+// inspect returns the store as it is now, which is its last member if nothing has changed.
+// Coordinates are watched: a change of their values makes another member.
+func (s *inputStore) inspect(ctx context.Context, few bool) (*member, error) {
+	found, err := s.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	roles, bounded := rolesOf(found.arrays)
+	m := &member{store: s, modTime: found.modTime, variables: map[string]*variable{}}
+	for _, path := range s.dataset.chosen(found.arrays) {
+		if m.variables[path], err = s.newVariable(ctx, path, found.arrays[path], bounded[path]); err != nil {
+			return nil, err
+		}
+		m.variables[path].role = roles[path]
+		m.hasDimension = m.hasDimension || m.variables[path].form.Axis != concat.NoAxis
+	}
+	m.findCoordinate()
+	for path, v := range m.variables {
+		isSmall := grid.Product(grid.Product(v.form.Shape...), codec.SizeInMemory(v.form.Type)) <= smallArray
+		if v == m.coordinate || v.form.Axis == concat.NoAxis && (v.role != data || few && isSmall && m.hasDimension) {
+			if v.version, err = v.currentVersion(ctx, found.versions[path]); err != nil {
+				return nil, fmt.Errorf("%s: %w", path, err)
+			}
+			found.versions[path] = v.version
+		}
+	}
+	m.version = virtual.Digest(found.versions)
+	if s.member != nil && s.member.version == m.version {
+		return s.member, nil
+	}
+	if m.coordinate != nil {
+		if m.extent, err = readExtent(ctx, m.coordinate); err != nil {
+			return nil, fmt.Errorf("its coordinate %q: %w", m.coordinate.path, err)
+		}
+	}
+	return m, m.findPlace(ctx)
+}
+
+func (s *inputStore) survey(ctx context.Context) (*survey, error) {
+	root, err := s.catalog.Root(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found := &survey{arrays: map[string]*catalog.Node{}, versions: map[string]string{}}
+	if err := s.walk(ctx, root, found); err != nil {
+		return nil, err
+	}
+	if len(found.arrays) == 0 {
+		return nil, errNoMetadata
+	}
+	s.hasMetadataSince = cmp.Or(s.hasMetadataSince, time.Now())
+	return found, nil
+}
+
+func (s *inputStore) walk(ctx context.Context, entry catalog.Entry, found *survey) error {
+	if entry.Key != "" {
+		info := entry.File.Info()
+		found.versions[entry.Path] = entry.Version
+		found.modTime = slices.MaxFunc([]time.Time{found.modTime, info.ModTime, info.ChangeTime}, time.Time.Compare)
+	}
+	if entry.Array != nil || entry.Invalid != nil {
+		found.arrays[entry.Path] = entry.Node
+		return nil
+	}
+	names, err := s.catalog.Children(ctx, entry)
+	if err != nil {
+		return err
+	}
+	children, err := catalog.ReadMembers(ctx, names, func(ctx context.Context, name string) (catalog.Entry, error) {
+		return s.catalog.Child(ctx, entry, name)
+	})
+	for _, child := range children {
+		if err = cmp.Or(err, child.Err); err == nil && child.Node.Exists() {
+			err = s.walk(ctx, child.Node, found)
+		}
+	}
+	return err
+}
+
+func (s *inputStore) newVariable(ctx context.Context, path string, node *catalog.Node, bounded meta.Object) (*variable, error) {
+	unusable := func(cause error) error {
+		return option.Errorf("%s: %w; repair it, or choose the other arrays with --array", cmp.Or(path, "its array"), cause)
+	}
+	if node.Invalid != nil {
+		return nil, unusable(node.Invalid)
+	}
+	array, err := s.array(ctx, path)
+	if err != nil {
+		return nil, unusable(err)
+	}
+	v := &variable{store: s, path: path, form: array.form, length: 1, arrangement: engine.ArrangementOf(array.node.File)}
+	if v.form.Axis != concat.NoAxis {
+		v.length = array.node.Array.Shape[v.form.Axis]
+	}
+	if bounded.Len() > 0 {
+		v.form, err = s.dataset.forms.Of(array.node.Array, v.form.Axis, bounded)
+	}
+	return v, err
+}
+
+// currentVersion returns a text that differs once the variable's values or metadata do.
+func (v *variable) currentVersion(ctx context.Context, ofMetadata string) (string, error) {
+	values, err := v.Open(ctx)
+	if err != nil {
+		return "", err
+	}
+	ofValues, err := values.Version(ctx, grid.Whole(values.Shape()))
+	return virtual.Digest(string(v.store.Location), ofMetadata, ofValues), err
+}
+
+// paths returns those of the variables in order.
+func (m *member) paths() []string { return slices.Sorted(maps.Keys(m.variables)) }
+
+// findCoordinate finds the topmost array that is named after the joined dimension, and either runs
+// along it or is a single value.
+func (m *member) findCoordinate() {
+	for _, path := range m.paths() {
+		v := m.variables[path]
+		runsAlong := len(v.form.Shape) == 1 && v.form.Axis == 0
+		if nameOf(path) != m.store.dataset.Dimension || !runsAlong && (m.hasDimension || len(v.form.Shape) > 0) {
+			continue
+		}
+		if m.coordinate == nil || len(path) < len(m.coordinate.path) {
+			m.coordinate = v
+		}
+	}
+}
+
+// findPlace takes the place of the first map.
+func (m *member) findPlace(ctx context.Context) error {
+	for _, path := range m.paths() {
+		v := m.variables[path]
+		if v.role != data || len(v.form.Shape) < 2 {
+			continue
+		}
+		array, err := v.current(ctx)
+		if err != nil {
+			return err
+		}
+		if array.unusable != nil {
+			continue
+		}
+		hasCoordinate := func(name string) bool {
+			return slices.ContainsFunc(cf.Places(path, name), func(place string) bool { return m.variables[place] != nil })
+		}
+		m.place, err = concat.FindPlace(ctx, m.store.catalog.Tree(), path, array.values, v.form.Axis, hasCoordinate)
+		if err != nil || m.place != (concat.Place{}) {
+			return store.Required(err)
+		}
+	}
+	return nil
+}

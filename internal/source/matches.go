@@ -1,0 +1,127 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// match returns the locations that a pattern names now, in the natural order of their names.
+func (o *opener) match(ctx context.Context, pattern location.Pattern) ([]location.Location, error) {
+	if len(pattern.Names) == 0 {
+		return []location.Location{pattern.Folder}, nil
+	}
+	found, err := o.matchBelow(ctx, pattern.Folder, pattern.Names, 0)
+	if err == nil && len(found) == 0 {
+		err = errors.New("nothing matches this pattern")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", pattern, err)
+	}
+	sortNaturally(found)
+	return slices.Compact(found), nil
+}
+
+func sortNaturally(locations []location.Location) {
+	slices.SortFunc(locations, func(a, b location.Location) int { return location.CompareNames(string(a), string(b)) })
+}
+
+func (o *opener) matchBelow(ctx context.Context, folder location.Location, parts []string, depth int) (found []location.Location, _ error) {
+	if len(parts) == 0 {
+		return []location.Location{folder}, nil
+	}
+	if depth > catalog.MaxDepth {
+		return nil, fmt.Errorf("folders nest deeper than the limit of %d", catalog.MaxDepth)
+	}
+	entries, err := o.list(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	part, rest := parts[0], parts[1:]
+	if part == "**" {
+		if depth > 0 && slices.ContainsFunc(entries, func(e store.Entry) bool { return meta.IsNodeKey(e.Name) }) {
+			return nil, nil // the search does not go into stores
+		}
+		if found, err = o.matchBelow(ctx, folder, rest, depth); err != nil {
+			return nil, err
+		}
+		part, rest = "*", parts
+	} else if at := slices.IndexFunc(entries, func(e store.Entry) bool { return e.Name == part }); at >= 0 {
+		entries = entries[at : at+1] // a name that only looks like a pattern stands for itself
+	}
+	entries = slices.DeleteFunc(entries, func(e store.Entry) bool {
+		return !location.MatchName(part, e.Name) || meta.IsDocument(e.Name) || len(rest) > 0 && !e.IsDir
+	})
+	var mu sync.Mutex
+	err = parallel.Slice(ctx, parallel.Requests, entries, func(ctx context.Context, e store.Entry) error {
+		below, err := o.matchBelow(ctx, folder.Join(e.Name), rest, depth+1)
+		mu.Lock()
+		defer mu.Unlock()
+		found = append(found, below...)
+		return err
+	})
+	return found, err
+}
+
+// storesIn returns the folders and archives in a folder, in the natural order of their names.
+func (o *opener) storesIn(ctx context.Context, folder location.Location) (found []location.Location, _ error) {
+	entries, err := o.list(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		at := folder.Join(entry.Name)
+		if location.MatchName("*", entry.Name) && (entry.IsDir || NamesFile(at) && !at.IsLayout()) {
+			found = append(found, at)
+		}
+	}
+	if len(found) == 0 {
+		return nil, fmt.Errorf("%s is no Zarr store, and has none in it", folder)
+	}
+	sortNaturally(found)
+	return found, nil
+}
+
+// isFolderOfStores reports whether at is a directory without Zarr metadata.
+func (o *opener) isFolderOfStores(ctx context.Context, at location.Location) (bool, error) {
+	if at.IsZarr() || NamesFile(at) {
+		return false, nil // which saves a long list its requests
+	}
+	node, err := o.find(ctx, at)
+	dir, isDir := node.(store.Dir)
+	if !isDir {
+		return false, err
+	}
+	top, err := catalog.Read(ctx, dir)
+	return err == nil && top.Key == "", err
+}
+
+func (o *opener) list(ctx context.Context, folder location.Location) (entries []store.Entry, _ error) {
+	node, err := o.find(ctx, folder.AsFolder())
+	if err != nil {
+		return nil, err
+	}
+	dir, isDir := node.(store.Dir)
+	if !isDir {
+		return nil, fmt.Errorf("%s is no folder: %w", folder, fs.ErrInvalid)
+	}
+	for entry, err := range dir.List(ctx) {
+		if errors.Is(err, store.ErrUnlistable) {
+			return nil, fmt.Errorf("%w; name each source under \"concat\" in a layout file", err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}

@@ -1,0 +1,58 @@
+package concat
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/convention/cf"
+	"github.com/zarrfs/zarrfs/internal/convention/geo"
+	"github.com/zarrfs/zarrfs/internal/engine"
+)
+
+// A Place is where attributes put a piece on a map. Either field may be zero.
+type Place struct {
+	epsg int
+	// transform stands in for coordinates.
+	transform *geo.Transform
+}
+
+// FindPlace returns the place of the array at path, which is joined along axis. hasCoordinate
+// says whether a dimension has a coordinate, which is compared by itself.
+func FindPlace(ctx context.Context, tree catalog.Tree, path string, array *engine.Array, axis int, hasCoordinate func(string) bool) (Place, error) {
+	reference, err := geo.Declared(ctx, tree, path, array)
+	if err != nil || reference.X < 0 {
+		return Place{}, err
+	}
+	place := Place{epsg: reference.CRS.EPSG, transform: reference.Transform}
+	// Tools that cut an array copy its attributes, so coordinates count for more.
+	dimensions := cf.Dimensions(array.Metadata())
+	if axis == reference.X || axis == reference.Y || hasCoordinate(dimensions[reference.X]) && hasCoordinate(dimensions[reference.Y]) {
+		place.transform = nil
+	}
+	return place, nil
+}
+
+// Places checks that pieces lie in the same place. The zero Places is ready for use.
+type Places struct {
+	Place
+	// epsgOf and transformOf name the first piece that had each.
+	epsgOf, transformOf string
+}
+
+// Add fails if the place of a piece is not that of the pieces before it.
+func (p *Places) Add(name string, place Place) error {
+	if p.epsg == 0 {
+		p.epsg, p.epsgOf = place.epsg, name
+	}
+	if p.transform == nil {
+		p.transform, p.transformOf = place.transform, name
+	}
+	switch {
+	case place.epsg != 0 && place.epsg != p.epsg:
+		return fmt.Errorf("its CRS is EPSG:%d, but that of %s is EPSG:%d", place.epsg, p.epsgOf, p.epsg)
+	case place.transform != nil && !sameTransform(*place.transform, *p.transform):
+		return fmt.Errorf("its geotransform is %q, but that of %s is %q", place.transform.GDAL(), p.transformOf, p.transform.GDAL())
+	}
+	return nil
+}
