@@ -22,6 +22,8 @@ type inputList struct {
 // A listedSource is a location, a pattern, or a folder of stores.
 type listedSource struct {
 	layout.Piece
+	// pattern has no names unless the source is one.
+	pattern  location.Pattern
 	isFolder bool
 }
 
@@ -45,9 +47,9 @@ type input struct {
 func (a *assembly) newInputList(ctx context.Context, c *layout.Concat, folders bool) (*inputList, error) {
 	l := &inputList{assembly: a}
 	for _, piece := range c.Pieces {
-		source := listedSource{Piece: piece}
-		if pattern := piece.Location.AsPattern(); len(pattern.Names) > 0 {
-			a.joins.patterns = append(a.joins.patterns, pattern)
+		source := listedSource{Piece: piece, pattern: a.patternOf(ctx, piece.Location)}
+		if len(source.pattern.Names) > 0 {
+			a.joins.patterns = append(a.joins.patterns, source.pattern)
 		} else if folders {
 			var err error
 			if source.isFolder, err = a.isFolderOfStores(ctx, piece.Location); err != nil {
@@ -92,7 +94,7 @@ func (l *inputList) locations(ctx context.Context, source listedSource) ([]locat
 	if source.isFolder {
 		return l.assembly.storesIn(ctx, source.Location)
 	}
-	return l.assembly.match(ctx, source.Location.AsPattern())
+	return l.assembly.match(ctx, source.pattern)
 }
 
 func (l *inputList) open(ctx context.Context, piece layout.Piece, at location.Location) (_ *input, err error) {

@@ -15,6 +15,17 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
+// patternOf is [location.Location.AsPattern], except that a local path which exists stands for itself.
+func (o *opener) patternOf(ctx context.Context, at location.Location) location.Pattern {
+	pattern := at.AsPattern()
+	if len(pattern.Names) > 0 && !at.IsURL() {
+		if _, err := o.find(ctx, at); err == nil {
+			return location.Pattern{Folder: at}
+		}
+	}
+	return pattern
+}
+
 // match returns the locations that a pattern names now, in the natural order of their names.
 func (o *opener) match(ctx context.Context, pattern location.Pattern) ([]location.Location, error) {
 	if len(pattern.Names) == 0 {

@@ -59,7 +59,7 @@ func TestMistakesNameLineAndKey(t *testing.T) {
 		`{"zarr_format": 3}`:                     "give the directory that holds it",
 		"new: x\nzarrfs: 2":                      "line 2: zarrfs: this zarrfs reads layout version 1",
 		"zarrfs: 1":                              "the layout is empty",
-		start + "mount: {}":                      "line 3: mount: unknown key; the keys here are zarrfs, base, mounts",
+		start + "mount: {}":                      "line 3: mount: unknown key; the keys here are zarrfs, base, concat, mounts",
 		start + "base: c":                        "line 3: base: this key is already on line 2",
 		start + "mounts: [a]":                    "line 3: mounts: this needs entries",
 		start + "mounts:\n\ta: b":                "line 4: found character that cannot start any token; replace its tabs",
