@@ -28,10 +28,13 @@ func (o *opener) compose(ctx context.Context, l *layout.Layout, modTime time.Tim
 		return nil, err
 	}
 	dir, err := a.join(ctx, base)
-	if err != nil || len(l.Arrays) == 0 {
-		return dir, err
+	if err == nil && len(l.Arrays) > 0 {
+		dir, err = a.withArrays(ctx, base, dir)
 	}
-	return a.withArrays(ctx, base, dir)
+	if err != nil {
+		return nil, err
+	}
+	return a.withAttrs(ctx, dir)
 }
 
 // join returns base with the layout's mounts and array shards.

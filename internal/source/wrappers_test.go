@@ -9,6 +9,7 @@ import (
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/source"
+	"github.com/zarrfs/zarrfs/internal/source/attrs"
 	"github.com/zarrfs/zarrfs/internal/source/remote/blocks"
 	"github.com/zarrfs/zarrfs/internal/source/remote/disk"
 	"github.com/zarrfs/zarrfs/internal/testenv"
@@ -42,12 +43,16 @@ func TestWrappersKeepEveryAbility(t *testing.T) {
 	for name, wrap := range map[string]func(store.Dir) store.Dir{
 		"layout with a mount": asBaseOf("mounts: {group/part: part}"),
 		"layout with arrays":  asBaseOf("arrays: {group/zeros: {shape: [2], dtype: uint8, constant: 0}}"),
-		"block cache":         func(dir store.Dir) store.Dir { return blockCache.Wrap(dir).(store.Dir) },
-		"disk cache":          func(dir store.Dir) store.Dir { return diskCache.Wrap(dir, "name").(store.Dir) },
-		"chunk guard":         catalog.NewChunkGuard(array).Wrap,
-		"nested chunks":       func(dir store.Dir) store.Dir { return catalog.ChunkDir(dir, array) },
-		"store view":          stored.New,
-		"stand-ins":           standin.New,
+		"attrs": func(dir store.Dir) store.Dir {
+			changes := testenv.Must(meta.ParseObject([]byte(`{"_FillValue": 1}`)))
+			return attrs.New(dir, map[string]meta.Object{"group": changes, "a": changes}, attrs.Options{Cache: budget}).Root()
+		},
+		"block cache":   func(dir store.Dir) store.Dir { return blockCache.Wrap(dir).(store.Dir) },
+		"disk cache":    func(dir store.Dir) store.Dir { return diskCache.Wrap(dir, "name").(store.Dir) },
+		"chunk guard":   catalog.NewChunkGuard(array).Wrap,
+		"nested chunks": func(dir store.Dir) store.Dir { return catalog.ChunkDir(dir, array) },
+		"store view":    stored.New,
+		"stand-ins":     standin.New,
 	} {
 		t.Run(name, func(t *testing.T) { storetest.RunWrapper(t, wrap) })
 	}

@@ -34,6 +34,8 @@ type Layout struct {
 	ArrayShards []ArrayShards
 	// Arrays are generated. They alone may lie inside a mount.
 	Arrays []Array
+	// Attrs apply to all of the above.
+	Attrs []Attrs
 	// ShardedStore marks a composite that shardedstore wrote. It is read-only,
 	// and its chunks are where that package put them.
 	ShardedStore bool

@@ -68,6 +68,7 @@ func (p printer) layout(l *Layout) *yaml.Node {
 		set(generated, array.Path, p.array(array))
 	}
 	set(top, "arrays", generated)
+	set(top, "attrs", p.attrs(l.Attrs))
 	return top
 }
 

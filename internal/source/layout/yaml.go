@@ -39,6 +39,7 @@ func (v value) layout(further ...field) (*Layout, error) {
 		{"mounts", func(v value) error { return v.each(r.mount) }},
 		{"array_shards", func(v value) error { return v.each(r.arrayShards) }},
 		{"arrays", func(v value) error { return v.each(r.array) }},
+		{"attrs", r.attrs},
 	}...)); err != nil {
 		return nil, err
 	}

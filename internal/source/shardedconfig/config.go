@@ -67,6 +67,9 @@ func (load Loader) composite(ctx context.Context, l *layout.Layout, root store.D
 	if len(l.Arrays) > 0 {
 		return nil, unreadable("it has no generated arrays, such as %q; write them out with `zarrfs copy --zip-parts`", l.Arrays[0].Path)
 	}
+	if len(l.Attrs) > 0 {
+		return nil, unreadable("it cannot change attributes; write the attrs out with `zarrfs copy --zip-parts`")
+	}
 	base, err := load.part(ctx, *l.Base, root)
 	if err != nil {
 		return nil, err
