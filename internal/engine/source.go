@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
@@ -36,12 +37,15 @@ func ArrangementOf(v any) string {
 	return ""
 }
 
-// Arrangement returns that of the array's [Source], if it has one.
-func (a *Array) Arrangement() string {
+// Arrangement returns that of the array's [Source], if it has one, and where a window starts.
+func (a *Array) Arrangement() (arrangement string) {
 	if loader, ok := a.chunks.loader.(*sourceLoader); ok {
-		return ArrangementOf(loader.source)
+		arrangement = ArrangementOf(loader.source)
 	}
-	return ""
+	if slices.ContainsFunc(a.corner, func(start int64) bool { return start != 0 }) {
+		arrangement += fmt.Sprint(a.corner)
+	}
+	return arrangement
 }
 
 // New returns an array whose chunks, of shape metadata.Chunks, come from source.

@@ -31,10 +31,13 @@ func (o *opener) compose(ctx context.Context, l *layout.Layout, modTime time.Tim
 	if err == nil && len(l.Arrays) > 0 {
 		dir, err = a.withArrays(ctx, base, dir)
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		dir, err = a.withAttrs(ctx, dir)
 	}
-	return a.withAttrs(ctx, dir)
+	if err != nil || l.Select == nil {
+		return dir, err
+	}
+	return a.withWindow(dir)
 }
 
 // join returns base with the layout's mounts and array shards.

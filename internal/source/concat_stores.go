@@ -9,12 +9,14 @@ import (
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/joined"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/source/windowed"
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// joins are the concats that a visit has met.
+// joins are the concats and windows that a visit has met.
 type joins struct {
 	datasets []*joined.Dataset
+	windows  []*windowed.Tree
 	patterns []location.Pattern
 	inputs   int
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/joined"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/source/windowed"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/zipfs"
 )
@@ -68,12 +69,18 @@ type Source struct {
 	Joined int
 
 	datasets []*joined.Dataset
+	windows  []*windowed.Tree
 }
 
-// Check reads the stores that are to be joined, and says why if they cannot be.
+// Check reads the stores that are to be joined or cut, and says why if they cannot be.
 func (s *Source) Check(ctx context.Context) error {
 	for _, dataset := range s.datasets {
 		if err := dataset.Check(ctx); err != nil {
+			return err
+		}
+	}
+	for _, window := range s.windows {
+		if err := window.Check(ctx); err != nil {
 			return err
 		}
 	}
@@ -109,7 +116,7 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	if err != nil {
 		return nil, store.Required(err)
 	}
-	loaded := &Source{Root: top.dir, Layout: top.layout, Patterns: v.joins.patterns, Joined: v.joins.inputs, datasets: v.joins.datasets}
+	loaded := &Source{Root: top.dir, Layout: top.layout, Patterns: v.joins.patterns, Joined: v.joins.inputs, datasets: v.joins.datasets, windows: v.joins.windows}
 	loaded.Locations = slices.AppendSeq(slices.Collect(maps.Keys(v.used)), maps.Keys(v.layouts))
 	slices.Sort(loaded.Locations)
 	loaded.Beside = slices.Collect(maps.Keys(v.beside))

@@ -6,12 +6,14 @@ select_xarray.py ZARRFS DIRECTORY MOUNTPOINT
 import json
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 import zarr
 
+warnings.filterwarnings("ignore", "Consolidated metadata")
 program, directory, mount = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
 
 
@@ -92,6 +94,41 @@ def groups():
     same(got["finer/a"], whole["finer/a"].sel(x=slice(2, 1)))
 
 
+def layouts():
+    data = climate("noleap")
+    stored(data.isel(time=slice(0, 16)), "history")
+    stored((data.isel(time=slice(8, None))).assign(other=lambda d: d.other + 1), "scenario")
+    for name, text in {
+        "early": "base: history\nselect: time=:1999",
+        "late": "base: scenario\nselect: {time: '2000:'}",
+        "joined": "concat: {dim: time, sources: [early.yaml, late.yaml]}\nselect: {lat: 30:30.2}",
+    }.items():
+        (directory / f"{name}.yaml").write_text(f"zarrfs: 1\n{text}")
+    want = data.assign(other=data.other + (data.time.dt.year == 2000)).sel(lat=slice(30.2, 30))
+    every_command(directory / "joined.yaml", "lon=0:", want.sel(lon=slice(0, None)))
+    assert zarr.open_array(directory / "out/t").compressors == zarr.open_array(directory / "history/t").compressors
+    zarrfs("convert", "--start", directory / "joined.yaml", directory / "in parts")
+    zarrfs("convert", "--part=0/1", directory / "joined.yaml", directory / "in parts")
+    zarrfs("copy", directory / "joined.yaml", directory / "copied")
+    same(xr.open_zarr(directory / "copied", consolidated=False), want)
+
+
+def joined_mount():
+    data, parts = climate("360_day")[["other"]], directory / "parts"
+    pieces = [data.isel(time=slice(start, start + 8)) for start in (0, 8, 16)]
+    stored(pieces[1], "parts/1.zarr")
+    chosen = ["--concat", "time", "--array", "other", "--select", "time=1999-12-30:2000-01-04"]
+    task = json.dumps(json.loads(zarrfs("rows", "--plan", 1, *chosen, parts))["tasks"][0])
+    zarrfs("mount", "--view", "files", "--ttl", 0, *chosen, parts, mount)
+    for added, first_step in [(2, 8), (0, 0)]:
+        zarrfs("rows", "--task", task, *chosen[:4], parts)
+        stored(pieces[added], f"parts/{added}.zarr")
+        with xr.open_dataset(mount / "dataset.nc") as got:
+            same(got, data.isel(time=slice(first_step, None)).sel(time=slice("1999-12-30", "2000-01-04")))
+    assert "plan again" in zarrfs("rows", "--task", task, *chosen[:4], parts, status=1)
+    zarrfs("unmount", mount)
+
+
 def shared_conversion():
     source, out = directory / "noleap", directory / "shared"
     shapes = ["--chunks", "time=-1,lat=2,lon=2", "--shards", "lat=4"]
@@ -149,6 +186,8 @@ def writable_mount():
 
 calendars()
 groups()
+layouts()
+joined_mount()
 shared_conversion()
 rows_and_write()
 writable_mount()

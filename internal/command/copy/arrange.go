@@ -157,6 +157,9 @@ func (c *Copy) spread(ctx context.Context, tree store.Dir, l *layout.Layout) err
 	if l.Concat != nil {
 		return l.Concat.Origin.Errorf("joined stores are read-only; copy to a layout file with \"base:\"")
 	}
+	if l.Select != nil {
+		return l.Select.Origin.Errorf("a window is read-only; copy to a layout file without \"select:\"")
+	}
 	parts, err := c.cut(ctx, tree, l)
 	if err != nil {
 		return err

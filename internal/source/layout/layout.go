@@ -36,6 +36,8 @@ type Layout struct {
 	Arrays []Array
 	// Attrs apply to all of the above.
 	Attrs []Attrs
+	// Select, unless nil, cuts all of the above.
+	Select *Select
 	// ShardedStore marks a composite that shardedstore wrote. It is read-only,
 	// and its chunks are where that package put them.
 	ShardedStore bool

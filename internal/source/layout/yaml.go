@@ -40,6 +40,7 @@ func (v value) layout(further ...field) (*Layout, error) {
 		{"array_shards", func(v value) error { return v.each(r.arrayShards) }},
 		{"arrays", func(v value) error { return v.each(r.array) }},
 		{"attrs", r.attrs},
+		{"select", r.selectWindows},
 	}...)); err != nil {
 		return nil, err
 	}

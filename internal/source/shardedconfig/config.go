@@ -64,6 +64,9 @@ func (load Loader) composite(ctx context.Context, l *layout.Layout, root store.D
 	if l.Base == nil {
 		return nil, unreadable("it needs a base store; add \"base:\"")
 	}
+	if l.Select != nil {
+		return nil, unreadable("it has no \"select:\"; write the window out with `zarrfs copy --zip-parts`")
+	}
 	if len(l.Arrays) > 0 {
 		return nil, unreadable("it has no generated arrays, such as %q; write them out with `zarrfs copy --zip-parts`", l.Arrays[0].Path)
 	}
