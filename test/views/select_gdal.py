@@ -53,3 +53,7 @@ for with_coordinates in [True, False]:
                 want = gdal.Translate("", f"{whole}/{level}/a.tif", format="MEM", projWin=place)
                 assert got.GetGeoTransform() == want.GetGeoTransform(), (arguments, level, got.GetGeoTransform())
                 np.testing.assert_array_equal(got.ReadAsArray(), want.ReadAsArray())
+                if level > 0:
+                    finest = gdal.Open(f"{cut}/0/a.tif")
+                    overview = finest.GetRasterBand(1).GetOverview(level - 1)
+                    np.testing.assert_array_equal(overview.ReadAsArray(), want.ReadAsArray())

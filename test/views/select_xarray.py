@@ -96,6 +96,7 @@ def groups():
 
 def layouts():
     data = climate("noleap")
+    data.t.encoding["compressors"] = [zarr.codecs.ZstdCodec(level=7)]
     stored(data.isel(time=slice(0, 16)), "history")
     stored((data.isel(time=slice(8, None))).assign(other=lambda d: d.other + 1), "scenario")
     for name, text in {

@@ -100,7 +100,7 @@ func (h *hierarchy) show(first *variable, values *engine.Array, stored func(cont
 		return nil, first.Errorf("%w", err)
 	}
 	spec := virtual.Spec{
-		Metadata: shown, Values: values, MadeFrom: first.form.Array,
+		Metadata: shown, Values: values, MadeFrom: cmp.Or(first.madeFrom, first.form.Array),
 		ModTime: h.chunkTime, DocumentTime: h.documentTime, Cache: h.dataset.Cache, TTL: h.dataset.TTL,
 	}
 	if source.Format == h.format {
@@ -108,7 +108,7 @@ func (h *hierarchy) show(first *variable, values *engine.Array, stored func(cont
 	}
 	if stored != nil && source.Format == h.format {
 		shown.Type, shown.Codecs, shown.NoCompressor = source.Type, source.Codecs, source.NoCompressor
-		spec.Stored, spec.MadeFrom = stored, nil
+		spec.Stored, spec.MadeFrom = stored, first.madeFrom
 	}
 	// The chunks keep their versions while the array only grows.
 	meaning := meta.Marshal([]any{shown.Chunks, shown.Type.V2(), shown.Attributes.Value("units"), shown.Fill})

@@ -142,6 +142,9 @@ func (s *inputStore) newVariable(ctx context.Context, path string, node *catalog
 		return nil, unusable(err)
 	}
 	v := &variable{store: s, path: path, form: array.form, length: 1, arrangement: engine.ArrangementOf(array.node.File)}
+	if document, computed := array.node.File.(engine.Computed); computed {
+		v.madeFrom = document.MadeFrom()
+	}
 	if v.form.Axis != concat.NoAxis {
 		v.length = array.node.Array.Shape[v.form.Axis]
 	}

@@ -60,6 +60,8 @@ type variable struct {
 	role   role
 	// arrangement is that of [engine.Arranged].
 	arrangement string
+	// madeFrom is that of [engine.Computed], and nil for a stored array.
+	madeFrom *meta.Array
 	// version is that of its metadata and values, if it is watched: see [inputStore.inspect].
 	version string
 
