@@ -161,13 +161,13 @@ def rows_and_write():
     assert "since --start" in zarrfs("convert", "--part=0/1", source, directory / "overtaken", status=1)
 
 
-def growing_mount():
+def growing_mount(view):
     data = climate("standard")[["other"]]
-    source = stored(data.isel(time=slice(8, 14)), "growing")
-    zarrfs("mount", "--view", "files", "--ttl", 0, "--select", "time=2000", source, mount)
+    source = stored(data.isel(time=slice(8, 14)), f"growing {view}")
+    zarrfs("mount", "--view", view, "--ttl", 0, "--select", "time=2000", source, mount)
 
     def check():
-        with xr.open_dataset(mount / "dataset.nc") as got:
+        with xr.open_zarr(mount) if view == "v2" else xr.open_dataset(mount / "dataset.nc") as got:
             same(got, xr.open_zarr(source).sel(time="2000"))
 
     check()
@@ -175,6 +175,7 @@ def growing_mount():
     check()
     data.to_zarr(source, mode="w")  # with an earlier part
     check()
+    zarrfs("unmount", mount)
 
 
 def writable_mount():
@@ -192,4 +193,5 @@ joined_mount()
 shared_conversion()
 rows_and_write()
 writable_mount()
-growing_mount()
+growing_mount("files")
+growing_mount("v2")

@@ -30,7 +30,7 @@ func (s *Selection) addDependencies(ctx context.Context) error {
 			pending, seen[found.Path] = append(pending, placed{found.Path, found.Array}), true
 		}
 	}
-	s.request.patterns = slices.Clone(s.request.patterns)
+	s.request.patterns, s.dependencies = slices.Clone(s.request.patterns), map[string]bool{}
 	for ; len(pending) > 0; pending = pending[1:] {
 		from := pending[0]
 		dimensions := cf.Dimensions(from.array)
@@ -55,7 +55,7 @@ func (s *Selection) addDependencies(ctx context.Context) error {
 				s.notes = append(s.notes, fmt.Sprintf("%q, which %q refers to, is left out: %v", path, from.path, opened.unusable))
 				continue
 			}
-			pending = append(pending, placed{path, array})
+			pending, s.dependencies[path] = append(pending, placed{path, array}), true
 			s.request.patterns = append(s.request.patterns, globCharacter.ReplaceAllString(path, `\$0`))
 		}
 	}

@@ -184,12 +184,10 @@ func (s *survey) add(ctx context.Context, found catalog.Found) error {
 		}
 	}
 	s.maxRank = max(s.maxRank, rank)
-	key := fmt.Sprintf("%d %q", rank, array.DimensionNames)
-	if s.kinds[key] == nil {
-		s.kinds[key] = &meta.Array{Shape: make([]int64, rank), DimensionNames: array.DimensionNames}
+	if !s.selection.dependencies[found.Path] {
+		s.addKind(array)
 	}
 	for axis, length := range array.Shape {
-		s.kinds[key].Shape[axis] = max(s.kinds[key].Shape[axis], length)
 		if name := names[axis]; name != "" {
 			s.longest[name] = max(s.longest[name], length)
 		}
@@ -201,6 +199,16 @@ func (s *survey) add(ctx context.Context, found catalog.Found) error {
 		}
 	}
 	return nil
+}
+
+func (s *survey) addKind(array *meta.Array) {
+	key := fmt.Sprintf("%d %q", len(array.Shape), array.DimensionNames)
+	if s.kinds[key] == nil {
+		s.kinds[key] = &meta.Array{Shape: make([]int64, len(array.Shape)), DimensionNames: array.DimensionNames}
+	}
+	for axis, length := range array.Shape {
+		s.kinds[key].Shape[axis] = max(s.kinds[key].Shape[axis], length)
+	}
 }
 
 // tryRange cuts an axis, if --select names it. A range may be empty in some groups, as long

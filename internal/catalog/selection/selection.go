@@ -20,6 +20,9 @@ type Selection struct {
 	notes   []string
 	// byName has the cuts of named dimensions, whether asked for by name or by number.
 	byName map[string]cut
+	// dependencies has the paths that are chosen only because others refer to them. Lists for
+	// all arrays and axis numbers were not written with those in mind.
+	dependencies map[string]bool
 	// imageAxes has names for the axes of arrays that have none, by rank.
 	imageAxes map[int][]string
 }
@@ -100,7 +103,11 @@ func leadsThrough(pattern, path string) bool {
 // whether --chunks applies to the array. Axes that the flag leaves out keep their length
 // in current.
 func (s *Selection) Chunks(path string, dimensions []string, shape, current []int64) (_ []int64, given bool) {
-	return s.request.chunks.apply(path, s.axisNames(dimensions, len(shape)), shape, current)
+	chunks := s.request.chunks
+	if s.dependencies[path] {
+		chunks.bare = nil
+	}
+	return chunks.apply(path, s.axisNames(dimensions, len(shape)), shape, current)
 }
 
 // axisNames returns a name, or "", for each axis of an array with those dimension names.

@@ -72,7 +72,13 @@ func (r Request) ShardShape(path string, dimensions []string, shape, chunks []in
 
 // ShardShape is [Request.ShardShape].
 func (s *Selection) ShardShape(path string, dimensions []string, shape, chunks []int64) ([]int64, error) {
-	return s.request.ShardShape(path, s.axisNames(dimensions, len(shape)), shape, chunks)
+	r, names := s.request, s.axisNames(dimensions, len(shape))
+	if !s.dependencies[path] || r.shards.own(path, names) != nil {
+		return r.ShardShape(path, names, shape, chunks)
+	}
+	r.shards.bare = nil
+	shards, _ := r.ShardShape(path, names, shape, chunks) // lengths that do not suit its chunks do not apply
+	return shards, nil
 }
 
 // ChunkShape is [Selection.Chunks] for an array that is in no store yet.

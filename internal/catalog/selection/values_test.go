@@ -143,6 +143,22 @@ func TestDependenciesAreChosenToo(t *testing.T) {
 	}
 }
 
+func TestNumberedAxesAndBareListsAreThoseOfTheNamedArrays(t *testing.T) {
+	root := storeOf(map[string]described{
+		"a": {"[6,8]", `["y","x"]`, `{}`, ""}, "x": {"[8]", `["x"]`, `{"bounds":"edges"}`, ""}, "edges": {"[8,2]", `["x","nv"]`, `{}`, ""},
+	})
+	flags := selection.Flags{Arrays: list{"a"}, Slices: list{"0=:3"}, Chunks: list{"1"}, Shards: list{"3", "x=12"}, Dependencies: true}
+	if got, err := describe(t, root, flags); err != nil || got != "a[0 0] [3 8]/[1 8]; edges[0 0] [8 2]; x[0] [8]" {
+		t.Errorf("got %s, %v", got, err)
+	}
+	chosen := testenv.Must(selection.Resolve(t.Context(), sourceOf(t, root), flags))
+	for chunk, want := range map[int64]string{4: "[12] <nil>", 5: "[] <nil>"} {
+		if got := fmt.Sprint(chosen.ShardShape("x", list{"x"}, []int64{8}, []int64{chunk})); got != want {
+			t.Errorf("a coordinate in chunks of %d gets the shards %s, want %s", chunk, got, want)
+		}
+	}
+}
+
 func TestEveryLevelOfAPyramidKeepsTheSamePlace(t *testing.T) {
 	pyramid := func(layout string, levels map[string]string) *zarrtest.Store {
 		nodes := map[string]described{"": {before: `{"multiscales":{"layout":[` + layout + `]}}`}}
