@@ -3,6 +3,7 @@
 package strided
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -120,4 +121,9 @@ func Repeat(dst, element []byte) {
 	for done := copy(dst, element); 0 < done && done < len(dst); {
 		done += copy(dst[done:], dst[:done])
 	}
+}
+
+// Repeats reports whether values holds nothing but element.
+func Repeats(values, element []byte) bool {
+	return bytes.HasPrefix(values, element) && bytes.HasPrefix(values, values[len(element):])
 }

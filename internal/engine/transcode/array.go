@@ -82,14 +82,14 @@ func (p *planner) planArray(found catalog.Found, source *meta.Array, window grid
 	if err := a.target.CheckShape(); err != nil {
 		return nil, err
 	}
-	if err := checkMissingIsKept(source, a.target); err != nil {
+	if err := translate.CheckMissingIsKept(source, a.target); err != nil {
 		return nil, err
 	}
 	if err := p.chooseCodecs(a); err != nil {
 		return nil, err
 	}
 	if p.format == 2 {
-		a.target.Codecs = withoutZstdChecksum(a.target.Codecs)
+		a.target.Codecs = translate.WithoutZstdChecksum(a.target.Codecs)
 	}
 	if err := p.shard(a); err != nil {
 		return nil, err
@@ -112,21 +112,21 @@ func (a *array) aligned() bool {
 
 func (p *planner) chooseCodecs(a *array) error {
 	var layoutErr error // set if the source's shards cannot be taken apart
-	own := encodingOf(a.source, a.source.Codecs)
+	own := translate.EncodingOf(a.source, a.source.Codecs)
 	a.sourceLayout, layoutErr = shards.LayoutOf(a.source)
 	if a.sourceLayout != nil {
-		own = encodingOf(a.source, a.sourceLayout.Codecs)
+		own = translate.EncodingOf(a.source, a.sourceLayout.Codecs)
 	}
 	wanted, _ := compressor.Parse(p.Codec) // checked before
 	madeFrom := a.madeFrom()
 	if madeFrom != nil {
-		own = encodingOf(madeFrom, madeFrom.Codecs)
+		own = translate.EncodingOf(madeFrom, madeFrom.Codecs)
 	}
 	// Two kinds of chunk are encoded again because other readers cannot decode them: those
 	// that may hold narrow characters, which the metadata does not reveal, and those with
 	// a shuffle that leaves bytes over.
-	movable := madeFrom == nil && layoutErr == nil && a.aligned() && !codec.MayBeNarrow(a.source.Format, a.source.Type) && own.raggedShuffle() < 0
-	if kept := *a.target; movable && (p.Codec == "" || own.uses(wanted)) && own.keep(&kept, a.source.NoCompressor) {
+	movable := madeFrom == nil && layoutErr == nil && a.aligned() && !codec.MayBeNarrow(a.source.Format, a.source.Type) && own.RaggedShuffle() < 0
+	if kept := *a.target; movable && (p.Codec == "" || own.Uses(wanted)) && own.Keep(&kept, a.source.NoCompressor) {
 		chain, err := codec.NewChain(codec.Spec{Format: kept.Format, Codecs: kept.Codecs, Type: kept.Type, Shape: a.chunks, Fill: kept.Fill})
 		if err == nil && (a.sameFill || canFill(chain, a)) {
 			a.target, a.moved = &kept, chain
@@ -136,21 +136,21 @@ func (p *planner) chooseCodecs(a *array) error {
 			return nil
 		}
 	}
-	if err := own.checkValuesAreCertain(); err != nil {
+	if err := own.CheckValuesAreCertain(); err != nil {
 		return err
 	}
 	after := wanted.Codecs(p.format, a.target.Type.Size)
 	if p.Codec == "" {
 		var dropped string
 		if layoutErr != nil { // its compressor is buried in the sharding codec
-			own.onBytes = append(own.onBytes, meta.Codec{Name: "zstd"})
+			own = own.WithZstd()
 		}
-		after, dropped = own.rewritten(a.target)
+		after, dropped = own.Rewritten(a.target)
 		if dropped != "" {
 			p.note("%s: its chunks are encoded anew, without %s", a.name(), dropped)
 		}
 	}
-	setCodecs(a.target, slices.Concat(a.target.Codecs, after))
+	translate.SetCodecs(a.target, slices.Concat(a.target.Codecs, after))
 	return nil
 }
 

@@ -2,11 +2,11 @@ package transcode
 
 import (
 	"bytes"
-	"errors"
 	"slices"
 	"sync"
 
 	"github.com/zarrfs/zarrfs/internal/codec"
+	"github.com/zarrfs/zarrfs/internal/convention/translate"
 	"github.com/zarrfs/zarrfs/internal/engine/strided"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
@@ -76,28 +76,11 @@ func (t *fillTest) decodesToFill(stored []byte) bool {
 	if t.decoded == nil {
 		t.decoded = make([]byte, t.moved.Size())
 	}
-	return t.moved.Decode(t.decoded, stored) == nil && repeats(t.decoded, t.target.Fill)
-}
-
-// repeats reports whether values holds nothing but element.
-func repeats(values, element []byte) bool {
-	return bytes.HasPrefix(values, element) && bytes.HasPrefix(values, values[len(element):])
+	return t.moved.Decode(t.decoded, stored) == nil && strided.Repeats(t.decoded, t.target.Fill)
 }
 
 // filler returns the stored bytes of a chunk of one value, if the chain can write
 // them exactly.
 func (a *array) filler(chain *codec.Chain, fill []byte) ([]byte, error) {
-	if a.source.Type.Variable() {
-		return chain.EncodeElements(nil, slices.Repeat([][]byte{fill}, int(grid.Product(a.chunks...))))
-	}
-	chunk := make([]byte, chain.Size())
-	strided.Repeat(chunk, fill)
-	stored, err := chain.Encode(nil, chunk)
-	if err == nil {
-		err = chain.Decode(chunk, stored)
-	}
-	if err == nil && !repeats(chunk, fill) {
-		err = errors.New("its codecs cannot hold the fill value")
-	}
-	return stored, err
+	return translate.FilledChunk(chain, a.source.Type, a.chunks, fill)
 }

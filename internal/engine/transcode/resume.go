@@ -154,11 +154,11 @@ func (j *job) gaps(box grid.Box, held set) iter.Seq[grid.Box] {
 func (j *job) isSourceFill(values engine.Values, box, part grid.Box) bool {
 	if size := j.target.Type.Size; size > 0 {
 		if part.Len() == box.Len() {
-			return repeats(values.Bytes, j.source.Fill)
+			return strided.Repeats(values.Bytes, j.source.Fill)
 		}
 		dense := make([]byte, j.bytes(part.Len()))
 		strided.Copy(strided.Dense(dense, part, size), strided.Dense(values.Bytes, box, size), part, size)
-		return repeats(dense, j.source.Fill)
+		return strided.Repeats(dense, j.source.Fill)
 	}
 	at := strided.Dense(nil, box, 1)
 	for index := range part.Points() {

@@ -1,4 +1,4 @@
-package transcode
+package translate
 
 import (
 	"bytes"
@@ -16,13 +16,7 @@ import (
 // filterWorksInV3 reports whether zarr-python applies a filter of numcodecs to a
 // v3 array of that type as it would to a v2 array.
 func filterWorksInV3(filter meta.Codec, dtype meta.DataType) bool {
-	stored := dtype
-	for _, key := range []string{"astype", "encode_dtype"} {
-		text, _ := filter.Config.Get(key)
-		if t, err := meta.ParseV2Type(text); err == nil {
-			stored = t
-		}
-	}
+	stored := typeAfter(filter, dtype)
 	switch compressor.BareName(filter) {
 	case "delta", "fixedscaleoffset", "astype":
 		// It drops the byte order of an array of single bytes, which wider elements then lack.
@@ -35,11 +29,22 @@ func filterWorksInV3(filter meta.Codec, dtype meta.DataType) bool {
 	return !isFromNumcodecs(filter)
 }
 
+// typeAfter returns the type that a filter of numcodecs makes of dtype.
+func typeAfter(filter meta.Codec, dtype meta.DataType) meta.DataType {
+	for _, key := range []string{"astype", "encode_dtype"} {
+		text, _ := filter.Config.Get(key)
+		if t, err := meta.ParseV2Type(text); err == nil {
+			dtype = t
+		}
+	}
+	return dtype
+}
+
 func isFromNumcodecs(c meta.Codec) bool { return c.Name != compressor.BareName(c) }
 
-// withoutZstdChecksum leaves out a key that numcodecs refuses before release 0.13.
+// WithoutZstdChecksum leaves out a key that numcodecs refuses before release 0.13.
 // Each frame says for itself whether it has a checksum.
-func withoutZstdChecksum(codecs []meta.Codec) []meta.Codec {
+func WithoutZstdChecksum(codecs []meta.Codec) []meta.Codec {
 	codecs = slices.Clone(codecs)
 	for i, c := range codecs {
 		if c.Name == "zstd" {
@@ -50,8 +55,8 @@ func withoutZstdChecksum(codecs []meta.Codec) []meta.Codec {
 	return codecs
 }
 
-// checkValuesAreCertain refuses to encode anew what readers do not agree on.
-func (e encoding) checkValuesAreCertain() error {
+// CheckValuesAreCertain refuses to encode anew what readers do not agree on.
+func (e Encoding) CheckValuesAreCertain() error {
 	for _, filter := range e.filters {
 		if e.format == 2 || !isFromNumcodecs(filter) {
 			continue
@@ -67,8 +72,8 @@ func (e encoding) checkValuesAreCertain() error {
 	return nil
 }
 
-// checkMissingIsKept refuses an array whose missing elements would become data.
-func checkMissingIsKept(source, target *meta.Array) error {
+// CheckMissingIsKept refuses an array whose missing elements would become data.
+func CheckMissingIsKept(source, target *meta.Array) error {
 	isBytes := source.Type.Kind == meta.FixedBytes || source.Type.Kind == meta.VarBytes
 	// Only xarray reads a v2 fill value as "missing", and it cannot open an array without
 	// dimension names.

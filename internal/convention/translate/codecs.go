@@ -1,4 +1,4 @@
-package transcode
+package translate
 
 import (
 	"slices"
@@ -9,9 +9,9 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// An encoding is a codec list split into its filters, its byte order and the codecs
+// An Encoding is a codec list split into its filters, its byte order and the codecs
 // that work on bytes.
-type encoding struct {
+type Encoding struct {
 	format int
 	dtype  meta.DataType
 	rank   int
@@ -22,8 +22,9 @@ type encoding struct {
 	onBytes   []meta.Codec
 }
 
-func encodingOf(array *meta.Array, codecs []meta.Codec) encoding {
-	e := encoding{format: array.Format, dtype: array.Type, rank: len(array.Shape), codecs: codecs, bigEndian: array.Type.NeedsSwap()}
+// EncodingOf splits the codecs of an array's innermost chunks.
+func EncodingOf(array *meta.Array, codecs []meta.Codec) Encoding {
+	e := Encoding{format: array.Format, dtype: array.Type, rank: len(array.Shape), codecs: codecs, bigEndian: array.Type.NeedsSwap()}
 	for _, c := range codecs {
 		switch name := compressor.BareName(c); {
 		case name == "bytes" || name == "endian":
@@ -42,9 +43,9 @@ func isCompressor(c meta.Codec) bool {
 	return slices.Contains([]string{"zstd", "gzip", "blosc", "zlib", "lz4", "bz2", "lzma"}, compressor.BareName(c))
 }
 
-// raggedShuffle returns the place in onBytes of a shuffle whose input is not whole
+// RaggedShuffle returns the place in onBytes of a shuffle whose input is not whole
 // elements, or -1. netCDF-C shuffles doubles together with their 4-byte checksum.
-func (e encoding) raggedShuffle() int {
+func (e Encoding) RaggedShuffle() int {
 	const checksumSize = 4
 	for i, c := range e.onBytes {
 		var size int
@@ -55,9 +56,9 @@ func (e encoding) raggedShuffle() int {
 	return -1
 }
 
-// uses reports whether chunks are compressed with c, and otherwise at most transposed
+// Uses reports whether chunks are compressed with c, and otherwise at most transposed
 // or byte-swapped.
-func (e encoding) uses(c compressor.Setting) bool {
+func (e Encoding) Uses(c compressor.Setting) bool {
 	if slices.ContainsFunc(e.filters, func(f meta.Codec) bool { return f.Name != "transpose" }) || len(e.onBytes) > 1 {
 		return false
 	}
@@ -70,9 +71,9 @@ func (e encoding) uses(c compressor.Setting) bool {
 	})
 }
 
-// keep gives target, which is stored plainly, codecs that read the same stored
+// Keep gives target, which is stored plainly, codecs that read the same stored
 // bytes. It reports false, and changes nothing, if target's format has none.
-func (e encoding) keep(target *meta.Array, noCompressor bool) bool {
+func (e Encoding) Keep(target *meta.Array, noCompressor bool) bool {
 	if e.format == target.Format {
 		if e.format == 3 && !e.workInV3(e.filters) {
 			return false
@@ -96,21 +97,22 @@ func (e encoding) keep(target *meta.Array, noCompressor bool) bool {
 		serializer[0].Config = meta.Object{}
 		serializer[0].Config.Set("endian", "big")
 	}
-	setCodecs(target, slices.Concat(filters, serializer, onBytes))
+	SetCodecs(target, slices.Concat(filters, serializer, onBytes))
 	return true
 }
 
-func setCodecs(target *meta.Array, codecs []meta.Codec) {
+// SetCodecs gives target its codecs, and notes for v2 whether the last is a compressor.
+func SetCodecs(target *meta.Array, codecs []meta.Codec) {
 	target.Codecs, target.NoCompressor = codecs, target.Format == 2 && len(codecs) > 0 && !isCompressor(codecs[len(codecs)-1])
 }
 
-func (e encoding) workInV3(filters []meta.Codec) bool {
+func (e Encoding) workInV3(filters []meta.Codec) bool {
 	return !slices.ContainsFunc(filters, func(filter meta.Codec) bool { return !filterWorksInV3(filter, e.dtype) })
 }
 
 // filtersIn restates the filters in the other format. A v2 filter sees bytes and
 // a v3 one values, so only the cases in which those are alike carry over.
-func (e encoding) filtersIn(format int) (_ []meta.Codec, ok bool) {
+func (e Encoding) filtersIn(format int) (_ []meta.Codec, ok bool) {
 	if len(e.filters) != 1 {
 		return nil, len(e.filters) == 0
 	}
@@ -134,7 +136,7 @@ func (e encoding) filtersIn(format int) (_ []meta.Codec, ok bool) {
 }
 
 // respell restates a codec that works on bytes in a format.
-func (e encoding) respell(c meta.Codec, format int) (_ meta.Codec, ok bool) {
+func (e Encoding) respell(c meta.Codec, format int) (_ meta.Codec, ok bool) {
 	if understood, ok := compressor.Of(c, e.dtype.Size); ok {
 		return understood.Codecs(format, e.dtype.Size)[0], true
 	} else if format == e.format {
@@ -155,11 +157,17 @@ func (e encoding) respell(c meta.Codec, format int) (_ meta.Codec, ok bool) {
 	return meta.Codec{Name: compressor.BareName(c), Config: config}, c.Name != "crc32c"
 }
 
-// rewritten returns the codecs to put after the serializer of target when chunks are
+// WithZstd returns the encoding with one more compressor.
+func (e Encoding) WithZstd() Encoding {
+	e.onBytes = append(slices.Clip(e.onBytes), meta.Codec{Name: "zstd"})
+	return e
+}
+
+// Rewritten returns the codecs to put after the serializer of target when chunks are
 // encoded anew, and the names of those that are left out. Filters are always left out,
 // since many lose precision each time. A compressor that cannot be written is replaced
 // by zstd.
-func (e encoding) rewritten(target *meta.Array) (codecs []meta.Codec, dropped string) {
+func (e Encoding) Rewritten(target *meta.Array) (codecs []meta.Codec, dropped string) {
 	var names []string
 	for _, filter := range e.filters {
 		if filter.Name != "transpose" {
@@ -168,7 +176,7 @@ func (e encoding) rewritten(target *meta.Array) (codecs []meta.Codec, dropped st
 	}
 	for i, own := range e.onBytes {
 		c, ok := e.respell(own, target.Format)
-		if ok && i != e.raggedShuffle() && canEncode(target, c) {
+		if ok && i != e.RaggedShuffle() && canEncode(target, c) {
 			codecs = append(codecs, c)
 			continue
 		}
