@@ -57,8 +57,10 @@ func openTreeToMount(c *cli.Context) (*session.Tree, error) {
 		return nil, err
 	}
 	if c.Bool("rw") {
-		options.Writing = &session.Writing{StageSize: givenOr[int64](c, "stage-size", 0), ShardSize: givenOr[int64](c, "shard-size", 0)}
-		if options.Writing.Shards, err = selection.Parse(selection.Flags{Shards: c.StringSlice("shards")}); err != nil {
+		options.Writing = &session.Writing{
+			StageSize: givenOr[int64](c, "stage-size", 0), ShardSize: givenOr[int64](c, "shard-size", 0), Shards: c.StringSlice("shards"),
+		}
+		if _, err := selection.Parse(selection.Flags{Shards: options.Writing.Shards}); err != nil {
 			return nil, usageError{err}
 		}
 		if at, err := location.Parse(options.Source); err == nil && !at.IsURL() && !source.NamesFile(at) {

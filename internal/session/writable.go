@@ -9,39 +9,20 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/writeback"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // Writing holds the user's settings for a writable mount.
 type Writing struct {
 	StageSize int64
-	// Shards and ShardSize choose the shards of new arrays. Without either there are none.
-	Shards    selection.Request
+	// Shards and ShardSize are the flags that choose the shards of new arrays.
+	Shards    []string
 	ShardSize int64
-}
-
-// growthInChunks is how long an axis is taken to be while it is empty.
-const growthInChunks = 1024
-
-func (w *Writing) shardShape(path string, array *meta.Array) ([]int64, error) {
-	shape, err := w.Shards.ShardShape(path, array.DimensionNames, array.Shape, array.Chunks)
-	if shape == nil && err == nil && w.ShardSize > 0 {
-		room := slices.Clone(array.Shape)
-		for axis, length := range room {
-			if length == 0 { // so it is meant to grow
-				room[axis] = array.Chunks[axis] * growthInChunks
-			}
-		}
-		shape = selection.ShardShapeFor(w.ShardSize, room, array.Chunks, array.Type.Size)
-	}
-	return shape, err
 }
 
 // openOrCreate lets a writable source be a prefix with nothing below it yet.
@@ -82,7 +63,14 @@ func (t *Tree) startStage(ctx context.Context, known []*knownJournal) error {
 	options := writeback.Options{
 		Origin: t.origin(""), Inherited: inherited,
 		Source: t.Source.Root, Place: place, Size: t.Options.Writing.StageSize, DeleteGrace: grace,
-		ShardShape: t.Options.Writing.shardShape, Cache: t.Cache, Log: t.Options.Log.Logger,
+		Cache: t.Cache, Log: t.Options.Log.Logger,
+	}
+	flags, err := newSharding(t.Options.Writing, t.Options.View)
+	if err != nil {
+		return err
+	}
+	if flags != nil {
+		options.ShardShape, options.UnusedFlags = flags.shape, flags.unusedFlags
 	}
 	if t.Options.View == ChunksView {
 		options.Chunks = t.chunksView()

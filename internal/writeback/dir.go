@@ -76,6 +76,9 @@ func (d *Dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	if !store.ValidName(name) || t.hides(name) {
 		return nil, store.NotFound(key)
 	}
+	if err := t.finishPacking(ctx, key); err != nil {
+		return nil, err
+	}
 	if node, known, err := t.lookupStaged(key); known {
 		return node, err
 	}

@@ -23,7 +23,7 @@
 //
 //   - A plain file, or a zarr.json, is published before its writer gets an answer. The
 //     chunks view stores a zarr.json with the sharding that it does not show (metadata.go,
-//     consolidated.go, setaside.go).
+//     consolidated.go, setaside.go), and first packs any chunks that came before it (loose.go).
 //   - Metadata that grows an array is held back until its chunks are stored (held.go,
 //     cut.go, release.go).
 //   - A temporary file is kept in memory and in the journal's data files until it is renamed.

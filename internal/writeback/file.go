@@ -165,6 +165,11 @@ func (f *File) bind(ctx context.Context) error {
 		f.lastKey = f.keys[0]
 	}
 	key := f.lastKey
+	t.mu.Unlock()
+	if err := t.finishPacking(ctx, key); err != nil {
+		return err
+	}
+	t.mu.Lock()
 	staged := t.visible(key)
 	if staged != nil && staged.Content != nil {
 		f.content = staged.Content.Hold()

@@ -14,40 +14,51 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
+// A storing says how a zarr.json that was written reaches the store.
+type storing int
+
+const (
+	asWritten storing = iota
+	// rewritten: it is stored with the sharding that the view does not show.
+	rewritten
+	// afterPacking: it is rewritten, and the chunks that came before it are packed first.
+	afterPacking
+)
+
 // storedDocument turns a zarr.json that was written to the chunks view into the
 // one to store, which the caller then holds. Tree.structure is held for writing.
-func (t *Tree) storedDocument(ctx context.Context, path string, written *journal.Content) (*journal.Content, error) {
+func (t *Tree) storedDocument(ctx context.Context, path string, written *journal.Content) (*journal.Content, storing, error) {
 	if written.Size() > meta.MaxDocumentSize {
-		return nil, refuse(syscall.EFBIG, "metadata may have %d bytes at most", meta.MaxDocumentSize)
+		return nil, 0, refuse(syscall.EFBIG, "metadata may have %d bytes at most", meta.MaxDocumentSize)
 	}
 	text, err := store.ReadRange(ctx, written, store.Range{Length: written.Size()})
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	before, err := t.storedArray(ctx, path)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	node, invalid := meta.ParseV3(text)
-	document, rewritten, err := t.rewrite(ctx, path, before, node, invalid)
-	if err == nil && rewritten && node.Array != nil {
+	document, how, err := t.rewrite(ctx, path, before, node, invalid)
+	if err == nil && how != asWritten && node.Array != nil {
 		node, err = meta.ParseV3(document.JSON())
 	}
 	if err == nil && (before == nil || difference(before, nil, node.Array) != "") {
 		err = t.reconsolidate(ctx, path, node.Array)
 	}
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	if !rewritten {
-		return written.Hold(), nil
+	if how == asWritten {
+		return written.Hold(), how, nil
 	}
 	stored := t.journal.NewContent()
 	if _, err := stored.WriteAt(document.JSON(), 0); err != nil {
 		stored.Release()
-		return nil, err
+		return nil, 0, err
 	}
-	return stored, nil
+	return stored, how, nil
 }
 
 // storedArray returns, in its stored form, the v3 array that is at path, or was
@@ -69,10 +80,10 @@ func (t *Tree) storedArray(ctx context.Context, path string) (*meta.Array, error
 	return t.unlinked[path], nil
 }
 
-// rewrite returns the document to store for node, and whether that differs from the one
+// rewrite returns the document to store for node, unless that is the one
 // written. before is the array that is stored at path, if any, and invalid says why node
 // could not be parsed.
-func (t *Tree) rewrite(ctx context.Context, path string, before *meta.Array, node meta.Node, invalid error) (meta.Object, bool, error) {
+func (t *Tree) rewrite(ctx context.Context, path string, before *meta.Array, node meta.Node, invalid error) (meta.Object, storing, error) {
 	after := node.Array
 	layout, _ := shards.LayoutOf(before)
 	if before != nil {
@@ -80,28 +91,44 @@ func (t *Tree) rewrite(ctx context.Context, path string, before *meta.Array, nod
 		// Staged chunks must reach their shards under the metadata that they were written for.
 		if change != "" || !bytes.Equal(before.Fill, after.Fill) || shrinks(before.Shape, after.Shape) {
 			if err := t.publishBelow(ctx, path); err != nil {
-				return meta.Object{}, false, err
+				return meta.Object{}, asWritten, err
 			}
 		}
 		if change == "" {
-			return after.DocumentStoredLike(before), layout != nil, nil
+			t.warnIfExistsUnsharded(path, after, layout)
+			return after.DocumentStoredLike(before), storingLike(before, layout), nil
 		}
 		switch exist, err := t.chunksExist(ctx, path, before); {
 		case err != nil:
-			return meta.Object{}, false, err
+			return meta.Object{}, asWritten, err
 		case exist && invalid != nil:
-			return meta.Object{}, false, refuse(syscall.EINVAL, "the array has chunks, and its new metadata is invalid: %v", invalid)
+			return meta.Object{}, asWritten, refuse(syscall.EINVAL, "the array has chunks, and its new metadata is invalid: %v", invalid)
 		case exist:
-			return meta.Object{}, false, refuse(syscall.EINVAL, "the %s of an array cannot change while it has chunks; delete them first", change)
+			return meta.Object{}, asWritten, refuse(syscall.EINVAL, "the %s of an array cannot change while it has chunks; delete them first", change)
 		}
 	}
 	if node.Group != nil {
-		return t.rewriteGroup(ctx, path, node.Group.Document)
+		document, changed, err := t.rewriteGroup(ctx, path, node.Group.Document)
+		if !changed {
+			return meta.Object{}, asWritten, err
+		}
+		return document, rewritten, err
 	}
 	if after == nil {
-		return meta.Object{}, false, nil
+		return meta.Object{}, asWritten, nil
 	}
 	return t.shardNewArray(ctx, path, after)
+}
+
+// storingLike is for new metadata of a stored array, which has that layout or none.
+func storingLike(stored *meta.Array, layout *shardcodec.Layout) storing {
+	switch {
+	case layout == nil:
+		return asWritten
+	case isBeingPacked(stored):
+		return afterPacking
+	}
+	return rewritten
 }
 
 // shrinks reports whether any axis gets shorter.
@@ -124,27 +151,33 @@ func (t *Tree) chunksExist(ctx context.Context, path string, array *meta.Array) 
 	return false, nil
 }
 
-// shardNewArray is [Tree.rewrite] for an array that replaces no chunks.
-func (t *Tree) shardNewArray(ctx context.Context, path string, array *meta.Array) (meta.Object, bool, error) {
+// shardNewArray is [Tree.rewrite] for an array that has no chunks, or only loose ones.
+func (t *Tree) shardNewArray(ctx context.Context, path string, array *meta.Array) (meta.Object, storing, error) {
 	if layout, _ := shards.LayoutOf(array); layout != nil {
-		return meta.Object{}, false, refuse(syscall.EINVAL, "the chunks view would show this sharded array as unsharded, and take its "+
-			"shards for chunks; create it without shards under --shards or --shard-size, or use --view store")
+		return meta.Object{}, asWritten, refuseOwnShards(path, array)
 	}
 	if t.ShardShape == nil || len(array.Shape) == 0 || slices.ContainsFunc(array.Codecs, func(c meta.Codec) bool { return c.Name == shardcodec.Name }) {
-		return meta.Object{}, false, nil
+		return meta.Object{}, asWritten, nil
 	}
 	shape, err := t.ShardShape(path, array)
 	if err != nil {
-		return meta.Object{}, false, refuse(syscall.EINVAL, "%v", err)
+		return meta.Object{}, asWritten, refuse(syscall.EINVAL, "%v", err)
 	}
 	if shape == nil {
-		return meta.Object{}, false, nil
+		return meta.Object{}, asWritten, nil
 	}
-	if exist, err := t.chunksExist(ctx, path, array); exist || err != nil {
-		t.Log.Warn("the array stays unsharded, because its chunks came before its metadata", "path", path)
-		return meta.Object{}, false, err
+	loose, obstacle, err := t.looseChunksOf(ctx, path, array)
+	if err != nil {
+		return meta.Object{}, asWritten, err
+	}
+	if obstacle != "" {
+		t.warnUnsharded(path, obstacle+"; `zarrfs convert` makes a sharded copy")
+		return meta.Object{}, asWritten, nil
 	}
 	document := array.DocumentWith(shape, []meta.Codec{shardcodec.Codec(array.Chunks, array.Codecs, false)})
 	t.makeExact(path)
-	return document, true, nil
+	if loose {
+		return document, afterPacking, nil
+	}
+	return document, rewritten, nil
 }

@@ -175,7 +175,11 @@ func (t *Tree) copyStored(ctx context.Context, from, to string) error {
 	if err != nil {
 		return store.Required(err)
 	}
-	return store.Put(ctx, t.Source, to, store.Condition{}, func(w io.Writer) error {
+	return t.putCopy(ctx, to, file)
+}
+
+func (t *Tree) putCopy(ctx context.Context, key string, file store.File) error {
+	return store.Put(ctx, t.Source, key, store.Condition{}, func(w io.Writer) error {
 		return store.Copy(ctx, w, file, store.Range{Length: file.Info().Size})
 	})
 }

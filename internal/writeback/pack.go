@@ -26,8 +26,11 @@ func (t *Tree) storeBatch(ctx context.Context, key objectKey, batch []*entry) (m
 	conflicts := map[*entry]string{}
 	attempt := func() error {
 		clear(conflicts)
-		if key.isShard {
+		switch {
+		case key.isShard:
 			return t.pack(ctx, key.key, batch, conflicts)
+		case isPackingKey(key.key):
+			return t.packLoose(ctx, batch[0], conflicts)
 		}
 		return t.putFile(ctx, batch[0], conflicts)
 	}
@@ -102,11 +105,7 @@ func (t *Tree) pack(ctx context.Context, shardKey string, batch []*entry, confli
 			return err
 		}
 	}
-	updater := shards.Updater{
-		Dir: store.Sub(t.Source, arrayPath), Array: array, Packer: shards.Packer{Layout: layout, Cache: t.Cache},
-		ExactDeletes: t.DeleteGrace == 0, DeleteGrace: t.DeleteGrace,
-	}
-	update, err := updater.Begin(ctx, position)
+	update, err := t.updater(arrayPath, array, layout).Begin(ctx, position)
 	if err != nil {
 		return err
 	}
@@ -128,6 +127,13 @@ func (t *Tree) pack(ctx context.Context, shardKey string, batch []*entry, confli
 		t.pruneAbove(ctx, shardKey, arrayPath)
 	}
 	return err
+}
+
+func (t *Tree) updater(path string, array *meta.Array, layout *shardcodec.Layout) shards.Updater {
+	return shards.Updater{
+		Dir: store.Sub(t.Source, path), Array: array, Packer: shards.Packer{Layout: layout, Cache: t.Cache},
+		ExactDeletes: t.DeleteGrace == 0, DeleteGrace: t.DeleteGrace,
+	}
 }
 
 // placeChunks returns the entries by their place in the shard, and the shard's position.

@@ -88,6 +88,9 @@ func (t *Tree) mayBeShard(ctx context.Context, to target) bool {
 	}
 	for dir := to.array; ; dir = catalog.Parent(dir) {
 		_, text, err := store.ReadFile(ctx, t.Source, store.Join(dir, meta.V3Key), meta.MaxDocumentSize)
+		if errors.Is(err, store.ErrNotFound) && !to.inArray { // another mount may be packing loose chunks
+			_, text, err = store.ReadFile(ctx, t.Source, store.Join(dir, setAsideName), meta.MaxDocumentSize)
+		}
 		failed := err != nil && !errors.Is(err, store.ErrNotFound)
 		if failed || bytes.Contains(text, []byte(shardcodec.Name)) {
 			t.invalidateDir(dir)
@@ -119,6 +122,9 @@ func (t *Tree) recheckListing(ctx context.Context, dir string) error {
 		return nil
 	}
 	inside := store.Join(dir, meta.V3Key)
+	if err := t.finishPacking(ctx, inside); err != nil {
+		return err
+	}
 	nearest, err := t.Chunks.Nearest(ctx, inside)
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ const setAsideName = meta.V3Key + ".zarrfs-removed"
 
 // hides reports whether a name is one of zarrfs's own, which the mount does not show.
 func (t *Tree) hides(name string) bool {
-	return name == Folder || name == setAsideName && t.Chunks != nil
+	return name == Folder || name == packingName || name == setAsideName && t.Chunks != nil
 }
 
 // A metadataDir is a stored directory whose zarr.json, if there is none, is the one
@@ -142,6 +142,9 @@ func (t *Tree) finishRemoval(ctx context.Context, path string) error {
 	}
 	if _, removed := node.File.(chunkview.RemovedDocument); !removed || node.Array == nil {
 		return t.deleteSetAside(ctx, path)
+	}
+	if isBeingPacked(node.Array) { // it has chunks that are not shown yet
+		return nil
 	}
 	if left, err := t.showsChunks(ctx, path); left || err != nil {
 		return err

@@ -169,6 +169,9 @@ func (t *Tree) addToObject(e *entry) {
 	}
 	o.entries[string(e.Key)] = e
 	o.last = time.Now()
+	if isPackingKey(string(e.Key)) {
+		t.packing[string(e.Key)] = true
+	}
 }
 
 // unlist takes e out of pending, but not out of the journal, and reports whether it was there.
@@ -195,6 +198,7 @@ func (t *Tree) unlist(e *entry) bool {
 
 // removeFromObject takes e out of its object. Tree.mu is held.
 func (t *Tree) removeFromObject(e *entry) {
+	delete(t.packing, string(e.Key))
 	if o := t.objects[e.object()]; o != nil {
 		delete(o.entries, string(e.Key))
 		if len(o.entries) == 0 {

@@ -43,6 +43,8 @@ type target struct {
 	kind kind
 	// array is the path of the array that the key lies in, or else of its directory.
 	array string
+	// inArray says that it is an array, in the chunks view.
+	inArray bool
 
 	// The fields below are set only in a sharded array.
 
@@ -98,7 +100,7 @@ func (t *Tree) classify(ctx context.Context, key string) (target, error) {
 		if err != nil {
 			return to, err
 		}
-		to.array, to.reader = nearest.Path, nearest.Shards
+		to.array, to.inArray, to.reader = nearest.Path, nearest.Node.Array != nil, nearest.Shards
 	}
 	if to.reader != nil {
 		to.parse()
@@ -147,6 +149,9 @@ func (t *Tree) destination(ctx context.Context, key string) (target, error) {
 	}
 	if name := path.Base(key); t.isReserved(name) {
 		return target{}, refuse(syscall.EPERM, "the name %s is kept for zarrfs's own files", name)
+	}
+	if err := t.finishPacking(ctx, key); err != nil {
+		return target{}, err
 	}
 	to, err := t.classify(ctx, key)
 	if err == nil && to.outside() { // someone else may just have resized the array

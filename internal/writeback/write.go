@@ -62,6 +62,7 @@ func (t *Tree) write(ctx context.Context, key string, content *journal.Content, 
 		err = t.writeDocument(ctx, e)
 	default:
 		err = t.writeFile(ctx, e, options)
+		t.warnIfV2Array(ctx, e)
 	}
 	// An empty file is mostly one that a shell has yet to write to.
 	if err == nil && (content == nil || content.Size() > 0) {
@@ -73,12 +74,15 @@ func (t *Tree) write(ctx context.Context, key string, content *journal.Content, 
 // writeDocument writes a zarr.json of the chunks view.
 func (t *Tree) writeDocument(ctx context.Context, e *entry) error {
 	dir := catalog.Parent(string(e.Key))
-	stored, err := t.storedDocument(ctx, dir, e.Content)
+	stored, how, err := t.storedDocument(ctx, dir, e.Content)
 	if err != nil {
 		return err
 	}
 	defer stored.Release()
 	e.Content = stored
+	if how == afterPacking {
+		return t.writeAfterPacking(ctx, e)
+	}
 	if err := t.writeFile(ctx, e, writeOptions{undoOnFailure: true}); err != nil {
 		return err
 	}

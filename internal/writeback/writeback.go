@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,6 +43,8 @@ type Options struct {
 	Size int64
 	// ShardShape chooses the shards of a new array, or returns nil for none.
 	ShardShape func(path string, array *meta.Array) ([]int64, error)
+	// UnusedFlags, unless nil, returns a warning for each setting that ShardShape has not needed.
+	UnusedFlags func() []string
 	// DeleteGrace is how long a shard in a bucket may take to be deleted once it has
 	// been emptied. Zero is for stores that enforce the condition of a delete.
 	DeleteGrace time.Duration
@@ -94,6 +97,10 @@ type Tree struct {
 	releaseRetry time.Time
 	// metadataStamps has the stamp of each array's zarr.json, while chunks are staged for it.
 	metadataStamps map[string]string
+	// packing has the keys in pending that wait for loose chunks to be packed: see loose.go.
+	packing map[string]bool
+	// warnings are about arrays that got no shards.
+	warnings []string
 	// conflicts are in the journal, but not in pending.
 	conflicts  map[journal.ID]*entry
 	recoveries []journal.Recovery
@@ -127,6 +134,7 @@ func newTree(options Options) *Tree {
 		objectLocks:    map[objectKey]chan struct{}{},
 		partials:       map[string]*entry{},
 		metadataStamps: map[string]string{},
+		packing:        map[string]bool{},
 		conflicts:      map[journal.ID]*entry{},
 		wake:           make(chan struct{}, 1),
 	}
@@ -209,6 +217,9 @@ func (t *Tree) close() error {
 	t.structure.Unlock()
 	err := t.Publish(ctx, vfs.Unresolved)
 	t.stopBackground()
+	for _, warning := range t.unusedFlags() {
+		t.Log.Warn(warning)
+	}
 	return errors.Join(saveErr, err, t.closeJournal())
 }
 
@@ -235,6 +246,8 @@ type Stats struct {
 	Conflicts    int    `json:"conflicts"`
 	// Published counts the shards and other files that were stored.
 	Published int64 `json:"published"`
+	// Warnings say where the sharding flags have had no effect so far.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Stats returns the counters.
@@ -244,6 +257,7 @@ func (t *Tree) Stats() Stats {
 	stats := Stats{
 		Journal: t.journal.Dir(), JournalBytes: t.journal.Size(), Limit: t.Size,
 		Files: len(t.pending), Conflicts: len(t.conflicts), Published: t.published.Load(),
+		Warnings: slices.Concat(t.warnings, t.unusedFlags()),
 	}
 	for _, e := range t.pending {
 		stats.Bytes += e.size()

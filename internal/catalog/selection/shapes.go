@@ -73,6 +73,26 @@ func splitLists(spec string) (lists []lengthList, valid bool) {
 	return lists, nameStart == ""
 }
 
+// SeparateLists returns valid values of --chunks or --shards with one list in each, so that
+// "time=1,temp=1,8" becomes "time=1" and "temp=1,8".
+func SeparateLists(specs []string) (separate []string) {
+	for _, spec := range specs {
+		lists, _ := splitLists(spec)
+		for _, list := range lists {
+			var lengths []string
+			for _, length := range list.lengths {
+				lengths = append(lengths, strconv.FormatInt(length, 10))
+			}
+			text := strings.Join(lengths, ",")
+			if list.hasName {
+				text = list.name + "=" + text
+			}
+			separate = append(separate, text)
+		}
+	}
+	return separate
+}
+
 func (s *shapes) add(list lengthList, isPath bool) error {
 	path := cleanPath(list.name)
 	mayBeDimension := !isPath && len(list.lengths) == 1 && path != "" && !strings.Contains(list.name, "/")

@@ -87,6 +87,9 @@ func (r Report) Print(w io.Writer) error {
 	if s := r.Staged; s != nil {
 		fmt.Fprintf(table, "staged\t%d files of %s, %d conflicts; %d shards and files stored\n", s.Files, size(s.Bytes), s.Conflicts, s.Published)
 		fmt.Fprintf(table, "journal\t%s, %s of %s\n", s.Journal, size(s.JournalBytes), size(s.Limit))
+		for _, warning := range s.Warnings {
+			fmt.Fprintf(table, "warning\t%s\n", warning)
+		}
 	}
 	fmt.Fprintf(table, "errors\t%d\n", r.Requests.Errors)
 	for _, failure := range r.RecentErrors {

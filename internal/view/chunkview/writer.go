@@ -9,6 +9,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // A Nearest is the array that contains a key or, if there is none, the directory just
@@ -17,6 +18,8 @@ type Nearest struct {
 	// Dir is as the view shows it.
 	Dir  store.Dir
 	Path string
+	// Node is its metadata, with the chunks and codecs that are shown.
+	Node meta.Node
 	// Shards is the view's reader of a sharded array, and otherwise nil.
 	Shards *shards.Reader
 	// MaybeNested is set for a v2 array whose chunks may be stored in folders. It is the
@@ -33,10 +36,10 @@ func (v *View) Nearest(ctx context.Context, key string) (Nearest, error) {
 		}
 		name, rest, deeper := strings.Cut(key, "/")
 		if s.sharded != nil {
-			return Nearest{Dir: at, Path: at.path, Shards: s.sharded.shards}, nil
+			return Nearest{Dir: at, Path: at.path, Node: s.node, Shards: s.sharded.shards}, nil
 		}
 		if s.node.Array != nil || !deeper {
-			return Nearest{Dir: at, Path: at.path, MaybeNested: s.maybeNested}, nil
+			return Nearest{Dir: at, Path: at.path, Node: s.node, MaybeNested: s.maybeNested}, nil
 		}
 		at, key = v.dirAt(store.Join(at.path, name)), rest
 	}
