@@ -136,10 +136,10 @@ func codecFlag(byDefault string) cli.Flag {
 // writeFlags are those of every command that can mount for writing.
 func writeFlags() []cli.Flag {
 	return append([]cli.Flag{
-		switchFlag("rw", "let the chunks or store view be written; a local SOURCE must exist, and may be empty", "writable"),
+		switchFlag("rw", "let the chunks, v2 or store view be written; a local SOURCE must exist, and may be empty", "writable"),
 		stageDirFlag(),
 		valueFlag("stage-size", "pack shards early to stage at most about `SIZE`", "4GiB", parseSize),
-	}, shardFlags("new arrays are not sharded")...)
+	}, shardFlags("256MiB in the v2 view, and no shards in the chunks view")...)
 }
 
 func stageDirFlag() cli.Flag {
@@ -152,7 +152,7 @@ func checkWriteFlags(c *cli.Context, view string) error {
 		if c.IsSet(name) && !c.Bool("rw") {
 			return usagef("--%s needs --rw", name)
 		} else if c.IsSet(name) && name != "stage-size" && view == session.StoreView {
-			return usagef("--%s needs the chunks view, since the store view stores files as they are", name)
+			return usagef("--%s needs the chunks or the v2 view, since the store view stores files as they are", name)
 		}
 	}
 	for _, name := range []string{"slice", "select", "chunks", "concat"} {
@@ -160,8 +160,11 @@ func checkWriteFlags(c *cli.Context, view string) error {
 			return usagef("--rw cannot go with --%s, whose chunks are computed", name)
 		}
 	}
-	if c.Bool("rw") && session.Decodes(view) {
-		return usagef("--rw needs the chunks or the store view, since the files of the %s view are computed", view)
+	if c.Bool("rw") && c.IsSet("array") && view == session.V2View {
+		return usagef("--rw cannot go with --array; mount the one array or group instead")
+	}
+	if c.Bool("rw") && view == session.FilesView {
+		return usagef("--rw needs the chunks, the v2 or the store view, since the files of the %s view are computed", view)
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ The command returns once DIR is ready, and "zarrfs unmount DIR" ends the mount.
 Views:
    chunks   Zarr without shards: a file for each chunk
    store    every key as it is stored
-   v2       uncompressed Zarr v2
+   v2       uncompressed Zarr v2; with --rw, Zarr v2 that is stored as sharded v3
    files    NumPy, raw, netCDF and TIFF files
 
 Example:

@@ -18,7 +18,8 @@ command line. Nothing is mounted.
 Example:
    zarrfs replay out.zarr`,
 		Flags: append([]cli.Flag{
-			valueFlag("view", "the `VIEW` that was mounted: chunks or store", session.ChunksView, oneOf(session.ChunksView, session.StoreView)),
+			valueFlag("view", "the `VIEW` that was mounted: chunks, v2 or store", session.ChunksView,
+				oneOf(session.ChunksView, session.V2View, session.StoreView)),
 			keepFlag(), stageDirFlag(),
 		}, sourceFlags()...),
 		Action: func(c *cli.Context) error {

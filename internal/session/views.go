@@ -59,7 +59,7 @@ func Views() []string {
 }
 
 // Decodes reports whether a view computes its files from values. The others show
-// stored bytes, and so can be written.
+// stored bytes, as the v2 view does where it is written.
 func Decodes(view string) bool { return viewNamed(view).decodes }
 
 // View returns the tree's source in the named view.

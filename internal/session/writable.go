@@ -72,10 +72,13 @@ func (t *Tree) startStage(ctx context.Context, known []*knownJournal) error {
 	if flags != nil {
 		options.ShardShape, options.UnusedFlags = flags.shape, flags.unusedFlags
 	}
-	if t.Options.View == ChunksView {
-		options.Chunks = t.chunksView()
-	} else {
+	switch t.Options.View {
+	case StoreView:
 		options.Stored = t.Root
+	case V2View:
+		options.Chunks, options.Decoded = t.chunksView(), t.Root
+	default:
+		options.Chunks = t.chunksView()
 	}
 	t.Stage, err = writeback.Open(ctx, options)
 	if errors.Is(err, writeback.ErrNoJournal) {
@@ -91,7 +94,7 @@ func (t *Tree) startStage(ctx context.Context, known []*knownJournal) error {
 // checkConditions refuses a server on which two mounts would lose each other's chunks.
 func (t *Tree) checkConditions(ctx context.Context) error {
 	for _, at := range t.Source.Locations {
-		if !isBucket(at) || t.Options.View != ChunksView {
+		if !isBucket(at) || t.Options.View == StoreView {
 			continue
 		}
 		switch enforced, err := t.Remote.EnforcesConditions(ctx, string(at)); {

@@ -83,10 +83,6 @@ func withShardsListed(text []byte, name string, stored *meta.Array) []byte {
 }
 
 func differInShardsAlone(a, b *meta.Array) bool {
-	shown := *b
-	if layout, _ := shards.LayoutOf(b); layout != nil {
-		shown.Chunks, shown.Codecs = layout.ChunkShape, layout.Codecs
-	}
 	layout, _ := shards.LayoutOf(a)
-	return difference(a, nil, b) != "" && difference(a, layout, &shown) == ""
+	return difference(a, nil, b) != "" && difference(a, layout, withoutShards(b)) == ""
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/vfs/standin"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // A Dir is a [vfs.MutableDir]: what the view has, with what is staged on top.
@@ -73,16 +74,23 @@ func (e *entry) info() store.Info { return store.Info{Size: e.size(), ModTime: e
 // Lookup implements [store.Dir].
 func (d *Dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	t, key := d.tree, d.child(name)
-	if !store.ValidName(name) || t.hides(name) {
+	if !store.ValidName(name) || t.hides(name) || name == meta.V3Key && t.Decoded != nil {
 		return nil, store.NotFound(key)
 	}
-	if err := t.finishPacking(ctx, key); err != nil {
-		return nil, err
+	err := t.finishPacking(ctx, key)
+	if err == nil {
+		key, err = d.keyOf(ctx, name)
+	}
+	if err != nil {
+		return t.failedLookup(ctx, key, err)
 	}
 	if node, known, err := t.lookupStaged(key); known {
 		return node, err
 	}
 	node, err := t.lookupShown(ctx, key)
+	if errors.Is(err, store.ErrNotFound) {
+		node, err = t.filler(ctx, key)
+	}
 	if staged, known, err := t.lookupStaged(key); known { // it was written meanwhile
 		return staged, err
 	}
@@ -106,10 +114,20 @@ func (d *Dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	return nil, err
 }
 
+// failedLookup is for a name whose key cannot be looked for.
+func (t *Tree) failedLookup(ctx context.Context, key string, cause error) (store.Node, error) {
+	if errors.Is(cause, store.ErrNotFound) || ctx.Err() != nil {
+		return nil, cause
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.standInNode(key, cause)
+}
+
 // standInNode moves the failure of a v2 key from its lookup to its opening, which
 // asks the view again: see package standin. Tree.mu is held.
 func (t *Tree) standInNode(key string, cause error) (store.Node, error) {
-	switch t.standIns.Expect(key) {
+	switch t.expectedAt(key) {
 	case standin.File:
 		return t.fileNode(key, store.Info{Size: 1}), nil
 	case standin.Dir:
@@ -176,6 +194,13 @@ func (d *Dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 			yield(store.Entry{}, err)
 			return
 		}
+		t.listInV2(ctx, key)(yield)
+	}
+}
+
+// listShown is [Tree.list] without phantom directories.
+func (t *Tree) listShown(ctx context.Context, key string) iter.Seq2[store.Entry, error] {
+	return func(yield func(store.Entry, error) bool) {
 		for entry, err := range t.list(ctx, key) {
 			if err == nil && entry.IsDir && t.isPhantom(ctx, store.Join(key, entry.Name)) {
 				continue

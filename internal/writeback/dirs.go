@@ -16,7 +16,11 @@ import (
 
 // MakeDir implements [vfs.MutableDir].
 func (d *Dir) MakeDir(ctx context.Context, name string) (vfs.MutableDir, error) {
-	t, key := d.tree, d.child(name)
+	t := d.tree
+	key, err := d.keyOf(ctx, name)
+	if err != nil {
+		return nil, err
+	}
 	if err := t.beforeAdding(ctx, key); err != nil {
 		return nil, err
 	}
@@ -74,7 +78,11 @@ func (t *Tree) setMade(key string, made bool) {
 
 // RemoveDir implements [vfs.MutableDir].
 func (d *Dir) RemoveDir(ctx context.Context, name string) error {
-	t, key := d.tree, d.child(name)
+	t := d.tree
+	key, err := d.keyOf(ctx, name)
+	if err != nil {
+		return err
+	}
 	to, err := t.destination(ctx, key)
 	if err != nil {
 		return err
@@ -215,6 +223,7 @@ func (t *Tree) unmakeBelow(key string) {
 func (t *Tree) forgetDir(dir string) {
 	t.setMade(dir, false)
 	delete(t.unlinked, dir)
+	t.forgetV2Form(dir)
 	t.invalidateDir(dir)
 }
 

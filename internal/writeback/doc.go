@@ -1,4 +1,4 @@
-// Package writeback makes the store and chunks views writable.
+// Package writeback makes the store, chunks and v2 views writable.
 //
 // A [Tree] shows a view with the staged changes on top. Whatever is written goes to a
 // journal first, and from there to the store. docs/writing.md says what users can rely on.
@@ -27,6 +27,9 @@
 //   - Metadata that grows an array is held back until its chunks are stored (held.go,
 //     cut.go, release.go).
 //   - A temporary file is kept in memory and in the journal's data files until it is renamed.
+//
+// The v2 view only translates names and documents on their way in and out (v2show.go,
+// v2keys.go, v2write.go). Its journal is one of the chunks view.
 //
 // When it is opened, a tree replays the journals of dead processes (replay.go).
 //

@@ -184,6 +184,9 @@ func (f *File) bind(ctx context.Context) error {
 	}
 	_ = t.recheckFile(ctx, key) // if the store fails, what is cached is still within its TTL
 	file, err := t.shownFile(ctx, key)
+	if errors.Is(err, store.ErrNotFound) {
+		file, err = t.fillerFile(ctx, key)
+	}
 	if err != nil {
 		return err
 	}

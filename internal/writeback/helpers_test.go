@@ -23,6 +23,7 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/view/chunks"
 	"github.com/zarrfs/zarrfs/view/stored"
+	v2 "github.com/zarrfs/zarrfs/view/v2"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -35,11 +36,16 @@ type faulty struct {
 	faults  atomic.Int64
 	// failingKey, unless nil, is a key that cannot be put.
 	failingKey atomic.Pointer[string]
+	// beforeChange, unless nil, is called before each put and delete.
+	beforeChange atomic.Pointer[func()]
 	// beforeDelete, unless nil, is called by a delete that then ignores its condition.
 	beforeDelete func()
 }
 
 func (f *faulty) change(do func() error) error {
+	if before := f.beforeChange.Load(); before != nil {
+		(*before)()
+	}
 	if !f.failing.Load() {
 		return do()
 	}
@@ -77,9 +83,9 @@ type rig struct {
 	size   int64
 	grace  time.Duration
 	// The fields below count from the next open.
-	storeView  bool
-	origin     journal.Key
-	shardShape func(string, *meta.Array) ([]int64, error)
+	storeView, v2View bool
+	origin            journal.Key
+	shardShape        func(string, *meta.Array) ([]int64, error)
 }
 
 func sample() zarrtest.Array {
@@ -108,6 +114,9 @@ func (r *rig) tryOpen() (*writeback.Tree, error) {
 		options.Stored = stored.New(r.source)
 	} else {
 		options.Chunks = chunkview.New(r.source, chunkview.Options{Cache: cache.New(cache.Options{}), TTL: time.Hour})
+	}
+	if r.v2View {
+		options.Decoded = testenv.Must(v2.New(r.Context(), r.source, v2.Options{Cache: options.Cache, Log: options.Log}))
 	}
 	return writeback.Open(r.Context(), options)
 }

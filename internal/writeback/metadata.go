@@ -27,15 +27,15 @@ const (
 
 // storedDocument turns a zarr.json that was written to the chunks view into the
 // one to store, which the caller then holds. Tree.structure is held for writing.
-func (t *Tree) storedDocument(ctx context.Context, path string, written *journal.Content) (*journal.Content, storing, error) {
-	if written.Size() > meta.MaxDocumentSize {
-		return nil, 0, refuse(syscall.EFBIG, "metadata may have %d bytes at most", meta.MaxDocumentSize)
-	}
-	text, err := store.ReadRange(ctx, written, store.Range{Length: written.Size()})
+func (t *Tree) storedDocument(ctx context.Context, path string, written *journal.Content, shardsAnew bool) (*journal.Content, storing, error) {
+	text, err := readWhole(ctx, written)
 	if err != nil {
 		return nil, 0, err
 	}
 	before, err := t.storedArray(ctx, path)
+	if err == nil && before != nil && shardsAnew {
+		before, err = t.unlessEmpty(ctx, path, before)
+	}
 	if err != nil {
 		return nil, 0, err
 	}
@@ -59,6 +59,25 @@ func (t *Tree) storedDocument(ctx context.Context, path string, written *journal
 		return nil, 0, err
 	}
 	return stored, how, nil
+}
+
+// readWhole returns the text of a document that was written.
+func readWhole(ctx context.Context, written *journal.Content) ([]byte, error) {
+	if written.Size() > meta.MaxDocumentSize {
+		return nil, refuse(syscall.EFBIG, "metadata may have %d bytes at most", meta.MaxDocumentSize)
+	}
+	return readContent(ctx, written)
+}
+
+// unlessEmpty returns the array at path if it has chunks, and otherwise nil.
+func (t *Tree) unlessEmpty(ctx context.Context, path string, array *meta.Array) (*meta.Array, error) {
+	if err := t.publishBelow(ctx, path); err != nil {
+		return nil, err
+	}
+	if exist, err := t.chunksExist(ctx, path, array); !exist {
+		return nil, err
+	}
+	return array, nil
 }
 
 // storedArray returns, in its stored form, the v3 array that is at path, or was

@@ -8,13 +8,19 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // Create implements [vfs.MutableDir].
 func (d *Dir) Create(ctx context.Context, name string, mode uint32) (vfs.MutableFile, error) {
-	t, key := d.tree, d.child(name)
+	t := d.tree
+	key, err := d.keyOf(ctx, name)
+	if err != nil {
+		return nil, err
+	}
 	if err := t.beforeAdding(ctx, key); err != nil {
 		return nil, err
 	}
@@ -26,7 +32,7 @@ func (d *Dir) Create(ctx context.Context, name string, mode uint32) (vfs.Mutable
 		tree: t, content: t.journal.NewContent(), state: created, opens: 1, writers: 1, lookups: 1,
 		lastKey: key, mode: mode, info: store.Info{ModTime: time.Now()},
 	}
-	if isNodeDocument(key) { // an empty one would break its array or group
+	if t.isNodeDocument(key) { // an empty one would break its array or group
 		f.state = dirty
 	}
 	t.mu.Lock()
@@ -58,10 +64,14 @@ func (t *Tree) removeName(key string, node vfs.MutableNode) {
 
 // Link implements [vfs.MutableDir]. The store gets a copy.
 func (d *Dir) Link(ctx context.Context, name string, file vfs.MutableFile) error {
+	key, err := d.keyOf(ctx, name)
+	if err != nil {
+		return err
+	}
 	f := file.(*File)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.addName(ctx, d.child(name), writeOptions{exclusive: true, undoOnFailure: true}); err != nil {
+	if err := f.addName(ctx, key, writeOptions{exclusive: true, undoOnFailure: true}); err != nil {
 		return err
 	}
 	f.withTreeLock(func() { f.lookups++ })
@@ -110,7 +120,11 @@ func (t *Tree) suspendSaves(key string, self *File) (resume func()) {
 
 // Remove implements [vfs.MutableDir].
 func (d *Dir) Remove(ctx context.Context, name string) error {
-	return d.tree.remove(ctx, d.child(name), nil)
+	key, err := d.keyOf(ctx, name)
+	if err != nil {
+		return err
+	}
+	return d.tree.remove(ctx, key, nil)
 }
 
 // remove deletes a file. The caller holds the lock of self, if there is one.
@@ -132,6 +146,11 @@ func (t *Tree) remove(ctx context.Context, key string, self *File) error {
 	return nil
 }
 
+// A keyer is a Dir, or the Tree itself.
+type keyer interface {
+	keyOf(ctx context.Context, name string) (string, error)
+}
+
 // Rename implements [vfs.MutableDir].
 func (d *Dir) Rename(ctx context.Context, name string, to vfs.MutableDir, newName string) error {
 	t := d.tree
@@ -143,8 +162,15 @@ func (d *Dir) Rename(ctx context.Context, name string, to vfs.MutableDir, newNam
 		return err
 	}
 	defer node.(vfs.MutableNode).Forget(1)
-	newKey := to.(interface{ child(string) string }).child(newName) // a Dir, or the Tree itself
-	from, err := t.writable(ctx, d.child(name))
+	key, err := d.keyOf(ctx, name)
+	if err != nil {
+		return err
+	}
+	newKey, err := to.(keyer).keyOf(ctx, newName)
+	if err != nil {
+		return err
+	}
+	from, err := t.writable(ctx, key)
 	if err != nil {
 		return err
 	}
@@ -166,10 +192,10 @@ func (f *File) rename(ctx context.Context, from target, newKey string) error {
 	if len(f.keys) <= 2 { // no name that stays lacks the bytes
 		f.state = saved
 	}
-	isStaged := t.pending[newKey] != nil
+	isStaged := t.pending[newKey] != nil || t.isNodeDocument(newKey) && t.pending[store.Join(catalog.Parent(newKey), meta.V3Key)] != nil
 	t.mu.Unlock()
 	// A deletion in the store is durable at once, so the copy must be too.
-	if isStaged && (from.kind == plain || from.kind == document) {
+	if isStaged && (from.kind == plain || from.kind == document || from.kind == v2Document) {
 		if err := t.sync(ctx); err != nil {
 			return err
 		}

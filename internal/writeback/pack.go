@@ -61,6 +61,10 @@ func (t *Tree) putFile(ctx context.Context, e *entry, conflicts map[*entry]strin
 		return err
 	}
 	condition := store.Condition{Absent: e.exclusive}
+	isEdit := e.base != nil && e.version == nil
+	if isEdit {
+		condition = *e.base
+	}
 	if e.mayBeOutdated() {
 		stored, err := store.Current(ctx, dir, key)
 		if err != nil {
@@ -80,6 +84,9 @@ func (t *Tree) putFile(ctx context.Context, e *entry, conflicts map[*entry]strin
 	err = store.Put(ctx, dir, key, condition, func(w io.Writer) error {
 		return store.Copy(ctx, w, e.Content, store.Range{Length: e.size()})
 	})
+	if isEdit && errors.Is(err, store.ErrConflict) {
+		return errEditedMeanwhile
+	}
 	if e.exclusive && errors.Is(err, store.ErrConflict) {
 		return vfs.Refusal{Errno: syscall.EEXIST}
 	}

@@ -27,7 +27,7 @@ func (t *Tree) lookupShown(ctx context.Context, key string) (store.Node, error) 
 		return t.shown(ctx, key)
 	}
 	name := path.Base(key)
-	if name == meta.V3Key { // whose presence decides a create-only write
+	if name == meta.V3Key || t.Decoded != nil && isV2Document(name) { // whose presence decides a create-only write
 		if err := t.Chunks.Recheck(ctx, catalog.Parent(key)); err != nil {
 			return nil, err
 		}
@@ -108,7 +108,7 @@ func (t *Tree) recheckFile(ctx context.Context, key string) error {
 	switch {
 	case err != nil:
 		return err
-	case to.kind == document:
+	case to.kind == document || to.kind == v2Document:
 		return t.Chunks.Recheck(ctx, catalog.Parent(key))
 	case to.kind == chunk && !to.outside():
 		return to.reader.Recheck(ctx, to.reader.Position(to.index))

@@ -101,7 +101,9 @@ func (t *Tree) beforeUnlinking(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	if layout, _ := shards.LayoutOf(node.Array); layout != nil {
+	// The v2 view needs the document even without shards, to go on naming the chunks.
+	hidesPrefix := t.Decoded != nil && node.Array != nil && node.Array.Keys.Prefixed
+	if layout, _ := shards.LayoutOf(node.Array); layout != nil || hidesPrefix {
 		t.unlinked[path] = node.Array
 		if err := t.publishBelow(ctx, path); err != nil {
 			return err
@@ -246,7 +248,7 @@ func (t *Tree) beforeDescribing(ctx context.Context, key string) error {
 	if err := t.finishRemoval(ctx, dir); err != nil {
 		return err
 	}
-	if path.Base(key) != meta.V3Key && t.isSetAside(dir) {
+	if path.Base(key) != meta.V3Key && t.Decoded == nil && t.isSetAside(dir) {
 		return refuse(syscall.EINVAL, "%s cannot describe the shards of the v3 array that was here; delete its chunks first", key)
 	}
 	return nil

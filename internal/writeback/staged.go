@@ -11,6 +11,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
+	"github.com/zarrfs/zarrfs/store"
 )
 
 // An origin says how an entry came to be staged.
@@ -33,6 +34,10 @@ type entry struct {
 	modTime time.Time
 	// exclusive says that the key must not exist yet.
 	exclusive bool
+	// base, unless nil, is the stored version that a document is an edit of.
+	base *store.Condition
+	// shardsAnew lets a document's array get other shards, if it has no chunks yet.
+	shardsAnew bool
 	// version is set for metadata that is held back.
 	version *version
 	// splitStore is set for a chunk of an array that is split over stores: see [notice.SplitStore].

@@ -26,6 +26,9 @@ const (
 	// A document is a zarr.json in the chunks view. It is staged as it will be
 	// stored, which is not how it is shown.
 	document
+	// A v2Document is a .zarray, .zgroup, .zattrs or .zmetadata in the v2 view. It is mostly
+	// staged as a part of a zarr.json.
+	v2Document
 	// A chunk is one of a sharded array, in the chunks view.
 	chunk
 	// A temporary has one of the names that Zarr libraries rename from.
@@ -72,6 +75,9 @@ func (t *Tree) shown(ctx context.Context, key string) (store.Node, error) {
 	if t.Chunks == nil || key == "" {
 		return store.Resolve(ctx, t.view, key)
 	}
+	if node, answered, err := t.shownInV2(ctx, key); answered {
+		return node, err
+	}
 	nearest, err := t.Chunks.Nearest(ctx, key)
 	if err != nil {
 		return nil, err
@@ -113,6 +119,8 @@ func (t *Tree) classify(ctx context.Context, key string) (target, error) {
 		to.kind = stray
 	case name == meta.V3Key && t.Chunks != nil:
 		to.kind = document
+	case isV2Document(name) && t.Decoded != nil && to.array == catalog.Parent(key):
+		to.kind = v2Document
 	}
 	return to, nil
 }
@@ -159,6 +167,9 @@ func (t *Tree) destination(ctx context.Context, key string) (target, error) {
 	}
 	if err == nil && to.outside() {
 		err = refuse(syscall.EINVAL, "%s lies outside the array, whose shape is %v; resize that first", key, to.reader.Array().Shape)
+	}
+	if err == nil {
+		err = t.checkInV2(ctx, to)
 	}
 	return to, err
 }

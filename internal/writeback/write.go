@@ -26,12 +26,16 @@ type writeOptions struct {
 	stageOnly bool
 }
 
-// isNodeDocument reports whether key names a document that makes an array or a group.
-func isNodeDocument(key string) bool { return meta.IsNodeKey(path.Base(key)) }
+// isNodeDocument reports whether key names a document that makes an array or a group, or
+// is stored in one that does.
+func (t *Tree) isNodeDocument(key string) bool {
+	name := path.Base(key)
+	return meta.IsNodeKey(name) || t.Decoded != nil && isV2Document(name)
+}
 
 // write gives key a sealed content, or deletes it if that is nil.
 func (t *Tree) write(ctx context.Context, key string, content *journal.Content, options writeOptions) error {
-	changesStructure := t.Chunks != nil && isNodeDocument(key)
+	changesStructure := t.Chunks != nil && t.isNodeDocument(key)
 	if changesStructure {
 		t.structure.Lock()
 		defer t.structure.Unlock()
@@ -56,6 +60,8 @@ func (t *Tree) write(ctx context.Context, key string, content *journal.Content, 
 	switch {
 	case to.kind == chunk:
 		err = t.writeChunk(ctx, to, e)
+	case to.kind == v2Document:
+		err = t.writeV2Document(ctx, e)
 	case content == nil:
 		err = t.deleteFile(ctx, to)
 	case to.kind == document:
@@ -74,7 +80,7 @@ func (t *Tree) write(ctx context.Context, key string, content *journal.Content, 
 // writeDocument writes a zarr.json of the chunks view.
 func (t *Tree) writeDocument(ctx context.Context, e *entry) error {
 	dir := catalog.Parent(string(e.Key))
-	stored, how, err := t.storedDocument(ctx, dir, e.Content)
+	stored, how, err := t.storedDocument(ctx, dir, e.Content, e.shardsAnew)
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,10 @@ type Options struct {
 	// One of these is set, and is the view of Source to make writable. It has not been used yet.
 	Chunks *chunkview.View
 	Stored store.Dir
-	Place  Place
+	// Decoded, unless nil, makes the tree show Chunks as Zarr v2: see v2show.go. It is the
+	// read-only v2 view of Source, and serves the arrays whose codecs v2 lacks.
+	Decoded store.Dir
+	Place   Place
 	// Origin is what the store's notices tell others to open for a replay.
 	Origin notice.Origin
 	// Inherited are journals of this source that are not at Place.
@@ -99,6 +102,8 @@ type Tree struct {
 	metadataStamps map[string]string
 	// packing has the keys in pending that wait for loose chunks to be packed: see loose.go.
 	packing map[string]bool
+	// v2Written has the metadata that was written to the v2 view, by its node's path.
+	v2Written map[string]v2Form
 	// warnings are about arrays that got no shards.
 	warnings []string
 	// conflicts are in the journal, but not in pending.
@@ -134,6 +139,7 @@ func newTree(options Options) *Tree {
 		objectLocks:    map[objectKey]chan struct{}{},
 		partials:       map[string]*entry{},
 		metadataStamps: map[string]string{},
+		v2Written:      map[string]v2Form{},
 		packing:        map[string]bool{},
 		conflicts:      map[journal.ID]*entry{},
 		wake:           make(chan struct{}, 1),

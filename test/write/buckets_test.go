@@ -68,3 +68,37 @@ func TestAServerThatIgnoresConditionsIsRefused(t *testing.T) {
 	}}))
 	e2e.WantExit(t, e2e.Try(cloud, "mount", "--rw", server.Root+"/a.zarr", e2e.MountPoint(t)), 1, "ignores conditional writes")
 }
+
+func TestV2AndEarlyChunksInBuckets(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(testing.TB) *servers.Server{"s3": e2e.MinIO, "gcs": servers.FakeGCS} {
+		t.Run(name, func(t *testing.T) {
+			server := start(t)
+			cloud := e2e.WithEndpoint(t, server.URL)
+			source, flags := server.Root+"/new.zarr", []string{"--rw", "--view", "v2", "--shards", "4"}
+			first, second := e2e.Mount(cloud, source, flags...), e2e.Mount(cloud, source, flags...)
+			testenv.WriteFiles(t, first, map[string]string{"a/0": "a", "a/1": "b", "a/4": "e", "a/.zattrs": `{"early": 1}`})
+			testenv.WriteFiles(t, first, map[string]string{"a/.zarray": v2Array(5)})
+			testenv.WriteFiles(t, second, map[string]string{"a/2": "c"})
+			pid := e2e.Status(cloud, first).PID
+			testenv.WriteFiles(t, first, map[string]string{"a/.zarray": v2Array(6)})
+			testenv.WriteFiles(t, first, map[string]string{"a/3": "d", "a/5": "f"})
+			killMount(t, pid)
+			e2e.Run(cloud, "unmount", second)
+			e2e.Run(cloud, "replay", source)
+
+			local := download(cloud, source)
+			if files := e2e.ReadTree(t, local); len(files) != 3 {
+				t.Errorf("%d objects, want the metadata and two shards", len(files))
+			}
+			e2e.WantText(t, string(e2e.ReadFile(t, local, "a/zarr.json")), `"early"`)
+			var got string
+			for _, index := range "012345" {
+				got += e2e.Run(t, "cat", local, "a/"+string(index))
+			}
+			if got != "abcdef" {
+				t.Errorf("the chunks are %q", got)
+			}
+		})
+	}
+}

@@ -84,6 +84,18 @@ func TestFourWritersOnOneShard(t *testing.T) {
 	writeClient(t, "readers", append([]string{"read_together", rows}, written...)...)
 }
 
+func TestFourV2WritersOnTwoMounts(t *testing.T) {
+	t.Parallel()
+	store, rows := t.TempDir(), strconv.Itoa(sized(48, 200))
+	flags := []string{"--rw", "--view", "v2", "--shards", rows + ",64", "--stage-size", "480", "--ttl", "0.1"}
+	first, second := e2e.Mount(t, store, flags...), e2e.Mount(t, store, flags...)
+	writeClient(t, "zarr2", "write_together", rows, first, second)
+	e2e.Run(t, "unmount", first)
+	e2e.Run(t, "unmount", second)
+	e2e.WantNoLeftovers(t, store)
+	writeClient(t, "readers", "read_together", rows, store)
+}
+
 func TestClientsAppendDeleteAndReplace(t *testing.T) {
 	t.Parallel()
 	for _, client := range []struct{ environment, function, shards string }{

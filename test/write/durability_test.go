@@ -19,15 +19,39 @@ import (
 	"github.com/zarrfs/zarrfs/test/internal/e2e"
 )
 
-func TestKillsLoseNoSyncedByte(t *testing.T) {
+// A dialect is how a writable view has the array "a", whose chunks are single elements.
+type dialect struct {
+	view string
+	// chunkDir is the directory of its chunks.
+	chunkDir string
+	metadata func(chunks int) map[string]string
+}
+
+func v2Array(chunks int) string {
+	return fmt.Sprintf(`{"zarr_format": 2, "shape": [%d], "chunks": [1], "dtype": "|u1", "fill_value": 0,
+		"order": "C", "compressor": null, "filters": null}`, chunks)
+}
+
+func inEachDialect(t *testing.T, test func(*testing.T, dialect)) {
+	for _, d := range []dialect{
+		{"chunks", "a/c/", func(chunks int) map[string]string { return map[string]string{"a/zarr.json": e2e.PlainArray(chunks)} }},
+		{"v2", "a/", func(chunks int) map[string]string { return map[string]string{"a/.zarray": v2Array(chunks)} }},
+	} {
+		t.Run(d.view, func(t *testing.T) { test(t, d) })
+	}
+}
+
+func TestKillsLoseNoSyncedByte(t *testing.T) { inEachDialect(t, killWriters) }
+
+func killWriters(t *testing.T, d dialect) {
 	const chunks, writers, rounds = 24, 3, 12
 	store, dir, random := t.TempDir(), e2e.MountPoint(t), rand.New(rand.NewPCG(7, 7))
-	flags := []string{"mount", store, dir, "--rw", "--shards", "4", "--stage-size", "256K"}
+	flags := []string{"mount", store, dir, "--rw", "--view", d.view, "--shards", "4", "--stage-size", "256K"}
 	key := func(i int) string {
 		if i >= chunks {
 			return "a/file" + strconv.Itoa(i)
 		}
-		return "a/c/" + strconv.Itoa(i)
+		return d.chunkDir + strconv.Itoa(i)
 	}
 	var synced, tried [chunks + writers]int
 	check := func(files map[string][]byte, oldest func(int) int) {
@@ -40,8 +64,8 @@ func TestKillsLoseNoSyncedByte(t *testing.T) {
 		}
 	}
 	e2e.Run(t, flags...)
-	testenv.WriteFiles(t, dir, map[string]string{"a/zarr.json": e2e.PlainArray(chunks)})
-	testenv.Check(t, os.MkdirAll(filepath.Join(dir, "a/c"), 0o777))
+	testenv.WriteFiles(t, dir, d.metadata(chunks))
+	testenv.Check(t, os.MkdirAll(filepath.Join(dir, d.chunkDir), 0o777))
 	for kill := range sized(rounds, 200) {
 		pid := e2e.Status(t, dir).PID
 		// Each round lets the writers come one key further before the kill, so that
@@ -72,6 +96,10 @@ func TestKillsLoseNoSyncedByte(t *testing.T) {
 		if kill%4 == 0 { // every shard is whole, even before the replay
 			check(e2e.ReadTree(t, mountReadOnly(t, store, dir)), func(int) int { return 0 })
 			e2e.Run(t, "unmount", dir)
+		}
+		if kill%4 == 1 {
+			e2e.Run(t, "unmount", dir)
+			e2e.Run(t, "replay", store)
 		}
 		e2e.Run(t, flags...)
 		check(e2e.ReadTree(t, dir), func(i int) int { return synced[i] })
@@ -108,13 +136,17 @@ func mountReadOnly(t *testing.T, store, dir string) string {
 
 func TestConflictsAreKeptAndReported(t *testing.T) {
 	t.Parallel()
-	store, flags := t.TempDir(), []string{"--rw", "--shards", "8"}
+	inEachDialect(t, makeConflict)
+}
+
+func makeConflict(t *testing.T, d dialect) {
+	store, flags := t.TempDir(), []string{"--rw", "--view", d.view, "--shards", "8"}
 	first, second := e2e.Mount(t, store, flags...), e2e.Mount(t, store, flags...)
-	testenv.WriteFiles(t, first, map[string]string{"a/zarr.json": e2e.PlainArray(8)})
+	testenv.WriteFiles(t, first, d.metadata(8))
 	pid := e2e.Status(t, first).PID
-	testenv.WriteFiles(t, first, map[string]string{"a/c/0": "staged", "a/c/1": "alone"})
+	testenv.WriteFiles(t, first, map[string]string{d.chunkDir + "0": "staged", d.chunkDir + "1": "alone"})
 	killMount(t, pid)
-	testenv.WriteFiles(t, second, map[string]string{"a/c/0": "newer", "a/c/2": "beside"})
+	testenv.WriteFiles(t, second, map[string]string{d.chunkDir + "0": "newer", d.chunkDir + "2": "beside"})
 	e2e.Run(t, "unmount", second)
 
 	e2e.WantText(t, e2e.Try(t, "info", store).Stderr, "is waiting with 2 changes")
@@ -124,13 +156,13 @@ func TestConflictsAreKeptAndReported(t *testing.T) {
 		e2e.WantExit(t, e2e.Try(t, command, store, t.TempDir()+"/copy"), 1, "is waiting")
 	}
 	e2e.WantExit(t, e2e.Try(t, "convert", store, t.TempDir()+"/converted"), 1, "is waiting")
-	e2e.WantExit(t, e2e.Try(t, "run", "--rw", store, first, "--", "true"), 1, "conflict", "a/c/0")
-	chunk := func(i string) string { return e2e.Run(t, "cat", store, "a/c/"+i) }
+	e2e.WantExit(t, e2e.Try(t, "run", "--rw", store, first, "--", "true"), 1, "conflict", d.chunkDir+"0")
+	chunk := func(i string) string { return e2e.Run(t, "cat", store, d.chunkDir+i) }
 	if got := chunk("0") + chunk("1") + chunk("2"); got != "neweralonebeside" {
 		t.Errorf("after the replay: %q", got)
 	}
 	e2e.Run(t, "mount", "--rw", store, first)
-	e2e.WantExit(t, e2e.Try(t, "sync", first), 1, "conflict", "a/c/0")
+	e2e.WantExit(t, e2e.Try(t, "sync", first), 1, "conflict", d.chunkDir+"0")
 	e2e.Run(t, "sync", "--keep", "staged", first)
 	e2e.Run(t, "unmount", first)
 	if got := chunk("0"); got != "staged" {
@@ -170,23 +202,25 @@ func TestManyChunksTakeFewInodes(t *testing.T) {
 	}
 }
 
-func TestAFullDiskKeepsWhatWasStaged(t *testing.T) {
+func TestAFullDiskKeepsWhatWasStaged(t *testing.T) { inEachDialect(t, fillDisk) }
+
+func fillDisk(t *testing.T, d dialect) {
 	for _, elsewhere := range []bool{false, true} {
 		store, dir := t.TempDir(), e2e.MountPoint(t)
 		if err := syscall.Mount("tmpfs", store, "tmpfs", 0, "size=1m"); err != nil {
 			t.Skipf("a small disk needs root: %v", err)
 		}
 		t.Cleanup(func() { _ = syscall.Unmount(store, syscall.MNT_DETACH) })
-		flags := []string{"mount", store, dir, "--rw", "--shards", "4", "--stage-size", "1M"}
+		flags := []string{"mount", store, dir, "--rw", "--view", d.view, "--shards", "4", "--stage-size", "1M"}
 		if elsewhere {
 			flags = append(flags, "--stage-dir", t.TempDir())
 		}
 		e2e.Run(t, flags...)
-		testenv.WriteFiles(t, dir, map[string]string{"a/zarr.json": e2e.PlainArray(100)})
-		testenv.Check(t, os.MkdirAll(filepath.Join(dir, "a/c"), 0o777))
+		testenv.WriteFiles(t, dir, d.metadata(100))
+		testenv.Check(t, os.MkdirAll(filepath.Join(dir, d.chunkDir), 0o777))
 		want := map[string][]byte{}
 		for i := 0; ; i++ {
-			key, data := "a/c/"+strconv.Itoa(i), bytes.Repeat([]byte{byte(i)}, 100_000)
+			key, data := d.chunkDir+strconv.Itoa(i), bytes.Repeat([]byte{byte(i)}, 100_000)
 			if err := os.WriteFile(filepath.Join(dir, key), data, 0o666); errors.Is(err, syscall.ENOSPC) {
 				break
 			} else if err != nil {

@@ -163,7 +163,7 @@ def write_together(rows, *mounts):
     import zarr
 
     rows = int(rows)
-    zarr.create_array(f"{mounts[0]}/a", shape=(rows, 64), chunks=(1, 64), dtype="u2")
+    zarr.open_array(f"{mounts[0]}/a", mode="w", shape=(rows, 64), chunks=(1, 64), dtype="u2")
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["zarr"])  # imported once for all writers
     with context.Pool(4) as pool:

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/convention/translate"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
@@ -90,6 +91,7 @@ func (n *Node) describe(found *catalog.Node) {
 		return
 	case found.Array != nil:
 		n.Kind, n.Array = "array", describeArray(found.Array)
+		n.noteIfReadOnlyInV2(*found.Array)
 	case found.Group != nil:
 		n.Kind = "group"
 	default:
@@ -99,6 +101,20 @@ func (n *Node) describe(found *catalog.Node) {
 	if err := meta.CheckAttributesSize(n.Attributes); err != nil {
 		n.Attributes = meta.Object{}
 		n.Notes = append(n.Notes, "its attributes are not shown: "+err.Error())
+	}
+}
+
+// noteIfReadOnlyInV2 explains a v3 array whose chunks a writer of Zarr v2 cannot make.
+func (n *Node) noteIfReadOnlyInV2(array meta.Array) {
+	layout, err := shards.LayoutOf(&array)
+	if array.Format != 3 || array.Unsupported != nil || err != nil {
+		return // the views have notes about what cannot even be read
+	}
+	if layout != nil {
+		array.Chunks, array.Codecs = layout.ChunkShape, layout.Codecs
+	}
+	if _, err := translate.SameChunksInV2(&array); err != nil {
+		n.Notes = append(n.Notes, "it is read-only under --rw --view v2, since "+err.Error())
 	}
 }
 

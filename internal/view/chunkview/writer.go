@@ -20,6 +20,8 @@ type Nearest struct {
 	Path string
 	// Node is its metadata, with the chunks and codecs that are shown.
 	Node meta.Node
+	// Document is its zarr.json as shown, valid or not, or nil.
+	Document store.File
 	// Shards is the view's reader of a sharded array, and otherwise nil.
 	Shards *shards.Reader
 	// MaybeNested is set for a v2 array whose chunks may be stored in folders. It is the
@@ -36,10 +38,10 @@ func (v *View) Nearest(ctx context.Context, key string) (Nearest, error) {
 		}
 		name, rest, deeper := strings.Cut(key, "/")
 		if s.sharded != nil {
-			return Nearest{Dir: at, Path: at.path, Node: s.node, Shards: s.sharded.shards}, nil
+			return Nearest{Dir: at, Path: at.path, Node: s.node, Document: s.document, Shards: s.sharded.shards}, nil
 		}
 		if s.node.Array != nil || !deeper {
-			return Nearest{Dir: at, Path: at.path, Node: s.node, MaybeNested: s.maybeNested}, nil
+			return Nearest{Dir: at, Path: at.path, Node: s.node, Document: s.document, MaybeNested: s.maybeNested}, nil
 		}
 		at, key = v.dirAt(store.Join(at.path, name)), rest
 	}
