@@ -56,6 +56,9 @@ type target struct {
 	inGrid bool
 	// index is that of a chunk, or the leading indices of a directory.
 	index []int64
+	// cutOff says that the key lies beyond a shape that has just shrunk, and can only be
+	// deleted. The reader then has the former shape.
+	cutOff bool
 }
 
 // isBelow reports whether key lies in dir, at any depth.
@@ -110,6 +113,11 @@ func (t *Tree) classify(ctx context.Context, key string) (target, error) {
 	}
 	if to.reader != nil {
 		to.parse()
+	}
+	if to.outside() {
+		if err := t.findCutOff(ctx, &to); err != nil {
+			return to, err
+		}
 	}
 	switch name := path.Base(key); {
 	case to.kind == chunk:

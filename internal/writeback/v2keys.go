@@ -22,6 +22,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/internal/vfs/standin"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/store/memory"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -152,6 +153,32 @@ func (t *Tree) checkInV2(ctx context.Context, to target) error {
 func refuseSeparator(at string, array *meta.Array) error {
 	return refuse(syscall.EINVAL, `the chunk keys of /%s must be %d numbers with %q between them; for others, set "dimension_separator" in its .zarray`,
 		at, len(array.Shape), array.Keys.Separator)
+}
+
+// findCutOff gives a target beyond its array's shape the reader of the former shape, if it
+// lies within that.
+func (t *Tree) findCutOff(ctx context.Context, to *target) error {
+	n, err := t.v2NodeOf(ctx, to.key)
+	if n != nil && n.beforeShrinking != nil && grid.Within(to.index, n.beforeShrinking.ChunkCounts()) {
+		to.reader, to.cutOff = n.beforeShrinking, true
+	}
+	return err
+}
+
+// shownCutOff is [Tree.shownInV2] for a chunk, or a directory of them, of an array that has shrunk.
+func (t *Tree) shownCutOff(ctx context.Context, key string) (_ store.Node, answered bool, _ error) {
+	to, err := t.classify(ctx, key)
+	if err != nil || !to.cutOff {
+		return nil, err != nil, err
+	}
+	if to.kind != chunk {
+		return memory.New(nil), true, nil
+	}
+	extent, err := to.reader.Find(ctx, to.index)
+	if err != nil {
+		return nil, true, err
+	}
+	return vfs.WholeSection(extent.File, extent.Offset, extent.Length), true, nil
 }
 
 // needsFiller reports whether the array's absent chunks are shown. Without a fill value,

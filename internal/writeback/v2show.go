@@ -24,6 +24,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/internal/convention/translate"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -53,6 +54,10 @@ type v2Form struct {
 	nullFill  bool
 	// created says that this mount made the node.
 	created bool
+	// beforeShrinking, unless nil, reads the sharded array in the shape that the last edit cut
+	// down. zarr-python 2 deletes the chunks beyond a new shape only after it has stored that.
+	// If it did not find them, they would come back when the array grows.
+	beforeShrinking *shards.Reader
 }
 
 func isV2Document(name string) bool { return meta.IsDocument(name) && name != meta.V3Key }
@@ -220,6 +225,8 @@ func (t *Tree) shownInV2(ctx context.Context, key string) (_ store.Node, answere
 		return node, true, err
 	case n.isUnprefixed(name):
 		return nil, true, store.ErrChanged // the name was looked up before the array's keys were known
+	case n.beforeShrinking != nil && chunkname.Is(path.Base(key)):
+		return t.shownCutOff(ctx, key)
 	case !n.owns(name) || name != path.Base(key):
 		return nil, false, nil
 	case n.readOnly != nil:

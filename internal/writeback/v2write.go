@@ -18,6 +18,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/convention/ome"
 	"github.com/zarrfs/zarrfs/internal/convention/translate"
+	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
@@ -250,6 +251,9 @@ func (t *Tree) saveV2Node(ctx context.Context, dir string, n *v2Node, documents 
 		digest: digestOf(node), documents: documents,
 		nullFill: written.Array != nil && written.Array.NullFill, created: n == nil || n.created,
 	}
+	if n != nil && n.Array != nil && difference(n.Array, nil, node.Array) == "" && shrinks(n.Array.Shape, node.Array.Shape) {
+		form.beforeShrinking = t.uncachedReader(dir, n.Array)
+	}
 	if n == nil || n.file == nil || form.digest != n.digest {
 		// The names of the dimensions follow the .zarray, and say where the array will grow.
 		isNamed := n != nil && n.created && n.Array != nil && n.Array.DimensionNames == nil && node.Array.DimensionNames != nil
@@ -264,6 +268,16 @@ func (t *Tree) saveV2Node(ctx context.Context, dir string, n *v2Node, documents 
 		return nil
 	}
 	return t.nameImageAxes(ctx, dir, node.Group)
+}
+
+// uncachedReader returns a reader for an array of the chunks view, or nil if it has no shards.
+func (t *Tree) uncachedReader(dir string, shown *meta.Array) *shards.Reader {
+	stored, _ := meta.ParseV3(shown.Document.JSON()) // as it has been before
+	layout, _ := shards.LayoutOf(stored.Array)
+	if layout == nil {
+		return nil
+	}
+	return shards.NewReader(store.Sub(t.Source, dir), stored.Array, layout, t.Cache, 0)
 }
 
 // writeText writes the zarr.json of dir, as a client of the chunks view would.

@@ -58,6 +58,8 @@ func (t *Tree) write(ctx context.Context, key string, content *journal.Content, 
 	e := &entry{kind: to.kind, modTime: time.Now(), exclusive: options.exclusive}
 	e.Key, e.Content = journal.Key(key), content
 	switch {
+	case to.cutOff && content != nil:
+		err = refuse(syscall.EINVAL, "%s lies outside the array; resize that first", key)
 	case to.kind == chunk:
 		err = t.writeChunk(ctx, to, e)
 	case to.kind == v2Document:

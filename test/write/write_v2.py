@@ -124,6 +124,15 @@ def write_zarr2(mount, plain):
     refused(errno.EINVAL, lambda: (mount / "z2/sub/blosc/0").mkdir())
     refused(errno.EINVAL, lambda: (mount / "z2/sub/blosc/.zattrs").write_text("{"))
 
+    # What is cut off must not come back.
+    for separator in "./":
+        options = {"shape": (2050, 2), "chunks": (1, 2), "dtype": "i4", "dimension_separator": separator}
+        cut = zarr.open(f"{mount}/cut", "w", fill_value=-1, **options)
+        cut[:3], cut[-1] = 1, 1
+        cut.resize(1, 2)
+        cut.resize(2050, 2)
+        assert cut[:3, 0].tolist() + cut[-1].tolist() == [1, -1, -1, -1, -1]
+
     # A rename by an editor, and the deletion of the documents in either order.
     array = mount / "z2/sub/fortran"
     (array / ".zarray").rename(array / ".zarray~")
@@ -240,6 +249,7 @@ def read_zarr3(store):
         assert copied.t.encoding["shards"]
     raster = zarr.open_group(store / "gdal", mode="r", zarr_format=3)["gdal"]
     assert raster.shards and (raster[:] == VALUES).all()
+    assert (zarr.open_array(store / "cut", mode="r")[:] == 1).sum() == 2
     assert (zarr.open_array(store / "ts", mode="r")[:] == VALUES).all()
 
 
