@@ -3,6 +3,7 @@ package writeback_test
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -52,7 +53,7 @@ func TestLooseChunksSurviveAFailureAtEachStep(t *testing.T) {
 	for _, i := range []int{0, 1, 2, 5, 6, 9} { // 1 and 2 are also the keys of shards
 		chunks[fmt.Sprint("b/c/", i)] = fmt.Append(nil, "chunk ", i)
 	}
-	for _, ending := range []string{"retry", "replay", "replay in the store view"} {
+	for _, ending := range []string{"retry", "replay", "replay in the store view", "lost journal"} {
 		for step, failed := int64(1), true; failed; step++ {
 			r := withShardsOfFour(t, false)
 			r.source.Write(t, maps.Clone(chunks))
@@ -64,18 +65,23 @@ func TestLooseChunksSurviveAFailureAtEachStep(t *testing.T) {
 			}
 			r.mend()
 			if ending != "retry" {
-				r.die()
+				if dead := r.die(); ending == "lost journal" {
+					testenv.Check(t, os.RemoveAll(dead))
+				}
 				r.storeView = strings.HasSuffix(ending, "view")
 				r.open()
 				testenv.Check(t, r.Close())
 				r.storeView = false
 				r.open()
 			}
-			wantChunks(r, chunks, r.read)
+			if ending != "lost journal" {
+				wantChunks(r, chunks, r.read)
+			}
 			r.put("b/zarr.json", series(10))
 			r.sync()
 			wantChunks(r, chunks, r.stored)
-			if got := fmt.Sprint(r.keysBelow("b")); got != "[c/0 c/1 c/2 zarr.json]" {
+			keys := slices.DeleteFunc(r.keysBelow("b"), func(key string) bool { return ending == "lost journal" && strings.Contains(key, "/notice-") })
+			if got := fmt.Sprint(keys); got != "[c/0 c/1 c/2 zarr.json]" {
 				t.Fatalf("%s after step %d: the store has %s", ending, step, got)
 			}
 		}

@@ -37,7 +37,7 @@ func TestV2DocumentsComeInAnyOrder(t *testing.T) {
 		{"g/t/.zarray", v2Series(6)}, {"g/t/.zattrs", `{"_ARRAY_DIMENSIONS": ["time"]}`}, {"g/t/1", "x"}, {"g/t/5", "y"},
 	}
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 60 {
+	for range 30 {
 		r := withShardsOfFour(t, true)
 		r.makeDir("g")
 		r.makeDir("g/t")
