@@ -36,7 +36,7 @@ func TestPOSIX(t *testing.T) {
 func TestWritingIsRefused(t *testing.T) {
 	t.Parallel()
 	store, dir := t.TempDir(), e2e.MountPoint(t)
-	for _, flags := range [][]string{{"--view", "v2"}, {"--view", "files"}, {"--slice", "0=:1"}, {"--chunks", "1"}} {
+	for _, flags := range [][]string{{"--view", "v2", "--array", "a"}, {"--view", "files"}, {"--slice", "0=:1"}, {"--chunks", "1"}} {
 		e2e.WantExit(t, e2e.Try(t, append([]string{"mount", "--rw", store, dir}, flags...)...), 2, "--rw")
 	}
 	for options, want := range map[string]error{"rw": syscall.EROFS, "rw,writable": nil} {
