@@ -84,11 +84,14 @@ func runWrite(c *cli.Context) error {
 	rows.WidenPipe(os.Stdin)
 	report, err := write.Run(c.Context, destination, os.Stdin, options)
 	options.Progress.Close()
+	if err != nil {
+		return err
+	}
 	for _, warning := range report.Warnings {
 		settings.Log.Warn(warning)
 	}
-	if err != nil || !c.Bool("json") {
-		return err
+	if !c.Bool("json") {
+		return nil
 	}
 	return printJSON(c, report)
 }
