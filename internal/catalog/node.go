@@ -156,6 +156,29 @@ func Refresh(ctx context.Context, dir store.Dir, previous *Node) (*Node, error) 
 	return previous, nil
 }
 
+// SoughtKeys returns the keys that were looked for to read the node, found or not.
+func (n *Node) SoughtKeys() []string {
+	keys := make([]string, len(n.seen))
+	for i, known := range n.seen {
+		keys[i] = known.key
+	}
+	return keys
+}
+
+// VersionOf returns [Node.Version] for the node in dir that has those [Node.SoughtKeys],
+// or another text if it has changed. It is [Refresh] for one who cannot keep the node.
+func VersionOf(ctx context.Context, dir store.Dir, keys []string) (version string, _ error) {
+	for _, key := range keys {
+		file, err := store.Stat(ctx, dir, key)
+		if err == nil {
+			version += file.Info().Version + ";"
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return "", err
+		}
+	}
+	return version, nil
+}
+
 // Cost estimates the memory that the node holds, for a cache's budget.
 func (n *Node) Cost() int64 {
 	const perAttribute = 128

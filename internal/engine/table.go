@@ -76,7 +76,9 @@ func newChunkTable(metadata *meta.Array, chunkShape []int64, options Options) (*
 	if t.chunkBytes > codec.MaxChunkSize {
 		return nil, fmt.Errorf("a chunk of shape %v is larger than the limit of %s", chunkShape, humanize.IBytes(codec.MaxChunkSize))
 	}
-	t.chunkCost = t.chunkBytes + chunkOverhead + codec.Padding
+	// Any cached chunk keeps its array in memory, which counts where thousands of arrays have one each.
+	const arrayOverhead = 8 << 10
+	t.chunkCost = t.chunkBytes + chunkOverhead + codec.Padding + arrayOverhead/max(grid.Product(t.counts...), 1)
 	t.perBatch = int(min(max(min(maxBatchBytes, t.Cache.Size()/16)/t.chunkBytes, 1), maxBatchChunks))
 	if t.huge() {
 		for i := range t.hugeLocks {

@@ -72,19 +72,33 @@ func (p Pattern) String() string {
 	return strings.TrimSuffix(p.Folder.String(), "/") + "/" + strings.Join(p.Names, "/")
 }
 
-var digitsOrOthers = regexp.MustCompile(`\d+|\D+`)
-
 // CompareNames orders names as people do, with "run9" before "run10".
 func CompareNames(a, b string) int {
-	isNumber := func(part string) bool { return '0' <= part[0] && part[0] <= '9' }
-	order := slices.CompareFunc(digitsOrOthers.FindAllString(a, -1), digitsOrOthers.FindAllString(b, -1), func(x, y string) int {
-		if !isNumber(x) || !isNumber(y) {
-			return cmp.Compare(x, y)
+	for restA, restB := a, b; restA != "" || restB != ""; {
+		var x, y string
+		x, restA = cutRun(restA)
+		y, restB = cutRun(restB)
+		order := cmp.Compare(x, y)
+		if startsWithDigit(x) && startsWithDigit(y) {
+			x, y = strings.TrimLeft(x, "0"), strings.TrimLeft(y, "0")
+			order = cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y))
 		}
-		x, y = strings.TrimLeft(x, "0"), strings.TrimLeft(y, "0")
-		return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y))
-	})
-	return cmp.Or(order, cmp.Compare(a, b))
+		if order != 0 {
+			return order
+		}
+	}
+	return cmp.Compare(a, b)
+}
+
+func startsWithDigit(text string) bool { return text != "" && '0' <= text[0] && text[0] <= '9' }
+
+// cutRun cuts off the digits that text starts with, or else all before its first digit.
+func cutRun(text string) (run, rest string) {
+	rest = text
+	for rest != "" && startsWithDigit(rest) == startsWithDigit(text) {
+		rest = rest[1:]
+	}
+	return text[:len(text)-len(rest)], rest
 }
 
 // ShortNames returns names that tell different locations apart: their last names without

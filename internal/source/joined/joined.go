@@ -5,7 +5,7 @@
 //
 //  1. lists its inputs, since a pattern may match more than before;
 //  2. inspects each of them (member.go). A member keeps little: a shared form, a length and a
-//     version for each array. Everything else is in the cache, and is read again if need be;
+//     version for each array, and marks (marks.go). All else is in the cache, or is read again;
 //  3. if any member has changed, puts them in order (order.go) and makes a new hierarchy of
 //     them (hierarchy.go). That never changes, and serves until the next one.
 //
@@ -64,8 +64,11 @@ type Dataset struct {
 	// A joined array holds memory while it reads its pieces, so they have different accounts.
 	arrayOptions, pieceOptions engine.Options
 	latest                     atomic.Pointer[hierarchy]
-	// stores has what is known of each input. Only refresh uses it, whose calls do not overlap.
+
+	// Only a refresh uses the fields below, and no two overlap.
+
 	stores map[*Input]*inputStore
+	last   outcome
 }
 
 // New returns a dataset. It reads nothing.
@@ -88,14 +91,27 @@ func (d *Dataset) Check(ctx context.Context) error {
 // current returns the hierarchy as it is now. With an error it returns the last that there
 // was, if any.
 func (d *Dataset) current(ctx context.Context) (*hierarchy, error) {
-	// A failure is kept for the period too, or each request would inspect all inputs again.
-	failure, err := cache.Fresh(ctx, d.Cache, d, d.TTL, func(ctx context.Context, _ error) (error, int64, error) {
-		return d.refresh(ctx), 0, nil
+	last, err := cache.Fresh(ctx, d.Cache, d, d.TTL, func(ctx context.Context, _ outcome) (outcome, int64, error) {
+		if began := time.Now(); began.After(d.last.restUntil) {
+			d.last = outcome{failure: d.refresh(ctx)}
+			if took := time.Since(began); took > max(d.TTL/2, time.Second) {
+				d.last.restUntil = time.Now().Add(took)
+			}
+		}
+		return d.last, 0, nil
 	})
-	if failure != nil {
-		err = d.Errorf("%w", store.Required(failure))
+	if last.failure != nil {
+		err = d.Errorf("%w", store.Required(last.failure))
 	}
 	return d.latest.Load(), err
+}
+
+// An outcome is that of a refresh.
+type outcome struct {
+	// A failure is kept too, or each request would inspect all inputs again.
+	failure error
+	// restUntil is set if the TTL is too short for the inputs, so that readers get half of the time.
+	restUntil time.Time
 }
 
 func (d *Dataset) refresh(ctx context.Context) error {

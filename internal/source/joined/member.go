@@ -25,6 +25,9 @@ import (
 // it is small, it is compared at once instead, so that a mistake shows at the start.
 const fewStores, smallArray = 8, 4 << 20
 
+// The metadata of more than manyStores would push all else out of the cache.
+const manyStores = 1000
+
 var errNoMetadata = errors.New("it has no Zarr array; remove it, or give a pattern that does not match it")
 
 // A member is one version of a store. Only the comparisons of its variables ever change.
@@ -49,17 +52,24 @@ type survey struct {
 	// versions has those of the arrays and of all groups, by path.
 	versions map[string]string
 	modTime  time.Time
+	marks    []mark
 }
 
 // inspect returns the store as it is now, which is its last member if nothing has changed.
 // Coordinates are watched: a change of their values makes another member.
 func (s *inputStore) inspect(ctx context.Context, few bool) (*member, error) {
+	if s.member != nil && allHold(ctx, s.marks) {
+		return s.member, nil
+	}
 	found, err := s.survey(ctx)
 	if err != nil {
 		return nil, err
 	}
 	roles, bounded := rolesOf(found.arrays)
 	m := &member{store: s, modTime: found.modTime, variables: map[string]*variable{}}
+	if len(s.dataset.stores) > manyStores {
+		defer m.forgetUnwatched(found)
+	}
 	for _, path := range s.dataset.chosen(found.arrays) {
 		if m.variables[path], err = s.newVariable(ctx, path, found.arrays[path], bounded[path]); err != nil {
 			return nil, err
@@ -71,13 +81,12 @@ func (s *inputStore) inspect(ctx context.Context, few bool) (*member, error) {
 	for path, v := range m.variables {
 		isSmall := grid.Product(grid.Product(v.form.Shape...), codec.SizeInMemory(v.form.Type)) <= smallArray
 		if v == m.coordinate || v.form.Axis == concat.NoAxis && (v.role != data || few && isSmall && m.hasDimension) {
-			if v.version, err = v.currentVersion(ctx, found.versions[path]); err != nil {
+			if err := v.watch(ctx, found); err != nil {
 				return nil, fmt.Errorf("%s: %w", path, err)
 			}
-			found.versions[path] = v.version
 		}
 	}
-	m.version = virtual.Digest(found.versions)
+	m.version, s.marks = virtual.Digest(found.versions), found.marks
 	if s.member != nil && s.member.version == m.version {
 		return s.member, nil
 	}
@@ -106,6 +115,7 @@ func (s *inputStore) survey(ctx context.Context) (*survey, error) {
 }
 
 func (s *inputStore) walk(ctx context.Context, entry catalog.Entry, found *survey) error {
+	found.marks = append(found.marks, s.markMetadata(entry))
 	if entry.Key != "" {
 		info := entry.File.Info()
 		found.versions[entry.Path] = entry.Version
@@ -119,6 +129,7 @@ func (s *inputStore) walk(ctx context.Context, entry catalog.Entry, found *surve
 	if err != nil {
 		return err
 	}
+	found.marks = append(found.marks, s.markChildren(entry.Path, names))
 	children, err := catalog.ReadMembers(ctx, names, func(ctx context.Context, name string) (catalog.Entry, error) {
 		return s.catalog.Child(ctx, entry, name)
 	})
@@ -154,14 +165,28 @@ func (s *inputStore) newVariable(ctx context.Context, path string, node *catalog
 	return v, err
 }
 
-// currentVersion returns a text that differs once the variable's values or metadata do.
-func (v *variable) currentVersion(ctx context.Context, ofMetadata string) (string, error) {
-	values, err := v.Open(ctx)
+// watch gives the variable its version, and adds its values to the survey.
+func (v *variable) watch(ctx context.Context, found *survey) error {
+	s := v.store
+	chunks, err := s.markChunks(ctx, v.path, found.arrays[v.path].Array)
 	if err != nil {
-		return "", err
+		return store.Required(err)
 	}
-	ofValues, err := values.Version(ctx, grid.Whole(values.Shape()))
-	return virtual.Digest(string(v.store.Location), ofMetadata, ofValues), err
+	if s.marks != nil {
+		s.catalog.Forget(s, v.path) // values that were read before may be older than the mark
+	}
+	v.version = virtual.Digest(string(s.Location), found.versions[v.path], chunks.version)
+	found.versions[v.path], found.marks = v.version, append(found.marks, chunks)
+	return nil
+}
+
+// forgetUnwatched drops the metadata that joining does not need from the cache.
+func (m *member) forgetUnwatched(found *survey) {
+	for path := range found.versions {
+		if v := m.variables[path]; v == nil || v.version == "" {
+			m.store.catalog.Forget(m.store, path)
+		}
+	}
 }
 
 // paths returns those of the variables in order.
@@ -193,13 +218,14 @@ func (m *member) findPlace(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if array.unusable != nil {
-			continue
+		values, unusable := array.values()
+		if unusable != nil {
+			continue // reading it says why
 		}
 		hasCoordinate := func(name string) bool {
 			return slices.ContainsFunc(cf.Places(path, name), func(place string) bool { return m.variables[place] != nil })
 		}
-		m.place, err = concat.FindPlace(ctx, m.store.catalog.Tree(), path, array.values, v.form.Axis, hasCoordinate)
+		m.place, err = concat.FindPlace(ctx, m.store.catalog.Tree(), path, values, v.form.Axis, hasCoordinate)
 		if err != nil || m.place != (concat.Place{}) {
 			return store.Required(err)
 		}

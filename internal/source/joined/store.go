@@ -27,6 +27,8 @@ type inputStore struct {
 	// member and failure are the result of the last inspection.
 	member  *member
 	failure error
+	// marks are from the last inspection that came so far.
+	marks []mark
 	// isNew says that it appeared after the dataset was opened, and has not been joined yet.
 	isNew, warned bool
 	// hasMetadataSince is zero until it has had any.
@@ -72,10 +74,8 @@ type variable struct {
 
 // An openArray is the array at a path of a store, as it is now.
 type openArray struct {
-	node *catalog.Node
-	// values is nil if unusable says why.
-	values   *engine.Array
-	unusable error
+	node   *catalog.Node
+	values func() (*engine.Array, error)
 	// form leaves out what the array inherits from a coordinate.
 	form *concat.Form
 }
@@ -92,9 +92,10 @@ func (s *inputStore) array(ctx context.Context, path string) (*openArray, error)
 		if err != nil {
 			return nil, 0, err
 		}
-		array := &openArray{node: node, form: form}
-		array.values, array.unusable = engine.OpenNode(store.Sub(s.Dir, path), node, d.pieceOptions)
-		return array, engineCost, nil
+		values := sync.OnceValues(func() (*engine.Array, error) {
+			return engine.OpenNode(store.Sub(s.Dir, path), node, d.pieceOptions)
+		})
+		return &openArray{node: node, values: values, form: form}, engineCost, nil
 	})
 }
 
@@ -126,7 +127,7 @@ func (v *variable) Open(ctx context.Context) (*engine.Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	return array.values, array.unusable
+	return array.values()
 }
 
 // Errorf implements [concat.Source].

@@ -75,7 +75,7 @@ func (f *Forms) Of(array *meta.Array, axis int, bounded meta.Object) (*Form, err
 	if err != nil {
 		return nil, err
 	}
-	form.ID = virtual.Digest(documents, axis, form.inherits, array.Attributes.Has("calendar"), form.storage)
+	form.ID = virtual.Digest(fmt.Sprintf("%s", documents), axis, form.inherits, array.Attributes.Has("calendar"), form.storage)
 	if known, found := f.byID.Load(form.ID); found {
 		return known.(*Form), nil
 	}
