@@ -167,6 +167,32 @@ func TestManyStoresAreOpenedWithoutTheirData(t *testing.T) {
 	testenv.WantFailure(t, err, `/30: "mask" differs`, "at [3]")
 }
 
+func TestEachKindOfChangeToAStoreIsNoticed(t *testing.T) {
+	for want, changed := range map[string][]string{
+		`"y" differs`:          {"era/2/y/0", "19"},
+		`"time" overlaps`:      {"era/2/time/0", "bd"},
+		`lacks the array "w"`:  along("era/2/w", "time", "12"),
+		`lacks the array "in"`: along("era/2/in", "time", "12"),
+		"invalid metadata":     {"era/2/v/.zattrs", "{"},
+	} {
+		// A budget this small keeps no metadata from one inspection to the next.
+		for _, size := range []int64{256 << 10, 64 << 20} {
+			options := alongTime()
+			options.Cache = cache.New(cache.Options{Size: size})
+			dir := write(t, slices.Concat(period("era/1", "ab", "12"), period("era/2", "cd", "34"),
+				along("era/1/y", "y", "12"), along("era/2/y", "y", "12"), []string{"era/2/in/notes", ""})...)
+			loaded := testenv.Must(load(t, dir+"/era", options))
+			testenv.Check(t, loaded.Check(t.Context()))
+			wantValues(t, loaded.Root, "v", "1234")
+			for key, content := range contents(changed...) {
+				testenv.Check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, key)), 0o755))
+				testenv.Check(t, os.WriteFile(filepath.Join(dir, key), content, 0o644))
+			}
+			testenv.WantFailure(t, loaded.Check(t.Context()), want)
+		}
+	}
+}
+
 // withoutData fails for the chunks of v and mask.
 type withoutData struct {
 	store.Dir

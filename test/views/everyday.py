@@ -38,7 +38,8 @@ def average(*command):
             before = bytes_read()
             subprocess.run([*command, mount / "dataset.nc", f"{folder}/mean.nc"], check=True)
             taken = bytes_read() - before
-            np.testing.assert_allclose(netCDF4.Dataset(f"{folder}/mean.nc")["t2m"][0], VALUES.mean(0, "float64"), rtol=1e-6)
+            mean = netCDF4.Dataset(f"{folder}/mean.nc")["t2m"][0]
+            np.testing.assert_allclose(mean, VALUES.mean(0, "float64"), rtol=1e-6)
         return taken
 
     return job

@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -69,6 +70,8 @@ type Dataset struct {
 
 	stores map[*Input]*inputStore
 	last   outcome
+	// reserved is the memory of the stores, which the cache must leave free.
+	reserved *reservation
 }
 
 // New returns a dataset. It reads nothing.
@@ -76,7 +79,17 @@ func New(options Options) *Dataset {
 	layer := func() engine.Options {
 		return engine.Options{Cache: options.Cache, Account: options.Cache.NewAccount(), TTL: options.TTL, Log: options.Log}
 	}
-	return &Dataset{Options: options, created: time.Now(), arrayOptions: layer(), pieceOptions: layer()}
+	d := &Dataset{Options: options, created: time.Now(), arrayOptions: layer(), pieceOptions: layer(), reserved: &reservation{}}
+	runtime.AddCleanup(d, (*reservation).end, d.reserved) // a tree is never closed
+	return d
+}
+
+type reservation struct{ release func() }
+
+func (r *reservation) end() {
+	if r.release != nil {
+		r.release()
+	}
 }
 
 // Root returns the top directory, which is read-only.
@@ -93,8 +106,9 @@ func (d *Dataset) Check(ctx context.Context) error {
 func (d *Dataset) current(ctx context.Context) (*hierarchy, error) {
 	last, err := cache.Fresh(ctx, d.Cache, d, d.TTL, func(ctx context.Context, _ outcome) (outcome, int64, error) {
 		if began := time.Now(); began.After(d.last.restUntil) {
+			isFirst := d.stores == nil // which takes far longer than the others
 			d.last = outcome{failure: d.refresh(ctx)}
-			if took := time.Since(began); took > max(d.TTL/2, time.Second) {
+			if took := time.Since(began); !isFirst && took > max(d.TTL/2, time.Second) {
 				d.last.restUntil = time.Now().Add(took)
 			}
 		}
@@ -157,6 +171,9 @@ func (d *Dataset) listStores(ctx context.Context) ([]*inputStore, error) {
 		byInput[input] = stores[i]
 	}
 	d.stores = byInput
+	const storeCost = 8 << 10
+	d.reserved.end()
+	d.reserved.release, _ = d.Cache.NewAccount().TryReserve(min(storeCost*int64(len(stores)), d.Cache.Size()/2))
 	return stores, nil
 }
 

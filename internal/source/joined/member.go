@@ -25,8 +25,9 @@ import (
 // it is small, it is compared at once instead, so that a mistake shows at the start.
 const fewStores, smallArray = 8, 4 << 20
 
-// The metadata of more than manyStores would push all else out of the cache.
-const manyStores = 1000
+// Metadata is dropped after use if the cache has less than this for each store, since it would
+// push all else out.
+const roomForMetadata = 512 << 10
 
 var errNoMetadata = errors.New("it has no Zarr array; remove it, or give a pattern that does not match it")
 
@@ -67,7 +68,7 @@ func (s *inputStore) inspect(ctx context.Context, few bool) (*member, error) {
 	}
 	roles, bounded := rolesOf(found.arrays)
 	m := &member{store: s, modTime: found.modTime, variables: map[string]*variable{}}
-	if len(s.dataset.stores) > manyStores {
+	if d := s.dataset; d.Cache.Size()/int64(len(d.stores)) < roomForMetadata {
 		defer m.forgetUnwatched(found)
 	}
 	for _, path := range s.dataset.chosen(found.arrays) {
@@ -123,7 +124,7 @@ func (s *inputStore) walk(ctx context.Context, entry catalog.Entry, found *surve
 	}
 	if entry.Array != nil || entry.Invalid != nil {
 		found.arrays[entry.Path] = entry.Node
-		return nil
+		return nil //nolint:nilerr // invalid metadata matters only if the array is chosen
 	}
 	names, err := s.catalog.Children(ctx, entry)
 	if err != nil {
