@@ -65,6 +65,12 @@ func (s *sharding) shape(at string, array *meta.Array) ([]int64, error) {
 	return selection.ShardShapeToGrow(cmp.Or(s.size, selection.DefaultShardSize), array), nil
 }
 
+// requests is [writeback.Options.RequestsShards]. Shards of one chunk are no request: see above.
+func (s *sharding) requests(at string, array *meta.Array) bool {
+	shape, _ := requestedShape(s.all, at, array)
+	return shape != nil && !slices.Equal(shape, array.Chunks)
+}
+
 func (s *sharding) noteUse(at string, array *meta.Array) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -70,7 +70,7 @@ func (t *Tree) startStage(ctx context.Context, known []*knownJournal) error {
 		return err
 	}
 	if flags != nil {
-		options.ShardShape, options.UnusedFlags = flags.shape, flags.unusedFlags
+		options.ShardShape, options.RequestsShards, options.UnusedFlags = flags.shape, flags.requests, flags.unusedFlags
 	}
 	switch t.Options.View {
 	case StoreView:

@@ -114,7 +114,7 @@ func (t *Tree) rewrite(ctx context.Context, path string, before *meta.Array, nod
 			}
 		}
 		if change == "" {
-			t.warnIfExistsUnsharded(path, after, layout)
+			t.warnIfShardsAreFixed(path, before, after, layout)
 			return after.DocumentStoredLike(before), storingLike(before, layout), nil
 		}
 		switch exist, err := t.chunksExist(ctx, path, before); {

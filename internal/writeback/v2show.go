@@ -242,6 +242,11 @@ func (t *Tree) shownInV2(ctx context.Context, key string) (_ store.Node, answere
 // isDecoded reports whether the node is an array that is taken from [Options.Decoded].
 func (n *v2Node) isDecoded() bool { return n.Array != nil && n.file != nil && n.readOnly != nil }
 
+// isWritableArray reports whether the node, which may be nil, is an array that can be edited.
+func (n *v2Node) isWritableArray() bool {
+	return n != nil && n.Array != nil && n.file != nil && n.readOnly == nil
+}
+
 // v2Document returns the text of one of the node's documents.
 func (t *Tree) v2Document(ctx context.Context, n *v2Node, name string) ([]byte, error) {
 	text, exists := n.documents[name]

@@ -251,12 +251,12 @@ func (t *Tree) saveV2Node(ctx context.Context, dir string, n *v2Node, documents 
 		digest: digestOf(node), documents: documents,
 		nullFill: written.Array != nil && written.Array.NullFill, created: n == nil || n.created,
 	}
-	if n != nil && n.Array != nil && difference(n.Array, nil, node.Array) == "" && shrinks(n.Array.Shape, node.Array.Shape) {
+	if n.isWritableArray() && difference(n.Array, nil, node.Array) == "" && shrinks(n.Array.Shape, node.Array.Shape) {
 		form.beforeShrinking = t.uncachedReader(dir, n.Array)
 	}
 	if n == nil || n.file == nil || form.digest != n.digest {
 		// The names of the dimensions follow the .zarray, and say where the array will grow.
-		isNamed := n != nil && n.created && n.Array != nil && n.Array.DimensionNames == nil && node.Array.DimensionNames != nil
+		isNamed := n.isWritableArray() && n.created && n.Array.DimensionNames == nil && stored.Has("dimension_names")
 		if err := t.writeText(ctx, dir, stored.JSON(), &entry{base: base, shardsAnew: isNamed}); err != nil {
 			return err
 		}
@@ -422,7 +422,7 @@ func (t *Tree) nameImageAxes(ctx context.Context, dir string, group *meta.Group)
 				continue
 			}
 			err := t.editNode(ctx, at, func(n *v2Node, base *store.Condition) error {
-				if n == nil || n.Array == nil || n.file == nil || n.readOnly != nil || n.Array.DimensionNames != nil {
+				if !n.isWritableArray() || n.Array.DimensionNames != nil {
 					return nil
 				}
 				return t.saveV2Node(ctx, at, n, n.documents, base)

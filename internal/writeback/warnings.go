@@ -19,17 +19,21 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// warnUnsharded says, once for each of the first arrays, why one gets a file per chunk.
+// warnUnsharded says why an array gets a file per chunk.
 func (t *Tree) warnUnsharded(array, reason string) {
+	t.warn(fmt.Sprintf("/%s gets no shards, because %s", array, reason))
+}
+
+// warn logs and keeps each of the first warnings once.
+func (t *Tree) warn(warning string) {
 	const most = 10
-	warning := fmt.Sprintf("/%s gets no shards, because %s", array, reason)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.warnings) > most || slices.Contains(t.warnings, warning) {
 		return
 	}
 	if len(t.warnings) == most {
-		warning = "further arrays get no shards either"
+		warning = "the sharding flags have no effect on further arrays"
 	}
 	t.warnings = append(t.warnings, warning)
 	t.Log.Warn(warning)
@@ -52,14 +56,19 @@ func (t *Tree) warnIfV2Array(ctx context.Context, e *entry) {
 	}
 }
 
-// warnIfExistsUnsharded is for an array without shards whose metadata is written again. It also
-// lets the flags count as used, so that a job may give the same ones each time that it appends.
-func (t *Tree) warnIfExistsUnsharded(at string, shown *meta.Array, layout *shardcodec.Layout) {
-	if t.ShardShape == nil || len(shown.Shape) == 0 {
+// warnIfShardsAreFixed is for a stored array, with that layout or none, whose metadata is
+// written again. The flags then count as used, so that a job may give the same ones each
+// time that it appends.
+func (t *Tree) warnIfShardsAreFixed(at string, stored, written *meta.Array, layout *shardcodec.Layout) {
+	if t.ShardShape == nil || len(written.Shape) == 0 {
 		return
 	}
-	if shape, _ := t.ShardShape(at, shown); shape != nil && layout == nil {
+	switch shape, _ := t.ShardShape(at, written); {
+	case shape == nil:
+	case layout == nil:
 		t.warnUnsharded(at, "it exists without them; `zarrfs convert` makes a sharded copy")
+	case t.RequestsShards != nil && t.RequestsShards(at, written) && !slices.Equal(shape, stored.Chunks):
+		t.warn(fmt.Sprintf("/%s keeps the shards %v that it has, whatever --shards says; `zarrfs convert` makes a copy with others", at, stored.Chunks))
 	}
 }
 

@@ -46,6 +46,8 @@ type Options struct {
 	Size int64
 	// ShardShape chooses the shards of a new array, or returns nil for none.
 	ShardShape func(path string, array *meta.Array) ([]int64, error)
+	// RequestsShards, unless nil, reports whether the user has named the shape that ShardShape returns.
+	RequestsShards func(path string, array *meta.Array) bool
 	// UnusedFlags, unless nil, returns a warning for each setting that ShardShape has not needed.
 	UnusedFlags func() []string
 	// DeleteGrace is how long a shard in a bucket may take to be deleted once it has
@@ -104,7 +106,7 @@ type Tree struct {
 	packing map[string]bool
 	// v2Written has the metadata that was written to the v2 view, by its node's path.
 	v2Written map[string]v2Form
-	// warnings are about arrays that got no shards.
+	// warnings are about arrays that lack the shards that were asked for.
 	warnings []string
 	// conflicts are in the journal, but not in pending.
 	conflicts  map[journal.ID]*entry

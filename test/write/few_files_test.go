@@ -103,5 +103,6 @@ func TestFlagsWithoutEffectSaySo(t *testing.T) {
 	if strings.Contains(result.Stderr, "x/a=4") {
 		t.Errorf("a flag that had its effect is named: %s", result.Stderr)
 	}
-	e2e.WantExit(t, e2e.Try(t, "run", "--rw", "--shards", "a=4", store, dir, "--", "true"), 0, "--shards a=4 has matched no array")
+	result = e2e.Try(t, "run", "--rw", "--shards", "a=4,x/a=2", store, dir, "--", "sed", "-i", "s/uint8/&/", dir+"/x/a/zarr.json")
+	e2e.WantExit(t, result, 0, "--shards a=4 has matched no array", "/x/a keeps the shards [4]")
 }

@@ -62,6 +62,14 @@ def write_zarr3(mount):
     dataset(16, 24).chunk(time=4, x=5).to_zarr(f"{mount}/x", append_dim="time")
     edit(zarr.open_array(f"{mount}/nested"))
 
+    # A dataset that was read from a sharded store is refused, and works as the refusal says.
+    copied = dataset(0, 24)
+    copied.v.encoding = {"chunks": (4, 5), "shards": (8, 10)}
+    refused(lambda: copied.to_zarr(f"{mount}/refused"))
+    for v in copied.variables.values():
+        v.encoding.pop("shards", None)
+    copied.to_zarr(f"{mount}/copied")
+
 
 def read_zarr3(store):
     import xarray
@@ -71,9 +79,10 @@ def read_zarr3(store):
         array = zarr.open_group(f"{store}/g", mode="r", use_consolidated=consolidated)["a"]
         assert (array.shards, array.chunks, array.attrs["unit"]) == ((8, 10), (4, 5), "K")
         assert (array[:] == GROWN).all()
-        appended = xarray.open_zarr(f"{store}/x", consolidated=consolidated)
-        assert appended.v.encoding["shards"] == (8, 10)
-        xarray.testing.assert_equal(appended, dataset(0, 24))
+        for name in "x", "copied":
+            written = xarray.open_zarr(f"{store}/{name}", consolidated=consolidated)
+            assert written.v.encoding["shards"] == (8, 10)
+            xarray.testing.assert_equal(written, dataset(0, 24))
     assert not Path(store, "g/a/c/0/0").exists()
     for name in "nested", "ts", "v2/a":
         assert (zarr.open_array(f"{store}/{name}", mode="r")[:] == EDITED).all(), name

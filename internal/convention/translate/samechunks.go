@@ -4,7 +4,6 @@ package translate
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -80,7 +79,7 @@ func SameChunksInV2(source *meta.Array) (*meta.Array, error) {
 		if source.Type.Kind == meta.Float {
 			spelled = bytes.Trim(spelled, `"`) // as an attribute, "NaN" is no number
 		}
-		target.Attributes.Set(cf.FillValueKey, json.RawMessage(spelled))
+		target.Attributes.Set(cf.FillValueKey, spelled)
 	}
 	if _, err := SameChunksInV3(target); err != nil {
 		return nil, fmt.Errorf("readers of Zarr v2 would decode chunks with %s differently", e)
