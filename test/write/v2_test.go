@@ -46,6 +46,9 @@ func TestV2WritersLeaveShardedV3(t *testing.T) {
 	dir = e2e.Mount(t, store, "--rw", "--view", "v2")
 	client("zarr2", "update_zarr2", dir, plain)
 	client("readers", "update_xarray", dir)
+	for _, name := range []string{"ncz#mode=nczarr", "nc#mode=zarr"} {
+		e2e.WantText(t, e2e.Tool(t, "ncdump", "file://"+dir+"/"+name+",file"), "3, 3.5, _, 5 ;", `"ab",`)
+	}
 	e2e.WantText(t, e2e.Tool(t, "gdalinfo", "-mm", dir+"/gdal"), "Min/Max=1.000,120.000", "Origin = (0.0")
 	e2e.Run(t, "unmount", dir)
 	e2e.WantNoLeftovers(t, store)

@@ -14,6 +14,11 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
+// netCDF-C 4.9.0 labels its one-byte char as a character of four bytes, and crashes on the
+// right label. So a v3 array of its chars keeps that one in an attribute, which xarray and
+// [cf.Attributes] hide as they do NCZarr's own.
+const netCDFChar, netCDFTypeKey = "<U1", "_nczarr_dtype"
+
 // SameChunksInV3 returns the v3 array that has the chunks of a v2 array, under the same
 // keys. The error says why there is none.
 func SameChunksInV3(source *meta.Array) (*meta.Array, error) {
@@ -30,11 +35,14 @@ func SameChunksInV3(source *meta.Array) (*meta.Array, error) {
 		return nil, fmt.Errorf("readers of Zarr v3 cannot decode chunks of %s with %s", source.Type.TypeString(), e)
 	}
 	target.Keys = source.Keys
+	if source.Document.Value("dtype") == netCDFChar && source.Type.Size == 1 {
+		target.Attributes.Set(netCDFTypeKey, netCDFChar)
+	}
 	return target, nil
 }
 
-// withNetCDFChars corrects the type of an array of netCDF's one-byte char, which netCDF-C
-// 4.9.0 labels "<U1". No other writer starts a .zarray with these three fields.
+// withNetCDFChars corrects the type of an array of netCDF's chars that is not marked as
+// NCZarr's. No other writer starts a .zarray with these three fields.
 func withNetCDFChars(array *meta.Array) *meta.Array {
 	if !codec.MayBeNarrow(array.Format, array.Type) {
 		return array
@@ -83,6 +91,9 @@ func SameChunksInV2(source *meta.Array) (*meta.Array, error) {
 	}
 	if _, err := SameChunksInV3(target); err != nil {
 		return nil, fmt.Errorf("readers of Zarr v2 would decode chunks with %s differently", e)
+	}
+	if source.Attributes.Value(netCDFTypeKey) == netCDFChar && target.Type.Size == 1 {
+		target.Type, target.Fill = meta.DataType{Kind: meta.FixedText, Size: 4}, []byte{target.Fill[0], 0, 0, 0}
 	}
 	return target, nil
 }
