@@ -179,15 +179,11 @@ func (t *Tree) packLoose(ctx context.Context, e *entry, conflicts map[*entry]str
 			err = t.beginPacking(ctx, dir, array, s.atShards)
 		case !slices.Equal(setAside.Shape, array.Shape):
 			array = setAside // whose shape told the shards from the chunks
-		case len(s.loose) > 0:
-			err = parallel.Slice(ctx, packers, slices.Sorted(maps.Keys(s.loose)), func(ctx context.Context, shard string) error {
-				return t.packLooseShard(ctx, dir, array, s.loose[shard])
-			})
 		default:
-			if err := store.PutBytes(ctx, t.Source, store.Join(dir, meta.V3Key), store.Condition{Absent: true}, text); err != nil {
-				return err
+			var done bool
+			if done, err = t.packSurveyed(ctx, dir, array, s); done {
+				err = store.PutBytes(ctx, t.Source, store.Join(dir, meta.V3Key), store.Condition{Absent: true}, text)
 			}
-			return t.endPacking(ctx, dir, s.dirs)
 		}
 		if err != nil {
 			return err
@@ -204,20 +200,50 @@ func (t *Tree) readArray(ctx context.Context, key string) (*meta.Array, error) {
 	return describe(meta.V3Key, text).array, err
 }
 
-// beginPacking takes steps 1 and 2.
-func (t *Tree) beginPacking(ctx context.Context, dir string, array *meta.Array, inTheWay map[string]store.File) error {
-	err := parallel.Slice(ctx, packers, slices.Collect(maps.Keys(inTheWay)), func(ctx context.Context, key string) error {
+// moveAside takes step 1.
+func (t *Tree) moveAside(ctx context.Context, inTheWay map[string]store.File) error {
+	return parallel.Slice(ctx, packers, slices.Collect(maps.Keys(inTheWay)), func(ctx context.Context, key string) error {
 		if err := t.putCopy(ctx, key+looseSuffix, inTheWay[key]); err != nil {
 			return err
 		}
 		return store.Delete(ctx, t.Source, key, store.Unchanged(inTheWay[key]))
 	})
-	if err != nil {
+}
+
+// beginPacking takes steps 1 and 2.
+func (t *Tree) beginPacking(ctx context.Context, dir string, array *meta.Array, inTheWay map[string]store.File) error {
+	if err := t.moveAside(ctx, inTheWay); err != nil {
 		return err
 	}
 	document := array.Document.Clone()
 	document.Set(packingField, map[string]bool{"must_understand": false})
 	return store.PutBytes(ctx, t.Source, store.Join(dir, setAsideName), store.Condition{Absent: true}, document.JSON())
+}
+
+// packSurveyed takes step 3, and reports whether there was nothing left to do.
+func (t *Tree) packSurveyed(ctx context.Context, dir string, array *meta.Array, s survey) (done bool, _ error) {
+	// Another mount may have stored a chunk in the place of a shard during step 1. It
+	// lacks a shard's index, which has a checksum.
+	layout, _ := shards.LayoutOf(array) // the survey has checked it
+	reader := shards.NewReader(store.Sub(t.Source, dir), array, layout, t.Cache, 0)
+	late := map[string]store.File{}
+	for key := range s.atShards {
+		position, _ := array.Keys.Parse(relative(key, dir), len(array.Shape))
+		shard, err := reader.Shard(ctx, position)
+		if err != nil {
+			return false, err
+		}
+		if shard.Object != nil && shard.Damage() != nil {
+			late[key] = shard.Object
+		}
+	}
+	if len(late) > 0 {
+		return false, t.moveAside(ctx, late)
+	}
+	err := parallel.Slice(ctx, packers, slices.Sorted(maps.Keys(s.loose)), func(ctx context.Context, shard string) error {
+		return t.packLooseShard(ctx, dir, array, s.loose[shard])
+	})
+	return len(s.loose) == 0 && err == nil, err
 }
 
 // packLooseShard takes step 3 for the chunks of one shard. A chunk that the shard has is

@@ -88,6 +88,37 @@ func TestLooseChunksSurviveAFailureAtEachStep(t *testing.T) {
 	}
 }
 
+func TestAnotherMountWritesWhileLooseChunksArePacked(t *testing.T) {
+	for step, reached := int64(1), true; reached; step++ {
+		r := withShardsOfFour(t, false)
+		chunks := map[string][]byte{"b/c/0": []byte("zero"), "b/c/1": []byte("one"), "b/c/6": []byte("six")}
+		r.source.Write(t, maps.Clone(chunks))
+		rival := *r
+		rival.dir = t.TempDir()
+		rival.open()
+		var changes atomic.Int64
+		r.source.beforeChange.Store(new(func() {
+			if changes.Add(1) != step {
+				return
+			}
+			for _, key := range []string{"b/c/1", "b/c/2", "b/c/9"} {
+				if err := rival.write(key, "rival's "+key); err != nil {
+					t.Errorf("at step %d: %v", step, err)
+				}
+			}
+		}))
+		r.put("b/zarr.json", series(10))
+		r.mend()
+		testenv.Check(t, rival.Close())
+		if reached = changes.Load() >= step; reached {
+			for _, key := range []string{"b/c/1", "b/c/2", "b/c/9"} {
+				chunks[key] = []byte("rival's " + key)
+			}
+		}
+		wantChunks(r, chunks, r.stored)
+	}
+}
+
 func wantChunks(r *rig, chunks map[string][]byte, read func(string) string) {
 	r.Helper()
 	for i := range 10 {
