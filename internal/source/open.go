@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -131,8 +132,8 @@ func openLayout(ctx context.Context, c candidate, file store.File) (opened, erro
 	case len(v.chain) > layout.MaxDepth:
 		return opened{}, fmt.Errorf("layouts are nested more than %d deep", layout.MaxDepth)
 	case info.Size > layout.MaxFileSize:
-		return opened{}, fmt.Errorf("%s is not a zip archive, and its %d bytes are above the limit of %d for a layout file",
-			at, info.Size, layout.MaxFileSize)
+		return opened{}, cmp.Or(refuseForeign(ctx, at, file),
+			fmt.Errorf("%s is not a zip archive, and its %d bytes are above the limit of %d for a layout file", at, info.Size, layout.MaxFileSize))
 	}
 	text, err := store.ReadRange(ctx, file, store.Range{Length: info.Size})
 	if err != nil {
@@ -140,7 +141,7 @@ func openLayout(ctx context.Context, c candidate, file store.File) (opened, erro
 	}
 	result := opened{version: info.Version, size: info.Size}
 	if result.layout, err = layout.Parse(at, text); err != nil {
-		return opened{}, err
+		return opened{}, cmp.Or(refuseForeign(ctx, at, file), err)
 	}
 	if result.dir, err = c.compose(ctx, result.layout, info.ModTime, v); err != nil {
 		return opened{}, err

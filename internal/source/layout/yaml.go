@@ -85,6 +85,8 @@ var (
 // not explain, or "" if text shows none.
 func likelyRemedy(text []byte) string {
 	switch {
+	case bytes.IndexByte(text, 0) >= 0:
+		return "" // it is no text at all
 	case markdownFence.Match(text):
 		return "; remove the lines that start with ```"
 	case leadingStar.Match(text):
