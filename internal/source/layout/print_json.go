@@ -3,20 +3,21 @@ package layout
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // formatJSON keeps the order of keys and the spelling of numbers, which decides
-// the type of a generated array.
+// the type of a generated array. NaN and Infinity are written as Python does.
 func formatJSON(top *yaml.Node) ([]byte, error) {
-	var compact, indented bytes.Buffer
+	var compact bytes.Buffer
 	if err := writeJSON(&compact, top, false); err != nil {
 		return nil, err
 	}
-	err := json.Indent(&indented, compact.Bytes(), "", "  ")
-	return append(indented.Bytes(), '\n'), err
+	object, err := meta.ParseObject(compact.Bytes())
+	return object.JSON(), err
 }
 
 func writeJSON(out *bytes.Buffer, node *yaml.Node, isKey bool) error {
@@ -34,7 +35,8 @@ func writeJSON(out *bytes.Buffer, node *yaml.Node, isKey bool) error {
 		out.WriteString(node.Value)
 		return nil
 	default:
-		return fmt.Errorf("JSON cannot hold the value %.50s; print the layout as YAML", node.Value)
+		out.Write(meta.Marshal(value{node: node}.scalar())) // only YAML spells it so, as with .5 or True
+		return nil
 	}
 	out.WriteByte(brackets[0])
 	for i, child := range node.Content {

@@ -1,11 +1,13 @@
 package layout_test
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/testenv"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 func TestFormatIsTheInverseOfParse(t *testing.T) {
@@ -34,6 +36,20 @@ array_shards:
 	testenv.Check(t, err)
 	if got, err := l.Format("/here/l.yaml", false); string(got) != text {
 		t.Errorf("%s%v", got, err)
+	}
+}
+
+func TestNumbersOfYAMLSurviveAsJSON(t *testing.T) {
+	const numbers = "[.nan, -.inf, .5, 2., +1.5]"
+	l, err := layout.Parse("/l.yaml", []byte("zarrfs: 1\narrays: {v: {values: "+numbers+"}}\nattrs: {v: {a: "+numbers+", b: True}}"))
+	testenv.Check(t, err)
+	again, err := layout.Parse("/l.json", testenv.Must(l.Format("", true)))
+	testenv.Check(t, err)
+	if got := string(meta.Marshal(again.Attrs[0].Changes)); got != `{"a":[NaN,-Infinity,0.5,2.0,1.5],"b":true}` {
+		t.Errorf("the attributes are %s", got)
+	}
+	if got, want := again.Arrays[0].Values, l.Arrays[0].Values; !reflect.DeepEqual(got, want) {
+		t.Errorf("the values are %v, want %v", got, want)
 	}
 }
 
