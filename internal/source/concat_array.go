@@ -193,7 +193,7 @@ func (j *joiner) findHierarchy(ctx context.Context, p *piece) error {
 	}
 	others := &concat.Coordinates{Root: p.top, Key: p.key, Options: j.pieceOptions, Name: p.Location.String(), Errorf: p.errorf}
 	hasOthers := len(p.node.Array.Shape) > 1 || p.node.Attributes().Has("coordinates")
-	for at := p.Location.Canonical(); hasOthers && !at.IsZarr() && !NamesFile(at); {
+	for at := p.Location.Canonical(); hasOthers && p.Inline == nil && !at.IsZarr() && !NamesFile(at); {
 		above := at.Join("..")
 		if above == at {
 			break

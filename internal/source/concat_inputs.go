@@ -19,7 +19,7 @@ type inputList struct {
 	known    map[inputKey]*input
 }
 
-// A listedSource is a location, a pattern, or a folder of stores.
+// A listedSource is a location, a pattern, a folder of stores, or an inline composite.
 type listedSource struct {
 	layout.Piece
 	// pattern has no names unless the source is one.
@@ -30,6 +30,8 @@ type listedSource struct {
 type inputKey struct {
 	at    location.Location
 	array string
+	// inline tells apart the composites that are made of one store.
+	inline *layout.Layout
 }
 
 // An input is one of the stores that a source matches.
@@ -47,6 +49,10 @@ type input struct {
 func (a *assembly) newInputList(ctx context.Context, c *layout.Concat, folders bool) (*inputList, error) {
 	l := &inputList{assembly: a}
 	for _, piece := range c.Pieces {
+		if piece.Inline != nil {
+			l.sources = append(l.sources, listedSource{Piece: piece, pattern: location.Pattern{Folder: piece.Name()}})
+			continue
+		}
 		source := listedSource{Piece: piece, pattern: a.patternOf(ctx, piece.Location)}
 		if len(source.pattern.Names) > 0 {
 			a.joins.patterns = append(a.joins.patterns, source.pattern)
@@ -76,7 +82,7 @@ func (l *inputList) current(ctx context.Context) (inputs []*input, _ error) {
 			return nil, source.Origin.Errorf("%w", err)
 		}
 		for _, at := range locations {
-			key := inputKey{at, source.Array}
+			key := inputKey{at, source.Array, source.Inline}
 			known[key] = l.known[key]
 			if known[key] == nil {
 				if known[key], err = l.open(ctx, source.Piece, at); err != nil {
@@ -116,16 +122,17 @@ func (in *input) errorf(format string, args ...any) error {
 
 // refuseRepeats refuses a node that is listed twice, by whatever path. keyOf gives its key in an input.
 func refuseRepeats(inputs []*input, keyOf func(int) string) error {
-	seen := map[location.Location]*input{}
+	seen := map[inputKey]*input{}
 	for i, in := range inputs {
 		at := in.identity
 		if key := keyOf(i); key != "" {
 			at = at.Join(key).Canonical()
 		}
-		if earlier := seen[at]; earlier != nil {
+		node := inputKey{at: at, inline: in.Inline}
+		if earlier := seen[node]; earlier != nil {
 			return in.errorf("it is listed twice: %s is the same", earlier.Location)
 		}
-		seen[at] = in
+		seen[node] = in
 	}
 	return nil
 }

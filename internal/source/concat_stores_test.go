@@ -129,6 +129,41 @@ func TestStoresThatCannotBeJoinedAreNamed(t *testing.T) {
 	}
 }
 
+func TestAMistypedDimensionIsPointedOut(t *testing.T) {
+	_, err := joinIn(t, write(t, slices.Concat(period("a", "12", "ab"), period("b", "34", "cd"))...), source.Options{Concat: "Time"})
+	testenv.WantFailure(t, err, `"Time" is taken for a new dimension, since the sources have only ["time"]`)
+}
+
+func TestSourcesAreMendedAndCutInline(t *testing.T) {
+	folder := write(t, slices.Concat(period("a", "1234", "abcd"), period("b", "34", "CD"),
+		[]string{"b/v/.zattrs", `{"_ARRAY_DIMENSIONS":["time"],"units":"m"}`})...)
+	// The times are the codes of the digits, from 49.
+	const sources = `[{base: a, select: "time=:50"}, {base: b, attrs: {v: {units: null}}, select: "time=51"}, {base: a, select: "time=52"}]`
+	for _, text := range []string{"concat: {dim: time, sources: %s}", "arrays: {v: {concat: {dim: time, array: v, sources: %s}}}"} {
+		file := filepath.Join(folder, "l.yaml")
+		testenv.Check(t, os.WriteFile(file, fmt.Appendf(nil, "zarrfs: 1\n"+text, sources), 0o600))
+		loaded := testenv.Must(load(t, file, source.Options{}))
+		wantValues(t, loaded.Root, "v", "abCd")
+		printed := testenv.Must(loaded.Layout.Format("", true))
+		wantValues(t, open(t, filepath.Join(write(t, "printed.json", string(printed)), "printed.json"), source.Options{}), "v", "abCd")
+	}
+}
+
+func TestEachGroupMayHaveItsOwnCoordinate(t *testing.T) {
+	groups := func(name, days, hours string) []string {
+		return slices.Concat([]string{name + "/.zgroup", v2Group}, period(name+"/d", days, days), period(name+"/h", hours, hours))
+	}
+	root, err := joinIn(t, write(t, slices.Concat(groups("a", "", "56"), groups("b", "1", "12"), groups("c", "2", "34"), groups("d", "", ""))...), alongTime())
+	testenv.Check(t, err)
+	wantValues(t, root, "d/v", "12")
+	wantValues(t, root, "h/v", "123456")
+
+	_, err = joinIn(t, write(t, slices.Concat(groups("a", "1", "12"), groups("b", "2", "23"))...), alongTime())
+	testenv.WantFailure(t, err, `/b: its "h/time" overlaps that of`)
+	_, err = joinIn(t, write(t, slices.Concat(groups("a", "1", ""), groups("b", "", "2"))...), alongTime())
+	testenv.WantFailure(t, err, "no telling where")
+}
+
 func TestChoosingArraysLeavesOutThoseThatSomeLack(t *testing.T) {
 	options := alongTime()
 	options.ConcatArrays = []string{"v"}

@@ -89,6 +89,9 @@ func (d *dir) Describe(ctx context.Context) (description store.Description, _ er
 		return description, err
 	}
 	note := fmt.Sprintf("%d sources are joined along %q", len(h.members), d.dataset.Dimension)
+	if len(h.members) == 1 {
+		note = fmt.Sprintf("there is only one source to join along %q", d.dataset.Dimension)
+	}
 	if h.isNewAxis {
 		note += ", a new first axis"
 	}

@@ -61,7 +61,7 @@ func (d *Dataset) newHierarchy(ctx context.Context, listed []*member, previous *
 	h.format = first.variables[first.paths()[0]].form.Format
 	for _, path := range first.paths() {
 		if h.arrays[path], err = h.newArray(ctx, path); err != nil {
-			return nil, err
+			return nil, h.explainNewAxis(err)
 		}
 	}
 	if h.isNewAxis && first.coordinate == nil && h.arrays[""] == nil {
@@ -72,10 +72,25 @@ func (d *Dataset) newHierarchy(ctx context.Context, listed []*member, previous *
 	return h, h.addGroups(ctx)
 }
 
+// explainNewAxis adds to a refusal that the dimension is new, since its name may be mistyped.
+func (h *hierarchy) explainNewAxis(refusal error) error {
+	first := h.members[0]
+	var names []string
+	for _, v := range first.variables {
+		names = append(names, v.form.DimensionNames...)
+	}
+	slices.Sort(names)
+	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+	if !h.isNewAxis || first.coordinate != nil || len(names) == 0 {
+		return refusal
+	}
+	return fmt.Errorf("%w (%q is taken for a new dimension, since the sources have only %q)", refusal, h.dataset.Dimension, names)
+}
+
 // checkAlike refuses members that differ in their arrays, or in what their coordinates count.
 func checkAlike(members []*member) error {
 	first := members[0]
-	var coordinates []concat.Piece
+	coordinates := map[string][]concat.Piece{}
 	for _, m := range members {
 		switch dimension := m.store.dataset.Dimension; {
 		case len(m.variables) == 0:
@@ -90,14 +105,17 @@ func checkAlike(members []*member) error {
 		if err := cmp.Or(checkHasAll(m, first), checkHasAll(first, m)); err != nil {
 			return err
 		}
-		if m.coordinate != nil {
-			coordinates = append(coordinates, m.coordinate.piece())
+		for path := range m.extents {
+			coordinates[path] = append(coordinates[path], m.variables[path].piece())
 		}
 	}
-	if len(coordinates) == 0 {
-		return nil
+	// That must hold before they can be put in order.
+	for _, path := range slices.Sorted(maps.Keys(coordinates)) {
+		if err := concat.Check(coordinates[path]); err != nil {
+			return err
+		}
 	}
-	return concat.Check(coordinates) // which must hold before they can be put in order
+	return nil
 }
 
 func checkHasAll(m, other *member) error {

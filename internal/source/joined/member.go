@@ -41,10 +41,11 @@ type member struct {
 	variables map[string]*variable
 	// hasDimension says whether any array has the joined dimension.
 	hasDimension bool
-	// coordinate is that of the joined dimension, and extent where its values lie. It may be nil.
+	// coordinate is the topmost one of the joined dimension. It may be nil.
 	coordinate *variable
-	extent     extent
-	place      concat.Place
+	// extents says where the values of that lie, and of those that other groups have, by path.
+	extents map[string]extent
+	place   concat.Place
 }
 
 // A survey is the metadata of a store.
@@ -67,7 +68,7 @@ func (s *inputStore) inspect(ctx context.Context, few bool) (*member, error) {
 		return nil, err
 	}
 	roles, bounded := rolesOf(found.arrays)
-	m := &member{store: s, modTime: found.modTime, variables: map[string]*variable{}}
+	m := &member{store: s, modTime: found.modTime, variables: map[string]*variable{}, extents: map[string]extent{}}
 	if d := s.dataset; d.Cache.Size()/int64(len(d.stores)) < roomForMetadata {
 		defer m.forgetUnwatched(found)
 	}
@@ -81,7 +82,7 @@ func (s *inputStore) inspect(ctx context.Context, few bool) (*member, error) {
 	m.findCoordinate()
 	for path, v := range m.variables {
 		isSmall := grid.Product(grid.Product(v.form.Shape...), codec.SizeInMemory(v.form.Type)) <= smallArray
-		if v == m.coordinate || v.form.Axis == concat.NoAxis && (v.role != data || few && isSmall && m.hasDimension) {
+		if m.isCoordinate(v) || v.form.Axis == concat.NoAxis && (v.role != data || few && isSmall && m.hasDimension) {
 			if err := v.watch(ctx, found); err != nil {
 				return nil, fmt.Errorf("%s: %w", path, err)
 			}
@@ -91,9 +92,12 @@ func (s *inputStore) inspect(ctx context.Context, few bool) (*member, error) {
 	if s.member != nil && s.member.version == m.version {
 		return s.member, nil
 	}
-	if m.coordinate != nil {
-		if m.extent, err = readExtent(ctx, m.coordinate); err != nil {
-			return nil, fmt.Errorf("its coordinate %q: %w", m.coordinate.path, err)
+	for path, v := range m.variables {
+		if !m.isCoordinate(v) {
+			continue
+		}
+		if m.extents[path], err = readExtent(ctx, v); err != nil {
+			return nil, fmt.Errorf("its coordinate %q: %w", path, err)
 		}
 	}
 	return m, m.findPlace(ctx)
@@ -206,6 +210,11 @@ func (m *member) findCoordinate() {
 			m.coordinate = v
 		}
 	}
+}
+
+// isCoordinate reports whether v is the coordinate of the joined dimension, in any group.
+func (m *member) isCoordinate(v *variable) bool {
+	return v == m.coordinate || nameOf(v.path) == m.store.dataset.Dimension && len(v.form.Shape) == 1 && v.form.Axis == 0
 }
 
 // findPlace takes the place of the first map.

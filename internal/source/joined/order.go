@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/big"
 	"slices"
@@ -105,28 +106,65 @@ func (e *extremes) compare(a, b []byte) int {
 }
 
 // inOrder returns the members in the order of their coordinates, and refuses any that overlap.
-// Members without elements are left out.
+// Members without elements are left out. Where groups have coordinates of their own, the topmost
+// one that has values in all members decides.
 func inOrder(listed []*member) ([]*member, error) {
-	members := slices.DeleteFunc(slices.Clone(listed), func(m *member) bool { return m.coordinate != nil && m.coordinate.length == 0 })
+	if slices.ContainsFunc(listed, func(m *member) bool { return m.coordinate == nil }) {
+		return slices.Clone(listed), nil // joining refuses coordinates that only some have
+	}
+	members := slices.DeleteFunc(slices.Clone(listed), (*member).isEmpty)
 	if len(members) == 0 {
 		return listed[:1], nil
 	}
-	switch {
-	case !slices.ContainsFunc(members, func(m *member) bool { return m.extent.labels == nil }):
-		return members, sortByLabels(members)
-	case !slices.ContainsFunc(members, func(m *member) bool { return m.extent.low == nil }):
-		return members, sortByNumbers(members)
+	paths := slices.Sorted(maps.Keys(members[0].extents))
+	slices.SortStableFunc(paths, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
+	var ordered []*member
+	for _, path := range paths {
+		some := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.variables[path].length == 0 })
+		if err := sortBy(path, some); err != nil {
+			return nil, err
+		}
+		if ordered == nil && len(some) == len(members) {
+			ordered = some
+		}
 	}
-	return members, nil // joining refuses coordinates that only some have, or that are of two kinds
+	if ordered == nil {
+		lacking := members[slices.IndexFunc(members, func(m *member) bool { return m.variables[paths[0]].length == 0 })]
+		return nil, lacking.store.errorf("its %q is empty, and no other coordinate has values in all sources, so there is no telling where it belongs; "+
+			"join each group on its own", paths[0])
+	}
+	return ordered, nil
 }
 
-func sortByLabels(members []*member) error {
-	slices.SortStableFunc(members, func(a, b *member) int { return location.CompareNames(a.extent.labels[0], b.extent.labels[0]) })
+func (m *member) isEmpty() bool {
+	for path := range m.extents {
+		if m.variables[path].length > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// sortBy sorts members by their coordinate at path.
+func sortBy(path string, members []*member) error {
+	switch {
+	case !slices.ContainsFunc(members, func(m *member) bool { return m.extents[path].labels == nil }):
+		return sortByLabels(path, members)
+	case !slices.ContainsFunc(members, func(m *member) bool { return m.extents[path].low == nil }):
+		return sortByNumbers(path, members)
+	}
+	return nil // joining refuses coordinates that are of two kinds
+}
+
+func sortByLabels(path string, members []*member) error {
+	slices.SortStableFunc(members, func(a, b *member) int {
+		return location.CompareNames(a.extents[path].labels[0], b.extents[path].labels[0])
+	})
 	owners := map[string]*member{}
 	for _, m := range members {
-		for _, label := range m.extent.labels {
+		for _, label := range m.extents[path].labels {
 			if other := owners[label]; other != nil && other != m {
-				return errOverlap(m, other, "both have the label "+label)
+				return errOverlap(path, m, other, "both have the label "+label)
 			}
 			owners[label] = m
 		}
@@ -137,6 +175,7 @@ func sortByLabels(members []*member) error {
 // A span is the extent of a member in numbers that compare with those of the others.
 type span struct {
 	*member
+	extent    extent
 	low, high *big.Rat
 	// scale is nil unless they are seconds.
 	scale *cf.Timescale
@@ -153,24 +192,24 @@ func (s span) String() string {
 	return spell(s.extent.low) + " to " + spell(s.extent.high)
 }
 
-func sortByNumbers(members []*member) error {
+func sortByNumbers(path string, members []*member) error {
 	spans, descending := make([]span, len(members)), false
 	for i, m := range slices.Backward(members) {
-		form := m.coordinate.form
+		form, e := m.variables[path].form, m.extents[path]
 		scale, _ := cf.TimescaleOf(form.Type, form.Attributes) // then all must have the same units
-		spans[i] = span{m, m.extent.low, m.extent.high, scale}
+		spans[i] = span{m, e, e.low, e.high, scale}
 		if scale != nil {
-			spans[i].low, spans[i].high = scale.Seconds(m.extent.low), scale.Seconds(m.extent.high)
+			spans[i].low, spans[i].high = scale.Seconds(e.low), scale.Seconds(e.high)
 		}
-		if m.extent.direction != 0 {
-			descending = m.extent.direction < 0
+		if e.direction != 0 {
+			descending = e.direction < 0
 		}
 	}
 	slices.SortStableFunc(spans, func(a, b span) int { return a.low.Cmp(b.low) })
 	for i, s := range spans {
 		members[i] = s.member
 		if i > 0 && s.low.Cmp(spans[i-1].high) <= 0 {
-			return errOverlap(s.member, spans[i-1].member, fmt.Sprintf("it runs from %s, and that one from %s", s, spans[i-1]))
+			return errOverlap(path, s.member, spans[i-1].member, fmt.Sprintf("it runs from %s, and that one from %s", s, spans[i-1]))
 		}
 	}
 	if descending {
@@ -179,7 +218,7 @@ func sortByNumbers(members []*member) error {
 	return nil
 }
 
-func errOverlap(m, other *member, how string) error {
-	return m.store.errorf("its %q overlaps that of %s: %s; leave one of them out, or cut it with `zarrfs convert --select`",
-		m.store.dataset.Dimension, other.store.Location, how)
+func errOverlap(path string, m, other *member, how string) error {
+	return m.store.errorf("its %q overlaps that of %s: %s; leave one of them out, or cut it with \"select\" in a layout file",
+		path, other.store.Location, how)
 }

@@ -68,12 +68,12 @@ func (r *reader) readConcat(v value, c *Concat, further ...field) error {
 
 func (v value) piece() (p Piece, err error) {
 	readSource := func(v value) (err error) {
-		p.Part, err = v.location()
+		p.Part, err = v.part()
 		return err
 	}
-	if v.node.Kind != yaml.MappingNode {
+	if v.node.Kind != yaml.MappingNode || v.isComposite() {
 		err = readSource(v)
-	} else if err = v.fields(fields{{"source", readSource}, {"array", pathInto(&p.Array)}}); err == nil && p.Location == "" {
+	} else if err = v.fields(fields{{"source", readSource}, {"array", pathInto(&p.Array)}}); err == nil && p.Location == "" && p.Inline == nil {
 		err = v.origin.Errorf("this needs a source, as in {source: 2020.zarr.zip, array: rain}")
 	}
 	return p, err

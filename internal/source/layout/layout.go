@@ -50,6 +50,20 @@ type Part struct {
 	Origin   Origin
 }
 
+// Name returns the location that stands for the part in messages and labels. For an inline
+// composite that is the one of its base, or of the first source that it joins.
+func (p Part) Name() location.Location {
+	switch {
+	case p.Inline == nil:
+		return p.Location
+	case p.Inline.Base != nil:
+		return p.Inline.Base.Name()
+	case p.Inline.Concat != nil:
+		return p.Inline.Concat.Pieces[0].Name()
+	}
+	return p.Origin.File
+}
+
 // A Mount is a part that is shown at a path.
 type Mount struct {
 	Path string

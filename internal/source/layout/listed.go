@@ -39,8 +39,15 @@ func (s *ArrayShards) checkListed() error {
 // anchor does not count, since aliases to it would let a short file expand into a huge
 // layout.
 func (v value) isComposite() bool {
-	return v.node.Kind == yaml.MappingNode && v.node.Anchor == "" &&
-		slices.ContainsFunc(v.node.Content, func(key *yaml.Node) bool { return key.Value == "base" || key.Value == "concat" })
+	if v.node.Kind != yaml.MappingNode || v.node.Anchor != "" {
+		return false
+	}
+	for pair := range slices.Chunk(v.node.Content, 2) {
+		if key := pair[0].Value; key == "base" || key == "concat" {
+			return true
+		}
+	}
+	return false
 }
 
 func (v value) inline() (Part, error) {
