@@ -3,6 +3,7 @@ package selection
 import (
 	"context"
 	"fmt"
+	"math/big"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,6 +35,43 @@ func (s *Selection) meantAsValues(ctx context.Context, c cut, a arrayAxis) bool 
 	values := c.text[strings.LastIndexByte(c.text, '=')+1:]
 	found, err := coordinate.find(values)
 	return err == nil && found.start < found.stop && (start == stop || coordinate.line.surrounds(values))
+}
+
+// seamNotes warns of a range of longitudes that seems to be meant across the seam of the grid,
+// as CDO would take it.
+func (s *Selection) seamNotes(ctx context.Context, a arrayAxis, r valueRange) []string {
+	texts := splitBounds(r.values)
+	if len(texts) != 2 || !slices.Contains([]string{"lon", "long", "longitude"}, strings.ToLower(r.dimension)) {
+		return nil
+	}
+	coordinate, _, err := s.coordinateOf(ctx, a)
+	if err != nil || coordinate.problem != nil || coordinate.labels != nil {
+		return nil
+	}
+	line := coordinate.line
+	from, _ := line.parse(texts[0]) // the range has been found already
+	to, _ := line.parse(texts[1])
+	if from.start == nil || to.start == nil {
+		return nil
+	}
+	note := func(consequence string, first, end int) []string {
+		return []string{fmt.Sprintf("--select %s %s %s to %s, since longitudes do not wrap around", r.text, consequence, line.format(first), line.format(end-1))}
+	}
+	backwards := from.start.Cmp(to.start) > 0
+	if backwards {
+		from, to = to, from
+	}
+	first, end := line.between(from, to)
+	if backwards && !line.descending && first < end && distance(from.start, to.start) > 180 {
+		return note("takes", first, end)
+	}
+	for _, turn := range []*big.Rat{big.NewRat(360, 1), big.NewRat(-360, 1)} {
+		low, high := bound{start: new(big.Rat).Add(from.start, turn)}, bound{start: new(big.Rat).Add(to.start, turn)}
+		if otherFirst, otherEnd := line.between(low, high); otherFirst < otherEnd && (otherFirst < first || otherEnd > end) {
+			return note("leaves out", otherFirst, otherEnd)
+		}
+	}
+	return nil
 }
 
 // clippedNote is the warning for a cut that is clipped, and may be meant as values.

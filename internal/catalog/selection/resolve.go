@@ -214,12 +214,16 @@ func (s *survey) addKind(array *meta.Array) {
 // tryRange cuts an axis, if --select names it. A range may be empty in some groups, as long
 // as it is not in all.
 func (s *survey) tryRange(ctx context.Context, a arrayAxis) error {
-	if _, named := s.rangeOf(a.name()); !named {
+	wanted, named := s.rangeOf(a.name())
+	if !named {
 		return nil
 	}
 	part, err := s.selection.cutAxis(ctx, a)
 	if err != nil {
 		return err
+	}
+	if _, unmet := s.unmet[a.name()]; unmet && part.start < part.stop {
+		s.selection.notes = append(s.selection.notes, s.selection.seamNotes(ctx, a, wanted)...)
 	}
 	if reason, unmet := s.unmet[a.name()]; unmet && part.start == part.stop {
 		s.unmet[a.name()] = cmp.Or(reason, part.whyEmpty)

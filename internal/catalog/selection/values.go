@@ -49,6 +49,7 @@ var (
 	hasTimeOfDay   = regexp.MustCompile(`\d(T|\s+)\d`)
 	startsWithTime = regexp.MustCompile(`^\d\d?(\D|$)`)
 	compactDate    = regexp.MustCompile(`^\d{8}`)
+	compactPeriod  = regexp.MustCompile(`^\d{6,7}$`) // a month, or a day of the year
 	duration       = regexp.MustCompile(`^(.*\d\.?)\s*(\pL+)$`)
 )
 
@@ -147,6 +148,8 @@ func (l numberLine) parse(text string) (b bound, err error) {
 		return b, errors.New("give one value or one range, and no list")
 	case l.hasDates() && compactDate.MatchString(text):
 		return b, fmt.Errorf("write %s with hyphens, as in 1990-06-15", text)
+	case l.hasDates() && compactPeriod.MatchString(text):
+		return b, fmt.Errorf("write %s with hyphens, as in 1990-06 or 1990-06-15, or as +%[1]s if it is a year", text)
 	case l.hasDates():
 		b.start, b.end, err = l.scale.Period(text)
 		return b, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog/selection"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/testenv"
@@ -71,7 +72,7 @@ func TestSelectFindsValues(t *testing.T) {
 			"2000-02-28T07": "[7] [8]", "2000-02-28T05:00:2000-02-28 14:00:00": "[5] [15]", "2000-03-01T22:30:": "[71] [72]", ":2000-02-28T01:00": "[0] [2]",
 			"2000-02-28T06:2000-02": "[6] [48]", "2000-02-28T08:00+02:00:2000-02-28T07:00Z": "[6] [8]",
 			"2000-02-28T06:40": "nearest is 2000-02-28T07:00", "2000-02-28T06:00:75": "the calendar has no", "2001": "nearest is 2000-03-01T23:00",
-			"2000-02-30": "the calendar has no", ":20000229": "with hyphens",
+			"2000-02-30": "the calendar has no", ":20000229": "with hyphens", ":200002": "with hyphens", ":2000060": "with hyphens", ":+200002": "[0] [72]",
 		}},
 		"360 days": {"<i4", `"units":"days since 0001-02-28","calendar":"360_day"`, []int32{0, 1, 2, 3, 400}, map[string]string{"0001-02-30": "[2] [3]", "1:1": "[0] [4]"}},
 		"months":   {"<i4", `"units":"months since 1960-01"`, []int32{0, 1}, map[string]string{"1960": "no unit of a fixed length"}},
@@ -88,6 +89,23 @@ func TestSelectFindsValues(t *testing.T) {
 			if !strings.Contains(got, want) {
 				t.Errorf("%s, x=%s:\n got %s\nwant %s", name, values, got, want)
 			}
+		}
+	}
+}
+
+func TestARangeAcrossTheSeamOfTheLongitudesIsPointedOut(t *testing.T) {
+	files := vector("lon", "<i2", "", []int16{0, 90, 180, 270, 300})
+	files["lon/.zattrs"] = []byte(`{"_ARRAY_DIMENSIONS":["lon"]}`)
+	budget := cache.New(cache.Options{Size: 8 << 20})
+	defer budget.Close()
+	for values, want := range map[string]string{
+		"-90:90": "leaves out 270 to 300", "270:450": "leaves out 0 to 90", "290:10": "takes 90 to 270",
+		"0:360": "", "-180:360": "", "-10:90": "", "180:90": "", ":90": "", "90": "",
+	} {
+		source := selection.Source{Root: memory.New(files), Cache: budget}
+		notes := testenv.Must(selection.Resolve(t.Context(), source, selection.Flags{Select: list{"lon=" + values}})).Notes()
+		if got := strings.Join(notes, "\n"); !strings.Contains(got, want) || (want == "") != (got == "") {
+			t.Errorf("lon=%s gives %q, want %q", values, got, want)
 		}
 	}
 }
