@@ -9,6 +9,7 @@ package windowed
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -32,6 +33,8 @@ type Options struct {
 	ModTime time.Time
 	// Errorf makes an error that says where that was.
 	Errorf func(format string, args ...any) error
+	// Log gets the warnings about the request.
+	Log *slog.Logger
 }
 
 // A Tree is a source under a window. It is read-only.
@@ -61,6 +64,9 @@ func (t *Tree) selection(ctx context.Context) (*selection.Selection, error) {
 		chosen, err := t.Request.Resolve(t.catalog.AcceptRecent(ctx), selection.Source{Root: t.source, Cache: t.Arrays.Cache, TTL: t.Arrays.TTL, Growing: true})
 		if err != nil {
 			return nil, 0, t.Errorf("%w", store.Required(err))
+		}
+		for _, note := range chosen.Notes() {
+			t.Log.Warn(note)
 		}
 		return chosen, selectionCost, nil
 	})
