@@ -212,6 +212,9 @@ func (s *joinedSource) ReadChunk(ctx context.Context, index []int64, dst engine.
 			block.Bytes = make([]byte, part.own.Len()*int64(s.metadata.Type.Size))
 			err = convert(block.Bytes, stored)
 		}
+		if err == nil && s.metadata.Type.Variable() && !part.Form.Type.Variable() {
+			block.Values = engine.Values{Elements: unpadded(part.Form.Type, block.Bytes)}
+		}
 		if err == nil {
 			s.place(chunk, block.Values, part)
 		}

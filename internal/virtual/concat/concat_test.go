@@ -187,6 +187,39 @@ func TestValuesKeepTheirMeaning(t *testing.T) {
 	}
 }
 
+func TestAValidRangeStaysOnlyIfAllPiecesHaveIt(t *testing.T) {
+	with := func(attributes string) series {
+		return series{dtype: "<i4", attributes: attributes, values: []int32{1}}
+	}
+	for second, stays := range map[string]bool{`"valid_range":[0,1]`: true, `"valid_range":[0,2]`: false, ``: false} {
+		joined, _, err := newRig(t).join(with(`"valid_range":[0,1]`), with(second))
+		testenv.Check(t, err)
+		if joined.Metadata().Attributes.Has("valid_range") != stays || !joined.LinesUp {
+			t.Errorf("beside {%s}, the attributes are %s", second, joined.Metadata().Attributes.JSON())
+		}
+	}
+}
+
+func TestTextOfFixedWidthJoinsThatOfVariableLength(t *testing.T) {
+	r := newRig(t)
+	files := map[string][]byte{
+		".zarray": []byte(`{"zarr_format":2,"shape":[1],"chunks":[1],"dtype":"|O","fill_value":null,"filters":[{"id":"vlen-utf8"}]}`),
+		"0":       append(encode([]int32{1, 6}), "longer"...),
+	}
+	variable := testenv.Must(engine.OpenPath(t.Context(), memory.New(files), "", r.options))
+	fixed := r.open(series{dtype: "<U2", values: [][2]rune{{'東', '京'}, {'é'}}})
+	var pieces []concat.Piece
+	for _, array := range []*engine.Array{fixed, variable} {
+		form := testenv.Must(r.forms.Of(array.Metadata(), 0, meta.Object{}))
+		pieces = append(pieces, concat.Piece{Form: form, Length: array.Shape()[0], Source: openSource{array}})
+	}
+	joined := testenv.Must(concat.Join(pieces, concat.Plan{}, r.options))
+	got, err := joined.ReadElements(t.Context(), grid.Whole(joined.Shape()))
+	if text := string(bytes.Join(got, []byte(","))); text != "東京,é,longer" || err != nil {
+		t.Errorf("got %q and %v", text, err)
+	}
+}
+
 func TestJoinRefusesWhatNoConversionCanJoin(t *testing.T) {
 	with := func(attributes string, value int32) series {
 		return series{dtype: "<i4", attributes: attributes, values: []int32{value}}

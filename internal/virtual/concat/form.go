@@ -62,7 +62,7 @@ func (f *Forms) Of(array *meta.Array, axis int, bounded meta.Object) (*Form, err
 	if inseparable == nil {
 		form.storage = fmt.Sprintf("%d %v %s %x %t %s", own.Format, own.Chunks, own.Type.V2(), own.Fill, own.NullFill, meta.Marshal(own.Codecs))
 	}
-	for _, key := range slices.Concat(timeKeys, cf.MeaningKeys()) {
+	for _, key := range slices.Concat(timeKeys, validKeys, cf.MeaningKeys()) {
 		value, found := array.Attributes.Get(key)
 		if !found && slices.Contains(timeKeys, key) {
 			value, found = bounded.Get(key)

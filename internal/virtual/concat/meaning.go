@@ -1,9 +1,12 @@
 package concat
 
 import (
+	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -25,6 +28,9 @@ func harmonise(joined *meta.Array, all []Piece, ownMissing bool) (map[*Form]conv
 	differ := func(same func(a, b *Form) bool) bool {
 		return slices.ContainsFunc(pieces, func(p Piece) bool { return !same(first, p.Form) })
 	}
+	if differ(sameValidRange) {
+		dropValidRange(joined)
+	}
 	sameNumbers := func(a, b *Form) bool {
 		return a.Type.Little().Equal(b.Type.Little()) && cf.Interpret(a.Array).Disagreement(cf.Interpret(b.Array)) == "" &&
 			(ownMissing || sameMissing(a, b))
@@ -43,7 +49,7 @@ func harmonise(joined *meta.Array, all []Piece, ownMissing bool) (map[*Form]conv
 		return nil, err
 	case err == nil && (differ(sameUnits) || scales[0].Calendar != "" || !cf.Interpret(first.Array).IsReal()):
 		return joinTimes(joined, pieces, scales)
-	case first.Type.Kind == meta.FixedText || first.Type.Kind == meta.FixedBytes:
+	case isText(first.Type):
 		return joinTexts(joined, pieces)
 	}
 	return joinNumbers(joined, pieces)
@@ -141,21 +147,41 @@ func retype(joined *meta.Array, t meta.DataType, missing []byte) {
 	}
 }
 
+// validKeys are the attributes outside of which netCDF's readers take a value for missing.
+var validKeys = []string{"valid_range", "valid_min", "valid_max"}
+
+// sameValidRange reports whether other has each limit that first has.
+func sameValidRange(first, other *Form) bool {
+	return !slices.ContainsFunc(validKeys, func(key string) bool {
+		return first.Attributes.Has(key) && spelling(first.Attributes, key) != spelling(other.Attributes, key)
+	})
+}
+
 // dropValidRange removes the attributes that are in the numbers which the first piece stores.
 func dropValidRange(joined *meta.Array) {
-	for _, key := range []string{"valid_range", "valid_min", "valid_max"} {
+	for _, key := range validKeys {
 		joined.Attributes.Delete(key)
 	}
 }
 
-// joinTexts pads text of fixed width to the widest.
+// unbounded has the kind of variable length for each kind of text.
+var unbounded = map[meta.Kind]meta.Kind{
+	meta.FixedText: meta.VarText, meta.VarText: meta.VarText, meta.FixedBytes: meta.VarBytes, meta.VarBytes: meta.VarBytes,
+}
+
+// joinTexts pads text of fixed width to the widest. If any has variable length, all gets that
+// instead, through [unpadded].
 func joinTexts(joined *meta.Array, pieces []Piece) (map[*Form]converter, error) {
 	widest := joined.Type.Little()
 	for _, piece := range pieces {
-		if piece.Form.Type.Kind != widest.Kind {
+		if !isText(piece.Form.Type) || unbounded[piece.Form.Type.Kind] != unbounded[widest.Kind] {
 			return nil, errType(pieces[0], piece)
 		}
 		widest.Size = max(widest.Size, piece.Form.Type.Size)
+	}
+	if slices.ContainsFunc(pieces, func(p Piece) bool { return p.Form.Type.Variable() }) {
+		retype(joined, meta.DataType{Kind: unbounded[widest.Kind]}, nil)
+		return nil, nil
 	}
 	retype(joined, widest, nil)
 	converters := map[*Form]converter{}
@@ -166,6 +192,21 @@ func joinTexts(joined *meta.Array, pieces []Piece) (map[*Form]converter, error) 
 		})
 	}
 	return converters, nil
+}
+
+// unpadded returns text of a fixed width as elements of variable length.
+func unpadded(t meta.DataType, data []byte) (elements [][]byte) {
+	for element := range slices.Chunk(data, t.Size) {
+		if t.Kind == meta.FixedText {
+			var text []byte
+			for character := range slices.Chunk(element, 4) {
+				text = utf8.AppendRune(text, rune(binary.LittleEndian.Uint32(character)))
+			}
+			element = text
+		}
+		elements = append(elements, bytes.TrimRight(element, "\x00"))
+	}
+	return elements
 }
 
 // eachElement returns a converter of elements of from bytes into zeroed ones of to bytes.
