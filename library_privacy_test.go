@@ -2,6 +2,7 @@ package zarrfs_test
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,7 +36,7 @@ func TestOnePrivateFileKeepsWhatTheLibraryWritesPrivate(t *testing.T) {
 			return errors.Join(plan.Write(ctx, dest, convert.Run{}), plan.Finish(ctx, dest))
 		},
 	}
-	for _, private := range []string{"", "a/1/0", "a/1", "a"} {
+	for _, private := range []string{"", "a/1/0", "a/1", "."} {
 		directory := testenv.WriteFiles(t, t.TempDir(), map[string]string{
 			".zgroup": `{"zarr_format": 2}`, "a/0/0": "x", "a/1/0": "y",
 			"a/.zarray": `{"zarr_format":2,"shape":[2,1],"chunks":[1,1],"dtype":"|u1","compressor":null,"fill_value":0,"order":"C","filters":null,"dimension_separator":"/"}`,
@@ -44,19 +45,30 @@ func TestOnePrivateFileKeepsWhatTheLibraryWritesPrivate(t *testing.T) {
 		if private != "" {
 			testenv.Check(t, os.Chmod(filepath.Join(directory, private), 0o700))
 		}
-		source := testenv.Must(zarrfs.Open(ctx, directory, zarrfs.Options{}))
-		defer source.Close()
-		for name, write := range writers {
-			parent := t.TempDir()
-			testenv.Check(t, os.Chmod(parent, 0o755))
-			to := filepath.Join(parent, "out")
-			testenv.Check(t, write(source, to))
-			testenv.Check(t, filepath.WalkDir(to, func(path string, entry fs.DirEntry, err error) error {
-				if mode := testenv.Must(entry.Info()).Mode(); (mode&0o044 == 0) != (private != "") {
-					t.Errorf("%s of a source whose %q is private: %s has mode %v", name, private, path, mode)
-				}
-				return err
-			}))
+		for _, layout := range []string{
+			"", "concat: {dim: 0, sources: [%q]}", "arrays: {b: {concat: {dim: 0, array: a, sources: [%q]}}}",
+			"mounts: {m: %q}",
+		} {
+			location := directory
+			if layout != "" {
+				location = testenv.WriteFiles(t, t.TempDir(), map[string]string{"l.yaml": fmt.Sprintf("zarrfs: 1\n"+layout, directory)}) + "/l.yaml"
+				testenv.Check(t, os.Chmod(location, 0o644))
+			}
+			source := testenv.Must(zarrfs.Open(ctx, location, zarrfs.Options{}))
+			defer source.Close()
+			for name, write := range writers {
+				parent := t.TempDir()
+				testenv.Check(t, os.Chmod(parent, 0o755))
+				to := filepath.Join(parent, "out")
+				testenv.Check(t, write(source, to))
+				testenv.Check(t, filepath.WalkDir(to, func(path string, entry fs.DirEntry, err error) error {
+					if mode := testenv.Must(entry.Info()).Mode(); (mode&0o044 == 0) != (private != "") {
+						t.Errorf("%s of %q, whose %q is private: %s has mode %v", name, layout, private, path, mode)
+						return fs.SkipAll
+					}
+					return err
+				}))
+			}
 		}
 	}
 }

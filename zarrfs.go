@@ -62,7 +62,10 @@ func (o Options) forTree(source string) session.Options {
 }
 
 // A Source is an opened SOURCE.
-type Source struct{ tree *session.Tree }
+type Source struct {
+	tree *session.Tree
+	root store.Dir
+}
 
 // Open opens a directory, a zip, a layout file or a shardedstore configuration,
 // here or at an http, https, s3 or gs URL. It reads no chunk and walks no tree.
@@ -72,12 +75,12 @@ func Open(ctx context.Context, source string, options Options) (*Source, error) 
 		return nil, err
 	}
 	t.WarnOfJournalsNear(ctx)
-	return &Source{t}, nil
+	return &Source{t, t.Source.RootWithOrigins()}, nil
 }
 
 // Root returns the keys as they are stored. Directories and buckets can be
 // written through it, with [store.Put].
-func (s *Source) Root() store.Dir { return s.tree.Source.Root }
+func (s *Source) Root() store.Dir { return s.root }
 
 // Cache returns the memory budget, which views and arrays of the source should share.
 func (s *Source) Cache() *cache.Cache { return s.tree.Cache }

@@ -68,6 +68,7 @@ type Source struct {
 	// Joined is how many stores are joined, which must all be asked whether they have changed.
 	Joined int
 
+	opener   *opener
 	datasets []*joined.Dataset
 	windows  []*windowed.Tree
 }
@@ -116,7 +117,8 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	if err != nil {
 		return nil, store.Required(err)
 	}
-	loaded := &Source{Root: top.dir, Layout: top.layout, Patterns: v.joins.patterns, Joined: v.joins.inputs, datasets: v.joins.datasets, windows: v.joins.windows}
+	loaded := &Source{Root: top.dir, Layout: top.layout, Patterns: v.joins.patterns, Joined: v.joins.inputs}
+	loaded.opener, loaded.datasets, loaded.windows = o, v.joins.datasets, v.joins.windows
 	loaded.Locations = slices.AppendSeq(slices.Collect(maps.Keys(v.used)), maps.Keys(v.layouts))
 	slices.Sort(loaded.Locations)
 	loaded.Beside = slices.Collect(maps.Keys(v.beside))

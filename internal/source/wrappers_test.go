@@ -43,6 +43,12 @@ func TestWrappersKeepEveryAbility(t *testing.T) {
 	for name, wrap := range map[string]func(store.Dir) store.Dir{
 		"layout with a mount": asBaseOf("mounts: {group/part: part}"),
 		"layout with arrays":  asBaseOf("arrays: {group/zeros: {shape: [2], dtype: uint8, constant: 0}}"),
+		"layout with its origins": func(base store.Dir) store.Dir {
+			folder := write(t, "l.yaml", "zarrfs: 1\nbase: s3://bucket/base\n")
+			return testenv.Must(load(t, filepath.Join(folder, "l.yaml"), source.Options{
+				Remote: func(context.Context, string) (store.Node, error) { return base, nil },
+			})).RootWithOrigins()
+		},
 		"attrs": func(dir store.Dir) store.Dir {
 			changes := testenv.Must(meta.ParseObject([]byte(`{"_FillValue": 1}`)))
 			return attrs.New(dir, map[string]meta.Object{"group": changes, "a": changes}, attrs.Options{Cache: budget}).Root()

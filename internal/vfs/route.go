@@ -20,6 +20,31 @@ type Router interface {
 // ErrGenerated is how Route refuses the keys of an array that is made in this process.
 var ErrGenerated = fmt.Errorf("it belongs to a generated array: %w", store.ErrReadOnly)
 
+// Generated is embedded in a directory that has only generated arrays, and refuses all writes.
+type Generated struct {
+	// Path is the directory's, from the top of its tree.
+	Path string
+}
+
+// Route implements [Router].
+func (g Generated) Route(_ context.Context, key string) (store.Dir, string, error) {
+	return nil, "", g.refuse(key)
+}
+
+// Put implements [store.Writer].
+func (g Generated) Put(_ context.Context, key string, _ store.Condition, _ func(io.Writer) error) error {
+	return g.refuse(key)
+}
+
+// Delete implements [store.Writer].
+func (g Generated) Delete(_ context.Context, key string, _ store.Condition) error {
+	return g.refuse(key)
+}
+
+func (g Generated) refuse(key string) error {
+	return fmt.Errorf("%s: %w", store.Join(g.Path, key), ErrGenerated)
+}
+
 // Routed is [Forward] for a wrapper with a Route of its own, which Put and Delete
 // then follow.
 type Routed struct {

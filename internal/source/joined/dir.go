@@ -3,7 +3,6 @@ package joined
 import (
 	"context"
 	"fmt"
-	"io"
 	"iter"
 	"slices"
 
@@ -15,7 +14,7 @@ import (
 // A dir is a group or an array of a dataset, whichever is at its path now.
 type dir struct {
 	dataset *Dataset
-	path    string
+	vfs.Generated
 }
 
 func (d *dir) Info() store.Info { return store.Info{ModTime: d.dataset.created} }
@@ -24,25 +23,25 @@ func (d *dir) Info() store.Info { return store.Info{ModTime: d.dataset.created} 
 // there is neither.
 func (d *dir) resolve(ctx context.Context) (store.Dir, *group, error) {
 	h, err := d.dataset.current(ctx)
-	if h != nil && h.arrays[d.path] != nil {
+	if h != nil && h.arrays[d.Path] != nil {
 		return virtual.Opener(d.openArray).Dir(d.dataset.created), nil, nil // which reports the failure in its own way
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	return nil, h.groups[d.path], nil
+	return nil, h.groups[d.Path], nil
 }
 
 func (d *dir) openArray(ctx context.Context) (*virtual.Array, error) {
 	h, err := d.dataset.current(ctx)
-	return h.arrays[d.path], err
+	return h.arrays[d.Path], err
 }
 
 func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
-	key := store.Join(d.path, name)
+	key := store.Join(d.Path, name)
 	// The way to an array stays open after a failure, so that its chunks fail and do not look absent.
-	if h, _ := d.dataset.current(ctx); h != nil && h.groups[d.path] != nil && slices.Contains(h.groups[d.path].children, name) {
-		return &dir{d.dataset, key}, nil
+	if h, _ := d.dataset.current(ctx); h != nil && h.groups[d.Path] != nil && slices.Contains(h.groups[d.Path].children, name) {
+		return &dir{d.dataset, vfs.Generated{Path: key}}, nil
 	}
 	array, group, err := d.resolve(ctx)
 	switch {
@@ -85,7 +84,7 @@ func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 // Describe implements [store.Describer].
 func (d *dir) Describe(ctx context.Context) (description store.Description, _ error) {
 	h, err := d.dataset.current(ctx)
-	if err != nil || d.path != "" {
+	if err != nil || d.Path != "" {
 		return description, err
 	}
 	note := fmt.Sprintf("%d sources are joined along %q", len(h.members), d.dataset.Dimension)
@@ -97,23 +96,4 @@ func (d *dir) Describe(ctx context.Context) (description store.Description, _ er
 	}
 	description.Notes = []string{note}
 	return description, nil
-}
-
-// Route implements [vfs.Router].
-func (d *dir) Route(_ context.Context, key string) (store.Dir, string, error) {
-	return nil, "", d.errReadOnly(key)
-}
-
-// Put implements [store.Writer].
-func (d *dir) Put(_ context.Context, key string, _ store.Condition, _ func(io.Writer) error) error {
-	return d.errReadOnly(key)
-}
-
-// Delete implements [store.Writer].
-func (d *dir) Delete(_ context.Context, key string, _ store.Condition) error {
-	return d.errReadOnly(key)
-}
-
-func (d *dir) errReadOnly(key string) error {
-	return fmt.Errorf("%s: %w", store.Join(d.path, key), vfs.ErrGenerated)
 }

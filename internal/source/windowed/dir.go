@@ -2,8 +2,6 @@ package windowed
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"iter"
 
 	"github.com/zarrfs/zarrfs/internal/vfs"
@@ -16,7 +14,7 @@ import (
 // A dir is whatever the source has at a path: an array, a group or nothing.
 type dir struct {
 	tree *Tree
-	path string
+	vfs.Generated
 }
 
 func (d *dir) Info() store.Info {
@@ -29,7 +27,7 @@ func (d *dir) arrayDir(n *node) store.Dir {
 		return n.Dir
 	}
 	return virtual.Opener(func(ctx context.Context) (*virtual.Array, error) {
-		now, err := d.tree.node(ctx, d.path)
+		now, err := d.tree.node(ctx, d.Path)
 		if err != nil {
 			return n.array, err
 		}
@@ -38,8 +36,8 @@ func (d *dir) arrayDir(n *node) store.Dir {
 }
 
 func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
-	key := store.Join(d.path, name)
-	n, err := d.tree.node(ctx, d.path)
+	key := store.Join(d.Path, name)
+	n, err := d.tree.node(ctx, d.Path)
 	switch {
 	case err != nil && meta.IsDocument(name):
 		return standin.Unreadable(ctx, 0, err)
@@ -59,11 +57,11 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	if !child.Exists() {
 		return nil, store.NotFound(key)
 	}
-	return &dir{d.tree, key}, nil
+	return &dir{d.tree, vfs.Generated{Path: key}}, nil
 }
 
 func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
-	n, err := d.tree.node(ctx, d.path)
+	n, err := d.tree.node(ctx, d.Path)
 	if err != nil {
 		return store.FailedList(err)
 	}
@@ -90,29 +88,10 @@ func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 
 // Describe implements [store.Describer].
 func (d *dir) Describe(ctx context.Context) (store.Description, error) {
-	n, err := d.tree.node(ctx, d.path)
+	n, err := d.tree.node(ctx, d.Path)
 	if err != nil || !n.Exists() {
 		return store.Description{}, err
 	}
 	description, err := store.Describe(ctx, n.Dir)
 	return store.Description{Notes: description.Notes}, err
-}
-
-// Route implements [vfs.Router].
-func (d *dir) Route(_ context.Context, key string) (store.Dir, string, error) {
-	return nil, "", d.errReadOnly(key)
-}
-
-// Put implements [store.Writer].
-func (d *dir) Put(_ context.Context, key string, _ store.Condition, _ func(io.Writer) error) error {
-	return d.errReadOnly(key)
-}
-
-// Delete implements [store.Writer].
-func (d *dir) Delete(_ context.Context, key string, _ store.Condition) error {
-	return d.errReadOnly(key)
-}
-
-func (d *dir) errReadOnly(key string) error {
-	return fmt.Errorf("%s: %w", store.Join(d.path, key), vfs.ErrGenerated)
 }
