@@ -153,7 +153,7 @@ func (c *Conversion) join(ctx context.Context, t *session.Tree, location string)
 		c.plan = literal
 		return nil
 	}
-	return cmp.Or(err, errors.New("the source's metadata or coordinates have changed since --start, or this is another version of zarrfs; start again with --start --overwrite"))
+	return cmp.Or(err, errors.New("the source's metadata or a coordinate has changed since --start, or this is another version of zarrfs; start again with --start --overwrite"))
 }
 
 func (c *Conversion) warn(t *session.Tree) {
