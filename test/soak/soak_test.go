@@ -61,7 +61,13 @@ func TestSoak(t *testing.T) {
 	runActors(t, actors, mounts)
 	calmServer()
 	for _, name := range []string{"files", "remote files"} {
-		e2e.Eventually(t, name+" shows the last generation", func() bool { return model.isCurrent(e2e.ReadFile(t, mounts[name], "live.raw")) })
+		e2e.Eventually(t, name+" shows the last generation", func() bool {
+			raw, err := os.ReadFile(filepath.Join(mounts[name], "live.raw"))
+			if err != nil {
+				t.Fatalf("%s: %v, with the status %+v", name, err, e2e.Status(t, mounts[name]))
+			}
+			return model.isCurrent(raw)
+		})
 	}
 	e2e.Run(t, "unmount", mounts["writable"])
 	stored := e2e.Mount(t, writable)
