@@ -159,6 +159,17 @@ func lookup(name string, format int) (role, addFunc) {
 		return bytesToBytes, (*builder).addBzip2
 	case "lzma":
 		return bytesToBytes, (*builder).addLZMA
+	case "imagecodecs_lzw":
+		return bytesToBytes, (*builder).addLZW
+	case "imagecodecs_packbits":
+		return bytesToBytes, (*builder).addRunLengths
+	case "imagecodecs_delta":
+		return arrayToArray, (*builder).addHorizontalPredictor
+	case "imagecodecs_floatpred":
+		if format == 3 { // its byte planes have no byte order
+			return arrayToBytes, (*builder).addFloatPredictor
+		}
+		return arrayToArray, (*builder).addFloatPredictor
 	case "shuffle":
 		return bytesToBytes, (*builder).addShuffle
 	case "crc32c":

@@ -21,6 +21,8 @@ type sample struct {
 // codecs that it lacks.
 func samples(t testing.TB) []sample {
 	found := []sample{
+		{newSpec(3, "uint8", `"imagecodecs_delta", "bytes", "imagecodecs_lzw"`, 9), []byte(lzwExample)},
+		{newSpec(3, "float32", `"imagecodecs_floatpred", "imagecodecs_packbits"`, 2, 3), []byte(packBitsExample)},
 		{newSpec(3, "int16", named("packbits", `"first_bit": 1, "last_bit": 5, "padding_encoding": "last_byte"`), 3), []byte{1, 2, 1}},
 		{newSpec(3, "int8", named("scale_offset", `"scale": -1, "offset": 3`)+`,"bytes"`, 2), []byte{1, 2}},
 		{newSpec(3, "float16", named("cast_value", `"data_type": "int64", "scalar_map": {"decode": [[0, "NaN"]]}`)+","+little, 1), make([]byte, 8)},
