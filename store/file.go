@@ -112,6 +112,9 @@ func (s *section) WithHint(offset, length int64, readsAhead bool) File {
 	return &section{whole.WithHint(s.offset+offset, length, readsAhead), s.offset, s.length, s.version}
 }
 
+// Whole serves vfs.WholeOf.
+func (s *section) Whole() (file File, offset int64) { return s.whole, s.offset }
+
 // Bytes returns a file that holds data, which must not change afterwards.
 func Bytes(data []byte, modTime time.Time) File {
 	version := fmt.Sprintf("sha256:%x", sha256.Sum256(data))

@@ -31,7 +31,7 @@
 //  3. copies the values, and releases the chunks to the cache.
 //
 // A loader does the loading. For a stored array, a [Locator] says where each chunk
-// is (locator.go). The storedLoader merges neighbouring ranges into requests, decodes
+// is (locator.go and indexed.go). The storedLoader merges neighbouring ranges into requests, decodes
 // on all cores, and starts again if an object was replaced meanwhile (stored.go). For
 // a computed array, a [Source] makes the values (source.go and computed.go).
 //

@@ -12,11 +12,12 @@ import (
 )
 
 // OpenNode returns the array that a node of the catalog describes, whose directory
-// is dir. It is [Open], except that a [Computed] array is read without its chunk files.
+// is dir. It is [Open], except that a [Computed] or [Indexed] array is read without its chunk files.
 func OpenNode(dir store.Dir, node *catalog.Node, options Options) (*Array, error) {
 	document, computed := node.File.(Computed)
 	if !computed {
-		return Open(dir, node.Array, options)
+		index, _ := node.File.(Indexed)
+		return openStored(dir, node.Array, index, options)
 	}
 	array, err := openComputed(document, node.Array, options)
 	if err != nil {
@@ -29,6 +30,12 @@ func OpenNode(dir store.Dir, node *catalog.Node, options Options) (*Array, error
 // Open returns the array that is stored in dir with that metadata. It does no
 // I/O: an error names a codec, type or size that cannot be read.
 func Open(dir store.Dir, metadata *meta.Array, options Options) (*Array, error) {
+	return openStored(dir, metadata, nil, options)
+}
+
+// openStored is [Open] with an index of the chunks, which may be nil. Shards are found by
+// their keys all the same, because each holds many neighbours itself.
+func openStored(dir store.Dir, metadata *meta.Array, index Indexed, options Options) (*Array, error) {
 	if err := checkUsable(metadata); err != nil {
 		return nil, err
 	}
@@ -38,10 +45,14 @@ func Open(dir store.Dir, metadata *meta.Array, options Options) (*Array, error) 
 	}
 	chunkDir := catalog.ChunkDir(dir, metadata)
 	spec := codec.Spec{Format: metadata.Format, Codecs: metadata.Codecs, Type: metadata.Type, Shape: metadata.Chunks, Fill: metadata.Fill}
+	byKey := keyLocator{dir: chunkDir, path: options.Path, keys: metadata.Keys, counts: metadata.Grid().Counts()}
 	var locator Locator
-	if layout == nil {
-		locator = &keyLocator{dir: chunkDir, path: options.Path, keys: metadata.Keys, counts: metadata.Grid().Counts()}
-	} else {
+	switch {
+	case layout == nil && index != nil:
+		locator = &indexLocator{byKey, index}
+	case layout == nil:
+		locator = &byKey
+	default:
 		for _, level := range layout.Levels {
 			if err := codec.CanUnwrap(level.Wrappers); err != nil {
 				return nil, err

@@ -51,10 +51,11 @@ type opened struct {
 	layout  *layout.Layout // if it is a composite
 	version string         // of its file, if it is one
 	size    int64          // of its layout file
+	held    int64          // the memory that any other kind holds
 }
 
 // cost estimates the memory that it holds.
-func (p opened) cost() int64 { return 512 + 8*p.size }
+func (p opened) cost() int64 { return 512 + 8*p.size + p.held }
 
 func (o *opener) find(ctx context.Context, at location.Location) (store.Node, error) {
 	if !at.IsURL() {

@@ -15,6 +15,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"time"
 
@@ -33,7 +34,10 @@ const maxElements = 1 << 26
 type Spec struct {
 	// Metadata has the shape and type of Values, and any chunk shape.
 	Metadata *meta.Array
-	Values   *engine.Array
+	// Values may be nil if there is Stored. The engine then decodes the stored chunks.
+	Values *engine.Array
+	// Documents, unless nil, are served in the place of those that Metadata would give.
+	Documents Documents
 	// Encode applies the metadata's codecs. It is nil if they only lay the values out
 	// little-endian and in C order, or strings with their lengths.
 	Encode func(engine.Values) ([]byte, error)
@@ -42,6 +46,12 @@ type Spec struct {
 	// Stored, unless nil, returns the file of a chunk that is stored elsewhere with the
 	// metadata's codecs, or [store.ErrNotFound]. Nothing is then encoded.
 	Stored func(ctx context.Context, index []int64) (store.File, error)
+	// StoredVersion, unless empty, differs whenever any stored chunk may, as the version of
+	// a file that holds them all does. It saves asking about each.
+	StoredVersion string
+	// ListStored, unless nil, yields in C order the stored chunks whose indices start with
+	// leading. Without it, a listing asks Stored about each chunk of the grid.
+	ListStored func(ctx context.Context, leading []int64) iter.Seq2[[]int64, error]
 	// MadeFrom, unless nil, has the codecs of the stored chunks that the values come from.
 	MadeFrom *meta.Array
 	// Lossy says that decoding what Encode returns may give other values, so that
@@ -60,24 +70,29 @@ type Spec struct {
 // An Array is the documents and chunks of an array. Every chunk that it makes itself is present.
 type Array struct {
 	Spec
-	documents  Documents
 	counts     []int64
 	chunkBytes int64
+	// storage tells how stored chunks are decoded. It is empty unless the engine decodes them.
+	storage string
 	// reader has all chunks one after the other. It is nil if they need encoding.
 	reader *engine.Reader
 }
 
 // NewArray does no I/O.
-func NewArray(spec Spec) (*Array, error) {
+func NewArray(spec Spec) (_ *Array, err error) {
 	m := spec.Metadata
 	spec.ID = cmp.Or(spec.ID, rand.Text())
-	documents, err := NewDocuments(meta.Node{Array: m}, cmp.Or(spec.DocumentTime, spec.ModTime))
-	if err != nil {
-		return nil, err
+	if spec.Documents == nil {
+		spec.Documents, err = NewDocuments(meta.Node{Array: m}, cmp.Or(spec.DocumentTime, spec.ModTime))
+		if err != nil {
+			return nil, err
+		}
 	}
 	elements := grid.Product(m.Chunks...)
-	a := &Array{Spec: spec, documents: documents, counts: m.Grid().Counts(), chunkBytes: elements * int64(m.Type.Size)}
+	a := &Array{Spec: spec, counts: m.Grid().Counts(), chunkBytes: elements * int64(m.Type.Size)}
 	switch {
+	case a.Values == nil:
+		a.storage = storageOf(m)
 	case a.Stored != nil:
 	case m.Type.Variable() && elements > maxElements:
 		err = fmt.Errorf("a chunk of shape %v has more strings than the limit of %d", m.Chunks, maxElements)
@@ -92,7 +107,7 @@ func NewArray(spec Spec) (*Array, error) {
 }
 
 // Cost estimates the memory that the array holds.
-func (a *Array) Cost() int64 { return 4<<10 + 2*a.documents.Size() }
+func (a *Array) Cost() int64 { return 4<<10 + 2*a.Documents.Size() }
 
 // Objects returns the array's documents, parsed.
 func (a *Array) Objects() (map[string]meta.Object, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
@@ -38,7 +39,7 @@ func (d *arrayDir) Lookup(ctx context.Context, name string) (store.Node, error) 
 	if a == nil || !store.ValidName(name) {
 		return nil, store.NotFound(key)
 	}
-	if document := a.documents[key]; document != nil {
+	if document := a.Documents[key]; document != nil {
 		if openErr != nil {
 			return standin.Unreadable(ctx, document.Info().Size, openErr)
 		}
@@ -83,10 +84,14 @@ func (d *arrayDir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 		if a == nil {
 			return
 		}
-		for _, name := range a.documents.Names() {
+		for _, name := range a.Documents.Names() {
 			if d.key == "" && !yield(store.Entry{Name: name}, nil) {
 				return
 			}
+		}
+		if a.ListStored != nil {
+			a.storedEntries(ctx, d.key)(yield)
+			return
 		}
 		for entry := range a.withoutAbsent(ctx, d.key, a.chunkEntries(d.key)) {
 			if ctx.Err() != nil {
@@ -96,6 +101,38 @@ func (d *arrayDir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 			if !yield(entry, nil) {
 				return
 			}
+		}
+	}
+}
+
+// storedEntries yields the entries of the directory at key that are, or lead to, stored chunks.
+func (a *Array) storedEntries(ctx context.Context, key string) iter.Seq2[store.Entry, error] {
+	return func(yield func(store.Entry, error) bool) {
+		leading, isChunkDir := a.parse(key)
+		prefix := key + "/"
+		if key == "" {
+			leading, isChunkDir, prefix = nil, true, ""
+		}
+		if !isChunkDir {
+			return
+		}
+		last := ""
+		for index, err := range a.ListStored(ctx, leading) {
+			if err != nil {
+				yield(store.Entry{}, store.Required(err))
+				return
+			}
+			if len(index) != len(a.counts) || !grid.Within(index, a.counts) { // left behind when the array shrank
+				continue
+			}
+			name, _, isDir := strings.Cut(strings.TrimPrefix(a.Metadata.Keys.Format(index), prefix), "/")
+			if name != last && !yield(store.Entry{Name: name, IsDir: isDir}, nil) {
+				return
+			}
+			if isDir && key == "" && a.Metadata.Keys.Prefixed { // all others are in "c" too
+				return
+			}
+			last = name
 		}
 	}
 }

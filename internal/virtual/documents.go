@@ -19,11 +19,16 @@ type Documents map[string]store.File
 // NewDocuments encodes a node.
 func NewDocuments(node meta.Node, modTime time.Time) (Documents, error) {
 	texts, err := node.Documents()
+	return DocumentsOf(texts, modTime), err
+}
+
+// DocumentsOf returns documents that have these texts.
+func DocumentsOf(texts map[string][]byte, modTime time.Time) Documents {
 	documents := Documents{}
 	for name, text := range texts {
 		documents[name] = store.Bytes(text, modTime)
 	}
-	return documents, err
+	return documents
 }
 
 // Names returns the sorted names.

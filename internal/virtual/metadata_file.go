@@ -22,6 +22,9 @@ var _ engine.Computed = (*metadataFile)(nil)
 
 // withValues returns one of the array's documents as its directory serves it.
 func (a *Array) withValues(document store.File, open Opener) store.File {
+	if a.Values == nil {
+		return &indexFile{document, open, a.storage, a.StoredVersion != ""}
+	}
 	if a.Lossy {
 		return document
 	}

@@ -148,7 +148,7 @@ type editedFile struct {
 func (f editedFile) Info() store.Info { return f.info }
 
 // replace returns edited in the place of stored. The metadata file of a generated or
-// joined array goes on carrying its values.
+// joined array goes on carrying its values, and that of an indexed array its index.
 func replace(stored, edited store.File) store.File {
 	info, own := stored.Info(), edited.Info()
 	info.Size = own.Size
@@ -162,6 +162,12 @@ func replace(stored, edited store.File) store.File {
 			editedFile
 			engine.Computed
 		}{file, values}
+	}
+	if index, carriesIndex := stored.(engine.Indexed); carriesIndex {
+		return struct {
+			editedFile
+			engine.Indexed
+		}{file, index}
 	}
 	return file
 }
