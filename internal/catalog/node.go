@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
@@ -48,6 +49,22 @@ func Read(ctx context.Context, dir store.Dir) (*Node, error) {
 		}
 	}
 	return n, nil
+}
+
+// HasMetadata reports whether dir has the document of an array or a group. Under
+// [AcceptRecent] its requests also serve the [Read] that follows. A refusal counts as
+// absence, since many servers refuse whatever they do not have.
+func HasMetadata(ctx context.Context, dir store.Dir) (bool, error) {
+	for _, key := range meta.NodeKeys() {
+		_, _, err := ReadDocument(ctx, dir, key)
+		switch {
+		case err == nil || errors.Is(err, store.ErrTooLarge):
+			return true, nil
+		case !errors.Is(err, store.ErrNotFound) && !errors.Is(err, fs.ErrPermission):
+			return false, err
+		}
+	}
+	return false, nil
 }
 
 // withoutForeignValues hides the values that the metadata file of a generated array

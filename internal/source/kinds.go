@@ -17,8 +17,8 @@ import (
 //
 // A node is offered to the rows in order, until one does not answer errOtherKind.
 // If some rows have the extension of its name, it is offered only to those. So a
-// new row goes before the general one that would take its nodes: a kind of
-// directory before "a directory", and a kind of file before "a layout file".
+// new kind of file goes before "a layout file", which would take its nodes. A kind
+// of directory has marks, and its place decides only among those that have some.
 func kinds() []kind {
 	return []kind{
 		{name: "a directory", openDir: openDirectory},
@@ -33,8 +33,11 @@ type kind struct {
 	name string
 	// extensions, in lower case, are those that files of this kind usually have.
 	extensions []string
-	openDir    func(ctx context.Context, c candidate, dir store.Dir) (opened, error)
-	openFile   func(ctx context.Context, c candidate, file store.File) (opened, error)
+	// marks are the keys of files by which a kind of directory is known. Only a directory
+	// that has one of them, and no Zarr metadata at its top, is offered to openDir.
+	marks    []string
+	openDir  func(ctx context.Context, c candidate, dir store.Dir) (opened, error)
+	openFile func(ctx context.Context, c candidate, file store.File) (opened, error)
 }
 
 // errOtherKind is how a row passes a node on to the next.
@@ -75,6 +78,12 @@ func (c candidate) openAsItsKind(ctx context.Context, node store.Node) (opened, 
 	if isFile && NamesFile(c.at) {
 		rows = kindsNamed(c.at)
 	}
+	if isDir {
+		var err error
+		if rows, err = c.kindsOfDir(ctx, dir); err != nil {
+			return opened{}, err
+		}
+	}
 	for _, k := range rows {
 		result, err := opened{}, errOtherKind
 		switch {
@@ -92,7 +101,7 @@ func (c candidate) openAsItsKind(ctx context.Context, node store.Node) (opened, 
 
 func openDirectory(_ context.Context, c candidate, dir store.Dir) (opened, error) {
 	c.used[c.at] = true
-	return opened{dir: dir}, nil
+	return opened{dir: dir, isPlain: true}, nil
 }
 
 // openArchive recognises a zip by its end, since anything may come before one.

@@ -102,7 +102,7 @@ func (o *opener) storesIn(ctx context.Context, folder location.Location) (found 
 	return found, nil
 }
 
-// isFolderOfStores reports whether at is a directory without Zarr metadata.
+// isFolderOfStores reports whether at is a directory that is no store itself.
 func (o *opener) isFolderOfStores(ctx context.Context, at location.Location) (bool, error) {
 	if at.IsZarr() || NamesFile(at) {
 		return false, nil // which saves a long list its requests
@@ -113,7 +113,11 @@ func (o *opener) isFolderOfStores(ctx context.Context, at location.Location) (bo
 		return false, err
 	}
 	top, err := catalog.Read(ctx, dir)
-	return err == nil && top.Key == "", err
+	if err != nil || top.Key != "" {
+		return false, err
+	}
+	marked, err := IsMarked(ctx, dir)
+	return err == nil && !marked, err
 }
 
 func (o *opener) list(ctx context.Context, folder location.Location) (entries []store.Entry, _ error) {

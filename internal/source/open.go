@@ -31,8 +31,10 @@ type visit struct {
 	// strict makes a part be opened at once. It is set where nothing could be shown if the
 	// part failed.
 	strict bool
-	used   map[location.Location]bool
-	beside map[layout.Template]bool
+	// knownPlain says that a directory is plain keys, which saves the requests to recognise it.
+	knownPlain bool
+	used       map[location.Location]bool
+	beside     map[layout.Template]bool
 	// layouts keeps a file that is named many times from being read many times.
 	layouts map[location.Location]opened
 	joins   *joins
@@ -52,6 +54,7 @@ type opened struct {
 	version string         // of its file, if it is one
 	size    int64          // of its layout file
 	held    int64          // the memory that any other kind holds
+	isPlain bool           // it is a directory, shown as it is
 }
 
 // cost estimates the memory that it holds.
@@ -102,6 +105,7 @@ func (o *opener) interpret(ctx context.Context, at location.Location, node store
 	if _, isFile := node.(store.File); isFile && node.Info().Version == previous.version {
 		return previous, nil
 	}
+	v.knownPlain = v.knownPlain || previous.isPlain
 	return candidate{o, v, at}.openAsItsKind(ctx, node)
 }
 

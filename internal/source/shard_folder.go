@@ -73,7 +73,9 @@ func (s *shardFolder) load(ctx context.Context, key string, previous opened) (sh
 	if err != nil {
 		return shard, err
 	}
-	if shard.opened, err = s.opener.interpret(ctx, s.template.Folder.Join(key), node, previous, newVisit(s.chain)); err != nil {
+	v := newVisit(s.chain)
+	_, v.knownPlain = node.(store.Dir)
+	if shard.opened, err = s.opener.interpret(ctx, s.template.Folder.Join(key), node, previous, v); err != nil {
 		return shard, store.Required(err)
 	}
 	shard.bare = s.opener.Create != nil && shard.version == "" && isEmpty(ctx, shard.dir)

@@ -91,8 +91,14 @@ func (o *Opener) openUnlistable(ctx context.Context, client backend.Client, url 
 		if err != nil {
 			return nil, err
 		}
+		exists := len(found.documents) > 0
+		if !exists {
+			if exists, err = source.IsMarked(ctx, t.root()); err != nil {
+				return nil, err
+			}
+		}
 		switch {
-		case len(found.documents) > 0:
+		case exists:
 			return t.root(), nil
 		case errors.Is(cause, store.ErrNotFound):
 			return nil, cause
