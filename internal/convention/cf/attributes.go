@@ -17,14 +17,14 @@ type Attribute struct {
 	Type meta.DataType
 }
 
-// Attributes returns the attributes in order, without those that xarray and
-// NCZarr write for their own use.
+// Attributes returns the attributes in order, without those that xarray, NCZarr and
+// zarrfs write for their own use.
 func Attributes(attributes meta.Object) []Attribute {
 	var types meta.Object
 	_ = nczarr("attr", attributes).Decode("types", &types) // if this fails, the attributes keep their JSON types
 	var result []Attribute
 	for name, text := range attributes.All() {
-		if name == "_ARRAY_DIMENSIONS" || name == "_NCProperties" || strings.HasPrefix(strings.ToLower(name), "_nczarr_") {
+		if name == "_ARRAY_DIMENSIONS" || name == "_NCProperties" || name == SchemaKey || strings.HasPrefix(strings.ToLower(name), "_nczarr_") {
 			continue
 		}
 		attribute := Attribute{Name: name, JSON: text}

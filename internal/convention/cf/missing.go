@@ -111,3 +111,19 @@ func floatOf(element []byte) float64 {
 	}
 	return math.Float64frombits(binary.LittleEndian.Uint64(element))
 }
+
+// defaultFills has netCDF's default fill values, by NumPy's names of their types.
+var defaultFills = map[string]string{
+	"int8": "-127", "int16": "-32767", "int32": "-2147483647", "int64": "-9223372036854775806",
+	"uint8": "255", "uint16": "65535", "uint32": "4294967295", "uint64": "18446744073709551614",
+	"float32": "9.9692099683868690e+36", "float64": "9.9692099683868690e+36",
+}
+
+// DefaultFill returns the little-endian element that netCDF gives the unwritten parts of a
+// variable without _FillValue. It is zero for any type but netCDF's numbers.
+func DefaultFill(t meta.DataType) []byte {
+	if element, err := t.ParseScalar([]byte(defaultFills[t.String()])); err == nil {
+		return element
+	}
+	return make([]byte, t.Size)
+}

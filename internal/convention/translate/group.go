@@ -24,6 +24,9 @@ func Group(source *meta.Group, at string, format int) *meta.Group {
 	for _, attribute := range cf.Attributes(source.Attributes) {
 		target.Attributes.Set(attribute.Name, attribute.JSON)
 	}
+	if schema, found := source.Attributes.Get(cf.SchemaKey); found {
+		target.Attributes.Set(cf.SchemaKey, schema)
+	}
 	switch {
 	case source.Format == 3 && format == 2:
 		unnestOME(&target.Attributes)

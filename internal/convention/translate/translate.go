@@ -115,6 +115,12 @@ func missingIntoAttribute(source, target *meta.Array) {
 	if !found || target.DimensionNames == nil && !source.Attributes.Has(cf.FillValueKey) {
 		return
 	}
+	MarkMissing(target, missing)
+}
+
+// MarkMissing gives a Zarr v3 array the attribute by which xarray takes an element as
+// missing, if its type can have one.
+func MarkMissing(target *meta.Array, missing []byte) {
 	t := target.Type
 	if t.Kind == meta.VarText || t.Kind == meta.FixedText {
 		// xarray refuses to open an array of strings that has _FillValue, and heeds missing_value.
