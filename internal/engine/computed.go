@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -71,6 +72,8 @@ func (s *computedSource) Version(ctx context.Context, index []int64) (string, er
 	var version string
 	if source := s.sourceOf(values); source != nil {
 		version, err = source.Version(ctx, index)
+	} else if loader := s.storedLoaderOf(values); loader != nil {
+		version, err = loader.locator.Version(ctx, index)
 	} else {
 		version, err = values.Version(ctx, s.metadata.Grid().Cell(index))
 	}
@@ -92,7 +95,41 @@ func (s *computedSource) ReadChunk(ctx context.Context, index []int64, dst Value
 	if s.hasChunksOf(values) {
 		values = values.Unreserved() // the caller has reserved twice the size of this one chunk
 	}
-	return values.gather(ctx, values.appendTarget(nil, dst, s.metadata.Grid().Cell(index)), true)
+	targets := values.appendTarget(nil, dst, s.metadata.Grid().Cell(index))
+	if s.storedLoaderOf(values) != nil {
+		// Version has just asked the store, so a cached chunk must be confirmed as of now.
+		return values.gatherBatch(ctx, []missingChunk{{index, targets}}, values.chunks.now(), false)
+	}
+	return values.gather(ctx, targets, true)
+}
+
+// loadStored has a batch loaded by the values' own loader, if they are stored in our very
+// chunks. So neighbouring ranges are merged, and no chunk is copied or cached twice. It
+// reports whether it could.
+func (s *computedSource) loadStored(ctx context.Context, chunks []*chunk, why purpose) (loaded bool, _ error) {
+	values, id, err := s.current(ctx, chunks[0].table.index(chunks[0].position))
+	if err != nil {
+		return false, nil //nolint:nilerr // each chunk that it concerns meets the failure again
+	}
+	loader := s.storedLoaderOf(values)
+	if loader == nil {
+		return false, nil
+	}
+	err = loader.load(ctx, chunks, why)
+	for _, c := range chunks {
+		c.version = id + "@" + c.version
+	}
+	return true, err
+}
+
+// storedLoaderOf returns the loader of values if they are stored, and its chunks, present
+// or absent, can stand for ours. Otherwise it returns nil.
+func (s *computedSource) storedLoaderOf(values *Array) *storedLoader {
+	loader, _ := values.chunks.loader.(*storedLoader)
+	if !s.hasChunksOf(values) || !slices.Equal(values.shape, s.metadata.Shape) || !bytes.Equal(values.chunks.meta.Fill, s.metadata.Fill) {
+		return nil
+	}
+	return loader
 }
 
 // hasChunksOf reports whether each chunk of the metadata is one chunk of values.

@@ -33,7 +33,8 @@
 // A loader does the loading. For a stored array, a [Locator] says where each chunk
 // is (locator.go and indexed.go). The storedLoader merges neighbouring ranges into requests, decodes
 // on all cores, and starts again if an object was replaced meanwhile (stored.go). For
-// a computed array, a [Source] makes the values (source.go and computed.go).
+// a computed array, a [Source] makes the values (source.go and computed.go). One that only
+// shows a stored array under other metadata has that array's loader fill its chunks.
 //
 // # The life of a chunk
 //

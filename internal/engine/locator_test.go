@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
@@ -16,6 +17,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/testenv/zarrtest"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 // references is a locator with a location for each chunk of one dimension.
@@ -68,4 +70,56 @@ func TestAnyLocatorGetsItsRangesMerged(t *testing.T) {
 			t.Errorf("chunk %d: %v", i, err)
 		}
 	}
+}
+
+// shortChunks decodes chunks that may be cut short, and pads them with their index.
+type shortChunks struct{}
+
+func (shortChunks) MaxEncodedSize() int64 { return 2 }
+
+func (shortChunks) Decode(dst []byte, index []int64, encoded []byte, _ store.File) error {
+	copy(dst, fmt.Sprint(string(encoded), index[0]))
+	return nil
+}
+
+// shownAs is the metadata file of an array that only shows another.
+type shownAs struct {
+	store.File
+	values *engine.Array
+}
+
+func (s shownAs) CurrentValues(context.Context) (*engine.Array, string, error) {
+	return s.values, "id", nil
+}
+func (shownAs) Arrangement() string   { return "" }
+func (shownAs) MadeFrom() *meta.Array { return nil }
+
+func TestDecodedChunksAreMergedAlsoBehindAComputedArray(t *testing.T) {
+	files := zarrtest.NewStore(map[string][]byte{"a": []byte("ABCDE")})
+	file := testenv.Must(store.Stat(t.Context(), files, "a"))
+	rangeOf := func(offset, length int64) engine.Location {
+		return engine.Location{Extent: shards.Extent{File: file, Offset: offset, Length: length}, Version: "1"}
+	}
+	locator := references{rangeOf(0, 2), rangeOf(2, 1), {}, rangeOf(3, 2), rangeOf(0, 3)}
+	metadata := parse(t, zarrtest.Array{Shape: []int64{10}, Chunks: []int64{2}, Size: 1})
+	options := engine.Options{Cache: cache.New(cache.Options{})}
+	stored := testenv.Must(engine.OpenDecoded(metadata, shortChunks{}, locator, options))
+	node := &catalog.Node{Node: meta.Node{Array: metadata}, File: shownAs{file, stored}}
+	array := testenv.Must(engine.OpenNode(files, node, options))
+
+	read := func(want string, requests int64) {
+		t.Helper()
+		files.Requests.Store(0)
+		got := make([]byte, 8)
+		testenv.Check(t, array.Read(t.Context(), got, box(0, 8)))
+		if want := fmt.Sprintf(want, slices.Repeat(metadata.Fill, 2)); string(got) != want || files.Requests.Load() != requests {
+			t.Errorf("got %q in %d requests, want %q in %d", got, files.Requests.Load(), want, requests)
+		}
+	}
+	read("ABC1%sDE", 1)
+	read("ABC1%sDE", 0)
+	locator[1] = rangeOf(3, 2)
+	locator[1].Version = "2"
+	read("ABDE%sDE", 1)
+	testenv.WantFailure(t, array.Read(t.Context(), make([]byte, 2), box(8, 10)), "reference 4", "at most 2")
 }

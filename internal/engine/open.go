@@ -82,6 +82,43 @@ func OpenLocated(metadata *meta.Array, spec codec.Spec, locator Locator, options
 	if err != nil {
 		return nil, err
 	}
-	table.loader = newStoredLoader(table, locator, chain)
+	decode := func(c *chunk, encoded []byte, _ store.File) (err error) {
+		if metadata.Type.Variable() {
+			c.Elements, err = chain.DecodeElements(encoded)
+			return err
+		}
+		c.allocate()
+		return chain.DecodePadded(c.Bytes, encoded)
+	}
+	table.loader = newStoredLoader(table, locator, limitOf(chain, metadata.Type, table.elements), decode)
+	return newArray(table), nil
+}
+
+// A Decoder decodes chunks that no list of Zarr's codecs describes, such as those that are
+// cut short at the array's edge. Its methods are called concurrently.
+type Decoder interface {
+	// Decode sets all of dst, which has a whole chunk's size, from the bytes of the chunk at
+	// index. They were read from file, and must be neither changed nor kept. It may
+	// overwrite the spare capacity of dst, which is at least [codec.Padding] bytes.
+	Decode(dst []byte, index []int64, encoded []byte, file store.File) error
+	// MaxEncodedSize returns the most bytes that a stored chunk may have.
+	MaxEncodedSize() int64
+}
+
+// OpenDecoded is [OpenLocated] with a decoder for the metadata's chunks, whose elements
+// must have a fixed size.
+func OpenDecoded(metadata *meta.Array, decoder Decoder, locator Locator, options Options) (*Array, error) {
+	if metadata.Type.Variable() {
+		return nil, errVariable
+	}
+	table, err := newChunkTable(metadata, metadata.Chunks, options)
+	if err != nil {
+		return nil, err
+	}
+	decode := func(c *chunk, encoded []byte, file store.File) error {
+		c.allocate()
+		return decoder.Decode(c.Bytes, table.index(c.position), encoded, file)
+	}
+	table.loader = newStoredLoader(table, locator, storedLimit(decoder.MaxEncodedSize()), decode)
 	return newArray(table), nil
 }

@@ -82,7 +82,12 @@ func (l *sourceLoader) contents(_ context.Context, cell []int64) ([]int64, error
 	return []int64{grid.Ravel(cell, l.table.counts)}, nil
 }
 
-func (l *sourceLoader) load(ctx context.Context, chunks []*chunk, _ purpose) error {
+func (l *sourceLoader) load(ctx context.Context, chunks []*chunk, why purpose) error {
+	if computed, ok := l.source.(*computedSource); ok {
+		if loaded, err := computed.loadStored(ctx, chunks, why); loaded {
+			return err
+		}
+	}
 	return parallel.Slice(ctx, l.workers, chunks, func(ctx context.Context, c *chunk) error {
 		if err := parallel.Safely(func() error { return l.compute(ctx, c) }); err != nil {
 			c.err = fmt.Errorf("chunk %s: %w", l.name(c.position), err)

@@ -29,9 +29,10 @@ const (
 type storedLoader struct {
 	table   *chunkTable
 	locator Locator
-	chain   *codec.Chain
-	limit   storedLimit
-	encoded buffers.Pool
+	// decodeChunk sets the values of a chunk from its bytes, which were read from file.
+	decodeChunk func(c *chunk, encoded []byte, file store.File) error
+	limit       storedLimit
+	encoded     buffers.Pool
 
 	// A fetch from a distant store holds one of distantFetches, so that one array
 	// does not take all of its backend's requests. A local fetch holds one of the
@@ -43,10 +44,10 @@ type storedLoader struct {
 	keysAreLocal atomic.Bool
 }
 
-func newStoredLoader(table *chunkTable, locator Locator, chain *codec.Chain) *storedLoader {
+func newStoredLoader(table *chunkTable, locator Locator, limit storedLimit, decodeChunk func(*chunk, []byte, store.File) error) *storedLoader {
 	cores := int64(parallel.Cores())
 	return &storedLoader{
-		table: table, locator: locator, chain: chain, limit: limitOf(chain, table.meta.Type, table.elements),
+		table: table, locator: locator, decodeChunk: decodeChunk, limit: limit,
 		distantFetches: semaphore.NewWeighted(parallel.Requests),
 		localFetches:   semaphore.NewWeighted(cores + 1),
 		decoders:       semaphore.NewWeighted(cores),
@@ -169,7 +170,7 @@ func (l *storedLoader) loadKey(ctx context.Context, c locatedChunk) error {
 	if err := l.limit.check(info.Size); err != nil {
 		return err
 	}
-	return l.decode(ctx, c.chunk, encoded)
+	return l.decode(ctx, c.chunk, encoded, file)
 }
 
 // loadRun loads neighbouring chunks of one file, with one request.
@@ -192,7 +193,7 @@ func (l *storedLoader) loadRun(ctx context.Context, run shards.Run[locatedChunk]
 		err := fetchErr
 		if err == nil {
 			start := c.location.Offset - run.Offset
-			err = l.decode(ctx, c.chunk, encoded[start:start+c.location.Length])
+			err = l.decode(ctx, c.chunk, encoded[start:start+c.location.Length], file)
 		}
 		l.setError(c.chunk, err)
 		return nil
@@ -210,20 +211,13 @@ func (l *storedLoader) fetch(ctx context.Context, local bool, request func() err
 	return parallel.Safely(request)
 }
 
-func (l *storedLoader) decode(ctx context.Context, c *chunk, encoded []byte) error {
+func (l *storedLoader) decode(ctx context.Context, c *chunk, encoded []byte, file store.File) error {
 	if err := l.decoders.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer l.decoders.Release(1)
 	l.table.countDecoded()
-	return parallel.Safely(func() (err error) {
-		if l.table.meta.Type.Variable() {
-			c.Elements, err = l.chain.DecodeElements(encoded)
-			return err
-		}
-		c.allocate()
-		return l.chain.DecodePadded(c.Bytes, encoded)
-	})
+	return parallel.Safely(func() error { return l.decodeChunk(c, encoded, file) })
 }
 
 // A storedLimit is the most bytes that a stored chunk may have.
