@@ -29,6 +29,8 @@ import (
 type Options struct {
 	// Concat makes the source a pattern or a folder of stores, joined along that dimension.
 	Concat string
+	// Follow lists where references may lead, each as PREFIX or PREFIX=LOCATION.
+	Follow []string
 	// Cache is --cache-size, --cache-dir and --cache-dir-size.
 	Cache      cache.Options
 	CacheLocal bool
@@ -52,7 +54,7 @@ func (o Options) forTree(source string) session.Options {
 		view = session.ChunksView
 	}
 	return session.Options{
-		Source: source, Concat: o.Concat, View: view, Cache: o.Cache, TTL: o.TTL,
+		Source: source, Concat: o.Concat, Follow: o.Follow, View: view, Cache: o.Cache, TTL: o.TTL,
 		Remote: remote.Options{
 			Anonymous: o.Anonymous, Headers: o.Headers, Timeout: o.Timeout, AbsentStatus: o.AbsentStatus, CacheLocal: o.CacheLocal,
 			StrictConditions: true,

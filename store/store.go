@@ -54,6 +54,9 @@ type Info struct {
 	// It is never empty and holds no secret. Only the backend that made it may look
 	// inside it.
 	Version string
+	// ETag is the entity tag that a server gave the object which holds the file's
+	// bytes, if any. It is for comparing with a tag that was recorded elsewhere.
+	ETag string
 	// Local says that the file's bytes are on one of this machine's own disks,
 	// so that many reads at once are no faster than a few. A file that does
 	// not say so is taken to be distant.

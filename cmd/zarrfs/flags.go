@@ -22,6 +22,7 @@ func sourceFlags() []cli.Flag {
 	return []cli.Flag{
 		listFlag("attach", "add another source at a path in this one: `PATH=SOURCE`"),
 		valueFlag("concat", "join the stores that SOURCE matches or holds along the dimension `DIM`", "", parseDimension),
+		listFlag("follow", "let references lead to PREFIX, or read that from LOCATION: `PREFIX[=LOCATION]`"),
 		valueFlag("cache-size", "the memory budget, a `SIZE` such as 2G", "512MiB, or a quarter of the cgroup's limit", parseSize),
 		valueFlag("cache-dir", "keep blocks of remote sources in `DIR`, and spill there", "spill to the temporary directory", filepath.Abs),
 		valueFlag("cache-dir-size", "the most to keep on disk, a `SIZE`", "16GiB", parseSize),

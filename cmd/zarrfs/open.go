@@ -87,6 +87,7 @@ func treeOptions(c *cli.Context, defaultView string) (session.Options, error) {
 		Source:   c.Args().First(),
 		Attach:   c.StringSlice("attach"),
 		Concat:   givenOr(c, "concat", ""),
+		Follow:   c.StringSlice("follow"),
 		View:     givenOr(c, "view", defaultView),
 		Formats:  strings.Fields(strings.ReplaceAll(strings.Join(c.StringSlice("formats"), ","), ",", " ")),
 		StageDir: givenOr(c, "stage-dir", ""),

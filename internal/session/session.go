@@ -30,6 +30,8 @@ type Options struct {
 	Attach []string
 	// Concat is [source.Options.Concat]. Selection then chooses the arrays to join.
 	Concat string
+	// Follow is [source.Options.Follow].
+	Follow []string
 	View   string
 	// Formats and Selection narrow the views that decode.
 	Formats   []string
@@ -147,6 +149,7 @@ func (t *Tree) load(ctx context.Context) (err error) {
 	options := source.Options{
 		Cache: t.Cache, TTL: t.LayerTTL(), Attach: t.Options.Attach, Remote: t.Remote.Open, WrapLocal: t.Remote.WrapLocal,
 		Concat: t.Options.Concat, ConcatArrays: t.Options.Selection.Arrays,
+		Follow: t.Options.Follow, RemoteTargets: t.Remote.Targets,
 		Observe: t.Options.Observe, OpenArchives: t.Options.View != StoreView, Log: t.Options.Log.Logger,
 	}
 	if t.Options.Writing != nil {

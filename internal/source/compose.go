@@ -3,11 +3,13 @@ package source
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
 	"github.com/zarrfs/zarrfs/store/memory"
@@ -22,6 +24,8 @@ type assembly struct {
 }
 
 func (o *opener) compose(ctx context.Context, l *layout.Layout, modTime time.Time, v visit) (store.Dir, error) {
+	v.layoutFollows = slices.Concat(l.Follow, v.layoutFollows)
+	v.referrers.remote = v.referrers.remote || slices.ContainsFunc(l.Follow, references.Follow.IsRemote)
 	a := &assembly{o, v, l, modTime}
 	base, err := a.base(ctx)
 	if err != nil {
@@ -95,7 +99,10 @@ func (a *assembly) part(ctx context.Context, p layout.Part, strict bool) (store.
 		return a.fixed(nested.dir, a.layout.ShardedStore), nil
 	}
 	a.used[p.Location] = true
-	lazy := &lazyPart{a.opener, a.chain, p, a.layout.ShardedStore && p.Location.IsURL()}
+	lazy := &lazyPart{opener: a.opener, chain: a.chain, follows: a.layoutFollows, part: p, needsMetadata: a.layout.ShardedStore && p.Location.IsURL()}
+	if !a.layout.ShardedStore && !p.Location.IsArchive() {
+		a.referrers.parts = append(a.referrers.parts, lazy)
+	}
 	part := &composite.Part{Open: lazy.dir, ModTime: a.modTime, ReadOnly: a.layout.ShardedStore}
 	if strict {
 		dir, err := lazy.dir(ctx)
@@ -119,9 +126,10 @@ func (a *assembly) likelyLayout(ctx context.Context, at location.Location) store
 
 // A lazyPart is opened on use, and kept in the cache.
 type lazyPart struct {
-	opener *opener
-	chain  []location.Location
-	part   layout.Part
+	opener  *opener
+	chain   []location.Location
+	follows []references.Follow
+	part    layout.Part
 	// needsMetadata makes a part without Zarr metadata count as missing. On a server
 	// without listings, nothing else tells a part that is gone from one without chunks.
 	// shardedstore writes metadata into each of its parts.
@@ -129,9 +137,19 @@ type lazyPart struct {
 }
 
 func (l *lazyPart) dir(ctx context.Context) (store.Dir, error) {
+	current, err := l.open(ctx)
+	return current.dir, err
+}
+
+func (l *lazyPart) open(ctx context.Context) (opened, error) {
 	o := l.opener
 	current, err := cache.Fresh(ctx, o.Cache, l, o.TTL, func(ctx context.Context, previous opened) (opened, int64, error) {
-		current, err := o.open(ctx, l.part.Location, previous, newVisit(l.chain))
+		v := newVisit(l.chain)
+		v.layoutFollows = l.follows
+		current, err := o.open(ctx, l.part.Location, previous, v)
+		if current.referrers == nil { // it is not the previous one
+			current.referrers = v.referrers
+		}
 		if err == nil && l.needsMetadata {
 			var name string
 			if name, err = nodeDocument(ctx, current.dir); err == nil && name == "" {
@@ -143,5 +161,5 @@ func (l *lazyPart) dir(ctx context.Context) (store.Dir, error) {
 	if err != nil && l.part.Origin.Key != "" {
 		err = l.part.Origin.Errorf("cannot open this part: %w", err)
 	}
-	return current.dir, err
+	return current, err
 }

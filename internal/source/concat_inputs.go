@@ -70,6 +70,7 @@ func (a *assembly) newInputList(ctx context.Context, c *layout.Concat, folders b
 	inputs, err := l.current(ctx)
 	a.joins.inputs += len(inputs)
 	l.assembly = &assembly{a.opener, newVisit(a.chain), a.layout, a.modTime}
+	l.assembly.layoutFollows = a.layoutFollows
 	return l, err
 }
 

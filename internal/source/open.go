@@ -11,6 +11,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/local"
@@ -22,6 +23,8 @@ type opener struct {
 	Options
 	files local.FS
 	zips  *zipfs.FS
+	// follows is Options.Follow, parsed.
+	follows []references.Follow
 }
 
 // A visit is the state of opening one source and the layouts that it names.
@@ -38,12 +41,15 @@ type visit struct {
 	// layouts keeps a file that is named many times from being read many times.
 	layouts map[location.Location]opened
 	joins   *joins
+	// layoutFollows are those of the composites around the part, within one layout file.
+	layoutFollows []references.Follow
+	referrers     *referrers
 }
 
 func newVisit(chain []location.Location) visit {
 	return visit{
 		chain: chain, used: map[location.Location]bool{}, beside: map[layout.Template]bool{},
-		layouts: map[location.Location]opened{}, joins: new(joins),
+		layouts: map[location.Location]opened{}, joins: new(joins), referrers: new(referrers),
 	}
 }
 
@@ -54,7 +60,9 @@ type opened struct {
 	version string         // of its file, if it is one
 	size    int64          // of its layout file
 	held    int64          // the memory that any other kind holds
-	isPlain bool           // it is a directory, shown as it is
+	// referrers is set for a part that is opened on use.
+	referrers *referrers
+	isPlain   bool // it is a directory, shown as it is
 }
 
 // cost estimates the memory that it holds.
@@ -130,7 +138,7 @@ func openLayout(ctx context.Context, c candidate, file store.File) (opened, erro
 		return known, nil
 	}
 	info, outer := file.Info(), v.chain
-	v.chain = append(slices.Clip(outer), at)
+	v.chain, v.layoutFollows = append(slices.Clip(outer), at), nil
 	switch {
 	case slices.Contains(outer, at):
 		return opened{}, fmt.Errorf("a layout cannot contain itself, but this is a cycle: %s", arrows(v.chain))

@@ -44,7 +44,7 @@ func (d *tracedDir) Lookup(ctx context.Context, name string) (store.Node, error)
 	return node, err
 }
 
-// An originsDir has the local parts of a source, each under its escaped path.
+// An originsDir has the local parts and targets of a source, each under its escaped path.
 type originsDir struct{ source *Source }
 
 func (d *originsDir) Info() store.Info { return store.Info{} }
@@ -73,6 +73,14 @@ func (d *originsDir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 		}
 		for _, match := range matches {
 			paths = append(paths, string(match))
+		}
+	}
+	for at, err := range d.source.Targets(ctx) {
+		if err != nil {
+			return store.FailedList(err)
+		}
+		if !at.IsURL() {
+			paths = append(paths, string(at))
 		}
 	}
 	slices.Sort(paths)

@@ -14,6 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/joined"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
+	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/internal/source/windowed"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/zipfs"
@@ -31,11 +32,16 @@ type Options struct {
 	// are joined. ConcatArrays then chooses among their arrays.
 	Concat       string
 	ConcatArrays []string
+	// Follow lists where references may lead, each as PREFIX[=LOCATION].
+	Follow []string
 	// OpenArchives shows x.zarr.zip and x.ozx in a folder as the directory x.zarr.
 	OpenArchives bool
 	// Remote returns the directory or file at a URL, or an error matching
 	// [store.ErrNotFound]. If it is nil, URLs are refused.
 	Remote func(ctx context.Context, url string) (store.Node, error)
+	// RemoteTargets returns the directory at a URL that the references at from lead to. It
+	// follows the redirects that mayRedirect accepts. If it is nil, such URLs are refused.
+	RemoteTargets func(at, from location.Location, mayRedirect func(to location.Location) error) (store.Dir, error)
 	// WrapLocal, unless nil, replaces the directory or file at each local path.
 	WrapLocal func(node store.Node, path string) store.Node
 	// Observe is [local.FS.Observe] for all local parts.
@@ -61,7 +67,7 @@ type Source struct {
 	// Beside are the templates of shard stores that share a folder with their
 	// layout file. That folder is not among the roots.
 	Beside []layout.Template
-	// Remote says whether any part is reached by a URL.
+	// Remote says whether any part is reached by a URL, or references may lead to one.
 	Remote bool
 	// Patterns name parts, and so whatever comes to match one becomes part of the source.
 	Patterns []location.Pattern
@@ -71,6 +77,8 @@ type Source struct {
 	opener   *opener
 	datasets []*joined.Dataset
 	windows  []*windowed.Tree
+	// referrers is nil in a Source that was not loaded.
+	referrers *referrers
 }
 
 // Check reads the stores that are to be joined or cut, and says why if they cannot be.
@@ -111,6 +119,9 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	}
 	o := &opener{Options: options, zips: &zipfs.FS{Cache: options.Cache, TTL: options.TTL, Log: options.Log}}
 	o.files.Observe = options.Observe
+	if o.follows, err = parseFollows(options.Follow); err != nil {
+		return nil, err
+	}
 	v := newVisit(nil)
 	v.strict = true
 	top, err := o.openTop(ctx, at, v)
@@ -119,6 +130,8 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	}
 	loaded := &Source{Root: top.dir, Layout: top.layout, Patterns: v.joins.patterns, Joined: v.joins.inputs}
 	loaded.opener, loaded.datasets, loaded.windows = o, v.joins.datasets, v.joins.windows
+	loaded.referrers = v.referrers
+	loaded.Remote = v.referrers.remote || slices.ContainsFunc(o.follows, references.Follow.IsRemote)
 	loaded.Locations = slices.AppendSeq(slices.Collect(maps.Keys(v.used)), maps.Keys(v.layouts))
 	slices.Sort(loaded.Locations)
 	loaded.Beside = slices.Collect(maps.Keys(v.beside))

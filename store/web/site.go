@@ -62,6 +62,11 @@ func (s *site) get(ctx context.Context, target *url.URL, header http.Header) (*h
 		if !redirected || err != nil {
 			return nil, statusError(response, target, key)
 		}
+		if s.checkRedirect != nil {
+			if err := s.checkRedirect(next.String()); err != nil {
+				return nil, err
+			}
+		}
 		if s.trusts(next) {
 			next.RawQuery = cmp.Or(next.RawQuery, s.base.RawQuery)
 		} else if s.base.RawQuery != "" {

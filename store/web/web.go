@@ -36,12 +36,22 @@ type Client struct {
 	session   *objects.Session
 	transport *objects.Transport
 	header    http.Header
+	// checkRedirect may be nil.
+	checkRedirect func(url string) error
 }
 
 // New returns a client.
 func New(options Options) *Client {
 	session := objects.NewSession(options.Options)
-	return &Client{session, session.NewTransport(nil), options.Header}
+	return &Client{session: session, transport: session.NewTransport(nil), header: options.Header}
+}
+
+// WithRedirectCheck returns a client that shares c's connections, and asks check before it
+// follows a redirect. An error from check fails the request.
+func (c *Client) WithRedirectCheck(check func(url string) error) *Client {
+	checked := *c
+	checked.checkRedirect = check
+	return &checked
 }
 
 // Open returns the file or directory at location.

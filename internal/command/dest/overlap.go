@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,13 +20,14 @@ import (
 func checkApart(ctx context.Context, targets []Target, options Options) error {
 	taken := &targetIndex{at: map[string][]*Target{}, above: map[string]*Target{}}
 	links := linkSearch{ctx: ctx, targets: taken, seen: map[string]bool{}}
-	anyLocal := false
+	anyLocal, mayDelete := false, false
 	for i := range targets {
 		if err := taken.add(&targets[i]); err != nil {
 			return err
 		}
 		_, err := os.Lstat(string(targets[i].folder()))
 		links.thorough = links.thorough || options.Overwrite && err == nil && !targets[i].IsFile
+		mayDelete = mayDelete || options.Overwrite && (targets[i].Location.IsURL() || exists(targets[i].Location))
 		anyLocal = anyLocal || !targets[i].Location.IsURL()
 	}
 	for _, kept := range options.Keep {
@@ -64,7 +66,31 @@ func checkApart(ctx context.Context, targets []Target, options Options) error {
 			}
 		}
 	}
+	if mayDelete {
+		if err := checkReferences(ctx, options.Source.Source, taken); err != nil {
+			return err
+		}
+	}
 	return CheckFinished(ctx, options.Source.Source.Root, "the source")
+}
+
+func exists(at location.Location) bool {
+	_, err := os.Lstat(string(at))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// checkReferences refuses a DEST that holds a file which a reference of the source leads to. It
+// reads all references, so it is only for a DEST that is about to be deleted.
+func checkReferences(ctx context.Context, src *source.Source, taken *targetIndex) error {
+	for at, err := range src.Targets(ctx) {
+		if err != nil {
+			return fmt.Errorf("cannot tell whether the source refers to files in the destination, so that is not replaced: %w", err)
+		}
+		if found := taken.find(at); found != nil {
+			return errOverlap(found.Location, at.String()+", which its references lead to")
+		}
+	}
+	return ctx.Err()
 }
 
 func partsOf(src *source.Source) []location.Location {

@@ -12,6 +12,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/convention/translate"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -21,6 +22,8 @@ import (
 type Report struct {
 	Source string `json:"source"`
 	Nodes  []Node `json:"nodes"`
+	// References are the prefixes that references lead to.
+	References []references.Prefix `json:"references,omitempty"`
 	// Warnings are about the source as a whole.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -55,6 +58,20 @@ type Array struct {
 // Failed reports whether any part of the store could not be read.
 func (r Report) Failed() bool {
 	return slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Error != "" })
+}
+
+// AddReferences adds the prefixes in use, with a warning for each that may not be read, and
+// for the error that kept others from being found.
+func (r *Report) AddReferences(prefixes []references.Prefix, err error) {
+	r.References = prefixes
+	for _, prefix := range prefixes {
+		if prefix.Needs != "" {
+			r.Warnings = append(r.Warnings, "some chunks cannot be read yet; if you trust the references, add "+prefix.Needs)
+		}
+	}
+	if err != nil {
+		r.Warnings = append(r.Warnings, "cannot tell where all references lead: "+option.FlagText(err))
+	}
 }
 
 // Gather describes each node of source, with the notes that the views have about it.

@@ -25,6 +25,15 @@ func (r Report) Print(w io.Writer) error {
 			fmt.Fprintf(out, "    error: %s\n", printable(node.Error))
 		}
 	}
+	for _, prefix := range r.References {
+		line := "references lead to " + printable(prefix.Prefix)
+		if prefix.Location != "" {
+			line += ", which is read from " + printable(prefix.Location)
+		} else if prefix.Needs != "" {
+			line += ", which needs " + prefix.Needs
+		}
+		fmt.Fprintln(out, line)
+	}
 	return out.Flush()
 }
 

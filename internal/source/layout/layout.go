@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -38,6 +39,9 @@ type Layout struct {
 	Attrs []Attrs
 	// Select, unless nil, cuts all of the above.
 	Select *Select
+	// Follow says where the references of the parts may lead. It does not apply within
+	// a part that is another layout file.
+	Follow []references.Follow
 	// ShardedStore marks a composite that shardedstore wrote. It is read-only,
 	// and its chunks are where that package put them.
 	ShardedStore bool

@@ -69,6 +69,9 @@ func (p printer) layout(l *Layout) *yaml.Node {
 	}
 	set(top, "arrays", generated)
 	set(top, "attrs", p.attrs(l.Attrs))
+	if len(l.Follow) > 0 {
+		set(top, "follow", p.follow(l.Follow))
+	}
 	if l.Select != nil {
 		set(top, "select", scalar(strings.Join(l.Select.Windows, ",")))
 	}

@@ -41,6 +41,7 @@ func (v value) layout(further ...field) (*Layout, error) {
 		{"arrays", func(v value) error { return v.each(r.array) }},
 		{"attrs", r.attrs},
 		{"select", r.selectWindows},
+		{"follow", r.follow},
 	}...)); err != nil {
 		return nil, err
 	}

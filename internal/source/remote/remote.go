@@ -109,12 +109,24 @@ func (o *Opener) Close() error {
 
 // clientFor returns the client of a URL's backend, which it makes on first use.
 func (o *Opener) clientFor(at location.Location) (backend.Client, error) {
+	return o.client(at, o.sendsHeader(at))
+}
+
+func (o *Opener) sendsHeader(at location.Location) bool {
+	home := location.Location(o.options.Source)
+	return !home.IsWeb() || sameOrigin(home, at)
+}
+
+func sameOrigin(a, b location.Location) bool {
+	return a.Canonical().WebOrigin() == b.Canonical().WebOrigin()
+}
+
+func (o *Opener) client(at location.Location, sendsHeader bool) (backend.Client, error) {
 	row, err := backend.For(at)
 	if err != nil {
 		return nil, err
 	}
-	home := location.Location(o.options.Source).WebOrigin()
-	key := clientKey{backend: row, sendsHeader: home == "" || home == at.WebOrigin()}
+	key := clientKey{backend: row, sendsHeader: sendsHeader}
 	connect, known := o.clients.Load(key)
 	if !known {
 		settings := o.settings

@@ -18,7 +18,7 @@ var fields = map[string]string{
 	"--absent-status": "AbsentStatus", "--allow-other": "AllowOther", "--anonymous": "Anonymous", "--array": "Arrays",
 	"--cache-dir": "Cache.Dir", "--cache-dir-size": "Cache.DirSize", "--cache-size": "Cache.Size",
 	"--chunk-order": "ChunkOrder", "--chunks": "Chunks", "--codec": "Codec", "--concat": "Concat", "--force": "force", "--format": "Format",
-	"--header": "Headers", "--index-location": "IndexLocation", "--no-shards": "NoShards",
+	"--follow": "Follow", "--header": "Headers", "--index-location": "IndexLocation", "--no-shards": "NoShards",
 	"--select": "Select", "--shard-size": "ShardSize", "--shards": "Shards", "--slice": "Slices", "--timeout": "Timeout",
 }
 

@@ -31,6 +31,7 @@ Task = dict[str, Any]
 Description = dict[str, Any]  # of one array
 Shapes = int | str | Sequence[int] | Mapping[str, int | Sequence[int]] | None
 Slices = str | Mapping[str | int, slice] | None
+Follow = str | Sequence[str] | Mapping[str, Location] | None  # prefixes, or where each is read from
 Select = str | Mapping[str, Any] | None  # a slice of coordinate values, or one value, for each dimension
 
 
@@ -52,6 +53,7 @@ class Source:
         arrays: str | Sequence[str] | None = None,
         overlap: int = 0,
         concat: str | None = None,
+        follow: Follow = None,
         **options: Any,
     ) -> "Source":
         if arrays is not None and not isinstance(arrays, str) and not arrays:
@@ -59,6 +61,7 @@ class Source:
         location = locate(source)
         selection = flags(overlap=overlap or None, **options)
         storage = Storage.of(storage_options, location)
+        storage.arguments += flags(follow=follow)
         if concat is None:
             return cls(location, [*flags(array=arrays), *selection], storage)
         return cls(location, selection, storage, flags(concat=concat, array=arrays))  # only those arrays are joined

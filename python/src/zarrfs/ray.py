@@ -18,7 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from zarrfs import _convert
 from zarrfs._layout import Key, Piece, Stack, has_nulls, merge_surveys, survey_pieces
 from zarrfs._program import ZarrfsError
-from zarrfs._reading import Description, Select, Shapes, Slices, Source, Task, column_name, row_count
+from zarrfs._reading import Description, Follow, Select, Shapes, Slices, Source, Task, column_name, row_count
 from zarrfs._storage import LOCAL, Location, StorageOptions
 from zarrfs._writing import NewArray, Target
 from zarrfs.numpy import Array, decode
@@ -42,6 +42,7 @@ class ZarrDatasource(Datasource):
         slices: Slices = None,
         select: Select = None,
         concat: str | None = None,
+        follow: Follow = None,
         align: bool = False,
         overlap: int = 0,
         limit: int | None = None,
@@ -49,7 +50,16 @@ class ZarrDatasource(Datasource):
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._source = Source.of(
-            source, storage_options, arrays, overlap, concat, chunks=chunks, slice=slices, select=select, align=align
+            source,
+            storage_options,
+            arrays,
+            overlap,
+            concat,
+            follow,
+            chunks=chunks,
+            slice=slices,
+            select=select,
+            align=align,
         )
         self._limit, self._is_local = limit, _is_local(source)
         plan = self._source.plan(1, limit)
@@ -103,6 +113,7 @@ def read_zarr(
     slices: Slices = None,
     select: Select = None,
     concat: str | None = None,
+    follow: Follow = None,
     align: bool = False,
     overlap: int = 0,
     limit: int | None = None,
@@ -112,7 +123,7 @@ def read_zarr(
     """Returns a row for each chunk or, with `align`, for each chunk along axis 0 of all arrays together.
 
     `slices` cuts by index, and `select` by coordinate values with both ends included. With `concat`, the source is a
-    pattern or a directory of stores, which are joined along that dimension.
+    pattern or a directory of stores, which are joined along that dimension. `follow` says where references may lead.
 
     The values are read-only NumPy arrays. Other keywords go to `ray.data.read_datasource`.
     """
@@ -123,6 +134,7 @@ def read_zarr(
         "slices": slices,
         "select": select,
         "concat": concat,
+        "follow": follow,
         "align": align,
         "overlap": overlap,
     }

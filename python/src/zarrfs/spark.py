@@ -16,7 +16,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from zarrfs import _convert
 from zarrfs._layout import Key, Piece, Stack, merge_surveys, survey_pieces
-from zarrfs._reading import LONG_FORM, Select, Slices, Source, Task, column_name
+from zarrfs._reading import LONG_FORM, Follow, Select, Slices, Source, Task, column_name
 from zarrfs._storage import Location, StorageOptions
 from zarrfs._writing import NewArray, Target
 from zarrfs.numpy import Array, decode
@@ -42,6 +42,7 @@ OPTIONS = (
     "slices",
     "select",
     "concat",
+    "follow",
     "align",
     "overlap",
     "limit",
@@ -115,6 +116,7 @@ class ZarrDataSource(DataSource):
             [name.strip() for name in arrays.split(",")] if isinstance(arrays, str) else arrays,
             int(self.options.get("overlap", 0)),
             concat=self.options.get("concat"),
+            follow=self._parsed("follow"),
             chunks=self._parsed("chunks"),
             slice=self._parsed("slices"),
             select=self._parsed("select"),
@@ -154,12 +156,21 @@ def read_blocks(
     slices: Slices = None,
     select: Select = None,
     concat: str | None = None,
+    follow: Follow = None,
     partitions: int | None = None,
     storage_options: StorageOptions = None,
 ) -> RDD[Array]:
     """Returns an array as its blocks of `rows` rows, by default a chunk's, in order."""
     chosen = Source.of(
-        source, storage_options, array, chunks=rows, slice=slices, select=select, concat=concat, align=True
+        source,
+        storage_options,
+        array,
+        chunks=rows,
+        slice=slices,
+        select=select,
+        concat=concat,
+        follow=follow,
+        align=True,
     )
     return _blocks_of(spark, chosen, _only_array(chosen), partitions)
 
@@ -172,11 +183,14 @@ def read_vectors(
     slices: Slices = None,
     select: Select = None,
     concat: str | None = None,
+    follow: Follow = None,
     partitions: int | None = None,
     storage_options: StorageOptions = None,
 ) -> RDD[Vector]:
     """Returns the rows of a 2-D array as MLlib's vectors, in order."""
-    chosen = Source.of(source, storage_options, array, slice=slices, select=select, concat=concat, align=True)
+    chosen = Source.of(
+        source, storage_options, array, slice=slices, select=select, concat=concat, follow=follow, align=True
+    )
     found = _only_array(chosen)
     if len(found["shape"]) != 2 or not found["dtype"].startswith(("int", "uint", "float", "bool")):
         raise ValueError(f"vectors need a 2-D array of real numbers, not {found['dtype']} of shape {found['shape']}")

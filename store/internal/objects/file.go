@@ -123,7 +123,7 @@ func (b *Bucket) newFile(key string, response *Response, size int64) *file {
 	if response.Tag == "" {
 		b.session.warnOnce("the server sends neither ETag nor Last-Modified, so a replaced object is noticed only by its size", b.url(key))
 	}
-	info := store.Info{Size: size, ModTime: modTime, Version: b.version(key, response.Tag, size)}
+	info := store.Info{Size: size, ModTime: modTime, Version: b.version(key, response.Tag, size), ETag: response.Header.Get("ETag")}
 	f := &file{bucket: b, key: key, tag: response.Tag, info: info}
 	if response.tagIsTime(modTime) {
 		now, err := http.ParseTime(response.Header.Get("Date"))

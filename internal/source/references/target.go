@@ -1,0 +1,189 @@
+package references
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
+	"github.com/zarrfs/zarrfs/internal/vfs"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+// The keys in the cache of a target, and of a directory in which targets are looked up.
+type (
+	targetKey struct {
+		targets *Targets
+		written string
+	}
+	dirKey struct {
+		targets *Targets
+		top     address
+	}
+)
+
+// nodeCost estimates the memory that a cached target or directory holds, beside its location.
+const nodeCost = 1 << 10
+
+// A target is one version of a file that references lead to.
+type target struct {
+	file store.File
+	at   address
+}
+
+func (t *Targets) lookup(ctx context.Context, written string) (*target, error) {
+	key := targetKey{t, written}
+	return cache.Fresh(ctx, t.options.Cache, key, t.options.TTL, func(ctx context.Context, _ *target) (*target, int64, error) {
+		found, err := t.open(ctx, written)
+		if err != nil {
+			return nil, 0, err
+		}
+		found.file = vfs.OnChange(found.file, func() { t.options.Cache.Forget(key) })
+		return found, nodeCost + 4*int64(len(written)), nil
+	})
+}
+
+func (t *Targets) open(ctx context.Context, written string) (*target, error) {
+	named, err := parseAddress(written, t.policy.home, t.options.Escaped)
+	if err != nil {
+		return nil, err
+	}
+	at, in, permitted := t.policy.resolve(named)
+	if !permitted {
+		return nil, t.refusal(ctx, written, named, at)
+	}
+	var found *target
+	if at.isLocal() {
+		found, err = t.openLocal(ctx, at, in.top)
+	} else {
+		found, err = t.openRemote(ctx, at)
+	}
+	switch {
+	case errors.Is(err, store.ErrNotFound) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
+		return nil, option.Errorf("the target %s is missing; if it has moved, give --follow PREFIX=LOCATION", printable(at))
+	case err != nil:
+		return nil, fmt.Errorf("a target cannot be read: %w", err)
+	}
+	return found, nil
+}
+
+// openLocal opens a path without links, in the area that starts at top.
+func (t *Targets) openLocal(ctx context.Context, at, top address) (*target, error) {
+	// The policy resolves only as much of a path as it can, and the kernel may get further.
+	if resolved, err := filepath.EvalSymlinks(at.path); err != nil {
+		return nil, err
+	} else if resolved != at.path {
+		return nil, fmt.Errorf("%s: %w", at, store.ErrChanged)
+	}
+	if top.path == at.path {
+		top = top.parent()
+	}
+	dir, err := t.options.Dir(top.location(), nil)
+	if err != nil {
+		return nil, err
+	}
+	// A chunk does not lie in the target's directories, so it must carry their permissions.
+	var node store.Node = dir
+	access := dir.Info().Access
+	key, _ := at.below(top)
+	for name := range strings.SplitSeq(key, "/") {
+		dir, isDir := node.(store.Dir)
+		if !isDir {
+			return nil, store.NotFound(key)
+		}
+		if node, err = dir.Lookup(ctx, name); err != nil {
+			return nil, err
+		}
+		access = access.Intersect(node.Info().Access)
+	}
+	file, isFile := node.(store.File)
+	if !isFile {
+		return nil, fmt.Errorf("%s is a directory", at)
+	}
+	info := file.Info()
+	info.Access, info.ETag = access, localETag(at.path)
+	return &target{&localFile{file, info}, at}, nil
+}
+
+// localETag returns the ETag that Rust's object_store, and so Icechunk, gives a local file.
+func localETag(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%x-%x-%x", info.Sys().(*syscall.Stat_t).Ino, info.ModTime().UnixMicro(), info.Size())
+}
+
+func (t *Targets) openRemote(ctx context.Context, at address) (*target, error) {
+	// All targets of a site share one directory, which remembers what its server can do.
+	top := at
+	top.path = "/"
+	dir, err := cache.Load(ctx, t.options.Cache, cache.Index, dirKey{t, top}, func(context.Context) (store.Dir, int64, error) {
+		dir, err := t.options.Dir(top.location(), t.checkRedirect)
+		return dir, nodeCost + 2*int64(len(top.query)), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	file, err := store.Stat(ctx, dir, strings.TrimPrefix(at.path, "/"))
+	if err != nil {
+		return nil, err
+	}
+	return &target{file, at}, nil
+}
+
+func (t *Targets) checkRedirect(to location.Location) error {
+	at, err := parseAddress(string(to), address{}, false)
+	if err != nil || t.policy.permitsRedirect(at) {
+		return err
+	}
+	return refuse(fmt.Sprintf("the server redirects to %s, where references may not lead", printable(at)), narrowPrefix(at), false)
+}
+
+// check fails unless the target has the range that r names, and is as r remembers it.
+func (f *target) check(r Reference) error {
+	info := f.file.Info()
+	size, modified := info.Size, info.ModTime.Truncate(time.Second)
+	var fault string
+	switch {
+	case r.Offset < 0 || r.Length < 0:
+		fault = fmt.Sprintf("cannot have the %d bytes at offset %d that a reference names", r.Length, r.Offset)
+	case r.ETag != "" && info.ETag == "":
+		fault = "may have changed since the references were made: they record its ETag, and its server sends none"
+	case r.ETag != "" && bareETag(r.ETag) != bareETag(info.ETag):
+		fault = fmt.Sprintf("has changed since the references were made: its ETag is %q, not %.100q", bareETag(info.ETag), bareETag(r.ETag))
+	case !r.NotAfter.IsZero() && modified.IsZero():
+		fault = "may have changed since the references were made: they record its time, and its server sends none"
+	case !r.NotAfter.IsZero() && modified.After(r.NotAfter):
+		fault = fmt.Sprintf("has changed since the references were made: it was modified at %s, after %s",
+			modified.UTC().Format(time.RFC3339), r.NotAfter.UTC().Format(time.RFC3339))
+	case r.Length > size-r.Offset:
+		fault = fmt.Sprintf("is too short: it has %d bytes, and a reference names %d at offset %d", size, r.Length, r.Offset)
+	default:
+		return nil
+	}
+	return fmt.Errorf("the target %s %s", printable(f.at), fault)
+}
+
+func bareETag(tag string) string { return strings.Trim(strings.TrimPrefix(tag, "W/"), `"`) }
+
+// A localFile has an ETag, and the permissions of the directories above it as well as its own.
+type localFile struct {
+	store.File
+	info store.Info
+}
+
+func (f *localFile) Info() store.Info { return f.info }
+
+// WithHint implements [vfs.Hinter].
+func (f *localFile) WithHint(offset, length int64, readsAhead bool) store.File {
+	return &localFile{vfs.WithHint(f.File, offset, length, readsAhead), f.info}
+}
