@@ -109,6 +109,8 @@ const (
 	arrayToArray role = iota
 	arrayToBytes
 	bytesToBytes
+	// eitherToBytes is for a compressor that some writers list after "bytes", and others in its place.
+	eitherToBytes
 )
 
 type addFunc func(*builder, meta.Object) error
@@ -125,6 +127,8 @@ func lookup(name string, format int) (role, addFunc) {
 	switch strings.TrimPrefix(name, "numcodecs.") {
 	case "transpose":
 		return arrayToArray, (*builder).addTranspose
+	case "reshape":
+		return arrayToArray, (*builder).addReshape
 	case "delta":
 		return arrayToArray, (*builder).addDelta
 	case "fixedscaleoffset":
@@ -170,6 +174,12 @@ func lookup(name string, format int) (role, addFunc) {
 			return arrayToBytes, (*builder).addFloatPredictor
 		}
 		return arrayToArray, (*builder).addFloatPredictor
+	case "pcodec":
+		return eitherToBytes, (*builder).addPcodec
+	case "png", "imagecodecs_png":
+		return eitherToBytes, (*builder).addPNG
+	case "jpeg", "imagecodecs_jpeg", "imagecodecs_jpeg8":
+		return eitherToBytes, (*builder).addJPEG
 	case "shuffle":
 		return bytesToBytes, (*builder).addShuffle
 	case "crc32c":
@@ -202,7 +212,7 @@ func (b *builder) add(codec meta.Codec) error {
 	if err != nil {
 		return fmt.Errorf("codec %q: %w", codec.Name, err)
 	}
-	b.serialized = b.serialized || role == arrayToBytes
+	b.serialized = b.serialized || role == arrayToBytes || role == eitherToBytes
 	return nil
 }
 
@@ -210,13 +220,13 @@ func (b *builder) add(codec meta.Codec) error {
 // bytes, if the codec needs those.
 func (b *builder) enter(role role, name string) error {
 	switch {
-	case b.format == 2 && slices.Contains([]string{"bytes", "endian", shardcodec.Name, "scale_offset", "cast_value"}, name):
+	case b.format == 2 && slices.Contains([]string{"bytes", "endian", shardcodec.Name, "scale_offset", "cast_value", "reshape"}, name):
 		return errors.New("it exists only in Zarr v3")
 	case b.format == 2 && role != arrayToBytes && name != "transpose":
 		return b.serializeV2(b.dtype)
 	case role == bytesToBytes && !b.serialized:
 		return errors.New(`it works on bytes, but no codec before it, such as "bytes", makes them`)
-	case role != bytesToBytes && b.serialized:
+	case role < bytesToBytes && b.serialized:
 		return errors.New("it works on an array, but a codec before it has made bytes")
 	}
 	return nil
