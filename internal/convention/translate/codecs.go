@@ -40,7 +40,13 @@ func EncodingOf(array *meta.Array, codecs []meta.Codec) Encoding {
 }
 
 func isCompressor(c meta.Codec) bool {
-	return slices.Contains([]string{"zstd", "gzip", "blosc", "zlib", "lz4", "bz2", "lzma"}, compressor.BareName(c))
+	return slices.Contains([]string{"zstd", "gzip", "blosc", "zlib", "lz4", "bz2", "lzma"}, compressor.BareName(c)) || isTyped(c)
+}
+
+// isTyped reports whether c compresses values rather than bytes. In v3 it takes the place
+// of the codec "bytes", so it has no spelling in the other format.
+func isTyped(c meta.Codec) bool {
+	return slices.Contains([]string{"pcodec", "png", "jpeg", "jpeg8"}, strings.TrimPrefix(compressor.BareName(c), "imagecodecs_"))
 }
 
 // RaggedShuffle returns the place in onBytes of a shuffle whose input is not whole
@@ -141,6 +147,8 @@ func (e Encoding) respell(c meta.Codec, format int) (_ meta.Codec, ok bool) {
 		return understood.Codecs(format, e.dtype.Size)[0], true
 	} else if format == e.format {
 		return c, true
+	} else if isTyped(c) {
+		return c, false
 	}
 	config := c.Config.Clone()
 	config.Delete("delta") // GDAL's note of what an xz stream says itself
