@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -100,9 +101,26 @@ func statusError(response *http.Response, target *url.URL, key string) error {
 		status.Unrelated = status.Status != http.StatusNotFound
 		return status
 	}
+	// Azure behind a CDN or another domain also answers 404 for a container that is missing
+	// or private, and never refuses a request because a blob is absent.
+	if code := response.Header.Get("X-Ms-Error-Code"); isAzureFailure(response.StatusCode, code) {
+		status := objects.NewStatusError(response, fmt.Sprintf("%.60q", code))
+		status.Denied = status.Status != http.StatusNotFound
+		status.Unrelated = !status.Denied
+		return status
+	}
 	status := objects.NewStatusError(response, "")
 	status.Missing = status.Status == http.StatusNotFound
 	return status
+}
+
+// isAzureFailure reports whether a status that could stand for absence comes with a
+// code by which Azure says otherwise.
+func isAzureFailure(status int, code string) bool {
+	if status == http.StatusNotFound {
+		return code == "ContainerNotFound" || code == "ResourceNotFound"
+	}
+	return code != "" && (status == http.StatusUnauthorized || status == http.StatusForbidden)
 }
 
 // endsWithKey reports whether target's path ends in key, as it does on the original

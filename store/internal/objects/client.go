@@ -68,6 +68,9 @@ type Item struct {
 type Session struct {
 	request.Options
 	warned sync.Map // of messages
+	// noSuffixRanges holds the sites that are known to lack suffix ranges. It is kept here
+	// because each URL that is opened on a web server is a Bucket of its own.
+	noSuffixRanges sync.Map
 }
 
 // NewSession fills in the defaults of options.

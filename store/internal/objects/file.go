@@ -50,9 +50,13 @@ func (b *Bucket) fetchByTag(ctx context.Context, key string, r store.Range) (*fi
 	var f *file
 	var data []byte
 	var have int
+	ask := r
 	err := b.retry(ctx, key, func() error {
-		response, e, err := b.open(ctx, key, r)
+		response, e, err := b.open(ctx, key, ask)
 		if err != nil {
+			if ask.Suffix && StatusOf(err).Status == http.StatusInternalServerError {
+				ask = firstByte // some servers fail on every suffix range
+			}
 			return b.classify(ctx, key, err)
 		}
 		b.access.noteRead(key)
@@ -66,7 +70,8 @@ func (b *Bucket) fetchByTag(ctx context.Context, key string, r store.Range) (*fi
 		data = make([]byte, length)
 		if length > 0 {
 			have, _ = response.read(e, data, offset) // the rest is read below, with retries
-		} else if e.end-e.start == 1 {
+		}
+		if e.end-e.start == 1 {
 			Discard(response.Response)
 		}
 		return nil
@@ -84,10 +89,14 @@ func (b *Bucket) fetchByTag(ctx context.Context, key string, r store.Range) (*fi
 	return f, data, nil
 }
 
-// open asks for r of the current version, or failing that for all of it.
+// open asks for r of the current version, or failing that for all of it. The answer
+// may hold other bytes than r, and then only tells the version and its size.
 func (b *Bucket) open(ctx context.Context, key string, r store.Range) (*Response, extent, error) {
 	if r.Length == 0 {
-		r = store.Range{Length: 1} // HTTP has no empty range, and signed URLs allow no HEAD
+		r = firstByte
+	}
+	if r.Suffix {
+		return b.openSuffix(ctx, key, r)
 	}
 	response, e, err := b.get(ctx, key, r, "")
 	if refusesRange(err) {
