@@ -19,7 +19,7 @@ import (
 // public is every package that other modules can import. Each is a promise for
 // ever: announce a new one in docs/architecture.md, and never take one away.
 const public = `. cache fsnode mount shardcodec
-	store store/composite store/gcs store/local store/memory store/request store/s3 store/storetest store/web store/zipfs
+	store store/azure store/composite store/gcs store/local store/memory store/request store/s3 store/storetest store/web store/zipfs
 	view/chunks view/files view/stored view/v2 zarr zarr/convert zarr/generate zarr/grid zarr/meta`
 
 // layers lists the packages from the bottom up. A package belongs to the first row
@@ -32,7 +32,7 @@ var layers = []struct{ packages, excluded string }{
 	{"fsnode mount internal/writeback/journal", "shardcodec internal/codec/..."},
 	{"internal/catalog internal/engine internal/engine/shards", "fsnode mount"},
 	{"internal/convention/... internal/catalog/... internal/virtual/...", "fsnode mount"},
-	{"zarr/... internal/engine/... internal/format/... internal/view/... view/...", "fsnode mount store/s3 store/gcs store/web"},
+	{"zarr/... internal/engine/... internal/format/... internal/view/... view/...", "fsnode mount store/s3 store/gcs store/azure store/web"},
 	{"internal/source/... internal/writeback/... internal/session/...", ""},
 	{"internal/command/...", ""},
 	{". cmd/... examples/... internal/testenv/... test/...", ""},

@@ -70,7 +70,7 @@ type Source struct {
 }
 
 // Open opens a directory, a zip, a layout file or a shardedstore configuration,
-// here or at an http, https, s3 or gs URL. It reads no chunk and walks no tree.
+// here or at an http, https, s3, gs or az URL. It reads no chunk and walks no tree.
 func Open(ctx context.Context, source string, options Options) (*Source, error) {
 	t, err := session.Open(ctx, options.forTree(source))
 	if err != nil {

@@ -3,7 +3,8 @@
 //
 // It knows syntax, and no backend. The schemes http and https follow the rules of
 // the web, with escapes and a query. Every other scheme is SCHEME://BUCKET/KEY, in
-// which the key is taken literally, as the clouds' own tools take it.
+// which the key is taken literally, as the clouds' own tools take it. Azure's
+// BUCKET may be CONTAINER@ACCOUNT, which package azureurl reads.
 package location
 
 import (

@@ -51,6 +51,14 @@ func NeedFUSE(t testing.TB) {
 	}
 }
 
+// NeedNetworkNamespace skips a test where this user cannot cut a program off from the network.
+func NeedNetworkNamespace(t testing.TB) {
+	t.Helper()
+	if exec.Command("unshare", "--net", "true").Run() != nil && exec.Command("unshare", "--net", "--map-root-user", "true").Run() != nil {
+		Lacking(t, "the right to make a network namespace")
+	}
+}
+
 // environment returns the folder of one of scripts/setup's conda environments.
 func environment(name string) string {
 	if tools := os.Getenv("ZARRFS_TOOLS"); tools != "" {
@@ -75,7 +83,16 @@ func Program(t testing.TB, name string) string {
 	return ""
 }
 
-// Unpacked returns the folder of a set of Debian packages that scripts/setup unpacked.
+// Node returns the path of Node.js, which scripts/setup installs if PATH has none.
+func Node(t testing.TB) string {
+	t.Helper()
+	if path, err := exec.LookPath(filepath.Join(environment("node"), "bin", "node")); err == nil {
+		return path
+	}
+	return Program(t, "node")
+}
+
+// Unpacked returns the folder of a set of Debian or npm packages that scripts/setup unpacked.
 func Unpacked(t testing.TB, name string) string {
 	t.Helper()
 	if _, err := os.Stat(filepath.Join(environment(name), ".specs")); err != nil {

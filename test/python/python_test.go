@@ -17,9 +17,7 @@ func TestEngines(t *testing.T) {
 	python, reportPath := testenv.Python(t, "engines"), filepath.Join(t.TempDir(), "report.xml")
 	testenv.Program(t, "java")
 	testenv.Program(t, "ip")
-	if e2e.Command(t, "unshare", "--net", "true").Run() != nil && e2e.Command(t, "unshare", "--net", "--map-root-user", "true").Run() != nil {
-		testenv.Lacking(t, "the right to make a network namespace")
-	}
+	testenv.NeedNetworkNamespace(t)
 	pytest := e2e.Command(t, python, "tests/loopback.py", "-m", "pytest", "--tb=short", "--junitxml", reportPath)
 	pytest.Dir = filepath.Join(testenv.Root(), "python")
 	pytest.Env = append(pytest.Env, "ZARRFS_BINARY="+e2e.Binary(t), "MINIO="+testenv.Program(t, "minio"), "FAKE_GCS="+testenv.Program(t, "fake-gcs-server"))

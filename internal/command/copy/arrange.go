@@ -11,6 +11,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/command/dest"
 	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/composite"
@@ -68,24 +69,26 @@ func (c *Copy) arrange(ctx context.Context, at location.Location) error {
 
 // describe returns the layout file of a new composite whose DEST is at.
 func (p Parts) describe(at location.Location) (file location.Location, text []byte, err error) {
-	prefix, suffix := at, ".zarr"
+	site, stem, query := at.Split()
+	suffix := ".zarr"
 	if at.IsLayout() || at.IsArchive() {
-		prefix = at[:len(at)-len(at.Ext())]
+		stem = stem[:len(stem)-len(at.Ext())]
 	}
-	prefix = location.Location(strings.TrimSuffix(string(prefix), suffix))
-	file = prefix + ".yaml"
+	stem = strings.TrimSuffix(stem, suffix)
+	named := func(extension string) location.Location { return location.Location(site + stem + extension + query) }
+	prefix, file := named(""), named(".yaml")
 	if at.IsLayout() {
 		file = at
 	}
-	switch _, key := at.Bucket(); {
-	case at.IsURL() && key == "" || strings.HasSuffix(string(prefix), "/"):
+	switch _, key := backend.Identity(at).Bucket(); {
+	case at.IsURL() && key == "" || strings.HasSuffix(stem, "/"):
 		return "", nil, fmt.Errorf("the parts of a composite are named after DEST, so it needs a name, as in %s", at.Join("parts.yaml"))
 	case p.Zip:
 		suffix += ".zip"
 	case at.IsArchive():
 		return "", nil, errors.New("one archive cannot be split; add --zip-parts for an archive of each part")
 	}
-	l := &layout.Layout{Base: &layout.Part{Location: prefix + location.Location(suffix)}}
+	l := &layout.Layout{Base: &layout.Part{Location: named(suffix)}}
 	for _, path := range p.Mounts {
 		l.Mounts = append(l.Mounts, layout.Mount{Path: path, Part: layout.Part{Location: prefix.Join(path + suffix)}})
 	}

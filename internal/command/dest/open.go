@@ -19,7 +19,8 @@ func Locate(written string) (location.Location, error) {
 	}
 	at, err := location.Parse(written)
 	if at.IsURL() {
-		at = location.Location(strings.TrimRight(string(at), "/"))
+		site, path, query := at.Split()
+		at = location.Location(site + strings.TrimRight(path, "/") + query)
 	}
 	return at, err
 }

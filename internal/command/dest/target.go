@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
@@ -30,9 +29,7 @@ type Target struct {
 func (t Target) isWhole() bool { return !t.IsFile && t.Template == nil }
 
 // Name returns the key of a file in its [Dest.Dir].
-func (t Target) Name() string {
-	return string(t.Location[strings.LastIndexByte(string(t.Location), '/')+1:])
-}
+func (t Target) Name() string { return t.Location.Base() }
 
 func (t Target) folder() location.Location {
 	if t.IsFile {

@@ -9,6 +9,11 @@ import (
 	"strings"
 )
 
+// AzureSchemes are those in whose URLs the name before an "@" is a container, and no user.
+var AzureSchemes = []string{"az", "azure", "abfs", "abfss", "wasb", "wasbs"}
+
+var containerAt = regexp.MustCompile(`^[\w$][\w-]{0,62}@[^@]*$`)
+
 // URL returns location without the parts of a URL that can hold a secret:
 // user, password, query and fragment. Anything but a URL is returned as it is.
 func URL(location string) string {
@@ -23,7 +28,9 @@ func URL(location string) string {
 			authority = rest[:end]
 		}
 	}
-	rest = rest[strings.LastIndex(authority, "@")+1:]
+	if !slices.Contains(AzureSchemes, strings.ToLower(scheme)) || !containerAt.MatchString(authority) {
+		rest = rest[strings.LastIndex(authority, "@")+1:]
+	}
 	if end := strings.IndexAny(rest, "?#"); end >= 0 {
 		rest = rest[:end]
 	}

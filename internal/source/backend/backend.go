@@ -15,7 +15,9 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/location/azureurl"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/store/azure"
 	"github.com/zarrfs/zarrfs/store/gcs"
 	"github.com/zarrfs/zarrfs/store/request"
 	"github.com/zarrfs/zarrfs/store/s3"
@@ -39,8 +41,24 @@ var table = []*Backend{
 			return gcs.New(gcs.Options{Options: s.Options, Anonymous: s.Anonymous}), nil
 		},
 	},
-	{Name: "HTTP", Scheme: "http", Connect: connectToWeb},
-	{Name: "HTTPS", Scheme: "https", Connect: connectToWeb},
+	{
+		Name: "Azure", Scheme: azureurl.Schemes[0], aliases: azureurl.Schemes[1:], Writable: true,
+		opensWeb: func(at location.Location) bool {
+			_, ok := azureurl.ParseWeb(at, azureAccount())
+			return ok
+		},
+		identity: func(at location.Location) (location.Location, bool) { return azureurl.Identity(at, azureAccount()) },
+		Connect: func(s Settings) (Client, error) {
+			return azure.New(azure.Options{Options: s.Options, Anonymous: s.Anonymous, Header: s.Header}), nil
+		},
+	},
+	{Name: "HTTP", Scheme: "http", hasIndexPages: true, Connect: connectToWeb},
+	{Name: "HTTPS", Scheme: "https", hasIndexPages: true, Connect: connectToWeb},
+}
+
+func azureAccount() azureurl.Account {
+	account, _ := azureurl.LoadAccount("") // a mistake is reported when a URL that needs it is opened
+	return account
 }
 
 func connectToWeb(s Settings) (Client, error) {
@@ -65,6 +83,12 @@ type Backend struct {
 	// are the environment variables that name another server.
 	webHost   *regexp.Regexp
 	endpoints []string
+	// identity replaces both where a bucket's name alone does not tell which it is.
+	identity func(location.Location) (location.Location, bool)
+	// opensWeb, unless nil, picks the web URLs that it opens in the place of a web client.
+	opensWeb func(location.Location) bool
+
+	hasIndexPages bool
 }
 
 // Settings are what users can say about reaching URLs. A backend takes those that apply to it.
@@ -86,7 +110,7 @@ type Client interface {
 func For(at location.Location) (*Backend, error) {
 	scheme := at.Scheme()
 	for _, b := range table {
-		if b.Scheme == scheme || slices.Contains(b.aliases, scheme) {
+		if b.Scheme == scheme || slices.Contains(b.aliases, scheme) || b.opensWeb != nil && at.IsWeb() && b.opensWeb(at) {
 			return b, nil
 		}
 	}
@@ -97,6 +121,12 @@ func For(at location.Location) (*Backend, error) {
 func IsWritable(at location.Location) bool {
 	b, err := For(at)
 	return err == nil && b.Writable
+}
+
+// HasIndexPages reports whether at is a URL whose listings, if it has any, are web pages.
+func HasIndexPages(at location.Location) bool {
+	b, err := For(at)
+	return err == nil && b.hasIndexPages
 }
 
 // Schemes lists the starts of all URLs for a message, as "s3://, gs:// or ...".
@@ -133,7 +163,7 @@ func listed(items []string, conjunction string) string {
 
 // Canonical is [location.Location.Canonical] with each backend's usual scheme.
 func Canonical(at location.Location) location.Location {
-	if b, err := For(at); err == nil {
+	if b, err := For(at); err == nil && !at.IsWeb() {
 		at = at.WithScheme(b.Scheme)
 	}
 	return at.Canonical()
@@ -142,6 +172,14 @@ func Canonical(at location.Location) location.Location {
 // Identity is like [Canonical], but also turns the web address of a bucket into
 // the bucket's own URL. The result is for comparing, and may not open.
 func Identity(at location.Location) location.Location {
+	for _, b := range table {
+		if b.identity == nil || !at.IsURL() {
+			continue
+		}
+		if identity, ok := b.identity(at); ok {
+			return identity
+		}
+	}
 	address, err := url.Parse(string(at))
 	if err != nil || !at.IsWeb() {
 		return Canonical(at)

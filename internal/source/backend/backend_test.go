@@ -25,18 +25,33 @@ func TestIdentityJoinsTheSpellingsOfABucket(t *testing.T) {
 }
 
 func TestOneRowAddsABackend(t *testing.T) {
-	const at = "az://container/key"
-	_, err := For("az://user:secret@container/key")
-	if want := at + ": a URL must start with s3://, gs://, http:// or https://"; err == nil || err.Error() != want {
+	const at = "swift://container/key"
+	_, err := For("swift://user:secret@container/key")
+	if want := at + ": a URL must start with s3://, gs://, az://, http:// or https://"; err == nil || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
 	before := table
 	t.Cleanup(func() { table = before })
-	table = append(table[:len(table):len(table)], &Backend{Name: "Azure", Scheme: "az", aliases: []string{"abfs"}, Writable: true})
-	if !IsWritable(at) || IsWritable("https://host/key") || Canonical("abfs://container/key") != at {
+	table = append(table[:len(table):len(table)], &Backend{Name: "Swift", Scheme: "swift", aliases: []string{"os"}, Writable: true})
+	if !IsWritable(at) || IsWritable("https://host/key") || Canonical("os://container/key") != at {
 		t.Error("the row has no effect")
 	}
-	if got := Destinations() + "; " + WritableNames(); got != "a directory, s3://, gs:// or az://; directories, S3, GCS and Azure" {
+	if got := Destinations() + "; " + WritableNames(); got != "a directory, s3://, gs://, az:// or swift://; directories, S3, GCS, Azure and Swift" {
 		t.Error(got)
+	}
+}
+
+func TestTheWebAddressOfAContainerIsOpenedAsOne(t *testing.T) {
+	t.Setenv("AZURE_STORAGE_CONNECTION_STRING", "BlobEndpoint=https://data.example.org")
+	for at, want := range map[location.Location]string{
+		"https://a.blob.core.windows.net/c/k?sig=a":   "Azure",
+		"https://data.example.org/c/k":                "Azure",
+		"https://data.example.org.example.com/c/k":    "HTTPS",
+		"https://a.blob.core.windows.net/in-root.zip": "HTTPS",
+		"https://a.z13.web.core.windows.net/c/k":      "HTTPS",
+	} {
+		if b, err := For(at); err != nil || b.Name != want || HasIndexPages(at) == (want == "Azure") {
+			t.Errorf("%s: %+v, %v; want %s", at, b, err, want)
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,9 +90,10 @@ func (p printer) arrayShards(shards ArrayShards) *yaml.Node {
 	entry, listed := mapping(), mapping()
 	set(entry, "dims", number(strconv.Itoa(shards.Dims)))
 	if t := shards.Template; t != nil {
-		before, after := t.Folder.Escape(t.Before), t.Folder.Escape(t.After)
+		folder := location.Location(p.formatLocation(t.Folder))
+		before, after := folder.Escape(t.Before), folder.Escape(t.After)
 		entry.Style = yaml.FlowStyle
-		set(entry, "path", scalar(strings.TrimSuffix(p.formatLocation(t.Folder), "/")+"/"+before+placeholder+after))
+		set(entry, "path", scalar(strings.TrimSuffix(string(folder), "/")+"/"+before+placeholder+after))
 	}
 	for _, name := range slices.Sorted(maps.Keys(shards.Listed)) {
 		set(listed, name, p.part(shards.Listed[name]))
@@ -105,9 +107,14 @@ func (p printer) formatLocation(at location.Location) string {
 	if p.file == "" {
 		return at.String()
 	}
-	relative, inFolder := strings.CutPrefix(string(at), strings.TrimSuffix(string(p.file.Join("..")), "/")+"/")
-	if !inFolder {
+	site, folder, query := p.file.Join("..").Split()
+	relative, inFolder := strings.CutPrefix(string(at), site+strings.TrimSuffix(folder, "/")+"/")
+	if _, _, ownQuery := at.Split(); !inFolder || ownQuery != query {
 		return at.String()
+	}
+	relative = strings.TrimSuffix(relative, query) // a reader gives each part the query of the file
+	if unescaped, err := url.PathUnescape(relative); err == nil && at.IsWeb() {
+		relative = unescaped
 	}
 	if resolved, _ := resolve(p.file, relative); resolved != at {
 		return "./" + relative // it would be taken for "~/" or a drive

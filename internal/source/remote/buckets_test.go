@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -28,13 +29,15 @@ type bucket struct {
 	dir    store.Dir
 }
 
+func (b bucket) isAzure() bool { return strings.HasPrefix(b.url, "az:") }
+
 func (b bucket) put(t *testing.T, key string, data []byte) {
 	t.Helper()
 	testenv.Check(t, store.PutBytes(t.Context(), b.dir, key, store.Condition{}, data))
 }
 
 func TestBuckets(t *testing.T) {
-	for name, start := range map[string]func(testing.TB) *servers.Server{"minio": servers.MinIO, "gcs": servers.FakeGCS} {
+	for name, start := range map[string]func(testing.TB) *servers.Server{"minio": servers.MinIO, "gcs": servers.FakeGCS, "azurite": servers.Azurite} {
 		t.Run(name, func(t *testing.T) {
 			server := start(t)
 			for name, check := range map[string]func(*testing.T, bucket){
@@ -62,6 +65,8 @@ func checkContract(t *testing.T, b bucket) {
 	storetest.RunWriter(t, b.dir)
 }
 
+var missingBucket = regexp.MustCompile("(bucket|container) does not exist")
+
 func checkOpening(t *testing.T, b bucket) {
 	b.put(t, "a b/100%.zip", []byte("zip"))
 	scheme, _, _ := strings.Cut(b.url, "://")
@@ -76,7 +81,7 @@ func checkOpening(t *testing.T, b bucket) {
 	}
 	missing, err := b.opener.Create(scheme + "://no-such-bucket")
 	testenv.Check(t, err)
-	if _, err := store.Stat(t.Context(), missing, "c/0"); kindOf(nil, err) != "failure" || !strings.Contains(err.Error(), "bucket does not exist") {
+	if _, err := store.Stat(t.Context(), missing, "c/0"); kindOf(nil, err) != "failure" || !missingBucket.MatchString(err.Error()) {
 		t.Errorf("a key in a missing bucket: %v", err)
 	}
 }
@@ -91,7 +96,11 @@ func checkRequests(t *testing.T, b bucket) {
 	if err != nil || !bytes.Equal(index, data[len(data)-100:]) || !bytes.Equal(chunk, data[5000:5300]) {
 		t.Fatalf("wrong bytes, or %v", err)
 	}
-	expectRequests(t, b.Proxy, "a cold chunk", 2)
+	if b.isAzure() {
+		expectRequests(t, b.Proxy, "a cold chunk, without suffix ranges", 3)
+	} else {
+		expectRequests(t, b.Proxy, "a cold chunk", 2)
+	}
 	_, err = store.Stat(ctx, b.dir, "a/c/0/0")
 	testenv.Check(t, err)
 	expectRequests(t, b.Proxy, "a recheck", 1)
@@ -116,8 +125,12 @@ func checkRequests(t *testing.T, b bucket) {
 func checkLargeWrites(t *testing.T, b bucket) {
 	ctx, data := t.Context(), testenv.Noise(2, 16<<20+5)
 	testenv.Check(t, store.PutBytes(ctx, b.dir, "large", store.Condition{Absent: true}, data))
-	if requests, _ := b.Take(); len(requests) < 4 {
+	requests, _ := b.Take()
+	if len(requests) < 4 {
 		t.Errorf("%d requests cannot have been an upload in three parts", len(requests))
+	}
+	if commit := requests[len(requests)-1]; b.isAzure() && (commit.URL.Query().Get("comp") != "blocklist" || commit.Header.Get("If-None-Match") != "*") {
+		t.Errorf("the upload ended with %s, without its condition", commit.URL)
 	}
 	if err := store.PutBytes(ctx, b.dir, "large", store.Condition{Absent: true}, data[1:9<<20]); !errors.Is(err, store.ErrConflict) {
 		t.Errorf("creating it again: %v", err)
@@ -128,8 +141,10 @@ func checkLargeWrites(t *testing.T, b bucket) {
 		_, err := w.Write(data[2 : 9<<20])
 		return errors.Join(err, broken)
 	})
-	requests, _ := b.Take()
-	if !errors.Is(err, broken) || !slices.ContainsFunc(requests, func(r *http.Request) bool { return r.Method == http.MethodDelete }) {
+	requests, _ = b.Take()
+	aborted := slices.ContainsFunc(requests, func(r *http.Request) bool { return r.Method == http.MethodDelete })
+	// Azure has no request to abort an upload, and a delete there would take the old blob.
+	if !errors.Is(err, broken) || aborted == b.isAzure() {
 		t.Errorf("a failed upload was not aborted: %v", err)
 	}
 	if got := storetest.Contents(t, b.dir); len(got) != 1 || !bytes.Equal(got["large"], data) {
@@ -142,7 +157,7 @@ func onCommit(fault servers.Fault, first func()) func(*http.Request) servers.Fau
 	next := servers.Script(fault)
 	return func(r *http.Request) servers.Fault {
 		query := r.URL.Query()
-		if r.Method == http.MethodGet || query.Has("uploads") || query.Has("partNumber") ||
+		if r.Method == http.MethodGet || r.Method == http.MethodHead || query.Has("uploads") || query.Has("partNumber") || query.Has("blockid") ||
 			query.Get("uploadType") == "resumable" && r.Header.Get("X-Goog-Hash") == "" {
 			return servers.None
 		}

@@ -149,7 +149,7 @@ func (o *Opener) Open(ctx context.Context, url string) (store.Node, error) {
 	node, err := client.Open(ctx, url)
 	unlistable := errors.Is(err, store.ErrUnlistable)
 	// The page above a source may be a site's home page, and no index.
-	if unlistable || errors.Is(err, store.ErrNotFound) && at.IsWeb() && o.isSource(url) {
+	if unlistable || errors.Is(err, store.ErrNotFound) && backend.HasIndexPages(at) && o.isSource(url) {
 		node, err = o.openUnlistable(ctx, client, url, err)
 		// A bucket that has refused every request has not said that the source is absent.
 		refused := unlistable && at.InBucket() && slices.Contains(o.options.AbsentStatus, http.StatusForbidden)

@@ -52,7 +52,7 @@ func (o *Opener) newTree(top store.Dir, url string) *tree {
 	// One operation consults an outline several times, whatever the TTL.
 	ttl := max(o.options.TTL, time.Second)
 	return &tree{
-		top: top, cache: o.options.Cache, ttl: ttl, usesPages: location.Location(url).IsWeb(),
+		top: top, cache: o.options.Cache, ttl: ttl, usesPages: backend.HasIndexPages(location.Location(url)),
 		documents: &catalog.RecentDocuments{Root: top, Cache: o.options.Cache},
 		log:       o.options.Log, name: location.Location(url).Name(),
 	}

@@ -32,7 +32,7 @@ const lessCollection = "GOGC=400"
 
 // A Server is a running object store.
 type Server struct {
-	// URL is its address, and Root the s3:// or gs:// URL of its bucket.
+	// URL is its address, and Root the s3://, gs:// or az:// URL of its bucket.
 	URL, Root string
 	stop      func()
 }
@@ -40,15 +40,15 @@ type Server struct {
 // Stop ends the server.
 func (s *Server) Stop() { s.stop() }
 
-// Env returns the environment that points the AWS and Google clients at
+// Env returns the environment that points the AWS, Google and Azure clients at
 // endpoint, and keeps them from the user's settings and from metadata services.
 func Env(endpoint string) []string {
-	return []string{
+	return append([]string{
 		"AWS_ENDPOINT_URL=" + endpoint, "AWS_ENDPOINT_URL_S3=" + endpoint, "AWS_REGION=us-east-1",
 		"AWS_ACCESS_KEY_ID=" + AccessKey, "AWS_SECRET_ACCESS_KEY=" + SecretKey, "AWS_SESSION_TOKEN=", "AWS_PROFILE=",
 		"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull, "AWS_EC2_METADATA_DISABLED=true",
 		"STORAGE_EMULATOR_HOST=" + endpoint, "GOOGLE_APPLICATION_CREDENTIALS=" + os.DevNull,
-	}
+	}, azureEnv(endpoint)...)
 }
 
 // StartMinIO runs the MinIO at program, with its data in dir.
@@ -95,7 +95,15 @@ func start(scheme, health string, build func(port string) *exec.Cmd) (*Server, e
 	if err != nil {
 		return nil, err
 	}
-	command := build(port)
+	server := &Server{URL: "http://127.0.0.1:" + port, Root: scheme + "://" + Bucket}
+	return launch(build(port), server, func() bool {
+		response, err := http.Get(server.URL + health)
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
+}
+
+// launch starts the command of a server, and returns the server once it is ready.
+func launch(command *exec.Cmd, server *Server, ready func() bool) (*Server, error) {
 	var output bytes.Buffer
 	command.Stdout, command.Stderr = &output, &output
 	command.SysProcAttr = endWithParent()
@@ -107,15 +115,13 @@ func start(scheme, health string, build func(port string) *exec.Cmd) (*Server, e
 		_ = command.Wait() // it only ever ends by being killed, or with output that says why
 		ended()
 	}()
-	server := &Server{URL: "http://127.0.0.1:" + port, Root: scheme + "://" + Bucket, stop: func() {
+	server.stop = func() {
 		_ = command.Process.Kill() // it may have ended already
 		<-running.Done()
-	}}
+	}
 	for deadline := time.Now().Add(startTime); running.Err() == nil && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if response, err := http.Get(server.URL + health); err == nil {
-			if response.Body.Close() == nil && response.StatusCode == http.StatusOK {
-				return server, nil
-			}
+		if ready() {
+			return server, nil
 		}
 	}
 	server.Stop()

@@ -17,6 +17,13 @@ func FakeGCS(t testing.TB) *Server {
 	return run(t, StartFakeGCS, testenv.Program(t, "fake-gcs-server"))
 }
 
+// Azurite runs Azure's emulator until the test ends.
+func Azurite(t testing.TB) *Server {
+	node := testenv.Node(t)
+	testenv.NeedNetworkNamespace(t)
+	return run(t, func(azurite, dir string) (*Server, error) { return StartAzurite(node, azurite, dir) }, testenv.Unpacked(t, "azurite"))
+}
+
 // Ceph runs Ceph until the test ends. It is slow to start, so give it many subtests.
 func Ceph(t testing.TB) *Server { return run(t, StartCeph, testenv.Unpacked(t, "ceph")) }
 

@@ -113,10 +113,7 @@ func (s *Buckets) Open(ctx context.Context, url string) (store.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if dir.key == "" || strings.HasSuffix(url, "/") {
-		return dir.bucket.FindDir(ctx, dir.key)
-	}
-	return dir.bucket.Find(ctx, dir.key)
+	return dir.Find(ctx, strings.HasSuffix(url, "/"))
 }
 
 // Dir returns the directory at url without looking for it.

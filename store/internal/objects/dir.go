@@ -52,6 +52,14 @@ func (d *Dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	return d.bucket.Find(ctx, store.Join(d.key, name))
 }
 
+// Find is [Bucket.Find] for the key of d itself, or [Bucket.FindDir] if onlyDir is set.
+func (d *Dir) Find(ctx context.Context, onlyDir bool) (store.Node, error) {
+	if onlyDir || d.key == "" {
+		return d.bucket.FindDir(ctx, d.key)
+	}
+	return d.bucket.Find(ctx, d.key)
+}
+
 // Find returns the file or directory at key. If it gets no file and may not
 // look for a directory, the error matches [store.ErrUnlistable], and also
 // [fs.ErrPermission] if the file was refused.

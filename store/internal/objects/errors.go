@@ -55,7 +55,7 @@ func (e *StatusError) Error() string {
 
 // Is makes a refusal match [fs.ErrPermission].
 func (e *StatusError) Is(target error) bool {
-	return target == fs.ErrPermission && (e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden)
+	return target == fs.ErrPermission && (e.Denied || e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden)
 }
 
 // StatusOf returns the [StatusError] within err, or a zero one.

@@ -210,7 +210,8 @@ func (d *Dir) Delete(ctx context.Context, key string, c store.Condition) error {
 
 // RemoveMarkers deletes the objects by which other tools mark the directory at
 // key: "key/", as the AWS console, Hadoop and s3fs make, and an empty "key".
-// Either would keep the directory's name in listings after its last file is gone.
+// Either would keep the directory's name in listings after its last file is gone,
+// and so would a directory of Azure's hierarchical namespace, which is deleted too.
 func (d *Dir) RemoveMarkers(ctx context.Context, key string) error {
 	b := d.bucket
 	key = store.Join(d.key, key)
@@ -233,7 +234,7 @@ func (d *Dir) RemoveMarkers(ctx context.Context, key string) error {
 	}
 	b.forgetDirs()
 	twin, _, err := b.fetch(ctx, key, store.Range{})
-	if err == nil && twin.Info().Size == 0 {
+	if errors.Is(err, ErrDirectory) || err == nil && twin.Info().Size == 0 {
 		return top.Delete(ctx, key, store.Condition{})
 	}
 	if errors.Is(err, store.ErrNotFound) || errors.Is(err, fs.ErrPermission) {

@@ -45,7 +45,7 @@ func WithEnv(t testing.TB, variables ...string) testing.TB {
 	return s
 }
 
-// WithEndpoint is [WithEnv] for commands that take the server at url for S3 and GCS.
+// WithEndpoint is [WithEnv] for commands that take the server at url for S3, GCS and Azure.
 func WithEndpoint(t testing.TB, url string) testing.TB { return WithEnv(t, servers.Env(url)...) }
 
 // WithReleaseBuild returns a stand-in for t whose zarrfs never has the race detector.
