@@ -72,6 +72,9 @@ type Info struct {
 	// Computed says that the file's bytes are made on demand, so that several
 	// ranges of it can be made at once. A stored file is best read in order.
 	Computed bool
+	// Imported, for the metadata of an array, says that the array is not stored as Zarr. Its
+	// chunks and codecs follow from another format, and a conversion need not keep them.
+	Imported bool
 	// Inputs, for some computed files, tells apart the values that they were made
 	// from. Unlike their Version, it means the same to another process.
 	Inputs string

@@ -165,6 +165,7 @@ func (j *joiner) join(next *generation) error {
 		return err
 	}
 	j.axis, next.values, next.madeFrom = axis, joined.Array, pieces[0].Form.Array
+	next.imported = j.pieces[0].node.File.Info().Imported
 	return nil
 }
 

@@ -1,8 +1,10 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/backend"
@@ -99,7 +101,12 @@ func (l *inputList) current(ctx context.Context) (inputs []*input, _ error) {
 
 func (l *inputList) locations(ctx context.Context, source listedSource) ([]location.Location, error) {
 	if source.isFolder {
-		return l.assembly.storesIn(ctx, source.Location)
+		found, passedOver, err := l.assembly.sourcesIn(ctx, source.Location)
+		if len(passedOver) > 0 && l.known == nil {
+			cmp.Or(l.assembly.Log, slog.Default()).Warn(fmt.Sprintf("%s has stores, so its %d other files, such as %s, are not joined; a pattern can name them",
+				source.Location, len(passedOver), passedOver[0].Base()))
+		}
+		return found, err
 	}
 	return l.assembly.match(ctx, source.pattern)
 }

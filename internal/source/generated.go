@@ -66,6 +66,7 @@ type generation struct {
 	// These are as in [virtual.Spec].
 	modTime, documentTime time.Time
 	madeFrom              *meta.Array
+	imported              bool
 	shown                 *virtual.Array
 }
 
@@ -107,7 +108,7 @@ func (g *generated) refresh(ctx context.Context) error {
 		return err
 	}
 	next.shown, err = virtual.NewArray(virtual.Spec{
-		Metadata: metadata, Values: next.values, MadeFrom: next.madeFrom,
+		Metadata: metadata, Values: next.values, MadeFrom: next.madeFrom, Imported: next.imported && g.Chunks == nil,
 		ModTime: next.modTime, DocumentTime: next.documentTime, Cache: g.opener.Cache, TTL: g.opener.TTL,
 	})
 	if err != nil {

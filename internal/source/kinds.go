@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,14 +17,15 @@ import (
 // below this one that shows it as a [store.Dir], and add a row here.
 //
 // A node is offered to the rows in order, until one does not answer errOtherKind.
-// If some rows have the extension of its name, it is offered only to those. So a
-// new kind of file goes before "a layout file", which would take its nodes. A kind
-// of directory has marks, and its place decides only among those that have some.
+// If some rows have the extension of its name, it is offered to those first. A new
+// kind of file goes before "a layout file", which would take its nodes. A kind of
+// directory has marks, and its place decides only among those that have some.
 func kinds() []kind {
 	return []kind{
 		{name: "a directory", openDir: openDirectory},
+		{name: "a netCDF-3 file", extensions: netCDF3Extensions, openFile: openNetCDF3},
 		{name: "a zip", extensions: location.ArchiveExtensions, openFile: openArchive},
-		{name: "a layout file", extensions: location.LayoutExtensions, openFile: openLayout},
+		{name: "a layout file", extensions: location.LayoutExtensions, takesAny: true, openFile: openLayout},
 	}
 }
 
@@ -33,6 +35,8 @@ type kind struct {
 	name string
 	// extensions, in lower case, are those that files of this kind usually have.
 	extensions []string
+	// takesAny says that openFile never answers errOtherKind.
+	takesAny bool
 	// marks are the keys of files by which a kind of directory is known. Only a directory
 	// that has one of them, and no Zarr metadata at its top, is offered to openDir.
 	marks    []string
@@ -72,31 +76,61 @@ func kindsNamed(at location.Location) []kind {
 
 // openAsItsKind returns the tree of the first row that takes node.
 func (c candidate) openAsItsKind(ctx context.Context, node store.Node) (opened, error) {
-	dir, isDir := node.(store.Dir)
-	file, isFile := node.(store.File)
-	rows := kinds()
-	if isFile && NamesFile(c.at) {
-		rows = kindsNamed(c.at)
+	if file, isFile := node.(store.File); isFile {
+		return c.openFile(ctx, file)
 	}
-	if isDir {
-		var err error
-		if rows, err = c.kindsOfDir(ctx, dir); err != nil {
-			return opened{}, err
-		}
+	dir := node.(store.Dir)
+	rows, err := c.kindsOfDir(ctx, dir)
+	if err != nil {
+		return opened{}, err
 	}
 	for _, k := range rows {
-		result, err := opened{}, errOtherKind
-		switch {
-		case isDir && k.openDir != nil:
-			result, err = k.openDir(ctx, c, dir)
-		case isFile && k.openFile != nil:
-			result, err = k.openFile(ctx, c, file)
+		if k.openDir == nil {
+			continue
 		}
-		if !errors.Is(err, errOtherKind) {
+		if result, err := k.openDir(ctx, c, dir); !errors.Is(err, errOtherKind) {
 			return result, err
 		}
 	}
 	return opened{}, fmt.Errorf("%s is no source; give %s", c.at, Kinds())
+}
+
+// openFile goes by a file's content. Its name only decides what is tried first, and which
+// error is given.
+func (c candidate) openFile(ctx context.Context, file store.File) (opened, error) {
+	if !NamesFile(c.at) {
+		return c.offerFile(ctx, file, kinds())
+	}
+	result, err := c.offerFile(ctx, file, kindsNamed(c.at))
+	if err == nil {
+		return result, nil
+	}
+	others := slices.DeleteFunc(kinds(), func(k kind) bool { return k.takesAny || slices.Contains(k.extensions, c.at.Ext()) })
+	result, otherErr := c.offerFile(ctx, file, others)
+	switch {
+	case otherErr == nil:
+		return result, nil
+	case !errors.Is(err, errOtherKind):
+		return opened{}, err
+	case !errors.Is(otherErr, errOtherKind):
+		return opened{}, otherErr
+	case file.Info().Size == 0:
+		return opened{}, fmt.Errorf("%s is empty", c.at)
+	}
+	return opened{}, cmp.Or(refuseForeign(ctx, c.at, file), errUnknownFormat(c.at))
+}
+
+// offerFile returns the answer of the first row that takes a file, or errOtherKind.
+func (c candidate) offerFile(ctx context.Context, file store.File, rows []kind) (opened, error) {
+	for _, k := range rows {
+		if k.openFile == nil {
+			continue
+		}
+		if result, err := k.openFile(ctx, c, file); !errors.Is(err, errOtherKind) {
+			return result, err
+		}
+	}
+	return opened{}, errOtherKind
 }
 
 func openDirectory(_ context.Context, c candidate, dir store.Dir) (opened, error) {

@@ -83,25 +83,6 @@ func (o *opener) matchBelow(ctx context.Context, folder location.Location, parts
 	return found, err
 }
 
-// storesIn returns the folders and archives in a folder, in the natural order of their names.
-func (o *opener) storesIn(ctx context.Context, folder location.Location) (found []location.Location, _ error) {
-	entries, err := o.list(ctx, folder)
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range entries {
-		at := folder.Join(entry.Name)
-		if location.MatchName("*", entry.Name) && (entry.IsDir || NamesFile(at) && !at.IsLayout()) {
-			found = append(found, at)
-		}
-	}
-	if len(found) == 0 {
-		return nil, fmt.Errorf("%s is no Zarr store, and has none in it", folder)
-	}
-	sortNaturally(found)
-	return found, nil
-}
-
 // isFolderOfStores reports whether at is a directory that is no store itself.
 func (o *opener) isFolderOfStores(ctx context.Context, at location.Location) (bool, error) {
 	if at.IsZarr() || NamesFile(at) {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -146,7 +147,7 @@ func openLayout(ctx context.Context, c candidate, file store.File) (opened, erro
 		return opened{}, fmt.Errorf("layouts are nested more than %d deep", layout.MaxDepth)
 	case info.Size > layout.MaxFileSize:
 		return opened{}, cmp.Or(refuseForeign(ctx, at, file),
-			fmt.Errorf("%s is not a zip archive, and its %d bytes are above the limit of %d for a layout file", at, info.Size, layout.MaxFileSize))
+			fmt.Errorf("%s is in no known format, and its %d bytes are above the limit of %d for a layout file; %s", at, info.Size, layout.MaxFileSize, whatIsRead))
 	}
 	text, err := store.ReadRange(ctx, file, store.Range{Length: info.Size})
 	if err != nil {
@@ -154,6 +155,9 @@ func openLayout(ctx context.Context, c candidate, file store.File) (opened, erro
 	}
 	result := opened{version: info.Version, size: info.Size}
 	if result.layout, err = layout.Parse(at, text); err != nil {
+		if !at.IsLayout() && !bytes.Contains(text, []byte("zarrfs")) {
+			err = fmt.Errorf("%w (%s)", err, whatIsRead)
+		}
 		return opened{}, cmp.Or(refuseForeign(ctx, at, file), err)
 	}
 	if result.dir, err = c.compose(ctx, result.layout, info.ModTime, v); err != nil {

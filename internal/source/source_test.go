@@ -34,7 +34,8 @@ func TestRefusals(t *testing.T) {
 		"self.yaml", "zarrfs: 1\nbase: ./self.yaml", "a.yaml", "zarrfs: 1\nmounts: {b: sub/b}", "sub/b", "zarrfs: 1\nmounts: {a: ../a.yaml}",
 		"outer.yaml", "zarrfs: 1\nmounts: {m: typo.yaml}", "typo.yaml", "zarrfs: 1\nbsae: x", "nobase.yaml", "zarrfs: 1\nbase: absent",
 		"base/v/" + document, array, "rank.yaml", strings.Replace(splitLayout, "1,", "2,", 1), "path.yaml", strings.Replace(splitLayout, "v:", "w:", 1),
-		"cut", "PK\x03\x04", "picture.png", "\x89PNG\x00\x00", "a.nc", "\x89HDF\r\n\x1a\n\t", "a.tif", "II*\x00",
+		"cut", "PK\x03\x04", "picture.png", "\x89PNG\x00\x00", "a.nc", "GRIB\x00\x00", "b.nc", "", "c.nc", "text", "d.dat", "\x00\x01",
+		"e.csv", "a,b\n1,2\n",
 	}
 	for i := range 20 {
 		files = append(files, fmt.Sprintf("deep%d.yaml", i), fmt.Sprintf("zarrfs: 1\nbase: deep%d.yaml", i+1))
@@ -44,9 +45,9 @@ func TestRefusals(t *testing.T) {
 		"self.yaml": "line 2: base: a layout cannot contain itself", "a.yaml": "sub/b -> " + root + "/a.yaml",
 		"outer.yaml": "typo.yaml, line 2: bsae: unknown key", "nobase.yaml": "line 2: base: cannot open this part",
 		"rank.yaml": "line 4: array_shards.v: dims is 2, but the array has only 1", "path.yaml": "line 4: array_shards.w: the base store has no array",
-		"deep0.yaml": "nested more than 16 deep", "absent": "does not exist", "cut": "cut short", "picture.png": "not a zip archive or a valid layout file",
+		"deep0.yaml": "nested more than 16 deep", "absent": "does not exist", "cut": "cut short", "picture.png": "is a PNG",
 		"base/v/" + document: "give the directory that holds it",
-		"a.nc":               "is a netCDF-4 or HDF5 file, and zarrfs reads only Zarr", "a.tif": "is a TIFF",
+		"a.nc":               "is a GRIB file", "b.nc": "is empty", "c.nc": "no known format", "d.dat": "no known format", "e.csv": "zarrfs reads Zarr stores",
 	} {
 		_, err := load(t, filepath.Join(root, name), source.Options{})
 		testenv.WantFailure(t, err, want)

@@ -54,6 +54,8 @@ type Spec struct {
 	ListStored func(ctx context.Context, leading []int64) iter.Seq2[[]int64, error]
 	// MadeFrom, unless nil, has the codecs of the stored chunks that the values come from.
 	MadeFrom *meta.Array
+	// Imported is [store.Info.Imported] for the documents.
+	Imported bool
 	// Lossy says that decoding what Encode returns may give other values, so that
 	// only the chunk files have the right ones.
 	Lossy bool
@@ -72,6 +74,8 @@ type Array struct {
 	Spec
 	counts     []int64
 	chunkBytes int64
+	// hasOwnDocuments says that the Spec came with its Documents.
+	hasOwnDocuments bool
 	// storage tells how stored chunks are decoded. It is empty unless the engine decodes them.
 	storage string
 	// reader has all chunks one after the other. It is nil if they need encoding.
@@ -82,14 +86,15 @@ type Array struct {
 func NewArray(spec Spec) (_ *Array, err error) {
 	m := spec.Metadata
 	spec.ID = cmp.Or(spec.ID, rand.Text())
-	if spec.Documents == nil {
+	hasOwnDocuments := spec.Documents != nil
+	if !hasOwnDocuments {
 		spec.Documents, err = NewDocuments(meta.Node{Array: m}, cmp.Or(spec.DocumentTime, spec.ModTime))
 		if err != nil {
 			return nil, err
 		}
 	}
 	elements := grid.Product(m.Chunks...)
-	a := &Array{Spec: spec, counts: m.Grid().Counts(), chunkBytes: elements * int64(m.Type.Size)}
+	a := &Array{Spec: spec, hasOwnDocuments: hasOwnDocuments, counts: m.Grid().Counts(), chunkBytes: elements * int64(m.Type.Size)}
 	switch {
 	case a.Values == nil:
 		a.storage = storageOf(m)

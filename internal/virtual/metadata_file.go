@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
+	"github.com/zarrfs/zarrfs/internal/convention/translate"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -22,6 +24,9 @@ var _ engine.Computed = (*metadataFile)(nil)
 
 // withValues returns one of the array's documents as its directory serves it.
 func (a *Array) withValues(document store.File, open Opener) store.File {
+	if a.Imported {
+		document = importedFile{document}
+	}
 	if a.Values == nil {
 		return &indexFile{document, open, a.storage, a.StoredVersion != ""}
 	}
@@ -52,4 +57,26 @@ func (f *metadataFile) CurrentValues(ctx context.Context) (*engine.Array, string
 		return nil, "", store.Required(err)
 	}
 	return array.Values, array.ID, nil
+}
+
+// An importedFile is a document of an array that is not stored as Zarr.
+type importedFile struct{ store.File }
+
+func (f importedFile) Info() store.Info {
+	info := f.File.Info()
+	info.Imported = true
+	return info
+}
+
+// AsImported returns the array with [Spec.Imported] set, unless it was evidently written
+// as Zarr: it has Zarr's documents, and shards or codecs that all readers have.
+func (a *Array) AsImported() *Array {
+	m := a.Metadata
+	isSharded := slices.ContainsFunc(m.Codecs, func(c meta.Codec) bool { return c.Name == "sharding_indexed" })
+	if a.hasOwnDocuments && (isSharded || translate.EncodingOf(m, m.Codecs).IsUniversal()) {
+		return a
+	}
+	imported := *a
+	imported.Imported = true
+	return &imported
 }

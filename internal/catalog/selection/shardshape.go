@@ -44,10 +44,7 @@ func ShardShapeFor(size int64, shape, chunks []int64, elementSize int) []int64 {
 // the flag does not apply to it. Axes that the flag leaves out span one chunk. Dimensions
 // are the array's names for its axes, or nil.
 func (r Request) ShardShape(path string, dimensions []string, shape, chunks []int64) ([]int64, error) {
-	wholeChunks := grid.Count(shape, chunks)
-	for axis := range wholeChunks {
-		wholeChunks[axis] = max(wholeChunks[axis], 1) * chunks[axis]
-	}
+	wholeChunks := inWholeChunks(shape, chunks)
 	shards, given := r.shards.apply(path, dimensions, wholeChunks, chunks)
 	if !given {
 		return nil, nil
@@ -79,6 +76,33 @@ func (s *Selection) ShardShape(path string, dimensions []string, shape, chunks [
 	r.shards.bare = nil
 	shards, _ := r.ShardShape(path, names, shape, chunks) // lengths that do not suit its chunks do not apply
 	return shards, nil
+}
+
+// FitToShards shortens chunks until they divide the lengths that --shards gives the array
+// at path. It is for chunks that nobody has chosen.
+func (s *Selection) FitToShards(path string, dimensions []string, shape, chunks []int64) []int64 {
+	lists := s.request.shards
+	if s.dependencies[path] {
+		lists.bare = nil
+	}
+	shards, _ := lists.apply(path, s.axisNames(dimensions, len(shape)), inWholeChunks(shape, chunks), chunks)
+	fitted := slices.Clone(chunks)
+	for axis, length := range shards {
+		fitted[axis] = min(fitted[axis], length)
+		for length%fitted[axis] != 0 {
+			fitted[axis]--
+		}
+	}
+	return fitted
+}
+
+// inWholeChunks rounds a shape up to whole chunks, at least one.
+func inWholeChunks(shape, chunks []int64) []int64 {
+	rounded := grid.Count(shape, chunks)
+	for axis := range rounded {
+		rounded[axis] = max(rounded[axis], 1) * chunks[axis]
+	}
+	return rounded
 }
 
 // ChunkShape is [Selection.Chunks] for an array that is in no store yet.

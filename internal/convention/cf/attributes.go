@@ -71,9 +71,16 @@ func Dimensions(array *meta.Array) []string {
 }
 
 // RecordedOrder returns the names of a group's arrays in the order in which they were
-// defined. Only NCZarr records it. The order of consolidated metadata is no record:
-// writers sort it, or leave it to chance.
+// defined. Only a [Schema] and NCZarr record it. The order of consolidated metadata is
+// no record: writers sort it, or leave it to chance.
 func RecordedOrder(group *meta.Group) []string {
+	if variables := SchemaOf(group.Attributes).Variables; len(variables) > 0 {
+		names := make([]string, len(variables))
+		for i, v := range variables {
+			names[i] = v.Name
+		}
+		return names
+	}
 	recorded := nczarr("group", group.Attributes, group.Document)
 	for _, key := range []string{"arrays", "vars"} {
 		var names []string

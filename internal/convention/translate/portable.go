@@ -83,3 +83,12 @@ func CheckMissingIsKept(source, target *meta.Array) error {
 	}
 	return nil
 }
+
+// IsUniversal reports whether chunks are compressed, with only codecs that every reader of
+// Zarr v3 has.
+func (e Encoding) IsUniversal() bool {
+	isRare := func(c meta.Codec) bool {
+		return !slices.Contains([]string{"transpose", "zstd", "gzip", "blosc", "crc32c"}, c.Name) || c.Config.Value("cname") == "snappy"
+	}
+	return slices.ContainsFunc(e.onBytes, isCompressor) && !slices.ContainsFunc(slices.Concat(e.filters, e.onBytes), isRare)
+}

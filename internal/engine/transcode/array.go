@@ -13,6 +13,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/convention/translate"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -60,7 +61,7 @@ func (p *planner) planArray(found catalog.Found, source *meta.Array, window grid
 	defer idle.Close()
 	values, err := engine.OpenNode(dir, found.Node, engine.Options{Cache: idle})
 	if err != nil {
-		return nil, err
+		return nil, option.Errorf("%w; choose the other arrays with --array", err)
 	}
 	a = &array{path: path, dir: catalog.ChunkDir(dir, source), node: found.Node, source: source, window: window, sourceChunks: values.ChunkShape()}
 	if a.target, err = translate.Array(source, p.format); err != nil {
@@ -74,7 +75,7 @@ func (p *planner) planArray(found catalog.Found, source *meta.Array, window grid
 		}
 	}
 	a.target.Shape = a.window.Shape()
-	a.chunks, _ = p.selection.Chunks(path, source.DimensionNames, a.target.Shape, a.sourceChunks)
+	a.chunks, _ = p.selection.Chunks(path, source.DimensionNames, a.target.Shape, p.defaultChunks(a))
 	a.target.Chunks = a.chunks
 	if p.format == 2 && slices.Contains(a.target.DimensionNames, "") && slices.Max(a.target.DimensionNames) != "" {
 		p.note("%s: Zarr v2 cannot name only some dimensions, so the names %q are left out", a.name(), a.target.DimensionNames)
@@ -100,6 +101,18 @@ func (p *planner) planArray(found catalog.Found, source *meta.Array, window grid
 	return a, err
 }
 
+// isImported is [store.Info.Imported].
+func (a *array) isImported() bool { return a.node.File.Info().Imported }
+
+// defaultChunks returns the target's chunks where --chunks gives none.
+func (p *planner) defaultChunks(a *array) []int64 {
+	if !a.isImported() {
+		return a.sourceChunks
+	}
+	chunks := importedChunks(a.target.Shape, a.sourceChunks, a.bytes(1))
+	return p.selection.FitToShards(a.path, a.source.DimensionNames, a.target.Shape, chunks)
+}
+
 // aligned reports whether each chunk of the target is one of the source.
 func (a *array) aligned() bool {
 	for axis, length := range a.chunks {
@@ -117,16 +130,20 @@ func (p *planner) chooseCodecs(a *array) error {
 	if a.sourceLayout != nil {
 		own = translate.EncodingOf(a.source, a.sourceLayout.Codecs)
 	}
-	wanted, _ := compressor.Parse(p.Codec) // checked before
 	madeFrom := a.madeFrom()
 	if madeFrom != nil {
 		own = translate.EncodingOf(madeFrom, madeFrom.Codecs)
 	}
+	setting := p.Codec
+	if setting == "" && a.isImported() && !own.IsUniversal() {
+		setting = "zstd"
+	}
+	wanted, _ := compressor.Parse(setting) // checked before
 	// Two kinds of chunk are encoded again because other readers cannot decode them: those
 	// that may hold narrow characters, which the metadata does not reveal, and those with
 	// a shuffle that leaves bytes over.
 	movable := madeFrom == nil && layoutErr == nil && a.aligned() && !codec.MayBeNarrow(a.source.Format, a.source.Type) && own.RaggedShuffle() < 0
-	if kept := *a.target; movable && (p.Codec == "" || own.Uses(wanted)) && own.Keep(&kept, a.source.NoCompressor) {
+	if kept := *a.target; movable && (setting == "" || own.Uses(wanted)) && own.Keep(&kept, a.source.NoCompressor) {
 		chain, err := codec.NewChain(codec.Spec{Format: kept.Format, Codecs: kept.Codecs, Type: kept.Type, Shape: a.chunks, Fill: kept.Fill})
 		if err == nil && (a.sameFill || canFill(chain, a)) {
 			a.target, a.moved = &kept, chain
@@ -140,7 +157,7 @@ func (p *planner) chooseCodecs(a *array) error {
 		return err
 	}
 	after := wanted.Codecs(p.format, a.target.Type.Size)
-	if p.Codec == "" {
+	if setting == "" {
 		var dropped string
 		if layoutErr != nil { // its compressor is buried in the sharding codec
 			own = own.WithZstd()

@@ -1,4 +1,4 @@
-// Package cdf lays out files in netCDF's classic formats, as "The NetCDF Classic Format
+// Package cdf reads and lays out files in netCDF's classic formats, as "The NetCDF Classic Format
 // Specification" and PnetCDF's "CDF-5 file format specification" define them.
 //
 // A file is a header, the values of each fixed variable, and then the records. A record
@@ -9,6 +9,7 @@ package cdf
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/zarrfs/zarrfs/internal/format/filemap"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -19,6 +20,8 @@ import (
 type Version byte
 
 const (
+	// Classic is CDF-1, which has 32-bit offsets. It is only read.
+	Classic Version = 1
 	// Offset64 is CDF-2, which has 64-bit offsets and 32-bit sizes.
 	Offset64 Version = 2
 	// Data64 is CDF-5, which has 64-bit sizes too, and more types.
@@ -42,6 +45,19 @@ func (v Version) TypeOf(number meta.DataType) (t Type, exists bool) {
 	t, exists = numberTypes[number.String()]
 	return t, exists && (v == Data64 || t <= numberTypes["float64"])
 }
+
+// DataType returns the type of the elements as they are stored. It is the zero value if
+// there is no such type.
+func (t Type) DataType() meta.DataType { return dataTypes()[t] }
+
+var dataTypes = sync.OnceValue(func() map[Type]meta.DataType {
+	types := map[Type]meta.DataType{Char: {Kind: meta.FixedBytes, Size: 1}}
+	for name, t := range numberTypes {
+		number, _ := meta.ParseType(name) // all of them are NumPy's
+		types[t] = number.Big()
+	}
+	return types
+})
 
 // A File is the content of a netCDF-3 file.
 type File struct {
@@ -86,21 +102,24 @@ const word = 4
 
 func roundUp(size, unit int64) int64 { return grid.Product(grid.CeilDiv(size, unit), unit) }
 
-func (f *File) isRecord(v Variable) bool {
+// IsRecord reports whether a variable has the record dimension.
+func (f *File) IsRecord(v Variable) bool {
 	return len(v.Dimensions) > 0 && f.Dimensions[v.Dimensions[0]].IsRecord
 }
 
-// paddedSize is the specification's vsize: the size of a fixed variable, or of one record's
-// share of a record variable.
-func (f *File) paddedSize(v Variable) int64 {
+// size is that of a fixed variable, or of one record's share of a record variable.
+func (f *File) size(v Variable) int64 {
 	size := int64(v.ElementSize)
 	for _, id := range v.Dimensions {
 		if d := f.Dimensions[id]; !d.IsRecord {
 			size = grid.Product(size, d.Length)
 		}
 	}
-	return roundUp(size, word)
+	return size
 }
+
+// paddedSize is the specification's vsize.
+func (f *File) paddedSize(v Variable) int64 { return roundUp(f.size(v), word) }
 
 func (f *File) recordCount() int64 {
 	for _, d := range f.Dimensions {
@@ -127,13 +146,13 @@ func (f *File) Map(dataStart, alignment int64) *filemap.Map {
 	skipToData := func() { m.Append(filemap.Zeros(roundUp(max(m.Size(), dataStart), alignment) - m.Size())) }
 
 	for i, v := range f.Variables {
-		if !f.isRecord(v) {
+		if !f.IsRecord(v) {
 			skipToData()
 			begins[i] = m.Size()
 			m.Append(v.Values, filemap.Zeros(f.paddedSize(v)-v.Values.Size()))
 		}
 	}
-	if slices.ContainsFunc(f.Variables, f.isRecord) {
+	if slices.ContainsFunc(f.Variables, f.IsRecord) {
 		skipToData()
 		m.Append(f.records(m.Size(), begins))
 	}
@@ -146,7 +165,7 @@ func (f *File) Map(dataStart, alignment int64) *filemap.Map {
 func (f *File) records(offset int64, begins []int64) filemap.Part {
 	var columns []filemap.Part
 	for i, v := range f.Variables {
-		if f.isRecord(v) {
+		if f.IsRecord(v) {
 			columns, begins[i] = append(columns, v.Values), offset
 			offset += f.paddedSize(v)
 		}

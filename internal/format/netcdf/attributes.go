@@ -1,6 +1,7 @@
 package netcdf
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"slices"
@@ -31,26 +32,40 @@ type attribute struct {
 func textAttribute(name, text string) attribute { return attribute{name, textValue(text)} }
 
 func (f *file) groupAttributes(g *group) []attribute {
-	return f.attributes(g.source.Path(), nil, cf.Attributes(g.attributes), meta.DataType{})
+	return f.attributes(g.source.Path(), nil, cf.Attributes(g.attributes), g.schema.Attributes, meta.DataType{})
 }
 
 func (f *file) variableAttributes(v *variable) []attribute {
-	own := append(f.fillValue(v), v.encoding.attributes...)
 	users := slices.DeleteFunc(cf.Attributes(v.attributes), func(a cf.Attribute) bool { return a.Name == cf.FillValueKey })
+	var own []attribute
+	if fill, found := f.recordedTextFill(v); found {
+		own = []attribute{{cf.FillValueKey, fill}}
+		// This missing_value only stood in for it.
+		_, hadOne := v.declared.byName()["missing_value"]
+		users = slices.DeleteFunc(users, func(a cf.Attribute) bool {
+			return a.Name == "missing_value" && !hadOne && v.attributes.Value(a.Name) == fill.texts[0]
+		})
+	} else {
+		own = f.fillValue(v)
+	}
+	own = append(own, v.encoding.attributes...)
 	for i := range users {
 		users[i] = followRenames(users[i], v.moved)
 	}
-	return f.attributes(v.source.Path, own, users, v.source.Type())
+	return f.attributes(v.source.Path, own, users, v.declared, v.source.Type())
 }
 
 // fillValue returns the _FillValue attribute, if the source has a missing value.
 func (f *file) fillValue(v *variable) []attribute {
 	t := v.source.Type()
 	missing, found := v.meaning.FillValue()
+	if _, isRecorded := v.declared.byName()[cf.FillValueKey]; isRecorded {
+		missing, found = cf.Missing(v.source.Metadata()) // even a NaN beside a missing_value
+	}
 	if !found && isNumPyTime(t.Kind) {
 		missing, found = binary.LittleEndian.AppendUint64(nil, 1<<63), true
 	}
-	if v.meaning.FillIsData {
+	if v.meaning.FillIsData && !bytes.Equal(v.source.Metadata().Fill, cf.DefaultFill(t)) {
 		f.note(v.source.Path, "absent chunks hold %s, which counts as data: to mark it as missing in Zarr v3, set the _FillValue attribute",
 			cf.FormatNumber(t, v.source.Metadata().Fill))
 	}
@@ -79,9 +94,9 @@ func (f *file) fillValue(v *variable) []attribute {
 	return []attribute{{cf.FillValueKey, fill}}
 }
 
-// attributes appends the user's attributes to those that the mapping needs.
-// Values is the type of the variable, if they belong to one.
-func (f *file) attributes(path string, own []attribute, users []cf.Attribute, values meta.DataType) []attribute {
+// attributes appends the user's attributes to those that the mapping needs, unless
+// their order is declared. Values is the type of the variable, if they belong to one.
+func (f *file) attributes(path string, own []attribute, users []cf.Attribute, declared declarations, values meta.DataType) []attribute {
 	if len(users) > maxAttributes {
 		f.note(path, "the last %d attributes are left out, because netCDF holds at most %d", len(users)-maxAttributes, maxAttributes)
 		users = users[:maxAttributes]
@@ -93,7 +108,7 @@ func (f *file) attributes(path string, own []attribute, users []cf.Attribute, va
 	names := newNamespace(wanted, func(name string) bool {
 		return !f.isClassic() && isReservedAttribute(name) || slices.ContainsFunc(own, func(a attribute) bool { return a.name == name })
 	})
-	result := slices.Clone(own)
+	result, declaredByName := slices.Clone(own), declared.byName()
 	for _, user := range users {
 		name := names.safe(user.Name)
 		if name != user.Name {
@@ -104,14 +119,15 @@ func (f *file) attributes(path string, own []attribute, users []cf.Attribute, va
 			continue
 		}
 		f.attributeBytes += len(user.JSON)
-		result = append(result, attribute{name, f.boundedValue(path, followRenames(user, f.names.renamed), values)})
+		result = append(result, attribute{name, f.boundedValue(path, followRenames(user, f.names.renamed), declaredByName[user.Name], values)})
 	}
+	declared.sort(result)
 	return result
 }
 
 // boundedValue is [attributeValue] within the limit on list items. Short lists
 // do not count, since they may be ones that readers act on, such as valid_range.
-func (f *file) boundedValue(path string, attribute cf.Attribute, values meta.DataType) value {
+func (f *file) boundedValue(path string, attribute cf.Attribute, declared cf.SchemaAttribute, values meta.DataType) value {
 	const shortList = 256
 	items := 0
 	for item := range meta.Items(attribute.JSON) {
@@ -126,6 +142,9 @@ func (f *file) boundedValue(path string, attribute cf.Attribute, values meta.Dat
 	}
 	if items > shortList {
 		f.listItems += items
+	}
+	if typed, fits := f.declaredValue(attribute, declared); fits {
+		return typed
 	}
 	return attributeValue(attribute, values)
 }

@@ -52,14 +52,22 @@ func planClassic(ctx context.Context, root filemap.Group, version cdf.Version) (
 	return f, f.classicContent(g, record), nil
 }
 
-// recordDimension returns the time axis if that can be unlimited, or else a dimension
-// of length 0, which must be. It returns nil if there is neither.
+// recordDimension returns one that was unlimited or else the time axis, if that can be,
+// or else a dimension of length 0, which must be. It returns nil if there is none of them.
 func (f *file) recordDimension(g *group) *dimension {
+	for _, d := range g.recordedUnlimited() {
+		if d.comesFirst() {
+			return d
+		}
+	}
 	time := g.timeAxis()
 	for _, d := range g.dimensions {
 		if time == nil && strings.EqualFold(d.name, "time") {
 			time = d
 		}
+	}
+	if time != nil && g.schema.hasDimension(time.name) && !g.schema.dimensions[time.name].Unlimited {
+		time = nil
 	}
 	if time != nil && time.comesFirst() {
 		return time

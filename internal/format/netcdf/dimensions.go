@@ -48,7 +48,7 @@ func (f *file) defineDimensions(g *group) {
 	lengths := map[string]int64{}
 	for _, v := range g.variables {
 		if v.isCoordinate() {
-			d := f.addDimension(g, v.name, v.shape[0])
+			d := g.addDimension(v.name, v.shape[0])
 			d.coordinate, lengths[v.name] = v, d.length
 		}
 	}
@@ -70,6 +70,7 @@ func (f *file) defineDimensions(g *group) {
 			f.attach(v, i, lengths)
 		}
 	}
+	f.addRecordedDimensions(g, lengths)
 }
 
 // nameAxes names each unnamed axis after its length, such as dim_10. The names are
@@ -101,9 +102,10 @@ func (f *file) attach(v *variable, axis int, lengths map[string]int64) {
 		f.note(v.source.Path, "the dimension %q is shown as %q, because a group or a dimension of another length has that name", wanted, name)
 	}
 	lengths[name] = length
-	d := v.group.visible(name)
-	if d == nil || d.length != length {
-		d = f.addDimension(v.group, name, length)
+	g := v.group
+	d := g.visible(name)
+	if d == nil || d.length != length || g.defined[name] == nil && g.schema.hasDimension(name) {
+		d = g.addDimension(name, length)
 	}
 	v.dimensions = append(v.dimensions, d)
 	if d.coordinate != v {
@@ -111,9 +113,8 @@ func (f *file) attach(v *variable, axis int, lengths map[string]int64) {
 	}
 }
 
-func (f *file) addDimension(g *group, name string, length int64) *dimension {
-	d := &dimension{name: name, length: length, id: f.dimension}
-	f.dimension++
+func (g *group) addDimension(name string, length int64) *dimension {
+	d := &dimension{name: name, length: length}
 	g.dimensions, g.defined[name] = append(g.dimensions, d), d
 	return d
 }

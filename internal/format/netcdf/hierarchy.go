@@ -27,6 +27,7 @@ type group struct {
 	members   []filemap.Member
 	children  []*group
 	variables []*variable
+	schema    schema
 
 	dimensions []*dimension
 	// defined has the dimensions by name.
@@ -69,7 +70,7 @@ func (f *file) collect(ctx context.Context, root filemap.Group) error {
 
 // addMembers makes variables and child groups of what a group lists.
 func (f *file) addMembers(g *group) {
-	g.mappings = map[string]string{}
+	g.mappings, g.schema = map[string]string{}, schemaOf(g.source.Attributes())
 	for _, member := range g.members {
 		switch {
 		case member.Unusable != nil:
@@ -82,6 +83,7 @@ func (f *file) addMembers(g *group) {
 			g.children = append(g.children, &group{source: member.Group, parent: g, name: member.Name})
 		}
 	}
+	cf.InOrder(g.children, func(child *group) string { return child.name }, g.schema.Groups)
 }
 
 // keepSelected drops the arrays that --array leaves out, except for the

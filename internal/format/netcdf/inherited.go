@@ -108,6 +108,7 @@ func (in *inheritance) add(v *variable, name string, member filemap.Member) *var
 			return nil
 		}
 		added = newVariable(in.top, array)
+		added.declared = in.declarationsOf(array)
 		in.top.variables = append(in.top.variables, added)
 		in.byPath[array.Path] = added
 	}
@@ -115,6 +116,16 @@ func (in *inheritance) add(v *variable, name string, member filemap.Member) *var
 		v.moved[name] = path.Base(name)
 	}
 	return added
+}
+
+// declarationsOf returns the recorded attributes of an array in a group above the file's.
+func (in *inheritance) declarationsOf(array *filemap.Array) declarations {
+	for above := in.top.source.Parent(); above != nil; above = above.Parent() {
+		if store.Join(above.Path(), array.Name) == array.Path {
+			return schemaOf(above.Attributes()).variables[array.Name]
+		}
+	}
+	return nil
 }
 
 // isCoordinateOf reports whether an array has the values of one of v's axes.

@@ -44,7 +44,6 @@ type file struct {
 	// which has to change does so everywhere in the same way.
 	names     *namespace
 	types     []hdf5.Link
-	dimension int // the ID of the next dimension
 	dataSize  int64
 	notes     []string
 	// attributeBytes and listItems count towards their limits.
@@ -74,6 +73,7 @@ func (f *file) plan(ctx context.Context, root filemap.Group, preload func(contex
 		f.defineVariables(g, define)
 		f.defineDimensions(g)
 	}
+	f.orderDimensions()
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/internal/format/hdf5"
+	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -137,9 +138,8 @@ func (v *variable) inLongerUnit(unit string) (e encoding, whole bool) {
 // every variable in and below its group. The cost is the product of the two counts.
 const maxUnlimitedWork = 250_000
 
-// chooseUnlimited makes the time axis of each group unlimited, as NCO's record
-// operators need. Only its scale says so: the other datasets keep a fixed size,
-// and with it the implicit index.
+// chooseUnlimited makes those dimensions unlimited that are recorded as such, or else the
+// time axis of each group, as NCO's record operators need.
 func (f *file) chooseUnlimited() {
 	below := map[*group]int{}
 	for _, g := range slices.Backward(f.groups) {
@@ -147,22 +147,38 @@ func (f *file) chooseUnlimited() {
 		below[g.parent] += below[g]
 	}
 	for _, g := range f.groups {
-		d := g.timeAxis()
-		if d == nil || !g.allowsRecordDimension(d) {
-			continue
+		unlimited := g.recordedUnlimited()
+		if d := g.timeAxis(); len(unlimited) == 0 && d != nil && !g.schema.hasDimension(d.name) && g.allowsRecordDimension(d) {
+			unlimited = append(unlimited, d)
 		}
-		v := d.coordinate
-		// Whole chunks of the source are merged until the index has room for them.
-		chunk := v.dataset.Chunk[0] * max(grid.CeilDiv(grid.CeilDiv(d.length, v.dataset.Chunk[0]), hdf5.MaxUnlimitedChunks), 1)
-		if len(d.axes)*below[g] > maxUnlimitedWork || grid.Product(chunk, int64(v.encoding.elementSize())) > hdf5.MaxChunkSize {
-			f.note(v.source.Path, "the time axis is not unlimited, because it is too long or has too many variables; --slice and --array help")
-			continue
-		}
-		v.dataset.Unlimited = true
-		if v.data != nil {
-			v.store([]int64{chunk})
+		for _, d := range unlimited {
+			if len(d.axes)*below[g] > maxUnlimitedWork || !d.makeUnlimited() {
+				f.note(store.Join(g.source.Path(), d.name), "the dimension is not unlimited, because it is too long or has too many variables; --slice and --array help")
+			}
 		}
 	}
+}
+
+// makeUnlimited reports whether that was possible. Only the scale says so: the other
+// datasets keep a fixed size, and with it the implicit index.
+func (d *dimension) makeUnlimited() bool {
+	v := d.coordinate
+	if v == nil {
+		// Readers take the length from the variables.
+		d.scale.Shape, d.scale.Chunk = []int64{0}, []int64{1}
+		return true
+	}
+	// Whole chunks of the source are merged until the index has room for them.
+	merged := grid.CeilDiv(grid.CeilDiv(d.length, v.dataset.Chunk[0]), hdf5.MaxUnlimitedChunks)
+	if merged > 1 {
+		chunk := v.dataset.Chunk[0] * merged
+		if v.encoding.Type == hdf5.String() || grid.Product(chunk, int64(v.encoding.elementSize())) > hdf5.MaxChunkSize {
+			return false
+		}
+		v.store([]int64{chunk})
+	}
+	v.dataset.Unlimited = true
+	return true
 }
 
 // allowsRecordDimension reports whether netCDF-3 could hold the group with d unlimited.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"math/big"
+	"slices"
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
@@ -31,19 +32,14 @@ func isNumber(kind meta.Kind) bool {
 // attributeValue maps JSON to the netCDF type that holds it without loss, which
 // as a last resort is its text. Values is the type of the attribute's variable.
 func attributeValue(attribute cf.Attribute, values meta.DataType) value {
-	var parsed any
-	_ = meta.Unmarshal(attribute.JSON, &parsed) // it was parsed before
-	items, isList := parsed.([]any)
-	if !isList {
-		items = []any{parsed}
-	}
+	items := itemsOf(attribute.JSON)
 	if isNumber(attribute.Type.Kind) {
 		if list, ok := numbers(items, attribute.Type, false); ok {
 			return list
 		}
 	}
 	// A list of one string is plain text too, as xarray writes it and netCDF-3 can hold it.
-	if texts, ok := all[string](items); ok && len(items) > 0 && !strings.Contains(strings.Join(texts, ""), "\x00") {
+	if texts, ok := all[string](items); ok && len(items) > 0 && !slices.ContainsFunc(texts, hasNUL) {
 		if len(texts) == 1 {
 			return textValue(texts[0])
 		}
@@ -62,6 +58,18 @@ func attributeValue(attribute cf.Attribute, values meta.DataType) value {
 	}
 	return textValue(compact(attribute.JSON))
 }
+
+// itemsOf returns the items of a list, or a value that is no list.
+func itemsOf(text json.RawMessage) []any {
+	var parsed any
+	_ = meta.Unmarshal(text, &parsed) // it was parsed before
+	if items, isList := parsed.([]any); isList {
+		return items
+	}
+	return []any{parsed}
+}
+
+func hasNUL(text string) bool { return strings.Contains(text, "\x00") }
 
 // numberList chooses the type of a list of numbers, by the name of its attribute
 // and the type of its variable's values.

@@ -23,6 +23,7 @@ type variable struct {
 	shape      []int64
 	dimensions []*dimension
 	attributes meta.Object
+	declared   declarations
 	meaning    cf.Meaning
 	// moved has the names in the file of the inherited variables that attributes give by path.
 	moved  map[string]string
@@ -42,6 +43,7 @@ type variable struct {
 
 func newVariable(g *group, array *filemap.Array) *variable {
 	v := &variable{source: array, group: g, name: array.Name, attributes: array.Attributes(), moved: map[string]string{}}
+	v.declared = g.schema.variables[array.Name]
 	v.axes = cf.Dimensions(array.Metadata())
 	if len(v.axes) == 0 && grid.Product(array.Shape()...) != 1 {
 		v.axes = []string{""} // one of NCZarr's scalars, sliced to nothing

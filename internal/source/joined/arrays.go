@@ -100,7 +100,7 @@ func (h *hierarchy) show(first *variable, values *engine.Array, stored func(cont
 		return nil, first.Errorf("%w", err)
 	}
 	spec := virtual.Spec{
-		Metadata: shown, Values: values, MadeFrom: cmp.Or(first.madeFrom, first.form.Array),
+		Metadata: shown, Values: values, MadeFrom: cmp.Or(first.madeFrom, first.form.Array), Imported: first.imported,
 		ModTime: h.chunkTime, DocumentTime: h.documentTime, Cache: h.dataset.Cache, TTL: h.dataset.TTL,
 	}
 	if source.Format == h.format {

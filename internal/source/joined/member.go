@@ -158,6 +158,7 @@ func (s *inputStore) newVariable(ctx context.Context, path string, node *catalog
 		return nil, unusable(err)
 	}
 	v := &variable{store: s, path: path, form: array.form, length: 1, arrangement: engine.ArrangementOf(array.node.File)}
+	v.imported = array.node.File.Info().Imported
 	if document, computed := array.node.File.(engine.Computed); computed {
 		v.madeFrom = document.MadeFrom()
 	}

@@ -64,6 +64,8 @@ type variable struct {
 	arrangement string
 	// madeFrom is that of [engine.Computed], and nil for a stored array.
 	madeFrom *meta.Array
+	// imported is [store.Info.Imported].
+	imported bool
 	// version is that of its metadata and values, if it is watched: see [inputStore.inspect].
 	version string
 

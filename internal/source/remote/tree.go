@@ -81,6 +81,9 @@ func (o *Opener) openUnlistable(ctx context.Context, client backend.Client, url 
 	t.unlistable.Store(true)
 	name := redact.URL(url)
 	isFile := source.NamesFile(location.Location(url))
+	if isFile && t.isStoreNamedLikeData(ctx, location.Location(url)) {
+		return t.root(), nil
+	}
 	if !isFile {
 		// A part of a composite may hold chunks and nothing else, so to call it
 		// absent for lack of metadata would turn them into fill values.
@@ -114,6 +117,16 @@ func (o *Opener) openUnlistable(ctx context.Context, client backend.Client, url 
 		return nil, store.NotFound(name)
 	}
 	return nil, fmt.Errorf(`%w (no Zarr metadata is there; if the store has none at its top, end the URL with "/")`, store.NotFound(name))
+}
+
+// isStoreNamedLikeData reports whether the tree has Zarr metadata, although it has a name
+// such as era5.nc, which stores sometimes keep from their original.
+func (t *tree) isStoreNamedLikeData(ctx context.Context, at location.Location) bool {
+	if at.IsArchive() || at.IsLayout() {
+		return false
+	}
+	found, err := t.root().outline(ctx)
+	return err == nil && len(found.documents) > 0
 }
 
 type dir struct {

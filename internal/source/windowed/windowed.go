@@ -161,7 +161,7 @@ func (t *Tree) cut(n *node) (*virtual.Array, error) {
 	}
 	shown.Keys = n.Array.Keys
 	return virtual.NewArray(virtual.Spec{
-		Metadata: shown, Values: values.Window(n.window.Box), MadeFrom: innermost(n.Node),
+		Metadata: shown, Values: values.Window(n.window.Box), MadeFrom: innermost(n.Node), Imported: n.File.Info().Imported,
 		ModTime: engine.NextTime(n.documentTime), DocumentTime: n.documentTime, Cache: t.Arrays.Cache, TTL: t.Arrays.TTL,
 	})
 }

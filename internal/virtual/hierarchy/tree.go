@@ -109,10 +109,10 @@ func (d *dir) asArray() store.Dir {
 		if errors.Is(err, store.ErrNotFound) {
 			return nil, nil
 		}
-		if err != nil {
+		if err != nil || node.Array == nil {
 			return nil, err
 		}
-		return node.Array, nil
+		return node.Array.AsImported(), nil
 	}
 	return virtual.Opener(open).Dir(d.Info().ModTime)
 }

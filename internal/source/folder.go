@@ -1,0 +1,86 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/sys/parallel"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+// dataSignatures are how netCDF, HDF5 and TIFF files start.
+var dataSignatures = []string{"CDF\x01", "CDF\x02", "CDF\x05", "\x89HDF", "II*\x00", "MM\x00*", "II+\x00", "MM\x00+"}
+
+// sourcesIn returns what a folder offers for joining, in the natural order of the names:
+// its stores and archives, or else its files of data. With stores, such files are passed
+// over, since they are likely to be a grid or a preview.
+func (o *opener) sourcesIn(ctx context.Context, folder location.Location) (found, passedOver []location.Location, _ error) {
+	entries, err := o.list(ctx, folder)
+	if err != nil {
+		return nil, nil, err
+	}
+	var stores, named, others []location.Location
+	for _, entry := range entries {
+		switch at := folder.Join(entry.Name); {
+		case !location.MatchName("*", entry.Name):
+		case entry.IsDir || at.IsArchive():
+			stores = append(stores, at)
+		case !NamesFile(at):
+			others = append(others, at)
+		case !at.IsLayout():
+			named = append(named, at)
+		}
+	}
+	hasStores := len(stores) > 0
+	if hasStores && len(named) > 0 {
+		if hasStores, err = o.anyIsStore(ctx, stores); err != nil {
+			return nil, nil, err
+		}
+	}
+	switch {
+	case hasStores:
+		found, passedOver = stores, named
+	case len(named) > 0:
+		// Files such as a.tif.ovr and a.nc.part stand beside them, and are no further data.
+		found = named
+	default:
+		found, err = o.withData(ctx, others)
+	}
+	if err == nil && len(found) == 0 {
+		err = fmt.Errorf("%s is no Zarr store, and has none in it, nor netCDF, HDF5 or TIFF files", folder)
+	}
+	sortNaturally(found)
+	return found, passedOver, err
+}
+
+// anyIsStore reports whether one of some folders and archives is more than a plain folder.
+func (o *opener) anyIsStore(ctx context.Context, candidates []location.Location) (bool, error) {
+	for _, at := range candidates {
+		if isPlain, err := o.isFolderOfStores(ctx, at); err != nil || !isPlain {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// withData returns those files whose content shows that they hold data, as the output of
+// many models must, which has no extension.
+func (o *opener) withData(ctx context.Context, files []location.Location) (found []location.Location, _ error) {
+	var mu sync.Mutex
+	err := parallel.Slice(ctx, parallel.Requests, files, func(ctx context.Context, at location.Location) error {
+		file, err := o.findFile(ctx, at)
+		if err != nil {
+			return err
+		}
+		start, err := store.ReadRange(ctx, file, store.Range{Length: sniffSize})
+		if hasSignature(start, dataSignatures) {
+			mu.Lock()
+			defer mu.Unlock()
+			found = append(found, at)
+		}
+		return err
+	})
+	return found, err
+}
