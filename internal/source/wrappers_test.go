@@ -69,5 +69,5 @@ func TestKindsAreKnownByTheirNames(t *testing.T) {
 		t.Error("files and directories are mixed up")
 	}
 	_, err := load(t, "", source.Options{})
-	testenv.WantFailure(t, err, "give a directory, a zip, a layout file or a URL")
+	testenv.WantFailure(t, err, "give a directory, ", "a zip, ", "a layout file or a URL")
 }
