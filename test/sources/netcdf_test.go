@@ -91,7 +91,7 @@ func testFoldersOfFiles(t *testing.T, series string) {
 			t.Errorf("%s is joined to other values than the pattern", folder)
 		}
 	}
-	e2e.WantExit(t, e2e.Try(t, "info", "--concat", "time", folders+"/stores"), 0, "such as grid.nc, are not joined")
+	e2e.WantExit(t, e2e.Try(t, "ls", "--concat", "time", folders+"/stores"), 0, "such as grid.nc, are not joined")
 	if e2e.Run(t, "cat", folders, "named/9.nc") != string(month("9")) {
 		t.Error("a directory does not show its file as it is")
 	}
