@@ -209,3 +209,13 @@ func canEncode(target *meta.Array, c meta.Codec) bool {
 	}
 	return err == nil
 }
+
+// PlainType returns the type with the byte order in which it is stored, if chunks are
+// nothing but their elements in C order.
+func (e Encoding) PlainType() (_ meta.DataType, isPlain bool) {
+	isPlain = len(e.filters) == 0 && len(e.onBytes) == 0 && !e.dtype.Variable() && !codec.MayBeNarrow(e.format, e.dtype)
+	if e.format == 3 && e.bigEndian {
+		return e.dtype.Big(), isPlain
+	}
+	return e.dtype, isPlain
+}

@@ -59,11 +59,12 @@ func (p *planner) planArray(found catalog.Found, source *meta.Array, window grid
 	path, dir := found.Path, found.Dir
 	idle := cache.New(cache.Options{Size: 1})
 	defer idle.Close()
-	values, err := engine.OpenNode(dir, found.Node, engine.Options{Cache: idle})
+	a = &array{path: path, dir: catalog.ChunkDir(dir, source), node: found.Node, source: source, window: window}
+	values, err := a.openSource(engine.Options{Cache: idle})
 	if err != nil {
 		return nil, option.Errorf("%w; choose the other arrays with --array", err)
 	}
-	a = &array{path: path, dir: catalog.ChunkDir(dir, source), node: found.Node, source: source, window: window, sourceChunks: values.ChunkShape()}
+	a.sourceChunks = values.ChunkShape()
 	if a.target, err = translate.Array(source, p.format); err != nil {
 		return nil, err
 	}
@@ -142,7 +143,8 @@ func (p *planner) chooseCodecs(a *array) error {
 	// Two kinds of chunk are encoded again because other readers cannot decode them: those
 	// that may hold narrow characters, which the metadata does not reveal, and those with
 	// a shuffle that leaves bytes over.
-	movable := madeFrom == nil && layoutErr == nil && a.aligned() && !codec.MayBeNarrow(a.source.Format, a.source.Type) && own.RaggedShuffle() < 0
+	movable := madeFrom == nil && layoutErr == nil && a.aligned() && !a.isReadInSlabs() &&
+		!codec.MayBeNarrow(a.source.Format, a.source.Type) && own.RaggedShuffle() < 0
 	if kept := *a.target; movable && (setting == "" || own.Uses(wanted)) && own.Keep(&kept, a.source.NoCompressor) {
 		chain, err := codec.NewChain(codec.Spec{Format: kept.Format, Codecs: kept.Codecs, Type: kept.Type, Shape: a.chunks, Fill: kept.Fill})
 		if err == nil && (a.sameFill || canFill(chain, a)) {

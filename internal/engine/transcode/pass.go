@@ -43,7 +43,7 @@ type pass struct {
 type consumer func(ctx context.Context, b *block, values engine.Values) error
 
 func (j *job) newPass() (*pass, error) {
-	source, err := engine.OpenNode(j.dir, j.node, engine.Options{Cache: j.Cache, TTL: ttl, Path: j.path})
+	source, err := j.openSource(engine.Options{Cache: j.Cache, TTL: ttl, Path: j.path})
 	if err != nil {
 		return nil, err
 	}
