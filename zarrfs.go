@@ -20,6 +20,7 @@ import (
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/internal/session/logs"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -37,6 +38,9 @@ type Options struct {
 	// TTL, unless nil, is the time within which changes to the source show.
 	TTL       *time.Duration
 	Anonymous bool
+	// RequesterPays pays for requests to S3 and GCS, and Google bills BillingProject if that is given.
+	RequesterPays  bool
+	BillingProject string
 	// Headers are of the form "Name: value".
 	Headers      []string
 	Timeout      time.Duration
@@ -57,7 +61,7 @@ func (o Options) forTree(source string) session.Options {
 		Source: source, Concat: o.Concat, Follow: o.Follow, View: view, Cache: o.Cache, TTL: o.TTL,
 		Remote: remote.Options{
 			Anonymous: o.Anonymous, Headers: o.Headers, Timeout: o.Timeout, AbsentStatus: o.AbsentStatus, CacheLocal: o.CacheLocal,
-			StrictConditions: true,
+			Billing: backend.Billing{RequesterPays: o.RequesterPays, Project: o.BillingProject}, StrictConditions: true,
 		},
 		Log: logs.Over(cmp.Or(o.Log, slog.Default()).Handler()),
 	}

@@ -30,6 +30,7 @@ func sourceFlags() []cli.Flag {
 		valueFlag("ttl", "the `TIME` within which changes to the source show", "1s; more for over 100 joined stores; 1m if any part is remote", parseDuration),
 		valueFlag("log-format", "`FORMAT` of the log: text or json", "text", oneOf("text", "json")),
 		switchFlag("anonymous", "send no credentials to S3, GCS or Azure"),
+		requesterPaysFlag(),
 		listFlag("header", "send `'NAME: VALUE'` with HTTP requests"),
 		valueFlag("timeout", "the `TIME` that a server may be silent", remote.DefaultTimeout.String(), parseDuration),
 		&cli.IntSliceFlag{Name: "absent-status", Usage: "take the HTTP `STATUS`, such as 403, to mean that a key is absent"},

@@ -98,7 +98,7 @@ func treeOptions(c *cli.Context, defaultView string) (session.Options, error) {
 		},
 		Remote: remote.Options{
 			Anonymous: c.Bool("anonymous"), Headers: c.StringSlice("header"), CacheLocal: c.Bool("cache-local"),
-			Timeout: givenOr[time.Duration](c, "timeout", 0), AbsentStatus: c.IntSlice("absent-status"),
+			Timeout: givenOr[time.Duration](c, "timeout", 0), AbsentStatus: c.IntSlice("absent-status"), Billing: billingOf(c),
 		},
 		TTL: given[time.Duration](c, "ttl"),
 		Log: logs.New(os.Stderr, givenOr(c, "log-format", "text")),

@@ -21,7 +21,7 @@ import (
 
 func writeCommand() *cli.Command {
 	ofSources := func(flag cli.Flag) bool {
-		return !slices.Contains([]string{"cache-size", "cache-dir", "cache-dir-size", "log-format", "anonymous", "timeout", "absent-status"}, flag.Names()[0])
+		return !slices.Contains([]string{"cache-size", "cache-dir", "cache-dir-size", "log-format", "anonymous", "requester-pays", "timeout", "absent-status"}, flag.Names()[0])
 	}
 	return &cli.Command{
 		Name:      "write",

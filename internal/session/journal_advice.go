@@ -82,6 +82,9 @@ func (t *Tree) command(words []string, origin notice.Origin) string {
 	if t.Options.Remote.Anonymous {
 		words = append(words, "--anonymous")
 	}
+	if billing := t.Options.Remote.Billing; billing.RequesterPays {
+		words = append(words, strings.TrimSuffix("--requester-pays="+billing.Project, "="))
+	}
 	for _, attached := range origin.Attach {
 		words = append(words, "--attach", string(attached))
 	}

@@ -149,7 +149,7 @@ func (t *Tree) load(ctx context.Context) (err error) {
 	options := source.Options{
 		Cache: t.Cache, TTL: t.LayerTTL(), Attach: t.Options.Attach, Remote: t.Remote.Open, WrapLocal: t.Remote.WrapLocal,
 		Concat: t.Options.Concat, ConcatArrays: t.Options.Selection.Arrays,
-		Follow: t.Options.Follow, RemoteTargets: t.Remote.Targets,
+		Follow: t.Options.Follow, RemoteTargets: t.Remote.Targets, Bill: t.Remote.Bill,
 		Observe: t.Options.Observe, OpenArchives: t.Options.View != StoreView, Log: t.Options.Log.Logger,
 	}
 	if t.Options.Writing != nil {

@@ -26,6 +26,9 @@ type assembly struct {
 func (o *opener) compose(ctx context.Context, l *layout.Layout, modTime time.Time, v visit) (store.Dir, error) {
 	v.layoutFollows = slices.Concat(l.Follow, v.layoutFollows)
 	v.referrers.remote = v.referrers.remote || slices.ContainsFunc(l.Follow, references.Follow.IsRemote)
+	if err := o.bill(l); err != nil {
+		return nil, err
+	}
 	a := &assembly{o, v, l, modTime}
 	base, err := a.base(ctx)
 	if err != nil {
@@ -42,6 +45,18 @@ func (o *opener) compose(ctx context.Context, l *layout.Layout, modTime time.Tim
 		return dir, err
 	}
 	return a.withWindow(dir)
+}
+
+func (o *opener) bill(l *layout.Layout) error {
+	if l.Billing == nil || !l.Billing.RequesterPays || o.Bill == nil {
+		return nil
+	}
+	for _, at := range l.Billed() {
+		if err := o.Bill(at, *l.Billing); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // join returns base with the layout's mounts and array shards.

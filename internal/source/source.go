@@ -12,6 +12,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/source/joined"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/source/references"
@@ -42,6 +43,9 @@ type Options struct {
 	// RemoteTargets returns the directory at a URL that the references at from lead to. It
 	// follows the redirects that mayRedirect accepts. If it is nil, such URLs are refused.
 	RemoteTargets func(at, from location.Location, mayRedirect func(to location.Location) error) (store.Dir, error)
+	// Bill, unless nil, is told of each location for which a layout says that the user pays,
+	// before that is opened.
+	Bill func(location.Location, backend.Billing) error
 	// WrapLocal, unless nil, replaces the directory or file at each local path.
 	WrapLocal func(node store.Node, path string) store.Node
 	// Observe is [local.FS.Observe] for all local parts.

@@ -144,6 +144,17 @@ def test_secrets_travel_by_environment_and_descriptor(tmp_path, monkeypatch):
         Storage.of({"secert": SECRET})
 
 
+def test_options_for_azure_and_billed_buckets():
+    environment = Storage.of({"account_name": "mine", "sas_token": SECRET}, "az://container").environment
+    assert {name: value for name, value in environment.items() if value} == {
+        "AZURE_STORAGE_ACCOUNT": "mine",
+        "AZURE_STORAGE_SAS_TOKEN": SECRET,
+    }
+    assert environment["AZURE_STORAGE_KEY"] == environment["AZURE_STORAGE_CONNECTION_STRING"] == ""
+    for value, arguments in {True: ["--requester-pays"], "mine": ["--requester-pays=mine"], False: []}.items():
+        assert Storage.of({"requester_pays": value}, "gs://bucket").arguments == arguments
+
+
 @pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="no access to /dev/fuse")
 def test_mount(source):
     with zarrfs.mount(source, view="files", array=["image"]) as path:

@@ -1,6 +1,7 @@
 package gcs
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store/internal/objects"
 )
 
@@ -22,6 +24,9 @@ type service struct {
 	transport *objects.Transport
 	endpoint  string
 	tokens    *tokens // nil if anonymous
+	// If pays is set, requests are billed to project, or else to that of the credentials.
+	pays    bool
+	project string
 }
 
 // do sends a request, and makes an error of any status from 400 up.
@@ -44,11 +49,21 @@ func (s *service) do(ctx context.Context, method, target string, header http.Hea
 		}
 		token.SetAuthHeader(request)
 	}
+	if s.pays {
+		if err := s.bill(request); err != nil {
+			return nil, err
+		}
+	}
 	response, err := s.transport.Do(request)
 	if err != nil || response.StatusCode < 300 || response.StatusCode == statusResumeIncomplete && method == http.MethodPut {
 		return response, err
 	}
-	status := objects.NewStatusError(response, message(objects.Discard(response)))
+	explanation := objects.Discard(response)
+	status := objects.NewStatusError(response, message(explanation))
+	if bytes.Contains(bytes.ToLower(explanation), []byte("requester pays")) {
+		status.Denied, status.Unrelated = true, true
+		return nil, option.Errorf("%w (to pay for the requests yourself, pass --requester-pays with your project)", status)
+	}
 	switch status.Status {
 	case http.StatusServiceUnavailable:
 		status.Throttled = true // while it scales up for a busy bucket

@@ -24,6 +24,11 @@ type Options struct {
 	// Endpoint replaces Google's address. Unlike an emulator, it gets credentials,
 	// and so is reached by HTTPS unless it names another scheme.
 	Endpoint string
+	// RequesterPays bills every request to BillingProject, also in a bucket that does not
+	// ask for that. The default is the project in GOOGLE_CLOUD_QUOTA_PROJECT,
+	// GOOGLE_CLOUD_PROJECT or CLOUDSDK_CORE_PROJECT, and then that of the credentials.
+	RequesterPays  bool
+	BillingProject string
 }
 
 // A Client opens gs:// URLs, which all share its connections.
@@ -35,6 +40,7 @@ func New(options Options) *Client {
 	emulator := os.Getenv("STORAGE_EMULATOR_HOST")
 	endpoint := cmp.Or(location.WithDefaultScheme("https", options.Endpoint), location.WithDefaultScheme("http", emulator), "https://storage.googleapis.com")
 	api := &service{transport: session.NewTransport(nil), endpoint: endpoint}
+	api.pays, api.project = options.RequesterPays, cmp.Or(options.BillingProject, projectInEnvironment())
 	if !options.Anonymous && emulator == "" {
 		api.tokens = &tokens{timeout: session.Timeout}
 	}

@@ -49,7 +49,7 @@ func connectAsUser(t *testing.T, url string) store.Dir {
 		t.Errorf("without credentials: %v", err)
 	}
 	testenv.WriteFiles(t, folder, map[string]string{"user.json": fmt.Sprintf(
-		`{"type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": "c", "token_uri": "%s/token"}`, url)})
+		`{"type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": "c", "quota_project_id": "quota", "token_uri": "%s/token"}`, url)})
 	return signed
 }
 
@@ -79,6 +79,27 @@ func TestCredentials(t *testing.T) {
 			if _, got, err := store.ReadFile(t.Context(), dir, "key", 100); string(got) != want || grants > 1 {
 				t.Errorf("read %q, %v after %d grants, want %q", got, err, grants, want)
 			}
+		}
+	}
+}
+
+func TestTheProjectOfTheCredentialsPays(t *testing.T) {
+	url := servers.Web(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/token" {
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, `{"access_token": "granted", "expires_in": 3600}`)
+			return
+		}
+		w.Header().Set("X-Goog-Generation", "1")
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader("by "+r.URL.Query().Get("userProject")))
+	}))
+	for _, name := range []string{"GOOGLE_CLOUD_QUOTA_PROJECT", "GOOGLE_CLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"} {
+		t.Setenv(name, "")
+	}
+	free := connectAsUser(t, url)
+	for want, dir := range map[string]store.Dir{"by ": free, "by quota": connect(t, gcs.Options{Endpoint: url, RequesterPays: true})} {
+		if _, got, err := store.ReadFile(t.Context(), dir, "key", 100); string(got) != want {
+			t.Errorf("read %q, %v; want %q", got, err, want)
 		}
 	}
 }

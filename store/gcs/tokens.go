@@ -23,6 +23,7 @@ type tokens struct {
 	timeout  time.Duration
 	current  atomic.Pointer[oauth2.Token]
 	renewing singleflight.Group
+	project  atomic.Value // the string that the latest credentials name
 }
 
 func (t *tokens) get(ctx context.Context) (*oauth2.Token, error) {
@@ -40,13 +41,14 @@ func (t *tokens) get(ctx context.Context) (*oauth2.Token, error) {
 // renew looks for the credentials afresh, so a new login reaches a live mount.
 func (t *tokens) renew() (*oauth2.Token, error) {
 	ctx := context.WithValue(context.Background(), oauth2.HTTPClient, &http.Client{Timeout: t.timeout})
-	source, err := google.DefaultTokenSource(ctx, scope)
+	credentials, err := google.FindDefaultCredentials(ctx, scope)
 	if err != nil {
 		//nolint:errorlint // a missing key file must not pass for a missing object
 		return nil, option.Errorf("no Google credentials: run `gcloud auth application-default login`, "+
 			"set GOOGLE_APPLICATION_CREDENTIALS, or pass --anonymous for a public bucket (%v)", err)
 	}
-	token, err := source.Token()
+	t.project.Store(projectOf(credentials))
+	token, err := credentials.TokenSource.Token()
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		status := objects.NewStatusError(refusal.Response, "Google gave no token for the credentials "+refusal.ErrorCode)
 		status.Unrelated = true

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store/internal/objects"
 )
 
@@ -24,6 +25,9 @@ type bucket struct {
 	api         *awss3.Client
 	credentials *credentials // nil if anonymous
 	name        *string
+	pays        bool
+	// served is set once a request has succeeded.
+	served atomic.Bool
 	// saysMissing is set once the server has answered NoSuchKey. From then on AccessDenied
 	// is a real refusal, and not its way of reporting an absent key.
 	saysMissing atomic.Bool
@@ -46,6 +50,7 @@ func call[In, Out any](ctx context.Context, b *bucket, operation func(context.Co
 		}
 	})
 	if err == nil {
+		b.served.Store(true)
 		return output, nil
 	}
 	if missing, ok := errors.AsType[*credentialsError](err); ok {
@@ -73,6 +78,10 @@ func call[In, Out any](ctx context.Context, b *bucket, operation func(context.Co
 	}
 	if signedBy != nil && b.credentials.renewAfter(ctx, signedBy, code) {
 		status.Retryable = true
+	}
+	// A Requester Pays bucket refuses as any other does, but it refuses everything.
+	if code == "AccessDenied" && !b.pays && !b.served.Load() && !b.saysMissing.Load() {
+		return nil, option.Errorf("%w (if the bucket is Requester Pays, it needs credentials and --requester-pays)", status)
 	}
 	return nil, status
 }
@@ -113,7 +122,7 @@ func (b *bucket) translate(response *http.Response, err error) (*objects.StatusE
 // absent key, for which AWS names s3:ListBucket or gives no reason.
 func namesOtherCause(message string) bool {
 	return strings.Contains(message, "not authorized to perform") && !strings.Contains(message, "s3:ListBucket") ||
-		strings.Contains(message, "expired")
+		strings.Contains(message, "expired") || strings.Contains(message, "Requester Pays")
 }
 
 // optional returns nil for the empty string.

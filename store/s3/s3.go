@@ -18,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/zarrfs/zarrfs/internal/location/redact"
 	"github.com/zarrfs/zarrfs/store"
@@ -30,6 +31,8 @@ type Options struct {
 	request.Options
 	// Anonymous sends unsigned requests, and looks for no credentials.
 	Anonymous bool
+	// RequesterPays agrees to pay for the requests to buckets that ask for that.
+	RequesterPays bool
 }
 
 // A Client opens s3:// URLs, which all share its connections.
@@ -61,6 +64,9 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		o.ContinueHeaderThresholdBytes = -1
+		if options.RequesterPays {
+			o.APIOptions = append(o.APIOptions, smithyhttp.SetHeaderValue("X-Amz-Request-Payer", "requester"))
+		}
 	})
 	var keys *credentials
 	if !options.Anonymous {
@@ -72,7 +78,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 	}
 	endpoint := redact.URL(cmp.Or(aws.ToString(api.Options().BaseEndpoint), "aws"))
 	return &Client{objects.Buckets{New: func(name string) *objects.Bucket {
-		return session.NewBucket(&bucket{api: api, credentials: keys, name: &name}, "s3://"+name, endpoint)
+		return session.NewBucket(&bucket{api: api, credentials: keys, name: &name, pays: options.RequesterPays}, "s3://"+name, endpoint)
 	}}}, nil
 }
 

@@ -26,19 +26,19 @@ import (
 
 var table = []*Backend{
 	{
-		Name: "S3", Scheme: "s3", Writable: true,
+		Name: "S3", Scheme: "s3", Writable: true, BillsReaders: true,
 		webHost:   regexp.MustCompile(`^(?:(.+)\.)?s3(?:[.-][a-z0-9.-]+)?\.amazonaws\.com$`),
 		endpoints: []string{"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"},
 		Connect: func(s Settings) (Client, error) {
-			return s3.New(context.Background(), s3.Options{Options: s.Options, Anonymous: s.Anonymous})
+			return s3.New(context.Background(), s3.Options{Options: s.Options, Anonymous: s.Anonymous, RequesterPays: s.RequesterPays})
 		},
 	},
 	{
-		Name: "GCS", Scheme: "gs", aliases: []string{"gcs"}, Writable: true,
+		Name: "GCS", Scheme: "gs", aliases: []string{"gcs"}, Writable: true, BillsReaders: true,
 		webHost:   regexp.MustCompile(`^(?:(.+)\.)?storage\.googleapis\.com$`),
 		endpoints: []string{"STORAGE_EMULATOR_HOST"},
 		Connect: func(s Settings) (Client, error) {
-			return gcs.New(gcs.Options{Options: s.Options, Anonymous: s.Anonymous}), nil
+			return gcs.New(gcs.Options{Options: s.Options, Anonymous: s.Anonymous, RequesterPays: s.RequesterPays, BillingProject: s.Project}), nil
 		},
 	},
 	{
@@ -74,6 +74,8 @@ type Backend struct {
 	aliases []string
 	// Writable says that it can be a destination.
 	Writable bool
+	// BillsReaders says that it has buckets for which the requester pays.
+	BillsReaders bool
 	// Connect returns a client. It is called when the first such URL is opened.
 	Connect func(Settings) (Client, error)
 
@@ -96,6 +98,7 @@ type Settings struct {
 	request.Options
 	Anonymous bool
 	Header    http.Header
+	Billing
 }
 
 // A Client opens the URLs of one backend.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -42,6 +43,8 @@ type Layout struct {
 	// Follow says where the references of the parts may lead. It does not apply within
 	// a part that is another layout file.
 	Follow []references.Follow
+	// Billing, unless nil, is for the buckets of [Layout.Billed].
+	Billing *backend.Billing
 	// ShardedStore marks a composite that shardedstore wrote. It is read-only,
 	// and its chunks are where that package put them.
 	ShardedStore bool

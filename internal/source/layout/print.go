@@ -73,6 +73,9 @@ func (p printer) layout(l *Layout) *yaml.Node {
 	if len(l.Follow) > 0 {
 		set(top, "follow", p.follow(l.Follow))
 	}
+	if l.Billing != nil {
+		set(top, "requester_pays", p.billing(*l.Billing))
+	}
 	if l.Select != nil {
 		set(top, "select", scalar(strings.Join(l.Select.Windows, ",")))
 	}

@@ -42,6 +42,7 @@ func (v value) layout(further ...field) (*Layout, error) {
 		{"attrs", r.attrs},
 		{"select", r.selectWindows},
 		{"follow", r.follow},
+		{"requester_pays", r.requesterPays},
 	}...)); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/testenv/servers"
@@ -42,7 +43,7 @@ func TestBuckets(t *testing.T) {
 			server := start(t)
 			for name, check := range map[string]func(*testing.T, bucket){
 				"contract": checkContract, "opening": checkOpening, "requests": checkRequests, "large": checkLargeWrites,
-				"lost answers": checkLostAnswers, "random faults": checkBucketUnderFaults, "deleted": checkDeletedKey,
+				"lost answers": checkLostAnswers, "random faults": checkBucketUnderFaults, "deleted": checkDeletedKey, "billed": checkBilling,
 			} {
 				t.Run(name, func(t *testing.T) {
 					b := bucket{Proxy: servers.Through(t, server.URL), url: server.Root + "/" + name}
@@ -211,6 +212,25 @@ func checkDeletedKey(t *testing.T, b bucket) {
 	}
 	if err := store.PutBytes(ctx, b.dir, "key", store.Condition{Version: old.Info().Version}, nil); !errors.Is(err, store.ErrConflict) {
 		t.Errorf("replacing a deleted object: %v", err)
+	}
+}
+
+func checkBilling(t *testing.T, b bucket) {
+	ctx := t.Context()
+	dir, err := newOpener(t, remote.Options{Billing: backend.Billing{RequesterPays: true, Project: "mine"}}).Create(b.url)
+	testenv.Check(t, err)
+	// With their probes, these make every kind of request.
+	testenv.Check(t, store.PutBytes(ctx, dir, "key", store.Condition{Absent: true}, make([]byte, 8<<20+1)))
+	testenv.Check(t, store.Delete(ctx, dir, "key", store.Unchanged(testenv.Must(store.Stat(ctx, dir, "key")))))
+	storetest.Contents(t, dir)
+	scheme, _, _ := strings.Cut(b.url, ":")
+	want := map[string]string{"s3": "requester", "gs": "mine"}[scheme]
+	requests, _ := b.Take()
+	for _, r := range requests {
+		signed := scheme != "s3" || strings.Contains(r.Header.Get("Authorization"), "x-amz-request-payer")
+		if payer(r) != want || !signed {
+			t.Errorf("%s %s is paid by %q; signed: %t", r.Method, r.URL, payer(r), signed)
+		}
 	}
 }
 

@@ -27,7 +27,12 @@ func parseHeaders(lines []string) (http.Header, error) {
 	return header, nil
 }
 
+var errAnonymousPayer = option.Errorf("--requester-pays needs credentials to bill, so it cannot go with --anonymous")
+
 func checkOptions(options Options) error {
+	if options.Anonymous && options.Billing.RequesterPays {
+		return errAnonymousPayer
+	}
 	if options.Timeout < 0 {
 		return option.Errorf("--timeout is %v, and must be positive", options.Timeout)
 	}

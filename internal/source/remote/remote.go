@@ -19,6 +19,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/source/remote/blocks"
 	"github.com/zarrfs/zarrfs/internal/source/remote/disk"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/request"
@@ -37,6 +38,8 @@ type Options struct {
 	Source    string
 	Timeout   time.Duration
 	Anonymous bool
+	// Billing is for all buckets. See also [Opener.Bill].
+	Billing backend.Billing
 	// Headers are of the form "Name: value".
 	Headers      []string
 	AbsentStatus []int
@@ -65,12 +68,15 @@ type Opener struct {
 	settings backend.Settings
 	// clients holds a func() (backend.Client, error) for each clientKey in use.
 	clients sync.Map
+	// billed holds a [backend.Billing] for the URL of each bucket that [Opener.Bill] was given.
+	billed sync.Map
 }
 
 // A clientKey tells apart the clients of an [Opener].
 type clientKey struct {
 	backend     *backend.Backend
 	sendsHeader bool
+	billing     backend.Billing
 }
 
 // New checks the options and opens the disk cache. It reads no credentials.
@@ -126,10 +132,11 @@ func (o *Opener) client(at location.Location, sendsHeader bool) (backend.Client,
 	if err != nil {
 		return nil, err
 	}
-	key := clientKey{backend: row, sendsHeader: sendsHeader}
+	key := clientKey{backend: row, sendsHeader: sendsHeader, billing: o.billingOf(at)}
 	connect, known := o.clients.Load(key)
 	if !known {
 		settings := o.settings
+		settings.Billing = key.billing
 		if !key.sendsHeader {
 			settings.Header = nil
 		}
@@ -154,8 +161,8 @@ func (o *Opener) Open(ctx context.Context, url string) (store.Node, error) {
 		// A bucket that has refused every request has not said that the source is absent.
 		refused := unlistable && at.InBucket() && slices.Contains(o.options.AbsentStatus, http.StatusForbidden)
 		if refused && o.isSource(url) && errors.Is(err, store.ErrNotFound) {
-			err = fmt.Errorf(`%s: %w: either nothing is there, or the credentials may not read it (if the store has no metadata at its top, end the URL with "/")`,
-				at, fs.ErrPermission)
+			err = option.Errorf(`%s: %w: either nothing is there, or the credentials may not read it (if the store has no metadata at its top, `+
+				`end the URL with "/"; if the bucket is Requester Pays, pass --requester-pays)`, at, fs.ErrPermission)
 		}
 	} else if dir, ok := node.(store.Dir); ok {
 		node = o.newTree(dir, url).root()

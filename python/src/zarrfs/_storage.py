@@ -21,8 +21,21 @@ VARIABLES = {
     "region": "AWS_REGION",
     "region_name": "AWS_REGION",
     "project": "GOOGLE_CLOUD_PROJECT",
+    "tenant_id": "AZURE_TENANT_ID",
+    "client_id": "AZURE_CLIENT_ID",
+    "client_secret": "AZURE_CLIENT_SECRET",
+    "account_name": "AZURE_STORAGE_ACCOUNT",
+    "account_key": "AZURE_STORAGE_KEY",
+    "sas_token": "AZURE_STORAGE_SAS_TOKEN",
+    "connection_string": "AZURE_STORAGE_CONNECTION_STRING",
 }
-FLAGS = ("absent_status", "cache_dir", "cache_dir_size", "cache_size", "timeout")
+AZURE_SECRETS = (
+    "AZURE_STORAGE_CONNECTION_STRING",
+    "AZURE_STORAGE_KEY",
+    "AZURE_STORAGE_ACCOUNT_KEY",
+    "AZURE_STORAGE_SAS_TOKEN",
+)
+FLAGS = ("absent_status", "cache_dir", "cache_dir_size", "cache_size", "requester_pays", "timeout")
 OTHERS = ("anon", "anonymous", "credentials", "endpoint", "endpoint_url", "headers", "token")
 
 
@@ -78,6 +91,10 @@ class Storage:
                 storage._set(name, value, schemes)
         if "AWS_ACCESS_KEY_ID" in storage.environment:  # a worker's own settings belong to other keys
             storage.environment = {"AWS_SESSION_TOKEN": "", "AWS_PROFILE": "", **storage.environment}
+        if not storage.environment.keys().isdisjoint({*AZURE_SECRETS, "AZURE_CLIENT_SECRET"}):
+            storage.environment = {**dict.fromkeys(AZURE_SECRETS, ""), **storage.environment}
+        elif "AZURE_STORAGE_ACCOUNT" in storage.environment:  # a worker's connection string would replace it
+            storage.environment["AZURE_STORAGE_CONNECTION_STRING"] = ""
         return storage
 
     def _set(self, name: str, value: Any, schemes: set[str]) -> None:
