@@ -52,6 +52,19 @@ func send(w http.ResponseWriter, r *http.Request, content string) {
 	http.ServeContent(w, r, "", time.Time{}, strings.NewReader(content))
 }
 
+func TestAServerThatRefusesSuffixRanges(t *testing.T) {
+	dir := bucket(t, s3.Options{}, func(w http.ResponseWriter, r *http.Request) {
+		if asked := r.Header.Get("Range"); asked == "" || strings.HasPrefix(asked, "bytes=-") {
+			refuse(w, http.StatusBadRequest, "InvalidRequest")
+		} else {
+			send(w, r, "0123456789")
+		}
+	})
+	if _, got, err := store.Fetch(t.Context(), dir, "key", store.Range{Suffix: true, Length: 2}); string(got) != "89" {
+		t.Errorf("read %q, %v", got, err)
+	}
+}
+
 func TestOnlyAMissingKeyIsAbsent(t *testing.T) {
 	for _, c := range []struct {
 		status          int

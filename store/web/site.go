@@ -176,5 +176,6 @@ func (s *site) Get(ctx context.Context, key, byteRange, tag string) (*objects.Re
 		}
 	}
 	tag = cmp.Or(response.Header.Get("ETag"), response.Header.Get("Last-Modified"))
-	return &objects.Response{Response: response, Tag: tag, Encoding: objects.Encoding(response)}, nil
+	isAzure := response.Header.Get("X-Ms-Blob-Type") != ""
+	return &objects.Response{Response: response, Tag: tag, Encoding: objects.Encoding(response), NoSuffixRanges: isAzure}, nil
 }

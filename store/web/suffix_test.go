@@ -90,6 +90,20 @@ func TestSmallObjectsSayNothingAgainstSuffixRanges(t *testing.T) {
 	}
 }
 
+func TestAzureBehindAnotherDomainIsNotAskedForASuffix(t *testing.T) {
+	proxy := servers.Through(t, servers.Web(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Ms-Blob-Type", "BlockBlob")
+		w.Header().Set("ETag", `"1"`)
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader("0123456789"))
+	})))
+	dir := testenv.Must(web.New(web.Options{}).Dir(proxy.URL))
+	testenv.Must(store.Stat(t.Context(), dir, "zarr.json"))
+	_, got, err := store.Fetch(t.Context(), dir, "c/0", store.Range{Suffix: true, Length: 2})
+	if asked := rangesAsked(proxy); string(got) != "89" || !slices.Equal(asked, []string{"bytes=0-0", "bytes=0-0", "bytes=8-9"}) {
+		t.Errorf("read %q, %v by asking for %q", got, err, asked)
+	}
+}
+
 func TestAzureBehindAnotherDomainSaysWhatIsAbsent(t *testing.T) {
 	for code, status := range map[string]int{"BlobNotFound": 404, "ContainerNotFound": 404, "ResourceNotFound": 404, "AuthenticationFailed": 403} {
 		url := servers.Web(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

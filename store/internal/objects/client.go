@@ -33,6 +33,8 @@ type Response struct {
 	Tag string
 	// Encoding lists the content codings that have to be undone, as [Encoding] does.
 	Encoding string
+	// NoSuffixRanges is set if the answer shows a kind of server that has none.
+	NoSuffixRanges bool
 }
 
 // Encoding returns the content codings of response in the order in which they

@@ -115,6 +115,9 @@ func (b *Bucket) get(ctx context.Context, key string, r store.Range, tag string)
 	if err != nil {
 		return nil, extent{}, err
 	}
+	if response.NoSuffixRanges {
+		b.AvoidSuffixRanges()
+	}
 	var e extent
 	if r.Length > 0 {
 		e, err = response.rangeExtent(r)

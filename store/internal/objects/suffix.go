@@ -2,6 +2,7 @@ package objects
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/store"
@@ -36,7 +37,7 @@ func (b *Bucket) openSuffix(ctx context.Context, key string, r store.Range) (*Re
 			return response, e, nil
 		}
 		_ = response.Body.Close() // this ends the download
-	} else if !refusesRange(err) {
+	} else if !refusesSuffix(err) {
 		return nil, extent{}, err
 	}
 	response, e, err = b.open(ctx, key, firstByte)
@@ -45,4 +46,10 @@ func (b *Bucket) openSuffix(ctx context.Context, key string, r store.Range) (*Re
 		b.AvoidSuffixRanges()
 	}
 	return response, e, err
+}
+
+// refusesSuffix is [refusesRange], and also takes a 400 whose code the client does not know.
+func refusesSuffix(err error) bool {
+	status := StatusOf(err)
+	return refusesRange(err) || status.Status == http.StatusBadRequest && !status.Denied && !IsTransient(err)
 }
