@@ -27,6 +27,8 @@ const (
 // Options are what users can say about a tree.
 type Options struct {
 	Source string
+	// format is that of the label which [Connect] has cut from Source.
+	format string
 	Attach []string
 	// Concat is [source.Options.Concat]. Selection then chooses the arrays to join.
 	Concat string
@@ -82,6 +84,9 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 // Connect returns a tree with only its Cache and Remote, for a command that has no source.
 func Connect(given Options) (_ *Tree, err error) {
 	t := &Tree{Options: given}
+	if rest, format := location.CutFormat(given.Source); format != "" {
+		t.Options.Source, t.Options.format = rest, format
+	}
 	t.Cache = cache.New(given.Cache)
 	t.TTL = remoteTTL
 	if t.Options.TTL != nil {
@@ -147,7 +152,7 @@ func defaultTTL(s *source.Source) time.Duration {
 
 func (t *Tree) load(ctx context.Context) (err error) {
 	options := source.Options{
-		Cache: t.Cache, TTL: t.LayerTTL(), Attach: t.Options.Attach, Remote: t.Remote.Open, WrapLocal: t.Remote.WrapLocal,
+		Cache: t.Cache, TTL: t.LayerTTL(), Format: t.Options.format, Attach: t.Options.Attach, Remote: t.Remote.Open, WrapLocal: t.Remote.WrapLocal,
 		Concat: t.Options.Concat, ConcatArrays: t.Options.Selection.Arrays,
 		Follow: t.Options.Follow, RemoteTargets: t.Remote.Targets, Bill: t.Remote.Bill,
 		Observe: t.Options.Observe, OpenArchives: t.Options.View != StoreView, Log: t.Options.Log.Logger,

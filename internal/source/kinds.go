@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/n5"
+	"github.com/zarrfs/zarrfs/internal/source/precomputed"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/zipfs"
 )
@@ -24,6 +26,8 @@ func kinds() []kind {
 	return []kind{
 		{name: "a directory", openDir: openDirectory},
 		{name: "a netCDF-3 file", extensions: netCDF3Extensions, openFile: openNetCDF3},
+		{name: "a precomputed volume", marks: []string{precomputed.InfoKey}, claims: isLabelledPrecomputed, openDir: openPrecomputed},
+		{name: "an N5 container", marks: []string{n5.AttributesKey, n5.FirstLevelKey}, claims: isInN5, openDir: openN5},
 		{name: "a zip", extensions: location.ArchiveExtensions, openFile: openArchive},
 		{name: "a layout file", extensions: location.LayoutExtensions, takesAny: true, openFile: openLayout},
 	}
@@ -39,7 +43,9 @@ type kind struct {
 	takesAny bool
 	// marks are the keys of files by which a kind of directory is known. Only a directory
 	// that has one of them, and no Zarr metadata at its top, is offered to openDir.
-	marks    []string
+	marks []string
+	// claims, unless nil, reports whether a directory is of this kind by its location, marked or not.
+	claims   func(ctx context.Context, c candidate) bool
 	openDir  func(ctx context.Context, c candidate, dir store.Dir) (opened, error)
 	openFile func(ctx context.Context, c candidate, file store.File) (opened, error)
 }

@@ -25,6 +25,9 @@ func (c candidate) kindsOfDir(ctx context.Context, dir store.Dir) ([]kind, error
 		return unmarked, err
 	}
 	marked, err := markedKinds(ctx, dir)
+	if err == nil && len(marked) == 0 {
+		marked = slices.DeleteFunc(kinds(), func(k kind) bool { return k.claims == nil || !k.claims(ctx, c) })
+	}
 	return append(marked, unmarked...), err
 }
 

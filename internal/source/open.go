@@ -24,6 +24,8 @@ type opener struct {
 	Options
 	files local.FS
 	zips  *zipfs.FS
+	// top is the location of the SOURCE itself.
+	top location.Location
 	// follows is Options.Follow, parsed.
 	follows []references.Follow
 }
@@ -64,6 +66,7 @@ type opened struct {
 	// referrers is set for a part that is opened on use.
 	referrers *referrers
 	isPlain   bool // it is a directory, shown as it is
+	isVolume  bool // it is a directory of precomputed or N5, shown as Zarr
 }
 
 // cost estimates the memory that it holds.
@@ -112,6 +115,9 @@ func (o *opener) open(ctx context.Context, at location.Location, previous opened
 // interpret is open for a node that has been found.
 func (o *opener) interpret(ctx context.Context, at location.Location, node store.Node, previous opened, v visit) (opened, error) {
 	if _, isFile := node.(store.File); isFile && node.Info().Version == previous.version {
+		return previous, nil
+	}
+	if previous.stillOpens(ctx) {
 		return previous, nil
 	}
 	v.knownPlain = v.knownPlain || previous.isPlain

@@ -17,7 +17,7 @@ import (
 // composite hides the permissions of its parts, and of what its arrays are computed from, so
 // its directories name all of those in [store.Info.MadeFrom].
 func (s *Source) RootWithOrigins() store.Dir {
-	if s.Layout == nil {
+	if s.Layout == nil && !s.IsVolume {
 		return s.Root
 	}
 	var parts store.Dir = &originsDir{s}

@@ -3,6 +3,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -17,6 +18,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/internal/source/windowed"
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/zipfs"
 )
@@ -27,6 +29,8 @@ type Options struct {
 	Cache *cache.Cache
 	// TTL is how stale an answer may be, all layers of the source together.
 	TTL time.Duration
+	// Format is that of a label which has been cut from the SOURCE: see [location.CutFormat].
+	Format string
 	// Attach lists further sources to mount, each as PATH=SOURCE.
 	Attach []string
 	// Concat, unless empty, is the dimension along which the stores that the SOURCE matches
@@ -63,6 +67,8 @@ type Source struct {
 	Root store.Dir
 	// Layout describes Root if that is a composite, and is nil otherwise.
 	Layout *layout.Layout
+	// IsVolume says that Root is made from a directory of precomputed or N5, and has other keys than that.
+	IsVolume bool
 	// LocalRoots are the absolute paths of the local directories and archives
 	// that Root shows.
 	LocalRoots []string
@@ -114,6 +120,8 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	if written == "" {
 		return nil, fmt.Errorf("the source is empty; give %s", Kinds())
 	}
+	written, format := location.CutFormat(written)
+	options.Format = cmp.Or(format, options.Format)
 	at, err := location.Parse(written)
 	if err != nil {
 		return nil, err
@@ -121,7 +129,7 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	if options.Cache == nil {
 		options.Cache = cache.New(cache.Options{})
 	}
-	o := &opener{Options: options, zips: &zipfs.FS{Cache: options.Cache, TTL: options.TTL, Log: options.Log}}
+	o := &opener{Options: options, top: at, zips: &zipfs.FS{Cache: options.Cache, TTL: options.TTL, Log: options.Log}}
 	o.files.Observe = options.Observe
 	if o.follows, err = parseFollows(options.Follow); err != nil {
 		return nil, err
@@ -132,7 +140,10 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	if err != nil {
 		return nil, store.Required(err)
 	}
-	loaded := &Source{Root: top.dir, Layout: top.layout, Patterns: v.joins.patterns, Joined: v.joins.inputs}
+	if top.isVolume && options.Create != nil {
+		return nil, option.Errorf("--rw: %s cannot be written, since it is not Zarr; `zarrfs convert` makes a Zarr store of it", at)
+	}
+	loaded := &Source{Root: top.dir, Layout: top.layout, IsVolume: top.isVolume, Patterns: v.joins.patterns, Joined: v.joins.inputs}
 	loaded.opener, loaded.datasets, loaded.windows = o, v.joins.datasets, v.joins.windows
 	loaded.referrers = v.referrers
 	loaded.Remote = v.referrers.remote || slices.ContainsFunc(o.follows, references.Follow.IsRemote)

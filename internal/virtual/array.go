@@ -50,7 +50,9 @@ type Spec struct {
 	// a file that holds them all does. It saves asking about each.
 	StoredVersion string
 	// ListStored, unless nil, yields in C order the stored chunks whose indices start with
-	// leading. Without it, a listing asks Stored about each chunk of the grid.
+	// leading. Without it, a listing asks Stored about each chunk of the grid. With Values and
+	// no Stored, it leaves out of listings the chunks that are all fill, and may yield nothing
+	// but [store.ErrUnlistable] to have them all listed.
 	ListStored func(ctx context.Context, leading []int64) iter.Seq2[[]int64, error]
 	// MadeFrom, unless nil, has the codecs of the stored chunks that the values come from.
 	MadeFrom *meta.Array

@@ -89,8 +89,7 @@ func (d *arrayDir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 				return
 			}
 		}
-		if a.ListStored != nil {
-			a.storedEntries(ctx, d.key)(yield)
+		if a.listStored(ctx, d.key, yield) {
 			return
 		}
 		for entry := range a.withoutAbsent(ctx, d.key, a.chunkEntries(d.key)) {
@@ -103,6 +102,23 @@ func (d *arrayDir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 			}
 		}
 	}
+}
+
+// listStored lists the directory at key by ListStored, and reports whether that is the way to.
+func (a *Array) listStored(ctx context.Context, key string, yield func(store.Entry, error) bool) bool {
+	// An array that makes its own chunks has their top directory, whichever are stored.
+	if a.ListStored == nil || a.Stored == nil && key == "" && a.Metadata.Keys.Prefixed {
+		return false
+	}
+	for entry, err := range a.storedEntries(ctx, key) {
+		if a.Stored == nil && errors.Is(err, store.ErrUnlistable) {
+			return false
+		}
+		if !yield(entry, err) {
+			break
+		}
+	}
+	return true
 }
 
 // storedEntries yields the entries of the directory at key that are, or lead to, stored chunks.

@@ -69,9 +69,13 @@ def make_volume(root: str, chunks: str, codec: str, scale: str) -> Reading:
     import tensorstore
 
     metadata = volume_metadata([256 * int(scale), 1024, 1024], CHUNKS[chunks], codec)
-    array = tensorstore.open({**tensorstore_spec(f"{root}/a"), "metadata": metadata}, create=True).result()
+    write_volume(tensorstore.open({**tensorstore_spec(f"{root}/a"), "metadata": metadata}, create=True).result())
     with open(f"{root}/zarr.json", "w") as group:
         json.dump({"zarr_format": 3, "node_type": "group"}, group)
+    return list
+
+
+def write_volume(array: Any) -> None:
     random = np.random.default_rng(0)
     y, x = np.ogrid[:1024, :1024]
     block: np.ndarray = np.empty((256, 1024, 1024), "uint16")
@@ -80,7 +84,31 @@ def make_volume(root: str, chunks: str, codec: str, scale: str) -> Reading:
             smooth = 2000 + 100 * np.sin(x / 90 + (start + z) / 70) * np.cos(y / 110)
             block[z] = smooth + random.normal(0, 12, smooth.shape)
         array[start : start + len(block)].write(block).result()
+
+
+def open_precomputed(root: str, create: bool = False, **metadata: Any) -> Any:
+    """Returns the only channel of the first scale, with the axes z, y and x."""
+    import tensorstore
+
+    spec = {"driver": "neuroglancer_precomputed", "kvstore": {"driver": "file", "path": root}, **metadata}
+    return tensorstore.open(spec, create=create).result().T[0]
+
+
+def make_precomputed(root: str, data_encoding: str, scale: str) -> Reading:
+    # A shard has 256 chunks, as in the Zarr volume, and a minishard 64.
+    sharding = {"@type": "neuroglancer_uint64_sharded_v1", "hash": "identity", "preshift_bits": 6, "minishard_bits": 2}
+    sharding |= {"shard_bits": 8, "minishard_index_encoding": "gzip", "data_encoding": data_encoding}
+    first = {"key": "a", "size": [1024, 1024, 256 * int(scale)], "chunk_size": CHUNKS["large"], "resolution": [8, 8, 8]}
+    first |= {"encoding": "raw", "sharding": sharding}
+    volume = {"type": "image", "data_type": "uint16", "num_channels": 1}
+    write_volume(open_precomputed(root, create=True, multiscale_metadata=volume, scale_metadata=first))
     return list
+
+
+def read_precomputed(root: str) -> Reading:
+    import tensorstore  # noqa: F401 (so that importing it is not timed)
+
+    return lambda: (slab.read().result() for slab in slabs(open_precomputed(root)))
 
 
 def read_tensorstore(location: str) -> Reading:
@@ -108,7 +136,7 @@ def read_boxes(path: str) -> Reading:
 
 
 def digest_npy(path: str) -> Reading:
-    return lambda: slabs(np.load(path, mmap_mode="r"))
+    return lambda: slabs(np.load(path, mmap_mode="r").squeeze())
 
 
 def timed(reading: Reading, verify: bool) -> tuple[float, list[str]]:

@@ -11,9 +11,22 @@ func decodeWorkloads() []workload {
 			return r.throughZarrfs(source, r.readWithDD, "--view", "files"), directly(source, r.readWithTensorStore)
 		}
 	}
+	precomputed := func(encoding string) func(*rig) (trial, trial) {
+		return func(r *rig) (ours, theirs trial) {
+			source := r.made("precomputed-"+encoding, func(path string) {
+				r.client("tensorstore", false, "make_precomputed", path, encoding, fmt.Sprint(r.scale))
+			})
+			read := func(root string, verify bool) sample {
+				return r.client("tensorstore", verify, "read_precomputed", root)
+			}
+			return r.throughZarrfs(source, r.readWithDD, "--view", "files"), directly(source, read)
+		}
+	}
 	return []workload{
 		{name: "npy-zstd", peer: "TensorStore", target: 0.85, prepare: npy("zstd")},
 		{name: "npy-blosc", peer: "TensorStore", target: 0.9, prepare: npy("blosc")},
+		{name: "precomputed-npy/gzip", peer: "TensorStore", target: 1, prepare: precomputed("gzip")},
+		{name: "precomputed-npy/raw", peer: "TensorStore", target: 1, prepare: precomputed("raw")},
 		{name: "npy-64MiB", peer: "default cache", target: 2, cacheSize: 64 << 20, prepare: func(r *rig) (ours, theirs trial) {
 			source := r.volume("large", "zstd")
 			return r.throughZarrfs(source, r.readWithDD, "--view", "files", "--cache-size", "64MiB"),

@@ -19,6 +19,8 @@ import (
 // families are those of the manifest that are read.
 var families = []string{
 	"codecs",
+	"n5",
+	"precomputed",
 }
 
 var only = flag.String("cases", "", "read only the cases whose names contain this, of any family")

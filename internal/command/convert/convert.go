@@ -14,6 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/command/progress"
 	"github.com/zarrfs/zarrfs/internal/engine/transcode"
 	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/store"
 )
 
 // fewRounds is how many times the source may be read before the user is warned.
@@ -76,7 +77,7 @@ func Prepare(ctx context.Context, t *session.Tree, location string, options Opti
 		c.Close()
 		return nil, err
 	}
-	c.warn(t)
+	c.warn(ctx, t)
 	return c, nil
 }
 
@@ -156,10 +157,15 @@ func (c *Conversion) join(ctx context.Context, t *session.Tree, location string)
 	return cmp.Or(err, errors.New("the source's metadata or a coordinate has changed since --start, or this is another version of zarrfs; start again with --start --overwrite"))
 }
 
-func (c *Conversion) warn(t *session.Tree) {
+func (c *Conversion) warn(ctx context.Context, t *session.Tree) {
 	log := t.Options.Log
 	if c.Step == Whole || c.Step == Start {
-		for _, note := range c.plan.Notes {
+		notes := c.plan.Notes
+		if t.Source.IsVolume { // whose meshes, for one, no plan can see
+			description, _ := store.Describe(ctx, t.Source.Root) // the root has just been read
+			notes = append(description.Notes, notes...)
+		}
+		for _, note := range notes {
 			log.Warn(note)
 		}
 	}

@@ -152,6 +152,7 @@ func Attach(base *Part, attachments []string) (*Layout, error) {
 		if err != nil {
 			return nil, err
 		}
+		source, _ = location.CutFormat(source)
 		attached, err := location.Parse(source)
 		if err != nil {
 			return nil, at.Errorf("%w", err)

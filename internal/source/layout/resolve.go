@@ -15,6 +15,7 @@ var windowsPath = regexp.MustCompile(`^([A-Za-z]:[\\/]|\\\\)`)
 // resolve turns a path or URL that is written in a layout file into a location. A
 // relative path starts at the file's folder.
 func resolve(file location.Location, written string) (location.Location, error) {
+	written, _ = location.CutFormat(written)
 	isLocal := strings.HasPrefix(written, "/") || strings.HasPrefix(written, "~/")
 	switch {
 	case written == "" || strings.ContainsRune(written, 0):

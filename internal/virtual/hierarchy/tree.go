@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -100,6 +101,12 @@ type dir struct {
 func (d *dir) Info() store.Info {
 	snapshot := d.last.Load()
 	return store.Info{ModTime: snapshot.ModTime, Access: snapshot.Access}
+}
+
+// Route implements [vfs.Router]. It refuses all writes, and lets the catalog trust the
+// values that the metadata of an array carries.
+func (d *dir) Route(ctx context.Context, key string) (store.Dir, string, error) {
+	return vfs.Generated{Path: d.path}.Route(ctx, key)
 }
 
 // asArray returns the directory as that of an array.
