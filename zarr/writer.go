@@ -28,7 +28,8 @@ func Create(ctx context.Context, dir store.Dir, metadata *meta.Array, options Op
 	return &Writer{writer, metadata}, nil
 }
 
-// OpenWriter returns the writer of the array at path below root.
+// OpenWriter returns the writer of the array at path below root. It refuses an
+// array whose chunks or shards differ in shape.
 func OpenWriter(ctx context.Context, root store.Dir, path string, options Options) (*Writer, error) {
 	if options.Cache == nil {
 		return nil, errNoCache

@@ -37,9 +37,13 @@ type Array interface {
 	Metadata() *meta.Array
 	// Shape returns the length of each axis.
 	Shape() []int64
-	// ChunkShape returns the shape of the innermost chunks.
+	// ChunkShape returns the shape of the innermost chunks. In a rectilinear grid,
+	// where they differ, it returns the [grid.Grid.Typical] one.
 	ChunkShape() []int64
-	// Type returns the type of the elements as they are read.
+	// ChunkGrid returns the grid of the innermost chunks.
+	ChunkGrid() grid.Grid
+	// Type returns the type of the elements as they are read. A [meta.Small] type
+	// is kept, and [meta.DataType.Widen] makes ordinary numbers of its elements.
 	Type() meta.DataType
 	// Read fills dst, which must have just that size, with the elements in box.
 	// Those outside the array get the fill value.

@@ -203,6 +203,12 @@ func (n *Node) Cost() int64 {
 	if n.Array != nil || n.Group != nil {
 		cost += perAttribute * int64(n.Attributes().Len())
 	}
+	if n.Array != nil && n.Array.IsRectilinear() {
+		const perRun = 32
+		for axis := range n.Array.Shape {
+			cost += perRun * int64(len(n.Array.Grid().Runs(axis)))
+		}
+	}
 	for _, known := range n.seen {
 		if known.file != nil && n.Invalid == nil {
 			// Values refer to the document's text, so parsing adds little to a large one.

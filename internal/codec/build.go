@@ -38,6 +38,7 @@ func NewChain(spec Spec) (*Chain, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.normalize()
 	for _, codec := range spec.Codecs {
 		if err := b.add(codec); err != nil {
 			return nil, err

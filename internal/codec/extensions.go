@@ -54,8 +54,11 @@ func (b *builder) addCastValue(config meta.Object) error {
 	if err != nil {
 		return err
 	}
-	if rules.OutOfRange == "wrap" && stored.Kind == meta.Float {
+	if rules.OutOfRange == "wrap" && stored.Widened().Kind == meta.Float {
 		return errors.New(`"wrap" needs an integer "data_type"`)
+	}
+	if stored.Kind == meta.Small {
+		return b.castFromSmall(stored, rules, maps)
 	}
 	decode, decodeErr := castDirection(stored, b.dtype, rules, maps, "decode")
 	encode, encodeErr := castDirection(b.dtype, stored, rules, maps, "encode")
@@ -66,6 +69,7 @@ func (b *builder) addCastValue(config meta.Object) error {
 	return b.pushElementwise(b.dtype, stored, decode, nil)
 }
 
+// castDirection returns a cast of the elements that from is widened to.
 func castDirection(from, to meta.DataType, rules numeric.CastRules, maps meta.Object, direction string) (numeric.Func, error) {
 	var pairs []json.RawMessage
 	if err := maps.Decode(direction, &pairs); err != nil {
@@ -81,7 +85,7 @@ func castDirection(from, to meta.DataType, rules numeric.CastRules, maps meta.Ob
 		if err := cmp.Or(keyErr, valueErr); err != nil {
 			return nil, fmt.Errorf(`"scalar_map": %w`, err)
 		}
-		rules.Map = append(rules.Map, [2][]byte{key, value})
+		rules.Map = append(rules.Map, [2][]byte{widened(from, key), value})
 	}
-	return numeric.CastValue(from, to, rules)
+	return numeric.CastValue(from.Widened(), to, rules)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/zarrfs/zarrfs/internal/codec/compress"
+	"github.com/zarrfs/zarrfs/internal/codec/small"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -81,6 +82,9 @@ func parseBitField(t meta.DataType, config meta.Object) (bitField, error) {
 		bits = 1
 	case meta.Complex:
 		field.size, bits = t.Size/2, bits/2
+	case meta.Small:
+		format := small.Named(t.Spelling)
+		bits, field.signed = format.Bits, format.Signed
 	case meta.Int, meta.Uint, meta.Float:
 	default:
 		return field, fmt.Errorf("it cannot pack type %s", t)

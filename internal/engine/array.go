@@ -29,30 +29,34 @@ type Options struct {
 	// OnDemand keeps a [Reader] from working ahead, for chunks that are too
 	// expensive to make on a guess.
 	OnDemand bool
+	// Widen has elements of a [meta.Small] type read as the ordinary numbers that hold them
+	// exactly. The array's metadata then has that type, and such a fill value.
+	Widen bool
 }
 
 // An Array is the values of an array, or of a window on one. It never changes,
 // and is safe for concurrent use.
 //
 // Inside, it works in "cell space": the elements of the whole chunk grid, padding
-// included, after transposing and flipping. Chunk boundaries there are multiples of
-// chunkShape, and a cell is the index of a chunk. The array's element 0 is at corner.
+// included, after transposing and flipping. A cell is the index of a chunk there
+// (cells.go). The array's element 0 is at corner.
 type Array struct {
 	chunks *chunkTable
 	// reserves is false for an array that [Array.Unreserved] has returned.
 	reserves bool
 
-	shape, chunkShape, corner []int64
-	axes                      []int  // which axis of the source each axis is
-	flipped                   []bool // by axis
-	chunkStrides              []int64
+	shape, corner []int64
+	axes          []int  // which axis of the source each axis is
+	flipped       []bool // by axis
+	// In a rectilinear grid, chunkShape and chunkStrides are only those of a typical chunk.
+	chunkShape, chunkStrides []int64
 }
 
 func newArray(chunks *chunkTable) *Array {
-	rank := len(chunks.shape)
+	rank, typical := len(chunks.counts), chunks.grid.Typical()
 	a := &Array{
-		chunks: chunks, reserves: true, shape: chunks.meta.Shape, chunkShape: chunks.shape, corner: make([]int64, rank),
-		axes: make([]int, rank), flipped: make([]bool, rank), chunkStrides: strided.Strides(chunks.shape, chunks.stride()),
+		chunks: chunks, reserves: true, shape: chunks.meta.Shape, chunkShape: typical, corner: make([]int64, rank),
+		axes: make([]int, rank), flipped: make([]bool, rank), chunkStrides: strided.Strides(typical, chunks.stride()),
 	}
 	for axis := range a.axes {
 		a.axes[axis] = axis
@@ -68,12 +72,16 @@ func (a *Array) Metadata() *meta.Array { return a.chunks.meta }
 func (a *Array) Shape() []int64 { return a.shape }
 
 // ChunkShape returns the shape of the chunks that are decoded, which for a
-// sharded array are the innermost.
+// sharded array are the innermost. If they differ in shape, it returns the
+// [grid.Grid.Typical] one, for views and formats that need a regular grid.
 func (a *Array) ChunkShape() []int64 { return a.chunkShape }
+
+// IsRectilinear reports whether those chunks differ in shape.
+func (a *Array) IsRectilinear() bool { return a.chunks.rectilinear }
 
 // ChunkGrid returns the grid of those chunks in the whole array as it is stored,
 // without any window, transposition or flip.
-func (a *Array) ChunkGrid() grid.Grid { return grid.Regular(a.chunks.meta.Shape, a.chunks.shape) }
+func (a *Array) ChunkGrid() grid.Grid { return a.chunks.grid }
 
 // Type returns the type of the elements as they are read: little-endian.
 func (a *Array) Type() meta.DataType { return a.chunks.meta.Type.Little() }
@@ -96,11 +104,6 @@ func (a *Array) Origin() []int64 {
 		}
 	}
 	return origin
-}
-
-// cellSpace returns the length of an axis of the chunk grid, in elements.
-func (a *Array) cellSpace(axis int) int64 {
-	return a.chunks.counts[a.axes[axis]] * a.chunkShape[axis]
 }
 
 // Whole returns the array as it is stored, without any window, transposition or
@@ -158,30 +161,3 @@ func permuted[T any](values []T, order []int) []T {
 
 // bounds returns the array's elements in cell space.
 func (a *Array) bounds() grid.Box { return grid.Whole(a.shape).Shift(a.corner) }
-
-// position returns the place of a cell's chunk in the C order of the source's grid.
-func (a *Array) position(cell []int64) int64 {
-	var position int64
-	for axis, i := range cell {
-		if a.flipped[axis] {
-			i = a.chunks.counts[a.axes[axis]] - 1 - i
-		}
-		position += i * a.chunks.gridStrides[a.axes[axis]]
-	}
-	return position
-}
-
-// overlap sets part to what box and a cell have in common. Given the data of the
-// cell's chunk, it returns a layout that finds its elements by their indices in cell space.
-func (a *Array) overlap(part, box grid.Box, cell []int64, data []byte) strided.Layout {
-	placed := strided.Layout{Data: data, Strides: a.chunkStrides}
-	for axis, i := range cell {
-		start, stop := i*a.chunkShape[axis], (i+1)*a.chunkShape[axis]
-		part.Start[axis], part.Stop[axis] = max(start, box.Start[axis]), min(stop, box.Stop[axis])
-		if a.flipped[axis] {
-			start = stop - 1
-		}
-		placed.Offset -= start * a.chunkStrides[axis]
-	}
-	return placed
-}

@@ -129,10 +129,18 @@ func (d derived) appendValues(values []byte, model zarrtest.Array, region grid.B
 	return values
 }
 
+// randomModel returns regular arrays in the first 150 rounds, and then rectilinear ones.
+func randomModel(random *rand.Rand, round int, maxLength int64) zarrtest.Array {
+	if round < 150 {
+		return zarrtest.Random(random, maxLength)
+	}
+	return zarrtest.RandomRectilinear(random, maxLength)
+}
+
 func TestAnyRegionEqualsTheModel(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	for range 150 {
-		f := open(t, zarrtest.Random(random, 12), 1<<(8+random.IntN(14)))
+	for round := range 300 {
+		f := open(t, randomModel(random, round, 12), 1<<(8+random.IntN(14)))
 		for range 6 {
 			d := derive(random, f.Array)
 			region := grid.Whole(d.Shape())

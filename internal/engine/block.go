@@ -58,8 +58,33 @@ type block struct {
 	stop func()
 }
 
+// blocksIn returns the indices of the blocks that a box of cell space touches.
+func (r *Reader) blocksIn(box grid.Box) grid.Box {
+	if r.array.chunks.rectilinear {
+		return r.array.cellsIn(box).Chunks(r.plan.blockCells)
+	}
+	return box.Chunks(r.plan.blockShape)
+}
+
+// blockAt returns the elements of the block at index, with those beyond the array.
+func (r *Reader) blockAt(index []int64) grid.Box {
+	if r.array.chunks.rectilinear {
+		return r.array.elementsOf(grid.Cell(index, r.plan.blockCells))
+	}
+	return grid.Cell(index, r.plan.blockShape)
+}
+
+// costOf returns the memory of the chunks in a box of cells.
+func (r *Reader) costOf(cells grid.Box) int64 {
+	t := r.array.chunks
+	if t.rectilinear {
+		return cells.Len()*(t.chunkCost-t.chunkBytes) + r.array.elementsOf(cells).Len()*r.elementSize
+	}
+	return cells.Len() * t.chunkCost
+}
+
 func (r *Reader) blockBox(position int64) grid.Box {
-	return grid.Cell(grid.Unravel(position, r.plan.blockCounts), r.plan.blockShape).Intersect(r.array.bounds())
+	return r.blockAt(grid.Unravel(position, r.plan.blockCounts)).Intersect(r.array.bounds())
 }
 
 func (r *Reader) blockEnd(position int64) int64 {
@@ -78,8 +103,8 @@ func (r *Reader) block(position int64, needed bool) *block {
 	}
 	b := &block{position: position, box: r.blockBox(position), end: r.blockEnd(position), ready: make(chan struct{})}
 	b.users = 2 // the scans and the loader
-	b.cells = b.box.Chunks(r.array.chunkShape)
-	b.cost = b.cells.Len() * r.array.chunks.chunkCost
+	b.cells = r.array.cellsIn(b.box)
+	b.cost = r.costOf(b.cells)
 	load := r.prepareLoad(b, needed)
 	if load == nil {
 		return nil
@@ -243,7 +268,7 @@ func (r *Reader) fillFromBlock(to target, b *block) bool {
 func (r *Reader) fillFromChunks(to target, b *block, chunks []*chunk) {
 	scratch := grid.Box{Start: slices.Clone(to.box.Start), Stop: slices.Clone(to.box.Stop)}
 	order := strided.Dense(nil, b.cells, 1)
-	for cell := range to.box.Chunks(r.array.chunkShape).Points() {
+	for cell := range r.array.cellsIn(to.box).Points() {
 		r.array.copyChunk(to, chunks[order.At(cell)], cell, scratch)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/zarrfs/zarrfs/internal/codec"
+	"github.com/zarrfs/zarrfs/internal/sys/buffers"
 )
 
 // chunkOverhead is roughly the memory of a chunk beyond its values.
@@ -47,7 +48,23 @@ func (c *chunk) absent() bool { return c.Bytes == nil && c.Elements == nil }
 
 // allocate gives the chunk a buffer of any content.
 func (c *chunk) allocate() {
-	c.Bytes = c.table.chunkBuffers.Get(c.table.chunkBytes + codec.Padding)[:c.table.chunkBytes]
+	size := c.table.bytesAt(c.position)
+	c.Bytes = c.table.chunkBuffers.Get(size + codec.Padding)[:size]
+	if c.table.rectilinear && int64(cap(c.Bytes)) > size+size/8+codec.Padding { // it was a far larger chunk's
+		c.Bytes = buffers.Make(size + codec.Padding)[:size]
+	}
+}
+
+// storedPart returns the start of the buffer, which is to get the elements in their stored type.
+func (c *chunk) storedPart() []byte {
+	return c.Bytes[:len(c.Bytes)/c.table.meta.Type.Size*c.table.storedType.Size]
+}
+
+// widen turns the elements in the stored part into those of the table's type.
+func (c *chunk) widen() {
+	if c.table.widens() {
+		c.table.storedType.Widen(c.Bytes, c.storedPart())
+	}
 }
 
 // reference adds a reference. It fails if the last one has gone, as when the cache

@@ -132,9 +132,10 @@ func (s *computedSource) storedLoaderOf(values *Array) *storedLoader {
 	return loader
 }
 
-// hasChunksOf reports whether each chunk of the metadata is one chunk of values.
+// hasChunksOf reports whether each chunk of the metadata is one chunk of values, as
+// their loader gets it.
 func (s *computedSource) hasChunksOf(values *Array) bool {
-	return values.isWhole() && slices.Equal(values.ChunkShape(), s.metadata.Chunks)
+	return values.isWhole() && !values.IsRectilinear() && !values.chunks.widens() && slices.Equal(values.ChunkShape(), s.metadata.Chunks)
 }
 
 // sourceOf returns the source of values if that can make our chunks itself, which

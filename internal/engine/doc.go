@@ -8,7 +8,8 @@
 // # Terms
 //
 //   - A chunk is what is decoded as one: for a sharded array, an innermost chunk.
-//     Its position is its place in the C order of the grid of chunks.
+//     Its position is its place in the C order of the grid of chunks. In a rectilinear
+//     grid chunks differ in shape, and batches are sized for the largest.
 //   - An object is what has one version in the store: a shard, or a chunk of an
 //     unsharded array.
 //   - A batch is the chunks that are reserved, located and fetched together, up to 4 MiB.

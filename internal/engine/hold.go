@@ -194,7 +194,7 @@ func (a *Array) acquire(ctx context.Context, positions []int64, freshSince int64
 			return []*chunk{c}, func(bool) { c.unreference() }, nil
 		}
 	}
-	unreserve, err := a.reserve(ctx, len(positions))
+	unreserve, err := a.reserve(ctx, positions)
 	if err != nil {
 		unlock()
 		return nil, nil, err
@@ -224,10 +224,14 @@ func (a *Array) acquire(ctx context.Context, positions []int64, freshSince int64
 	}
 }
 
-// reserve takes room for count chunks, and as much again for their stored bytes.
-func (a *Array) reserve(ctx context.Context, count int) (release func(), err error) {
+// reserve takes room for chunks, and as much again for their stored bytes.
+func (a *Array) reserve(ctx context.Context, positions []int64) (release func(), err error) {
 	if !a.reserves {
 		return func() {}, nil
 	}
-	return a.chunks.Account.Reserve(ctx, 2*int64(count)*a.chunks.chunkBytes)
+	var size int64
+	for _, position := range positions {
+		size += a.chunks.bytesAt(position)
+	}
+	return a.chunks.Account.Reserve(ctx, 2*size)
 }

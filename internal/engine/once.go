@@ -18,7 +18,7 @@ func (a *Array) ReadOnce(ctx context.Context, dst Values, box grid.Box) error {
 	unreserved := a.Unreserved()
 	for _, to := range a.appendTarget(nil, dst, box) {
 		var missing []missingChunk
-		for cell := range to.box.Chunks(a.chunkShape).Cloned() {
+		for cell := range a.cellsIn(to.box).Cloned() {
 			missing = append(missing, missingChunk{cell, []target{to}})
 		}
 		for batch := range slices.Chunk(missing, a.chunks.perBatch) {

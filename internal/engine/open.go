@@ -8,6 +8,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -39,7 +40,7 @@ func openStored(dir store.Dir, metadata *meta.Array, index Indexed, options Opti
 	if err := checkUsable(metadata); err != nil {
 		return nil, err
 	}
-	layout, err := shardcodec.Parse(metadata.Chunks, metadata.Codecs)
+	layout, err := shards.Parse(metadata)
 	if err != nil && !errors.Is(err, shardcodec.ErrInseparable) { // the chain then decodes whole shards
 		return nil, err
 	}
@@ -72,25 +73,24 @@ func openStored(dir store.Dir, metadata *meta.Array, index Indexed, options Opti
 }
 
 // OpenLocated returns an array whose chunks are where locator says, and are
-// encoded as spec says. The metadata's codecs and keys play no part.
+// encoded as spec says. The metadata's codecs and keys play no part. If the
+// metadata's grid is rectilinear and spec has no Shape, each chunk has that of its cell.
 func OpenLocated(metadata *meta.Array, spec codec.Spec, locator Locator, options Options) (*Array, error) {
+	chunks := grid.Regular(metadata.Shape, spec.Shape)
+	if metadata.IsRectilinear() && spec.Shape == nil {
+		chunks = metadata.Grid()
+		spec.Shape = chunks.Largest()
+	}
 	chain, err := codec.NewChain(spec)
 	if err != nil {
 		return nil, err
 	}
-	table, err := newChunkTable(metadata, spec.Shape, options)
+	table, err := newChunkTable(metadata, chunks, options)
 	if err != nil {
 		return nil, err
 	}
-	decode := func(c *chunk, encoded []byte, _ store.File) (err error) {
-		if metadata.Type.Variable() {
-			c.Elements, err = chain.DecodeElements(encoded)
-			return err
-		}
-		c.allocate()
-		return chain.DecodePadded(c.Bytes, encoded)
-	}
-	table.loader = newStoredLoader(table, locator, limitOf(chain, metadata.Type, table.elements), decode)
+	decoder := &chainDecoder{table: table, spec: spec, largest: chain}
+	table.loader = newStoredLoader(table, locator, limitOf(chain, metadata.Type, table.elements), decoder.decode)
 	return newArray(table), nil
 }
 
@@ -111,13 +111,13 @@ func OpenDecoded(metadata *meta.Array, decoder Decoder, locator Locator, options
 	if metadata.Type.Variable() {
 		return nil, errVariable
 	}
-	table, err := newChunkTable(metadata, metadata.Chunks, options)
+	table, err := newChunkTable(metadata, metadata.Grid(), options)
 	if err != nil {
 		return nil, err
 	}
 	decode := func(c *chunk, encoded []byte, file store.File) error {
 		c.allocate()
-		return decoder.Decode(c.Bytes, table.index(c.position), encoded, file)
+		return decoder.Decode(c.storedPart(), table.index(c.position), encoded, file)
 	}
 	table.loader = newStoredLoader(table, locator, storedLimit(decoder.MaxEncodedSize()), decode)
 	return newArray(table), nil

@@ -27,8 +27,9 @@ const (
 // block from the first of its elements in the stream to the last. The blocks that
 // it needs at one time are a slab, which in C order is a whole layer of chunks.
 type plan struct {
-	blockShape, blockCounts []int64
-	blockBytes              int64 // of the largest block's elements
+	// A block has blockCells chunks along each axis, and at most blockShape elements.
+	blockCells, blockShape, blockCounts []int64
+	blockBytes                          int64 // of the largest block's elements
 	// revisits is set if a scan leaves a block and comes back to it.
 	revisits bool
 	// spills is set if a slab is too large to be held in memory.
@@ -46,19 +47,21 @@ type plan struct {
 func (r *Reader) newPlan() plan {
 	a, t := r.array, r.array.chunks
 	budget := t.Cache.Size()
-	p := plan{blockShape: slices.Clone(a.chunkShape)}
+	largest := permuted(t.grid.Largest(), a.axes)
+	p := plan{blockCells: make([]int64, len(largest)), blockShape: slices.Clone(largest)}
 	// A block is as long as a batch allows along the last axis, then along the one before.
-	cells, room := a.bounds().Chunks(a.chunkShape).Shape(), int64(t.perBatch)
+	cells, room := a.cellsIn(a.bounds()).Shape(), int64(t.perBatch)
 	for axis := len(cells) - 1; axis >= 0; axis-- {
 		count := min(cells[axis], room)
+		p.blockCells[axis] = count
 		p.blockShape[axis] *= count
 		room /= count
 	}
-	p.blockCounts = grid.Count(a.bounds().Stop, p.blockShape)
+	p.blockCounts = grid.Count(a.cellsIn(a.bounds()).Stop, p.blockCells)
 
 	typical := grid.Whole(p.blockShape).Intersect(grid.Whole(a.shape))
 	p.blockBytes = typical.Len() * r.elementSize
-	decoded := typical.Chunks(a.chunkShape).Len() * t.chunkCost
+	decoded := typical.Chunks(largest).Len() * t.chunkCost
 	// span is how much of the stream lies between a block's first element and its last.
 	span := (r.tiling.Position(typical.Last()) + 1) * r.elementSize
 	p.revisits = span > 2*p.blockBytes

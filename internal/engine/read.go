@@ -124,7 +124,7 @@ func (a *Array) gather(ctx context.Context, targets []target, keep bool) error {
 	var missing []missingChunk
 	missingAt := map[int64]int{} // the place in missing, by position
 	for _, to := range targets {
-		for cell := range to.box.Chunks(a.chunkShape).Points() {
+		for cell := range a.cellsIn(to.box).Points() {
 			position := a.position(cell)
 			if i, found := missingAt[position]; found {
 				missing[i].targets = append(missing[i].targets, to)

@@ -148,8 +148,8 @@ func (r *Reader) readBlocks(ctx context.Context, targets []target, used map[int6
 		return nil, err
 	}
 	for _, to := range targets {
-		for index := range to.box.Chunks(r.plan.blockShape).Points() {
-			part := target{box: to.box.Intersect(grid.Cell(index, r.plan.blockShape)), dst: to.dst}
+		for index := range r.blocksIn(to.box).Points() {
+			part := target{box: to.box.Intersect(r.blockAt(index)), dst: to.dst}
 			if b := used[r.plan.position(index)]; b == nil || !r.fillFromBlock(part, b) {
 				rest = append(rest, part)
 			}

@@ -81,9 +81,9 @@ func tiled(model zarrtest.Array, d derived, tile []int64) (row []byte) {
 func TestAnyScanEqualsTheModel(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	spills := 0
-	for range 150 {
+	for round := range 250 {
 		synctest.Test(t, func(t *testing.T) {
-			model := zarrtest.Random(random, 30)
+			model := randomModel(random, round, 30)
 			if model.Compressor == "zstd" {
 				model.Compressor = "" // its shared channels cannot cross into a bubble
 			}

@@ -119,7 +119,7 @@ func (r *Reader) thrashes(s *scan) bool {
 func (r *Reader) useBlocks(s *scan, targets []target) map[int64]*block {
 	used := map[int64]*block{}
 	for _, to := range targets {
-		for index := range to.box.Chunks(r.plan.blockShape).Points() {
+		for index := range r.blocksIn(to.box).Points() {
 			position := r.plan.position(index)
 			if used[position] != nil {
 				continue
@@ -270,7 +270,7 @@ func (r *Reader) readAhead(s *scan) {
 func (r *Reader) findUpcoming(s *scan, stop int64) {
 	bounds := r.array.bounds()
 	for box := range r.tiling.Span(s.searchedTo/r.elementSize, stop/r.elementSize) {
-		for index := range box.Shift(r.array.corner).Intersect(bounds).Chunks(r.plan.blockShape).Points() {
+		for index := range r.blocksIn(box.Shift(r.array.corner).Intersect(bounds)).Points() {
 			position := r.plan.position(index)
 			if _, found := s.blocks[position]; !found {
 				s.upcoming = append(s.upcoming, position)

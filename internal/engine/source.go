@@ -48,7 +48,7 @@ func (a *Array) Arrangement() (arrangement string) {
 	return arrangement
 }
 
-// New returns an array whose chunks, of shape metadata.Chunks, come from source.
+// New returns an array whose chunks, the cells of the metadata's grid, come from source.
 // The metadata's codecs and keys play no part. The source must not read an array
 // that has the same [Options.Account].
 func New(metadata *meta.Array, source Source, options Options) (*Array, error) {
@@ -56,7 +56,7 @@ func New(metadata *meta.Array, source Source, options Options) (*Array, error) {
 }
 
 func newComputed(metadata *meta.Array, source Source, workers int, options Options) (*Array, error) {
-	table, err := newChunkTable(metadata, metadata.Chunks, options)
+	table, err := newChunkTable(metadata, metadata.Grid(), options)
 	if err != nil {
 		return nil, err
 	}
@@ -112,12 +112,15 @@ func (l *sourceLoader) compute(ctx context.Context, c *chunk) (err error) {
 	if err != nil {
 		return err
 	}
-	if l.table.meta.Type.Variable() {
-		c.Elements = make([][]byte, l.table.elements)
-	} else {
-		c.allocate()
-		clear(c.Bytes) // what a source leaves out must not show another chunk's values
+	t := l.table
+	t.countDecoded(c.position)
+	if t.meta.Type.Variable() {
+		c.Elements = make([][]byte, grid.Product(t.shapeAt(c.position)...))
+		return l.source.ReadChunk(ctx, t.index(c.position), c.Values)
 	}
-	l.table.countDecoded()
-	return l.source.ReadChunk(ctx, l.table.index(c.position), c.Values)
+	c.allocate()
+	clear(c.Bytes) // what a source leaves out must not show another chunk's values
+	err = l.source.ReadChunk(ctx, t.index(c.position), Values{Bytes: c.storedPart()})
+	c.widen()
+	return err
 }

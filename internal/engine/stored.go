@@ -29,7 +29,7 @@ const (
 type storedLoader struct {
 	table   *chunkTable
 	locator Locator
-	// decodeChunk sets the values of a chunk from its bytes, which were read from file.
+	// decodeChunk sets the values of a chunk, in their stored type, from its bytes, which were read from file.
 	decodeChunk func(c *chunk, encoded []byte, file store.File) error
 	limit       storedLimit
 	encoded     buffers.Pool
@@ -216,8 +216,14 @@ func (l *storedLoader) decode(ctx context.Context, c *chunk, encoded []byte, fil
 		return err
 	}
 	defer l.decoders.Release(1)
-	l.table.countDecoded()
-	return parallel.Safely(func() error { return l.decodeChunk(c, encoded, file) })
+	l.table.countDecoded(c.position)
+	return parallel.Safely(func() error {
+		if err := l.decodeChunk(c, encoded, file); err != nil {
+			return err
+		}
+		c.widen()
+		return nil
+	})
 }
 
 // A storedLimit is the most bytes that a stored chunk may have.

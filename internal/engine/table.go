@@ -32,13 +32,17 @@ type chunkTable struct {
 	// dir has the array's objects under the keys of its metadata. It may be nil.
 	dir store.Dir
 
-	shape       []int64 // of a chunk
-	counts      []int64 // of chunks along each axis
-	gridStrides []int64 // turn a chunk's index into its position
-	elements    int64   // in a chunk
-	chunkBytes  int64   // an estimate, if elements vary in length
-	chunkCost   int64   // the memory of a held chunk, which for a tiny one is mostly overhead
-	perBatch    int     // how many chunks make a batch
+	// storedType is the type that the loader gets. It is meta's, unless that is widened.
+	storedType meta.DataType
+
+	grid        grid.Grid // of the chunks that are decoded
+	rectilinear bool      // its chunks differ in shape, and the sizes below are the largest's
+	counts      []int64   // of chunks along each axis
+	gridStrides []int64   // turn a chunk's index into its position
+	elements    int64     // in a chunk
+	chunkBytes  int64     // an estimate, if elements vary in length
+	chunkCost   int64     // the memory of a held chunk, which for a tiny one is mostly overhead
+	perBatch    int       // how many chunks make a batch
 	epoch       time.Time
 
 	chunkBuffers, workBuffers buffers.Pool
@@ -59,7 +63,7 @@ type chunkTable struct {
 	live map[int64]*chunk
 }
 
-func newChunkTable(metadata *meta.Array, chunkShape []int64, options Options) (*chunkTable, error) {
+func newChunkTable(metadata *meta.Array, chunks grid.Grid, options Options) (*chunkTable, error) {
 	if err := checkUsable(metadata); err != nil {
 		return nil, err
 	}
@@ -67,14 +71,18 @@ func newChunkTable(metadata *meta.Array, chunkShape []int64, options Options) (*
 	if options.Account == nil {
 		options.Account = options.Cache.NewAccount()
 	}
+	_, irregular := chunks.ChunkShape()
 	t := &chunkTable{
-		Options: options, meta: metadata, shape: chunkShape, counts: grid.Count(metadata.Shape, chunkShape),
-		elements: grid.Product(chunkShape...), epoch: time.Now(), live: map[int64]*chunk{},
+		Options: options, meta: metadata, storedType: metadata.Type, grid: chunks, rectilinear: irregular != nil, counts: chunks.Counts(),
+		elements: grid.Product(chunks.Largest()...), epoch: time.Now(), live: map[int64]*chunk{},
+	}
+	if options.Widen {
+		t.meta = metadata.Widened()
 	}
 	t.gridStrides = strided.Strides(t.counts, 1)
-	t.chunkBytes = grid.Product(t.elements, codec.SizeInMemory(metadata.Type))
+	t.chunkBytes = grid.Product(t.elements, codec.SizeInMemory(t.meta.Type))
 	if t.chunkBytes > codec.MaxChunkSize {
-		return nil, fmt.Errorf("a chunk of shape %v is larger than the limit of %s", chunkShape, humanize.IBytes(codec.MaxChunkSize))
+		return nil, fmt.Errorf("a chunk of shape %v is larger than the limit of %s", chunks.Largest(), humanize.IBytes(codec.MaxChunkSize))
 	}
 	// Any cached chunk keeps its array in memory, which counts where thousands of arrays have one each.
 	const arrayOverhead = 8 << 10
@@ -88,12 +96,9 @@ func newChunkTable(metadata *meta.Array, chunkShape []int64, options Options) (*
 	return t, nil
 }
 
-// checkUsable refuses an array that the engine can neither read nor write. Its
-// buffers, strides and codec chains are made for one chunk shape, so this is where
-// it asks for a regular grid.
+// checkUsable refuses an array that the engine can neither read nor write.
 func checkUsable(metadata *meta.Array) error {
-	_, irregular := metadata.Grid().ChunkShape()
-	err := cmp.Or(metadata.Unsupported, metadata.CheckShape(), irregular)
+	err := cmp.Or(metadata.Unsupported, metadata.CheckShape())
 	if err == nil && !metadata.Type.Variable() && len(metadata.Fill) != metadata.Type.Size {
 		err = fmt.Errorf("the fill value has %d bytes, but an element has %d", len(metadata.Fill), metadata.Type.Size)
 	}
@@ -106,10 +111,29 @@ var decodedBytes atomic.Int64
 // DecodedBytes returns the size of all chunks that this process has decoded or computed.
 func DecodedBytes() int64 { return decodedBytes.Load() }
 
-func (t *chunkTable) countDecoded() {
+func (t *chunkTable) countDecoded(position int64) {
 	t.decoded.Add(1)
-	decodedBytes.Add(t.chunkBytes)
+	decodedBytes.Add(t.bytesAt(position))
 }
+
+// shapeAt returns the shape of a chunk.
+func (t *chunkTable) shapeAt(position int64) []int64 {
+	if !t.rectilinear {
+		return t.grid.Largest()
+	}
+	return t.grid.Cell(t.index(position)).Shape()
+}
+
+// bytesAt is chunkBytes for one chunk.
+func (t *chunkTable) bytesAt(position int64) int64 {
+	if !t.rectilinear {
+		return t.chunkBytes
+	}
+	return grid.Product(t.shapeAt(position)...) * codec.SizeInMemory(t.meta.Type)
+}
+
+// widens reports whether chunks hold another type than the loader gets.
+func (t *chunkTable) widens() bool { return t.storedType.Kind != t.meta.Type.Kind }
 
 // stride returns the unit of offsets into a chunk's values.
 func (t *chunkTable) stride() int { return max(t.meta.Type.Size, 1) }

@@ -18,7 +18,7 @@ import (
 const maxVersioned = 1024
 
 func (a *Array) cellsOf(box grid.Box) grid.Box {
-	return box.Shift(a.corner).Intersect(a.bounds()).Chunks(a.chunkShape)
+	return a.cellsIn(box.Shift(a.corner).Intersect(a.bounds()))
 }
 
 // Version returns a text that differs once a read of box would give other

@@ -129,7 +129,7 @@ func (r *Reader) loadAhead(start, stop, freshSince int64) (int64, bool) {
 func (r *Reader) newChunks(start, stop int64) (positions []int64) {
 	a, w := r.array, &r.walk
 	for box := range r.tiling.Span(start/r.elementSize, stop/r.elementSize) {
-		cells := box.Shift(a.corner).Intersect(a.bounds()).Chunks(a.chunkShape)
+		cells := a.cellsOf(box)
 		if cells.Empty() || slices.ContainsFunc(w.asked, func(other grid.Box) bool { return other.Contains(cells) }) {
 			continue
 		}

@@ -5,8 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
 // maxWatched bounds how many stored objects an array remembers having read.
@@ -121,7 +119,7 @@ func (t *chunkTable) noteRewrite(position, generation int64) {
 // elements beyond the array's shape.
 func (t *chunkTable) reachesOverEdge(position int64) bool {
 	objects := t.meta.Grid()
-	object := objects.ChunkOf(grid.Cell(t.index(position), t.shape).Start)
+	object := objects.ChunkOf(t.grid.Cell(t.index(position)).Start)
 	return !objects.Bounds().Contains(objects.Cell(object))
 }
 

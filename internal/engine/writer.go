@@ -89,6 +89,9 @@ func NewWriter(dir store.Dir, metadata *meta.Array, options WriteOptions) (*Writ
 	if err := checkUsable(metadata); err != nil {
 		return nil, err
 	}
+	if metadata.IsRectilinear() {
+		return nil, errRectilinear
+	}
 	layout, err := shards.LayoutOf(metadata)
 	if err != nil {
 		return nil, err
@@ -197,5 +200,7 @@ func (w *Writer) encodeElements(cell, inside grid.Box, src strided.Layout, eleme
 	}
 	return w.chain.EncodeElements(w.encodedBuffers.Get(0), chunk)
 }
+
+var errRectilinear = errors.New("an array with a rectilinear chunk grid can be read but not written; `zarrfs convert` makes a copy with a regular grid")
 
 var errEnded = errors.New("the object has been committed or aborted")

@@ -64,6 +64,8 @@ func (b *baseArray) check(array *meta.Array) error {
 	switch {
 	case array == nil:
 		return b.origin.Errorf("the array's metadata must be written before its chunks: %w", fs.ErrInvalid)
+	case array.IsRectilinear():
+		return b.origin.Errorf("an array that is split over stores needs a regular chunk grid: %w", fs.ErrInvalid)
 	case len(array.Chunks) < b.dims || slices.ContainsFunc(array.Chunks[:b.dims], func(size int64) bool { return size != 1 }):
 		return b.origin.Errorf("an array that is split over stores needs chunk size 1 along its first %d dimensions, not %v: %w",
 			b.dims, array.Chunks, fs.ErrInvalid)

@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -32,7 +33,8 @@ const maxElements = 1 << 26
 
 // A Spec says how values are to appear.
 type Spec struct {
-	// Metadata has the shape and type of Values, and any chunk shape.
+	// Metadata has the shape and type of Values, and any chunk shape. Only with Stored may
+	// its grid be rectilinear.
 	Metadata *meta.Array
 	// Values may be nil if there is Stored. The engine then decodes the stored chunks.
 	Values *engine.Array
@@ -101,6 +103,8 @@ func NewArray(spec Spec) (_ *Array, err error) {
 	case a.Values == nil:
 		a.storage = storageOf(m)
 	case a.Stored != nil:
+	case m.IsRectilinear():
+		err = errors.New("chunks that are made from values need a regular grid")
 	case m.Type.Variable() && elements > maxElements:
 		err = fmt.Errorf("a chunk of shape %v has more strings than the limit of %d", m.Chunks, maxElements)
 	case a.Encode != nil: // the caller supplied the encoder

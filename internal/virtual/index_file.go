@@ -15,6 +15,7 @@ type indexFile struct {
 	store.File
 	open          Opener
 	storage       string
+	metadata      *meta.Array
 	sharesVersion bool
 }
 
@@ -27,10 +28,15 @@ func (f *indexFile) CurrentIndex(ctx context.Context) (engine.ChunkIndex, error)
 	if err != nil {
 		return engine.ChunkIndex{}, store.Required(err)
 	}
-	if array == nil || array.storage != f.storage || (array.StoredVersion != "") != f.sharesVersion {
+	if array == nil || array.storage != f.storage || !f.fitsGridOf(array.Metadata) || (array.StoredVersion != "") != f.sharesVersion {
 		return engine.ChunkIndex{}, fmt.Errorf("the array is gone, or stored in another way: %w", store.ErrChanged)
 	}
 	return engine.ChunkIndex{Find: array.findStored, Version: array.StoredVersion}, nil
+}
+
+// fitsGridOf compares what storage leaves out: a rectilinear grid, which grows with its array.
+func (f *indexFile) fitsGridOf(current *meta.Array) bool {
+	return !current.IsRectilinear() || current == f.metadata || current.Grid().Agrees(f.metadata.Grid())
 }
 
 // findStored is Stored for a reader whose metadata may be that of a larger array.

@@ -28,7 +28,7 @@ func (a *Array) withValues(document store.File, open Opener) store.File {
 		document = importedFile{document}
 	}
 	if a.Values == nil {
-		return &indexFile{document, open, a.storage, a.StoredVersion != ""}
+		return &indexFile{document, open, a.storage, a.Metadata, a.StoredVersion != ""}
 	}
 	if a.Lossy {
 		return document

@@ -13,16 +13,16 @@ import (
 // difference names what would make the chunks of an array, which has that
 // layout or none, unreadable under new metadata.
 func difference(before *meta.Array, layout *shardcodec.Layout, after *meta.Array) string {
-	chunks, codecs := before.Chunks, before.Codecs
+	codecs := before.Codecs
 	if layout != nil {
-		chunks, codecs = layout.ChunkShape, layout.Codecs
+		codecs = layout.Codecs
 	}
 	switch {
 	case after == nil:
 		return "node type"
 	case !before.Type.Equal(after.Type):
 		return "data type"
-	case !slices.Equal(chunks, after.Chunks):
+	case !sameChunks(before, layout, after):
 		return "chunk shape"
 	case before.Keys != after.Keys:
 		return "chunk key encoding"
@@ -30,6 +30,17 @@ func difference(before *meta.Array, layout *shardcodec.Layout, after *meta.Array
 		return "codecs"
 	}
 	return ""
+}
+
+// sameChunks allows a rectilinear grid to gain or lose chunks at its end.
+func sameChunks(before *meta.Array, layout *shardcodec.Layout, after *meta.Array) bool {
+	switch {
+	case layout != nil:
+		return slices.Equal(layout.ChunkShape, after.Chunks)
+	case before.IsRectilinear() || after.IsRectilinear():
+		return before.Grid().Agrees(after.Grid())
+	}
+	return slices.Equal(before.Chunks, after.Chunks)
 }
 
 // sameCodec allows for libraries that spell out defaults, or leave them out.

@@ -178,6 +178,10 @@ func (t *Tree) shardNewArray(ctx context.Context, path string, array *meta.Array
 	if t.ShardShape == nil || len(array.Shape) == 0 || slices.ContainsFunc(array.Codecs, func(c meta.Codec) bool { return c.Name == shardcodec.Name }) {
 		return meta.Object{}, asWritten, nil
 	}
+	if array.Rectilinear != nil { // even if its lengths do not vary yet
+		t.warnUnsharded(path, rectilinearObstacle)
+		return meta.Object{}, asWritten, nil
+	}
 	shape, err := t.ShardShape(path, array)
 	if err != nil {
 		return meta.Object{}, asWritten, refuse(syscall.EINVAL, "%v", err)

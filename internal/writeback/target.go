@@ -173,6 +173,9 @@ func (t *Tree) destination(ctx context.Context, key string) (target, error) {
 	if err == nil && to.outside() { // someone else may just have resized the array
 		to, err = t.reclassify(ctx, to)
 	}
+	if err == nil && to.reader != nil && to.reader.Array().IsRectilinear() {
+		err = refuseRectilinearShards(to.array)
+	}
 	if err == nil && to.outside() {
 		err = refuse(syscall.EINVAL, "%s lies outside the array, whose shape is %v; resize that first", key, to.reader.Array().Shape)
 	}

@@ -178,6 +178,9 @@ func withoutShards(array *meta.Array) *meta.Array {
 func documentOf(node meta.Node) meta.Object {
 	if node.Array != nil {
 		shown := withoutShards(node.Array)
+		if shown.IsRectilinear() {
+			return shown.Document.Clone()
+		}
 		return shown.DocumentWith(shown.Chunks, shown.Codecs)
 	}
 	document, _, _ := meta.EditConsolidated(node.Group.Document, func(_ string, array *meta.Array) (meta.Object, error) {

@@ -19,6 +19,8 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
+const rectilinearObstacle = "its chunk grid is rectilinear; `zarrfs convert` makes a regular, sharded copy"
+
 // warnUnsharded says why an array gets a file per chunk.
 func (t *Tree) warnUnsharded(array, reason string) {
 	t.warn(fmt.Sprintf("/%s gets no shards, because %s", array, reason))
@@ -63,6 +65,10 @@ func (t *Tree) warnIfShardsAreFixed(at string, stored, written *meta.Array, layo
 	if t.ShardShape == nil || len(written.Shape) == 0 {
 		return
 	}
+	if written.IsRectilinear() {
+		t.warnUnsharded(at, rectilinearObstacle)
+		return
+	}
 	switch shape, _ := t.ShardShape(at, written); {
 	case shape == nil:
 	case layout == nil:
@@ -83,10 +89,19 @@ func (t *Tree) unusedFlags() []string {
 // through: another mount would show the same array as chunks, and take the shards that
 // this writer's workers send there for chunks.
 func refuseOwnShards(at string, array *meta.Array) error {
+	if array.IsRectilinear() {
+		return refuseRectilinearShards(at)
+	}
 	lengths := strings.ReplaceAll(strings.Trim(fmt.Sprint(array.Chunks), "[]"), " ", ",")
 	return refuse(syscall.EINVAL, "/%s is described with shards of its own, which the chunks view would take for chunks. "+
 		"Either mount with `--rw --view store`, where this writer works as it is, or mount with `--shards %s` and have it write chunks: "+
 		"in xarray, run `for v in ds.variables.values(): v.encoding.pop('shards', None)` before to_zarr; "+
 		"in zarr-python, leave out `shards=`; in TensorStore, leave out the sharding_indexed codec",
 		at, shell.Quote("/"+cmp.Or(at, selection.RootName)+"="+lengths))
+}
+
+// refuseRectilinearShards is the answer to any change of an array whose shards differ in shape.
+func refuseRectilinearShards(at string) error {
+	return refuse(syscall.EROFS, "/%s has shards in a rectilinear chunk grid, which this view cannot write; "+
+		"mount with `--rw --view store`, or make the grid regular with `zarrfs convert`", at)
 }

@@ -21,6 +21,8 @@ var families = []string{
 	"codecs",
 	"n5",
 	"precomputed",
+	"rectilinear",
+	"types",
 }
 
 var only = flag.String("cases", "", "read only the cases whose names contain this, of any family")

@@ -79,7 +79,7 @@ func (v *view) open(entry catalog.Entry, window selection.Window) *node {
 	if entry.Array == nil {
 		return n
 	}
-	n.array, n.unusable = engine.OpenNode(entry.Dir, entry.Node, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
+	n.array, n.unusable = engine.OpenNode(entry.Dir, entry.Node, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log, Widen: true})
 	if n.unusable == nil {
 		n.array = n.array.Window(window.Box)
 	}
@@ -118,6 +118,9 @@ func compareMetadata(current, before *catalog.Node) (same, grown bool) {
 	for i := range documents {
 		documents[i].Delete("attributes")
 		documents[i].Delete("shape")
+		if now.Rectilinear != nil && now.Grid().Agrees(then.Grid()) { // it grows with the array
+			documents[i].Delete("chunk_grid")
+		}
 	}
 	if !documents[0].Equal(documents[1]) || len(now.Shape) != len(then.Shape) {
 		return false, false

@@ -15,7 +15,7 @@ import (
 // showArray sets up the v2 form of the node's array. The error says why the array cannot
 // be shown.
 func (v *view) showArray(n *node) error {
-	values, err := engine.OpenNode(n.Dir, n.Node, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log})
+	values, err := engine.OpenNode(n.Dir, n.Node, engine.Options{Cache: v.Cache, Account: v.account, TTL: v.TTL, Log: v.Log, Widen: true})
 	if err != nil {
 		return err
 	}
@@ -27,7 +27,7 @@ func (v *view) showArray(n *node) error {
 	// The axes are named before the translation, which treats the fill value of an array
 	// without dimension names differently.
 	source.DimensionNames = virtual.NameAxes(cf.Dimensions(n.Array), source.Shape)
-	shown, err := translate.Array(&source, 2)
+	shown, err := translate.Array(source.Widened(), 2)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ package grid
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // A Grid divides an array into chunks. In a regular grid all chunks have one
@@ -19,8 +20,14 @@ type Grid struct {
 	// largest has the length of the longest chunk along each axis, which in a
 	// regular grid is the shape of every chunk.
 	largest []int64
-	// axes is nil in a regular grid.
-	axes []runs
+	// varying is nil in a regular grid.
+	varying *varying
+}
+
+// varying is what only a rectilinear grid has.
+type varying struct {
+	axes    []runs
+	typical []int64
 }
 
 // ErrNotRegular is the error of [Grid.ChunkShape].
@@ -40,18 +47,17 @@ func Rectilinear(shape []int64, axes [][]Run) (Grid, error) {
 	if len(axes) != len(shape) {
 		return Grid{}, fmt.Errorf("the shape has %d dimensions but the chunk grid has %d", len(shape), len(axes))
 	}
-	g := Grid{shape: shape, largest: make([]int64, len(shape)), axes: make([]runs, len(shape))}
-	regular := true
+	g := Grid{shape: shape, largest: make([]int64, len(shape))}
+	v := &varying{axes: make([]runs, len(shape)), typical: make([]int64, len(shape))}
 	for axis, length := range shape {
-		var err error
-		if g.axes[axis], err = newRuns(axes[axis], length); err != nil {
+		placed, err := newRuns(axes[axis], length)
+		if err != nil {
 			return Grid{}, fmt.Errorf("axis %d of the chunk grid: %w", axis, err)
 		}
-		g.largest[axis] = g.axes[axis].longest()
-		regular = regular && len(g.axes[axis]) == 1
-	}
-	if regular {
-		g.axes = nil
+		v.axes[axis], v.typical[axis], g.largest[axis] = placed, placed.typical(length), placed.longest()
+		if len(placed) > 1 {
+			g.varying = v
+		}
 	}
 	return g, nil
 }
@@ -62,7 +68,7 @@ func (g Grid) Bounds() Box { return Whole(g.shape) }
 // ChunkShape returns the shape that all chunks have, or [ErrNotRegular]. Code
 // that works only with regular grids starts with it.
 func (g Grid) ChunkShape() ([]int64, error) {
-	if g.axes != nil {
+	if g.varying != nil {
 		return nil, ErrNotRegular
 	}
 	return g.largest, nil
@@ -70,6 +76,52 @@ func (g Grid) ChunkShape() ([]int64, error) {
 
 // Largest returns the shape of the largest chunk, into which any other fits.
 func (g Grid) Largest() []int64 { return g.largest }
+
+// Typical returns the shape for a regular grid that resembles this one. Along each axis it
+// is the median, over the array's elements, of the length of their chunk. In a regular
+// grid it is the shape of every chunk.
+func (g Grid) Typical() []int64 {
+	if g.varying == nil {
+		return g.largest
+	}
+	return g.varying.typical
+}
+
+// Runs returns the lengths of the chunks that cover an axis. Neighbouring runs differ in
+// length, and an empty axis has none.
+func (g Grid) Runs(axis int) []Run {
+	count := g.count(axis)
+	switch {
+	case count == 0:
+		return nil
+	case g.varying == nil:
+		return []Run{{Length: g.largest[axis], Count: count}}
+	}
+	placed := g.varying.axes[axis]
+	list := make([]Run, len(placed))
+	for i, run := range slices.Backward(placed) {
+		list[i] = Run{Length: run.length, Count: count - run.firstChunk}
+		count = run.firstChunk
+	}
+	return list
+}
+
+// Agrees reports whether the elements that both grids have lie in chunks of the same index
+// and shape, as they do when an array is resized and keeps its chunks.
+func (g Grid) Agrees(other Grid) bool {
+	if len(g.shape) != len(other.shape) {
+		return false
+	}
+	for axis := range g.shape {
+		for a, b := g.Runs(axis), other.Runs(axis); len(a) > 0 && len(b) > 0; a, b = a[1:], b[1:] {
+			shorterGoesOn := a[0].Count < b[0].Count && len(a) > 1 || b[0].Count < a[0].Count && len(b) > 1
+			if a[0].Length != b[0].Length || shorterGoesOn {
+				return false
+			}
+		}
+	}
+	return true
+}
 
 // Counts returns how many chunks cover the array along each axis.
 func (g Grid) Counts() []int64 {
@@ -108,8 +160,8 @@ func (g Grid) Has(index []int64) bool {
 func (g Grid) Cell(index []int64) Box {
 	box := newBox(len(index))
 	for axis, i := range index {
-		box.Start[axis] = g.start(axis, i)
-		box.Stop[axis] = g.start(axis, i+1)
+		box.Start[axis] = g.Start(axis, i)
+		box.Stop[axis] = g.Start(axis, i+1)
 	}
 	return box
 }
@@ -121,8 +173,8 @@ func (g Grid) Clipped(index []int64) Box { return g.clip(g.Cell(index)) }
 func (g Grid) Elements(chunks Box) Box {
 	box := newBox(len(g.shape))
 	for axis := range g.shape {
-		box.Start[axis] = g.start(axis, chunks.Start[axis])
-		box.Stop[axis] = g.start(axis, chunks.Stop[axis])
+		box.Start[axis] = g.Start(axis, chunks.Start[axis])
+		box.Stop[axis] = g.Start(axis, chunks.Stop[axis])
 	}
 	return g.clip(box)
 }
@@ -135,8 +187,8 @@ func (g Grid) Chunks(elements Box) Box {
 		return chunks
 	}
 	for axis := range g.shape {
-		chunks.Start[axis] = g.chunkAt(axis, elements.Start[axis])
-		chunks.Stop[axis] = g.chunkAt(axis, elements.Stop[axis]-1) + 1
+		chunks.Start[axis] = g.ChunkAt(axis, elements.Start[axis])
+		chunks.Stop[axis] = g.ChunkAt(axis, elements.Stop[axis]-1) + 1
 	}
 	return chunks
 }
@@ -146,7 +198,7 @@ func (g Grid) Chunks(elements Box) Box {
 func (g Grid) ChunkOf(element []int64) []int64 {
 	index := make([]int64, len(element))
 	for axis, i := range element {
-		index[axis] = g.chunkAt(axis, i)
+		index[axis] = g.ChunkAt(axis, i)
 	}
 	return index
 }
@@ -163,21 +215,21 @@ func (g Grid) count(axis int) int64 {
 	if g.shape[axis] == 0 {
 		return 0
 	}
-	return g.chunkAt(axis, g.shape[axis]-1) + 1
+	return g.ChunkAt(axis, g.shape[axis]-1) + 1
 }
 
-// start returns the first element of a chunk along an axis.
-func (g Grid) start(axis int, chunk int64) int64 {
-	if g.axes == nil {
+// Start returns the first element of a chunk along an axis.
+func (g Grid) Start(axis int, chunk int64) int64 {
+	if g.varying == nil {
 		return chunk * g.largest[axis]
 	}
-	return g.axes[axis].start(chunk)
+	return g.varying.axes[axis].start(chunk)
 }
 
-// chunkAt returns the chunk that holds an element along an axis.
-func (g Grid) chunkAt(axis int, element int64) int64 {
-	if g.axes == nil {
+// ChunkAt returns the chunk that holds an element along an axis.
+func (g Grid) ChunkAt(axis int, element int64) int64 {
+	if g.varying == nil {
 		return element / g.largest[axis]
 	}
-	return g.axes[axis].chunkAt(element)
+	return g.varying.axes[axis].chunkAt(element)
 }

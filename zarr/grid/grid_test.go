@@ -179,3 +179,45 @@ func TestCornersDoNotOverlap(t *testing.T) {
 	_ = append(box.Start, 9)
 	same(t, "Stop after an append to Start", box.Stop, []int64{2, 3})
 }
+
+// line returns a grid of one axis, whose runs are given as lengths and counts.
+func line(t *testing.T, length int64, numbers ...int64) grid.Grid {
+	t.Helper()
+	var runs []grid.Run
+	for pair := range slices.Chunk(numbers, 2) {
+		runs = append(runs, grid.Run{Length: pair[0], Count: pair[1]})
+	}
+	g, err := grid.Rectilinear([]int64{length}, [][]grid.Run{runs})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return g
+}
+
+func TestTypicalChunkIsThatOfMostElements(t *testing.T) {
+	same(t, "a short end", line(t, 25, 10, 2, 5, 1).Typical(), []int64{10})
+	same(t, "many short chunks", line(t, 150, 1, 50, 100, 1).Typical(), []int64{100})
+	same(t, "one long chunk", line(t, 1e12+1e9, 1, 1e12, 1e9, 1).Typical(), []int64{1})
+	same(t, "a chunk that is mostly beyond the end", line(t, 10, 4, 2, 1000, 1).Typical(), []int64{4})
+}
+
+func TestGridsAgreeWhileTheyKeepTheirChunks(t *testing.T) {
+	g := line(t, 11, 2, 3, 5, 1)
+	for _, c := range []struct {
+		other  grid.Grid
+		agrees bool
+	}{
+		{line(t, 20, 2, 3, 5, 2, 4, 1), true},
+		{line(t, 7, 2, 3, 5, 1), true},
+		{grid.Regular([]int64{6}, []int64{2}), true},
+		{line(t, 0), true},
+		{grid.Regular([]int64{7}, []int64{2}), false},
+		{line(t, 12, 2, 3, 6, 1), false},
+		{line(t, 9, 2, 2, 5, 1), false},
+		{grid.Grid{}, false},
+	} {
+		if g.Agrees(c.other) != c.agrees || c.other.Agrees(g) != c.agrees {
+			t.Errorf("with a grid of %v chunks, want %t", c.other.Counts(), c.agrees)
+		}
+	}
+}

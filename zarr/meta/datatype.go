@@ -29,6 +29,10 @@ const (
 	Record          // packed Fields
 	VarText         // UTF-8 of any length
 	VarBytes        // bytes of any length
+	// Small is a number that NumPy lacks, named by its Spelling: bfloat16, a float of 8, 6
+	// or 4 bits, or an integer of 4 or 2. One of fewer than 8 bits has the low bits of a
+	// byte. [DataType.Widen] turns such elements into ordinary numbers.
+	Small
 )
 
 // A DataType describes one element of an array.
@@ -44,7 +48,7 @@ type DataType struct {
 	Unit string
 	// Fields are a record's parts, in order and without gaps.
 	Fields []Field
-	// Spelling is what the metadata calls an Unknown type.
+	// Spelling is what the metadata calls an Unknown or a Small type.
 	Spelling string
 }
 
@@ -108,12 +112,15 @@ func (t DataType) bracketedUnit() string {
 // kindLetters holds NumPy's letter for each Kind, in order.
 const kindLetters = "?biufcMmSUVVOO"
 
-// TypeString returns NumPy's dtype.str, such as "<f4", "|S5" or ">M8[ns]".
+// TypeString returns NumPy's dtype.str, such as "<f4", "|S5" or ">M8[ns]". For a
+// [Small] type, which has none, it returns the name.
 func (t DataType) TypeString() string {
 	order, count := '<', t.Size
 	switch {
 	case t.Variable():
 		return "|O"
+	case t.Kind == Small:
+		return t.Spelling
 	case t.wordSize() == 1:
 		order = '|'
 	case t.BigEndian:
@@ -149,7 +156,7 @@ func (t DataType) Descr() string {
 // wordSize returns the size of the units that byte order applies to.
 func (t DataType) wordSize() int {
 	switch t.Kind {
-	case Int, Uint, Float, Datetime, Timedelta:
+	case Int, Uint, Float, Datetime, Timedelta, Small:
 		return t.Size
 	case Complex:
 		return t.Size / 2

@@ -57,7 +57,7 @@ func TestV3Types(t *testing.T) {
 			t.Errorf("%s: got %s, %v", text, got.Descr(), err)
 		}
 	}
-	for _, name := range []string{"bfloat16", "r12", "r-8", "<f4", "int128", "fixed_length_utf32"} {
+	for _, name := range []string{"complex_bfloat16", "r12", "r-8", "<f4", "int128", "fixed_length_utf32"} {
 		_, err := meta.ParseV3Type(meta.Marshal(name))
 		checkError(t, err, name)
 	}

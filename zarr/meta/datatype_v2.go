@@ -31,6 +31,9 @@ func ParseType(name string) (DataType, error) {
 	case "bytes":
 		return DataType{Kind: VarBytes}, nil
 	}
+	if small, found := smallType(name); found {
+		return small, nil
+	}
 	if match := typeName.FindStringSubmatch(name); match != nil {
 		t.Kind = Int + Kind(slices.Index([]string{"int", "uint", "float", "complex", "datetime", "timedelta"}, match[1]))
 		width, _ := strconv.Atoi(match[2])
@@ -153,6 +156,8 @@ func (f Field) check(taken map[string]bool) error {
 		return errors.New("the name is used twice")
 	case f.Type.Variable():
 		return errors.New("a field cannot vary in length")
+	case f.Type.Kind == Small:
+		return fmt.Errorf("a field of type %s is not supported", f.Type)
 	case len(f.Shape) > MaxRank || slices.ContainsFunc(f.Shape, func(n int64) bool { return n < 1 }):
 		return errors.New("the shape is invalid")
 	case grid.Product(grid.Product(f.Shape...), int64(f.Type.Size)) > MaxElementSize:

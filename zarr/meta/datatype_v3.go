@@ -51,6 +51,9 @@ func ParseV3Type(text []byte) (DataType, error) {
 			return DataType{Kind: Raw, Size: width / 8}.checked(name)
 		}
 	}
+	if small, found := smallType(name); found {
+		return small, nil
+	}
 	if name != "bool" && !typeName.MatchString(name) {
 		return unknownType(name, nil)
 	}
@@ -98,7 +101,7 @@ func parseV3Field(text []byte) (Field, error) {
 func (t DataType) V3() (json.RawMessage, error) {
 	sized := objectOf("length_bytes", t.Size)
 	switch t.Kind {
-	case Bool, Int, Uint, Float, Complex:
+	case Bool, Int, Uint, Float, Complex, Small:
 		return Marshal(t.String()), nil
 	case Datetime, Timedelta:
 		unit, scale := "generic", "1"

@@ -20,6 +20,8 @@ const (
 	MaxAttributesSize = 64 << 20
 	// MaxRank is the largest number of dimensions.
 	MaxRank = 32
+	// MaxRuns is how many runs of equal lengths the axes of a rectilinear grid may have together.
+	MaxRuns = 1 << 20
 	// MaxElementSize is the size in bytes of the largest fixed-size element.
 	MaxElementSize = 16 << 20
 )

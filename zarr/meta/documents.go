@@ -102,12 +102,12 @@ func (a *Array) DocumentStoredLike(other *Array) Object {
 		text, _ := other.Document.Get(field)
 		document.setRaw(field, text)
 	}
+	// A list of equal lengths may not cover another shape, as the same regular grid does.
+	if other.Rectilinear != nil && other.Chunks != nil && !slices.Equal(a.Shape, other.Shape) {
+		document.Set(chunkGridField, regularGrid(other.Chunks))
+	}
 	return document
 }
 
 // The fields of a zarr.json that say how an array is cut up and encoded.
 const chunkGridField, codecsField = "chunk_grid", "codecs"
-
-func regularGrid(chunks []int64) Object {
-	return extension("regular", objectOf("chunk_shape", chunks))
-}

@@ -18,9 +18,14 @@ type Array struct {
 	Format int // 2 or 3
 	Shape  []int64
 	// Chunks is the shape of a cell of the chunk grid: of a shard, if the
-	// array is sharded.
+	// array is sharded. It is nil if the cells differ in shape, which
+	// [Array.Grid] allows for.
 	Chunks []int64
-	Type   DataType
+	// Rectilinear is the grid of a v3 array that declares a rectilinear one. It counts
+	// only while Chunks is nil. So giving Chunks to a copy makes that regular, and
+	// parsing sets both if the lengths within Shape do not vary.
+	Rectilinear *grid.Grid
+	Type        DataType
 	// Fill is one little-endian element, or the bytes of a variable-length one.
 	Fill []byte
 	// NullFill is set if the fill value is null. Fill is then the zero value.
@@ -71,12 +76,14 @@ func (n Node) Attributes() Object {
 	return n.Group.Attributes
 }
 
-// CheckShape reports whether Shape and Chunks agree and are within the limits.
+// CheckShape reports whether Shape and the chunk grid agree and are within the limits.
 // If they are, the size in bytes of all chunks together fits in an int64.
 func (a *Array) CheckShape() error {
 	switch {
 	case len(a.Shape) > MaxRank:
 		return fmt.Errorf("the array has %d dimensions, more than the limit of %d", len(a.Shape), MaxRank)
+	case a.IsRectilinear():
+		return a.checkRectilinear()
 	case len(a.Chunks) != len(a.Shape):
 		return fmt.Errorf("the shape has %d dimensions but the chunk shape has %d", len(a.Shape), len(a.Chunks))
 	}

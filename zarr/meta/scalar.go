@@ -42,6 +42,8 @@ func (t DataType) scalar(value any) ([]byte, bool) {
 		return littleEndian(word, t.Size), ok
 	case Float:
 		return floatScalar(value, t.Size)
+	case Small:
+		return t.smallScalar(value)
 	case Complex:
 		parts, isList := value.([]any)
 		if !isList {

@@ -31,6 +31,8 @@ func (t DataType) scalarValue(element []byte, format int) any {
 		return int64(word(element)) << unused >> unused
 	case Float:
 		return floatValue(element, format)
+	case Small:
+		return t.smallValue(element, format)
 	case Complex:
 		return []any{floatValue(element[:t.Size/2], format), floatValue(element[t.Size/2:], format)}
 	case FixedText:

@@ -130,6 +130,9 @@ func (n Node) v2Objects() (map[string]Object, error) {
 	if a.Keys.Prefixed {
 		return nil, errors.New(`chunk keys that start with "c" exist only in Zarr v3`)
 	}
+	if a.IsRectilinear() {
+		return nil, errors.New("a rectilinear chunk grid exists only in Zarr v3")
+	}
 	order, filters, compressor := a.v2Codecs()
 	if compressor != nil && a.Type.Variable() && len(filters) == 0 {
 		filters, compressor = []Codec{*compressor}, nil // readers look for the object codec among the filters

@@ -103,17 +103,6 @@ func storesBigEndian(codecs []Codec) bool {
 	})
 }
 
-func (a *Array) parseChunkGrid(text []byte) error {
-	name, config, err := parseExtension(text)
-	if err != nil {
-		return fmt.Errorf("chunk grid: %w", err)
-	}
-	if name != "regular" {
-		return fmt.Errorf("unsupported chunk grid %q", name)
-	}
-	return config.Require("chunk_shape", &a.Chunks)
-}
-
 func (a *Array) parseKeyEncoding(text []byte) error {
 	name, config, err := parseExtension(text)
 	switch {
@@ -146,7 +135,7 @@ func (n Node) v3Object() (Object, error) {
 		keyEncoding = "default"
 	}
 	document := objectOf("zarr_format", 3, "node_type", "array", "shape", a.Shape, "data_type", dataType,
-		chunkGridField, regularGrid(a.Chunks),
+		chunkGridField, a.chunkGrid(),
 		"chunk_key_encoding", extension(keyEncoding, objectOf("separator", a.Keys.Separator)),
 		"fill_value", a.Type.FormatScalar(a.Fill, 3), "codecs", a.Codecs, "attributes", a.Attributes)
 	if len(a.DimensionNames) > 0 {

@@ -76,7 +76,7 @@ func (s *Selection) open(ctx context.Context, path string) (openArray, error) {
 		if node.Array == nil {
 			return openArray{node: node, unusable: errors.New("it is no array")}, 0, nil
 		}
-		array, err := engine.OpenNode(store.Sub(s.source.Root, path), node, engine.Options{Cache: s.source.Cache, TTL: s.source.TTL, Path: path})
+		array, err := engine.OpenNode(store.Sub(s.source.Root, path), node, engine.Options{Cache: s.source.Cache, TTL: s.source.TTL, Path: path, Widen: true})
 		return openArray{array, node, err}, arrayCost, nil
 	})
 }

@@ -79,6 +79,9 @@ func shardDocuments(array *meta.Array, dims int) (map[string][]byte, error) {
 	if dims > len(array.Shape) {
 		return nil, fmt.Errorf("an array of %d dimensions cannot be split along %d", len(array.Shape), dims)
 	}
+	if array.IsRectilinear() {
+		return nil, errors.New("an array with a rectilinear chunk grid cannot be split; make the grid regular with `zarrfs convert`")
+	}
 	if slices.ContainsFunc(array.Chunks[:dims], func(length int64) bool { return length != 1 }) {
 		return nil, fmt.Errorf("its stored chunks or shards are %v, and must have length 1 in the first %d dimensions; change them with `zarrfs convert`",
 			array.Chunks, dims)

@@ -15,6 +15,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -53,6 +54,12 @@ type Array struct {
 	// InnerShards are the shapes of nested shards, going inwards.
 	InnerShards [][]int64 `json:"inner_shards,omitempty"`
 	ShardCodecs []string  `json:"shard_codecs,omitempty"`
+	// ChunkShapes has the lengths of a rectilinear grid, as its metadata spells them. They are
+	// those of the shards, if there are any. Shards, or else Chunks, is then a typical shape.
+	ChunkShapes json.RawMessage `json:"chunk_shapes,omitempty"`
+
+	// grid is that of the shards, or else of the chunks.
+	grid grid.Grid
 }
 
 // Failed reports whether any part of the store could not be read.
@@ -138,7 +145,10 @@ func (n *Node) noteIfReadOnlyInV2(array meta.Array) {
 func describeArray(array *meta.Array) *Array {
 	described := &Array{
 		Shape: array.Shape, Type: array.Type.String(), DimensionNames: array.DimensionNames,
-		Chunks: array.Chunks, Codecs: names(array.Codecs),
+		Chunks: array.Grid().Typical(), Codecs: names(array.Codecs), grid: array.Grid(),
+	}
+	if array.IsRectilinear() {
+		described.ChunkShapes = array.ChunkShapes()
 	}
 	if array.NullFill {
 		described.Fill = json.RawMessage("null")
@@ -147,7 +157,7 @@ func describeArray(array *meta.Array) *Array {
 	}
 	// The error is ignored, since the chunks view has a note about invalid sharding.
 	if layout, _ := shards.LayoutOf(array); layout != nil {
-		described.Shards, described.Chunks, described.Codecs = array.Chunks, layout.ChunkShape, names(layout.Codecs)
+		described.Shards, described.Chunks, described.Codecs = described.Chunks, layout.ChunkShape, names(layout.Codecs)
 		for depth, level := range layout.Levels {
 			described.ShardCodecs = append(described.ShardCodecs, names(level.Wrappers)...)
 			if depth > 0 {

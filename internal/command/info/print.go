@@ -53,17 +53,41 @@ func (n Node) summary() string {
 	if n.Array == nil {
 		return parts[0]
 	}
-	parts = append(parts, n.Type+" "+shape(n.Shape, n.DimensionNames), "chunks "+shape(n.Chunks, nil))
+	chunks, shards := "chunks "+shape(n.Chunks, nil), "shards "+shape(n.Shards, nil)
+	switch {
+	case n.ChunkShapes == nil:
+	case n.Shards == nil:
+		chunks = "rectilinear chunks " + n.lengthRanges()
+	default:
+		shards = "rectilinear shards " + n.lengthRanges()
+	}
+	parts = append(parts, n.Type+" "+shape(n.Shape, n.DimensionNames), chunks)
 	for i := len(n.InnerShards) - 1; i >= 0; i-- {
 		parts = append(parts, "inner shards "+shape(n.InnerShards[i], nil))
 	}
 	if n.Shards != nil {
-		parts = append(parts, strings.Join(append([]string{"shards " + shape(n.Shards, nil)}, n.ShardCodecs...), " in "))
+		parts = append(parts, strings.Join(append([]string{shards}, n.ShardCodecs...), " in "))
 	}
 	if len(n.Codecs) > 0 {
 		parts = append(parts, "codecs "+strings.Join(n.Codecs, ", "))
 	}
 	return strings.Join(parts, "  ")
+}
+
+// lengthRanges spells the shortest and the longest cell along each axis of the array's grid.
+func (a *Array) lengthRanges() string {
+	axes := make([]string, len(a.Shape))
+	for axis, longest := range a.grid.Largest() {
+		shortest := longest
+		for _, run := range a.grid.Runs(axis) {
+			shortest = min(shortest, run.Length)
+		}
+		axes[axis] = strconv.FormatInt(longest, 10)
+		if shortest < longest {
+			axes[axis] = fmt.Sprintf("%d to %d", shortest, longest)
+		}
+	}
+	return "(" + strings.Join(axes, ", ") + ")"
 }
 
 func shape(sizes []int64, names []string) string {

@@ -144,7 +144,7 @@ func (task Task) Open(ctx context.Context, root store.Dir, c *cache.Cache) (*Tab
 	columns := make([]column, len(task.Arrays))
 	for i, a := range task.Arrays {
 		changed := fmt.Errorf("the array %q has changed its shape, chunks or type since the task was planned; plan again", a.Name())
-		if len(a.Shape) != len(stored[i].Array.Shape) || !slices.Equal(a.Objects, stored[i].Array.Chunks) {
+		if len(a.Shape) != len(stored[i].Array.Shape) || !slices.Equal(a.Objects, stored[i].Array.Grid().Typical()) {
 			return nil, changed
 		}
 		values, err := openWindow(root, c, a.Path, stored[i], grid.Whole(a.Shape).Shift(a.Origin))

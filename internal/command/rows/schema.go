@@ -42,7 +42,8 @@ type Array struct {
 	Chunks []int64 `json:"chunks"`
 	// Origin is where the slice starts in the stored array.
 	Origin []int64 `json:"origin"`
-	// Objects is the shape of what is stored under one key: a shard, or a chunk.
+	// Objects is the shape of what is stored under one key: a shard, or a chunk. In a
+	// rectilinear grid it is a typical one.
 	Objects []int64 `json:"objects"`
 	// Documents are the metadata files of an array like this one, with no shards or
 	// compression. They appear only in the header of a long-form stream that is not a task's.

@@ -96,6 +96,9 @@ func (s *section) overlapsBefore(row int64) int64 {
 
 // sharesChunks reports whether a stored chunk of c may lie in more than one row.
 func (s *section) sharesChunks(c column) bool {
+	if c.values.IsRectilinear() {
+		return true
+	}
 	for i, a := range s.order {
 		if stored := c.values.ChunkShape()[i]; a.rows() > 1 && (s.overlap > 0 || a.chunk%stored != 0 || c.Origin[i]%stored != 0) {
 			return true

@@ -80,7 +80,7 @@ func Open(ctx context.Context, root store.Dir, c *cache.Cache, request selection
 		chunks, _ := chosen.Chunks(found.Path, values.DimensionNames(), values.Shape(), values.ChunkShape())
 		columns[i] = column{Array{
 			Path: found.Path, Type: values.Type().String(), Shape: listed(values.Shape()), Chunks: listed(chunks),
-			Origin: listed(window.Start), Objects: listed(found.Array.Chunks),
+			Origin: listed(window.Start), Objects: listed(found.Array.Grid().Typical()),
 		}, values, coordinatesOf(window)}
 	}
 	t, err := newTable(c, columns, form)
@@ -99,7 +99,7 @@ func Open(ctx context.Context, root store.Dir, c *cache.Cache, request selection
 func listed(lengths []int64) []int64 { return append([]int64{}, lengths...) }
 
 func openWindow(root store.Dir, c *cache.Cache, path string, node *catalog.Node, window grid.Box) (*engine.Array, error) {
-	whole, err := engine.OpenNode(store.Sub(root, path), node, engine.Options{Cache: c, TTL: ttl})
+	whole, err := engine.OpenNode(store.Sub(root, path), node, engine.Options{Cache: c, TTL: ttl, Widen: true})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; choose other arrays with --array", cmp.Or(path, selection.RootName), err)
 	}

@@ -265,5 +265,5 @@ func Contains(elements [][]byte, element []byte) bool {
 func IsZero(element []byte) bool { return len(bytes.Trim(element, "\x00")) == 0 }
 
 func isNaN(t meta.DataType, element []byte) bool {
-	return t.Kind == meta.Float && math.IsNaN(floatOf(element))
+	return t.Widened().Kind == meta.Float && math.IsNaN(Float64(t, element))
 }

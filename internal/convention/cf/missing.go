@@ -45,6 +45,7 @@ func Missing(array *meta.Array) (element []byte, found bool) {
 // FillValueAttribute spells an element as xarray expects the _FillValue
 // attribute of a Zarr v3 array. It reports false for a type that can have none.
 func FillValueAttribute(t meta.DataType, element []byte) (json.RawMessage, bool) {
+	t, element = widened(t, element)
 	switch t.Kind {
 	case meta.Float:
 		return meta.Marshal(packFloat(element)), true
@@ -72,7 +73,7 @@ func attributeElements(array *meta.Array, key string) [][]byte {
 		if value == nil {
 			continue
 		}
-		if array.Type.Kind == meta.Float {
+		if array.Type.Widened().Kind == meta.Float {
 			value = unpackFloat(value)
 		}
 		element, err := array.Type.ParseScalar(meta.Marshal(value))

@@ -93,7 +93,8 @@ func (e Encoding) Keep(target *meta.Array, noCompressor bool) bool {
 	for i := 0; i < len(onBytes) && ok; i++ {
 		onBytes[i], ok = e.respell(e.onBytes[i], target.Format)
 	}
-	if !ok || e.bigEndian && e.dtype.Kind == meta.Record { // fields may differ in byte order
+	// A record's fields may differ in byte order, and v2 has no name for a big-endian bfloat16.
+	if !ok || e.bigEndian && (e.dtype.Kind == meta.Record || e.dtype.Kind == meta.Small) {
 		return false
 	}
 	serializer := slices.Clone(target.Codecs)

@@ -4,6 +4,7 @@ package translate
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,6 +23,9 @@ const netCDFChar, netCDFTypeKey = "<U1", "_nczarr_dtype"
 // SameChunksInV3 returns the v3 array that has the chunks of a v2 array, under the same
 // keys. The error says why there is none.
 func SameChunksInV3(source *meta.Array) (*meta.Array, error) {
+	if source.Type.Kind == meta.Small {
+		return nil, errWidened(source.Type)
+	}
 	source = withNetCDFChars(source)
 	target, err := Array(source, 3)
 	if err != nil {
@@ -39,6 +43,10 @@ func SameChunksInV3(source *meta.Array) (*meta.Array, error) {
 		target.Attributes.Set(netCDFTypeKey, netCDFChar)
 	}
 	return target, nil
+}
+
+func errWidened(t meta.DataType) error {
+	return fmt.Errorf("most readers of Zarr v2 do not know the type %s, and are shown %s", t, t.Widened())
 }
 
 // withNetCDFChars corrects the type of an array of netCDF's chars that is not marked as
@@ -66,6 +74,12 @@ func withNetCDFChars(array *meta.Array) *meta.Array {
 // Where the source has two values for that, the result has none, and an attribute says
 // what is missing.
 func SameChunksInV2(source *meta.Array) (*meta.Array, error) {
+	switch {
+	case source.IsRectilinear():
+		return nil, errors.New("its chunk grid is rectilinear, which Zarr v2 cannot describe")
+	case source.Type.Kind == meta.Small:
+		return nil, errWidened(source.Type)
+	}
 	target, err := Array(source, 2)
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 
 // Array returns the metadata, in Zarr format 2 or 3, of an array with the same
 // values and meaning that is stored plainly: uncompressed, little-endian, in C
-// order, with that format's usual chunk keys. The caller may change it.
+// order, with that format's usual chunk keys and a regular grid. The caller may change it.
 //
 // In v2 the fill value also marks missing data, and in v3 the _FillValue
 // attribute does, so the fill value may change: see [SameFill]. An array without
@@ -32,7 +32,7 @@ func Array(source *meta.Array, format int) (*meta.Array, error) {
 		return nil, source.Unsupported
 	}
 	target := &meta.Array{
-		Format: format, Shape: slices.Clone(source.Shape), Chunks: slices.Clone(source.Chunks),
+		Format: format, Shape: slices.Clone(source.Shape), Chunks: slices.Clone(source.Grid().Typical()),
 		Type: source.Type.Little(), Fill: bytes.Clone(source.Fill), NullFill: source.NullFill,
 		DimensionNames: dimensionNames(source), Codecs: serializer(source.Type, format),
 	}

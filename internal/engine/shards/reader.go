@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -44,7 +45,7 @@ func LayoutOf(array *meta.Array) (*shardcodec.Layout, error) {
 	if array == nil || array.Format != 3 {
 		return nil, nil
 	}
-	layout, err := shardcodec.Parse(array.Chunks, array.Codecs)
+	layout, err := Parse(array)
 	if layout == nil {
 		return nil, err
 	}
@@ -126,9 +127,9 @@ func (r *Reader) Expire() {
 }
 
 func (r *Reader) shard(ctx context.Context, position []int64, oldest time.Time) (*Shard, error) {
-	key := r.keys.Format(position)
+	position = slices.Clone(position) // the load may outlive this call
 	return cache.FreshSince(ctx, r.cache, r.cacheKey(position), oldest, func(ctx context.Context, previous *Shard) (*Shard, int64, error) {
-		shard, err := r.refresh(ctx, key, previous)
+		shard, err := r.refresh(ctx, position, previous)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -145,7 +146,8 @@ type Unreached struct{ error }
 func (u Unreached) Unwrap() error { return u.error }
 
 // refresh returns previous if its object is unchanged, and otherwise reads the index.
-func (r *Reader) refresh(ctx context.Context, key string, previous *Shard) (*Shard, error) {
+func (r *Reader) refresh(ctx context.Context, position []int64, previous *Shard) (*Shard, error) {
+	key := r.keys.Format(position)
 	if previous != nil && previous.Object != nil {
 		object, err := store.Stat(ctx, r.dir, key)
 		if err == nil && object.Info().Version == previous.Object.Info().Version {
@@ -155,9 +157,15 @@ func (r *Reader) refresh(ctx context.Context, key string, previous *Shard) (*Sha
 			return nil, Unreached{err}
 		}
 	}
-	level := r.layout.Levels[0]
+	level, err := r.outermost(position)
+	if err != nil {
+		return nil, err
+	}
 	object, encoded, err := store.Fetch(ctx, r.dir, key, indexRange(level))
-	shard := &Shard{Key: key, Object: object, reader: r}
+	shard := &Shard{Key: key, Object: object, reader: r, level: level}
+	if r.array.IsRectilinear() {
+		shard.firstChunk = r.shards.Cell(position).Start
+	}
 	if errors.Is(err, store.ErrNotFound) {
 		return shard, nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/shardcodec"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
 // A Shard is one version of a stored object.
@@ -20,6 +21,10 @@ type Shard struct {
 
 	reader *Reader
 	top    container
+	// level is the outermost. In a rectilinear grid it is the shard's own, and counts
+	// chunks from firstChunk, which is otherwise nil.
+	level      *shardcodec.Level
+	firstChunk []int64
 }
 
 // An Extent is where the stored bytes of a chunk lie. The chunks of a shard
@@ -55,13 +60,17 @@ func (s *Shard) Find(ctx context.Context, chunk []int64) (_ Extent, stored bool,
 	if s.Object == nil {
 		return Extent{}, false, nil
 	}
+	inShard := chunk
+	if s.firstChunk != nil {
+		inShard = grid.Single(chunk).RelativeTo(s.firstChunk).Start
+	}
 	// Each level narrows extent down to a slot of the container that it is within.
 	within, extent := s.top, Extent{}
 	for depth, level := range s.reader.layout.Levels {
-		if depth > 0 {
-			if within, err = s.reader.openNested(ctx, level, extent); err != nil {
-				return Extent{}, false, s.explain(err)
-			}
+		if depth == 0 {
+			level = s.level
+		} else if within, err = s.reader.openNested(ctx, level, extent); err != nil {
+			return Extent{}, false, s.explain(err)
 		}
 		if within.damage != nil {
 			return Extent{}, false, s.explain(within.damage)
@@ -69,7 +78,7 @@ func (s *Shard) Find(ctx context.Context, chunk []int64) (_ Extent, stored bool,
 		if len(level.Wrappers) > 0 || depth == 0 {
 			extent = Extent{File: within.content} // offsets count from the start of this file
 		}
-		offset, length, stored := within.index.Find(level.Slot(chunk))
+		offset, length, stored := within.index.Find(level.Slot(inShard))
 		if !stored {
 			return Extent{}, false, nil
 		}

@@ -48,6 +48,9 @@ type Update struct {
 
 // Begin reads the index of the shard at position, never from a cache.
 func (u Updater) Begin(ctx context.Context, position []int64) (*Update, error) {
+	if u.Array.IsRectilinear() { // the packer's layout fits only the largest shard
+		return nil, errors.New("the shards of a rectilinear chunk grid cannot be written")
+	}
 	reader := NewReader(u.Dir, u.Array, u.Packer.Layout, u.Packer.Cache, 0)
 	update := &Update{updater: u, position: position}
 	err := u.awaitDeletion(ctx, func() (_ store.File, err error) {

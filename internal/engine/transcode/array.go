@@ -30,6 +30,10 @@ type array struct {
 	window         grid.Box // of the source
 	// sourceChunks and chunks are the innermost chunk shapes of the source and the target.
 	sourceChunks, chunks []int64
+	// decoded is the grid of the source's innermost chunks. If that is rectilinear,
+	// sourceChunks is the shape of the largest.
+	decoded     grid.Grid
+	rectilinear bool
 	// The layouts are nil without shards.
 	sourceLayout, layout *shardcodec.Layout
 	// moved is set if stored chunks are copied without being encoded again. It is the
@@ -64,7 +68,8 @@ func (p *planner) planArray(found catalog.Found, source *meta.Array, window grid
 	if err != nil {
 		return nil, option.Errorf("%w; choose the other arrays with --array", err)
 	}
-	a.sourceChunks = values.ChunkShape()
+	a.decoded, a.rectilinear = values.ChunkGrid(), values.IsRectilinear()
+	a.sourceChunks = a.decoded.Largest()
 	if a.target, err = translate.Array(source, p.format); err != nil {
 		return nil, err
 	}
@@ -108,9 +113,9 @@ func (a *array) isImported() bool { return a.node.File.Info().Imported }
 // defaultChunks returns the target's chunks where --chunks gives none.
 func (p *planner) defaultChunks(a *array) []int64 {
 	if !a.isImported() {
-		return a.sourceChunks
+		return a.decoded.Typical()
 	}
-	chunks := importedChunks(a.target.Shape, a.sourceChunks, a.bytes(1))
+	chunks := importedChunks(a.target.Shape, a.decoded.Typical(), a.bytes(1))
 	return p.selection.FitToShards(a.path, a.source.DimensionNames, a.target.Shape, chunks)
 }
 
@@ -121,7 +126,7 @@ func (a *array) aligned() bool {
 			return false
 		}
 	}
-	return slices.Equal(a.chunks, a.sourceChunks)
+	return !a.rectilinear && slices.Equal(a.chunks, a.sourceChunks)
 }
 
 func (p *planner) chooseCodecs(a *array) error {

@@ -19,6 +19,8 @@ const (
 	// A block is grown until it has leastBlockBytes or leastBlockCells, so that the cost
 	// of each request is spread over enough data.
 	leastBlockBytes, leastBlockCells = 2 << 20, 256
+	// samples is how many places of an axis an estimate looks at.
+	samples = 64
 )
 
 // A blocking says in what pieces an array's values pass through memory.
@@ -93,9 +95,12 @@ func (j *job) grow(unit, limit []int64, room int64) []int64 {
 // decodes estimates how often a chunk of the source is decoded if the target is
 // cut at every multiple of block and of task.
 func (j *job) decodes(block, task []int64) float64 {
-	const samples = 64
 	decodes := 1.0
 	for axis, length := range j.target.Shape {
+		if j.rectilinear {
+			decodes *= j.rectilinearDecodes(axis, min(block[axis], task[axis]))
+			continue
+		}
 		touched := func(start, stop int64) float64 {
 			origin, chunk := j.window.Start[axis], j.sourceChunks[axis]
 			return float64((origin+stop-1)/chunk - (origin+start)/chunk + 1)
@@ -109,6 +114,22 @@ func (j *job) decodes(block, task []int64) float64 {
 		decodes *= sum / float64(at) * float64(length) / touched(0, length)
 	}
 	return decodes
+}
+
+// rectilinearDecodes is the factor of [job.decodes] for one axis of a rectilinear source. It
+// is the mean, over the elements, of the number of pieces that their chunk is cut into.
+func (j *job) rectilinearDecodes(axis int, piece int64) float64 {
+	origin, length := j.window.Start[axis], j.target.Shape[axis]
+	var sum float64
+	for i := range samples {
+		element := min(int64(float64(length)*(float64(i)+0.5)/samples), length-1)
+		chunk := j.decoded.ChunkAt(axis, origin+element)
+		start, stop := max(j.decoded.Start(axis, chunk)-origin, 0), min(j.decoded.Start(axis, chunk+1)-origin, length)
+		sum += float64((stop-1)/piece - start/piece + 1)
+	}
+	// The samples may miss a chunk that is far longer than the others.
+	longest := min(j.sourceChunks[axis], length)
+	return max(sum/samples, float64(longest)/float64(length)*float64(grid.CeilDiv(longest, piece)))
 }
 
 // chooseSlab returns whole chunks of the source that have much in common with a

@@ -166,8 +166,15 @@ func randomOptions(random *rand.Rand, model zarrtest.Array) (o transcode.Options
 
 func TestRandomConversionsInPartsWithKills(t *testing.T) {
 	random, methods := rand.New(rand.NewPCG(8, 8)), map[string]int{}
-	for round := range 300 {
-		model := zarrtest.Random(random, 14)
+	for round := range 360 {
+		newModel := zarrtest.Random
+		if round >= 300 {
+			newModel = zarrtest.RandomRectilinear
+		}
+		model := newModel(random, 14)
+		if model.Lengths != nil && model.Shards == nil { // for shards that suit the chunks which are chosen
+			model.Chunks = open(t, memory.New(model.Files("a")), "a").ChunkShape()
+		}
 		size, scratch := int64(1)<<(8+random.IntN(14)), int64(1)<<(9+random.IntN(5))
 		if round%5 == 0 { // rows, for a budget that cannot turn them into columns
 			model = zarrtest.Array{Shape: []int64{20 + random.Int64N(9), 24}, Chunks: []int64{1 + random.Int64N(2), 24}, Size: 8, Absent: 0.2, Seed: uint64(round)}
@@ -229,6 +236,25 @@ func TestAHardRechunkReadsTheSourceOnce(t *testing.T) {
 		}
 		if !bytes.Equal(values(t, dest, "a"), model.Values(grid.Whole(model.Shape))) {
 			t.Errorf("%s: the values differ", name)
+		}
+	}
+}
+
+func TestARectilinearSourceIsNotReadManyTimesOver(t *testing.T) {
+	for name, lengths := range map[string][][]int64{
+		"one long chunk among short ones": {append(slices.Repeat([]int64{1}, 700), 300), {50, 14}},
+		"months":                          {slices.Repeat([]int64{31, 28, 31, 30}, 9), {9, 20, 11, 24}},
+	} {
+		model := zarrtest.Array{Shape: []int64{1000, 64}, Chunks: []int64{1, 1}, Lengths: lengths, Size: 2}
+		for _, options := range []transcode.Options{{}, {NoShards: true}, {Chunks: []string{"-1,2"}}} {
+			source := zarrtest.NewStore(model.Files("a"))
+			dest, estimate := converted(t, source, options, 512<<10)
+			if read := source.Bytes.Load(); read > 2*estimate.Bytes {
+				t.Errorf("%s: read %d bytes for %+v", name, read, estimate)
+			}
+			if !bytes.Equal(values(t, dest, "a"), model.Values(grid.Whole(model.Shape))) {
+				t.Errorf("%s: the values differ", name)
+			}
 		}
 	}
 }

@@ -107,6 +107,6 @@ func hidesFill(stored, shown meta.Node) bool {
 	if stored.Array == nil || sameFill(stored.Array, shown.Array) {
 		return false
 	}
-	wasNaN := stored.Array.Type.Kind == meta.Float && math.IsNaN(cf.Float64(stored.Array.Type, stored.Array.Fill))
+	wasNaN := stored.Array.Type.Widened().Kind == meta.Float && math.IsNaN(cf.Float64(stored.Array.Type, stored.Array.Fill))
 	return !wasNaN || shown.Array.NullFill
 }

@@ -25,8 +25,10 @@ import (
 type Array struct {
 	Shape, Chunks []int64
 	Shards        []int64 // nil for none
-	Size          int     // of an element: 1, 2, 4 or 8
-	Dimensions    []string
+	// Lengths, unless nil, are those of a rectilinear grid: of the shards, if Shards is not nil.
+	Lengths    [][]int64
+	Size       int // of an element: 1, 2, 4 or 8
+	Dimensions []string
 	// Compressor is "", "gzip", "zstd" or "crc32c".
 	Compressor            string
 	Transposed, BigEndian bool
@@ -70,7 +72,7 @@ func (a Array) stored(chunk []int64) bool {
 // AppendElement appends the little-endian element at index, which may be outside.
 func (a Array) AppendElement(dst []byte, index []int64) []byte {
 	value := uint64(Fill)
-	if grid.Within(index, a.Shape) && (a.Absent == 0 || a.stored(quotient(index, a.Chunks))) {
+	if grid.Within(index, a.Shape) && (a.Absent == 0 || a.stored(a.chunkOf(index))) {
 		value = a.hash(index, a.Shape) & cmp.Or(a.Mask, math.MaxUint64)
 	}
 	return binary.LittleEndian.AppendUint64(dst, value)[:len(dst)+a.Size]
@@ -125,6 +127,9 @@ func (a Array) Metadata() []byte {
 		"zarr_format": 3, "node_type": "array", "shape": a.Shape, "data_type": "uint" + strconv.Itoa(8*a.Size), "fill_value": Fill, "codecs": codecs,
 		"chunk_grid": named("regular", object{"chunk_shape": chunks}), "chunk_key_encoding": object{"name": "default"},
 	}
+	if a.Lengths != nil {
+		document["chunk_grid"] = named("rectilinear", object{"kind": "inline", "chunk_shapes": a.Lengths})
+	}
 	if a.Dimensions != nil {
 		document["dimension_names"] = a.Dimensions
 	}
@@ -135,11 +140,11 @@ func (a Array) Metadata() []byte {
 // Files returns the array's keys and contents, below path.
 func (a Array) Files(path string) map[string][]byte {
 	files := map[string][]byte{store.Join(path, "zarr.json"): a.Metadata()}
-	objectShape, encode := a.Chunks, a.encodeChunk
+	encode := a.encodeChunk
 	if a.Shards != nil {
-		objectShape, encode = a.Shards, a.encodeShard
+		encode = a.encodeShard
 	}
-	for index := range grid.Whole(grid.Count(a.Shape, objectShape)).Points() {
+	for index := range a.objects().Points() {
 		if data := encode(index); data != nil {
 			files[store.Join(path, grid.Keys{Prefixed: true, Separator: "/"}.Format(index))] = data
 		}
@@ -158,7 +163,7 @@ func Files(arrays map[string]Array) map[string][]byte {
 
 func (a Array) encodeShard(shard []int64) []byte {
 	var data, index []byte
-	for chunk := range grid.Cell(shard, quotient(a.Shards, a.Chunks)).Points() {
+	for chunk := range a.objectBox(shard).Chunks(a.Chunks).Points() {
 		offset, length := uint64(math.MaxUint64), uint64(math.MaxUint64)
 		if encoded := a.encodeChunk(chunk); encoded != nil {
 			offset, length, data = uint64(len(data)), uint64(len(encoded)), append(data, encoded...)
@@ -172,10 +177,10 @@ func (a Array) encodeShard(shard []int64) []byte {
 }
 
 func (a Array) encodeChunk(chunk []int64) []byte {
-	if !grid.Within(chunk, grid.Count(a.Shape, a.Chunks)) || !a.stored(chunk) {
+	box := a.chunkBox(chunk)
+	if !grid.Within(box.Start, a.Shape) || !a.stored(chunk) {
 		return nil
 	}
-	box := grid.Cell(chunk, a.Chunks)
 	if a.Transposed {
 		slices.Reverse(box.Start)
 		slices.Reverse(box.Stop)

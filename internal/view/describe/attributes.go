@@ -29,7 +29,11 @@ func Attributes(node meta.Node) map[string]string {
 	if array := node.Array; array != nil {
 		attributes["zarr.node_type"] = "array"
 		attributes["zarr.shape"] = compact(array.Shape)
-		attributes["zarr.chunks"] = compact(array.Chunks)
+		if array.IsRectilinear() {
+			attributes["zarr.chunk_shapes"] = string(array.ChunkShapes())
+		} else {
+			attributes["zarr.chunks"] = compact(array.Chunks)
+		}
 		attributes["zarr.dtype"] = array.Type.String()
 		if array.DimensionNames != nil {
 			attributes["zarr.dimension_names"] = compact(array.DimensionNames)

@@ -204,7 +204,7 @@ func (s *joinedSource) ReadChunk(ctx context.Context, index []int64, dst engine.
 		if convert == nil && dst.Bytes != nil && part.own.Len() == chunk.Box.Len() {
 			// A chunk of the piece that is also ours is cached once, as ours.
 			sameChunk := part.own.Chunks(part.values.ChunkShape()).Len() == 1 && grid.Product(part.values.ChunkShape()...) == chunk.Box.Len()
-			return part.values.ReadBoxes(ctx, dst.Bytes, []grid.Box{part.own}, !sameChunk)
+			return part.values.ReadBoxes(ctx, dst.Bytes, []grid.Box{part.own}, !sameChunk || part.values.IsRectilinear())
 		}
 		block, err := virtual.Read(ctx, part.values, part.own)
 		if err == nil && convert != nil {

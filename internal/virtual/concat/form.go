@@ -25,7 +25,7 @@ type Form struct {
 	// ID is the same for equal forms, in every process.
 	ID string
 	// storage is the same for forms whose stored chunks are read alike, and empty if
-	// chunks cannot be taken out of their shards.
+	// chunks cannot be taken out of their shards, or differ in shape.
 	storage string
 	// inherits says that the units are those of the coordinate which it bounds.
 	inherits bool
@@ -59,7 +59,9 @@ func (f *Forms) Of(array *meta.Array, axis int, bounded meta.Object) (*Form, err
 		own.Chunks, own.Codecs = layout.ChunkShape, layout.Codecs
 	}
 	form := &Form{Axis: axis, inherits: !array.Attributes.Has("units") && bounded.Has("units")}
-	if inseparable == nil {
+	if own.IsRectilinear() {
+		own.Chunks = array.Grid().Typical()
+	} else if inseparable == nil {
 		form.storage = fmt.Sprintf("%d %v %s %x %t %s", own.Format, own.Chunks, own.Type.V2(), own.Fill, own.NullFill, meta.Marshal(own.Codecs))
 	}
 	for _, key := range slices.Concat(timeKeys, validKeys, cf.MeaningKeys()) {

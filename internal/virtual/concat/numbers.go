@@ -20,7 +20,7 @@ var (
 func joinNumbers(joined *meta.Array, pieces []Piece) (map[*Form]converter, error) {
 	meanings := make([]cf.Meaning, len(pieces))
 	for i, piece := range pieces {
-		meanings[i] = cf.Interpret(piece.Form.Array)
+		meanings[i] = cf.Interpret(piece.Form.Widened())
 		if !meanings[i].IsReal() {
 			return nil, errType(pieces[0], pieces[max(i, 1)])
 		}
@@ -32,9 +32,21 @@ func joinNumbers(joined *meta.Array, pieces []Piece) (map[*Form]converter, error
 	retype(joined, t, nanOf(t))
 	converters := map[*Form]converter{}
 	for i, piece := range pieces {
-		converters[piece.Form] = numberConverter(meanings[i], t)
+		converters[piece.Form] = afterWidening(piece.Form.Type, numberConverter(meanings[i], t))
 	}
 	return converters, nil
+}
+
+// afterWidening makes a converter of ordinary numbers take elements of the stored type.
+func afterWidening(stored meta.DataType, convert converter) converter {
+	if stored.Kind != meta.Small {
+		return convert
+	}
+	return func(dst, src []byte) error {
+		wide := make([]byte, len(src)/stored.Size*stored.Widened().Size)
+		stored.Widen(wide, src)
+		return convert(dst, wide)
+	}
 }
 
 // commonType returns the type that xarray decodes each piece to and NumPy joins those in.
