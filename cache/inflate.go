@@ -26,17 +26,31 @@ const (
 // A negative info.Size means that the size is unknown. The stream is then read
 // at once to learn it; otherwise not before the first read.
 func (c *Cache) Inflated(ctx context.Context, info store.Info, open func(context.Context) (io.ReadCloser, error)) (store.File, error) {
-	file := &inflatedFile{cache: c, info: info, open: open}
-	if info.Size >= 0 {
-		return file, nil
+	file := &inflatedFile{cache: c, info: info, open: open, class: Data, limit: c.size / 2}
+	return file.withSize(ctx)
+}
+
+// InflatedIndex is [Cache.Inflated] for a stream that says where data is, and so is needed
+// for as long as that is read. In memory it is an [Index] value. It goes to disk from a
+// sixteenth of the budget, so that there is room for many.
+func (c *Cache) InflatedIndex(ctx context.Context, info store.Info, open func(context.Context) (io.ReadCloser, error)) (store.File, error) {
+	file := &inflatedFile{cache: c, info: info, open: open, class: Index, limit: max(c.size/16, smallStream)}
+	return file.withSize(ctx)
+}
+
+// withSize returns the file, or a copy of it that has learnt its size.
+func (f *inflatedFile) withSize(ctx context.Context) (store.File, error) {
+	if f.info.Size >= 0 {
+		return f, nil
 	}
-	content, err := file.acquire(ctx)
+	sized := *f
+	content, err := f.acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer content.release()
-	info.Size = content.data.Size()
-	return &inflatedFile{cache: c, info: info, open: open}, nil
+	sized.info.Size = content.data.Size()
+	return &sized, nil
 }
 
 type inflatedKey string
@@ -45,6 +59,9 @@ type inflatedFile struct {
 	cache *Cache
 	info  store.Info
 	open  func(context.Context) (io.ReadCloser, error)
+	class Class
+	// limit is the most that is kept in memory.
+	limit int64
 }
 
 // An inflation is a whole stream. While it is being read, and then while it is
@@ -126,7 +143,7 @@ func (f *inflatedFile) join() *inflation {
 func (f *inflatedFile) load(content *inflation) {
 	c, unreserve := f.cache, func() {}
 	content.data = spill.Buffer{
-		Limit: c.size / 2, Expected: f.info.Size,
+		Limit: f.limit, Expected: f.info.Size,
 		NewFile: func(size int64) (spill.File, error) {
 			unreserve()
 			return c.NewScratch(size)
@@ -143,7 +160,7 @@ func (f *inflatedFile) load(content *inflation) {
 	}
 	content.err = parallel.Safely(func() error { return f.readStream(&content.data) })
 	unreserve() // first, to make room for the value
-	content.keep()
+	content.keep(f.class)
 	content.release()
 	close(content.done)
 }
@@ -168,7 +185,7 @@ func (f *inflatedFile) readStream(into *spill.Buffer) error {
 }
 
 // keep puts a stream that has been read where later readers find it.
-func (i *inflation) keep() {
+func (i *inflation) keep(class Class) {
 	c := i.cache
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -177,7 +194,7 @@ func (i *inflation) keep() {
 		delete(c.inflations, i.key)
 	case !i.data.Spilled():
 		delete(c.inflations, i.key)
-		c.put(Data, i.key, i, i.data.Memory())
+		c.put(class, i.key, i, i.data.Memory())
 	default:
 		i.users++
 		i.listed = c.spills.PushFront(i)
