@@ -30,6 +30,8 @@ import (
 type Options struct {
 	// Concat makes the source a pattern or a folder of stores, joined along that dimension.
 	Concat string
+	// Revision chooses the commit of an Icechunk repository: "branch.NAME", "tag.NAME" or a snapshot's id.
+	Revision string
 	// Follow lists where references may lead, each as PREFIX or PREFIX=LOCATION.
 	Follow []string
 	// Cache is --cache-size, --cache-dir and --cache-dir-size.
@@ -58,7 +60,7 @@ func (o Options) forTree(source string) session.Options {
 		view = session.ChunksView
 	}
 	return session.Options{
-		Source: source, Concat: o.Concat, Follow: o.Follow, View: view, Cache: o.Cache, TTL: o.TTL,
+		Source: source, Concat: o.Concat, Revision: o.Revision, Follow: o.Follow, View: view, Cache: o.Cache, TTL: o.TTL,
 		Remote: remote.Options{
 			Anonymous: o.Anonymous, Headers: o.Headers, Timeout: o.Timeout, AbsentStatus: o.AbsentStatus, CacheLocal: o.CacheLocal,
 			Billing: backend.Billing{RequesterPays: o.RequesterPays, Project: o.BillingProject}, StrictConditions: true,

@@ -19,6 +19,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/command/progress"
 	"github.com/zarrfs/zarrfs/internal/engine/transcode"
 	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/shardcodec"
 )
@@ -47,11 +48,11 @@ Examples:
 			valueFlag("part", "do share `K/N` of a started conversion, K from 0", "", convert.ParseShare),
 			switchFlag("finish", "check that all parts are done, and complete DEST"),
 		}, destFlags(), sourceFlags()),
-		Action: runConvert,
+		Action: onSnapshotsOfRun(runConvert),
 	}
 }
 
-func runConvert(c *cli.Context) error {
+func runConvert(c *cli.Context, pins source.Pins) error {
 	if err := expectArgs(c, 2, 2); err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func runConvert(c *cli.Context) error {
 		return err
 	}
 	privacy := new(dest.Privacy)
-	sourceOptions.Observe = privacy.Observe
+	sourceOptions.Observe, sourceOptions.Pins = privacy.Observe, pins
 	t, err := session.Open(c.Context, sourceOptions)
 	if err != nil {
 		return err

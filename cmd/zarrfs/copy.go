@@ -14,6 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/command/dest"
 	"github.com/zarrfs/zarrfs/internal/command/progress"
 	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -36,11 +37,11 @@ Examples:
 			listFlag("split-array", "let the first N chunk indices of an array choose a store: `PATH=N`"),
 			switchFlag("zip-parts", "write each part of a composite as an archive"),
 		}, destFlags(), viewFlags(session.StoreView)),
-		Action: runCopy,
+		Action: onSnapshotsOfRun(runCopy),
 	}
 }
 
-func runCopy(c *cli.Context) error {
+func runCopy(c *cli.Context, pins source.Pins) error {
 	if err := expectArgs(c, 2, 2); err != nil {
 		return err
 	}
@@ -53,7 +54,7 @@ func runCopy(c *cli.Context) error {
 		return err
 	}
 	privacy := new(dest.Privacy)
-	options.Observe = privacy.Observe
+	options.Observe, options.Pins = privacy.Observe, pins
 	t, err := session.Open(c.Context, options)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/command/dest"
 	"github.com/zarrfs/zarrfs/internal/location/redact"
 	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/source"
 )
 
 // destFlags are those of every command that writes a SOURCE to a DEST.
@@ -39,5 +41,17 @@ func destOptions(c *cli.Context, t *session.Tree, privacy *dest.Privacy, decidin
 	return dest.Options{
 		Remote: t.Remote, Job: job, Privacy: privacy,
 		Overwrite: c.Bool("overwrite"), Resume: c.Bool("resume"),
+	}
+}
+
+// onSnapshotsOfRun calls run. If that finds an unfinished run which began before a branch moved,
+// it calls it again with that run's pins, so that the job ends with the commits that it began with.
+func onSnapshotsOfRun(run func(*cli.Context, source.Pins) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		err := run(c, nil)
+		if moved, isMoved := errors.AsType[*dest.MovedError](err); isMoved {
+			return run(c, moved.Pins)
+		}
+		return err
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/engine/transcode"
 	"github.com/zarrfs/zarrfs/internal/session"
+	"github.com/zarrfs/zarrfs/internal/source/icechunk"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/view/files"
@@ -22,6 +23,7 @@ func sourceFlags() []cli.Flag {
 	return []cli.Flag{
 		listFlag("attach", "add another source at a path in this one: `PATH=SOURCE`"),
 		valueFlag("concat", "join the stores that SOURCE matches or holds along the dimension `DIM`", "", parseDimension),
+		valueFlag("revision", "the commit `REV` of an Icechunk repository: branch.NAME, tag.NAME or a snapshot's id", string(icechunk.DefaultRevision), icechunk.ParseRevision),
 		listFlag("follow", "let references lead to PREFIX, or read that from LOCATION: `PREFIX[=LOCATION]`"),
 		valueFlag("cache-size", "the memory budget, a `SIZE` such as 2G", "512MiB, or a quarter of the cgroup's limit", parseSize),
 		valueFlag("cache-dir", "keep blocks of remote sources in `DIR`, and spill there", "spill to the temporary directory", filepath.Abs),

@@ -71,6 +71,7 @@ func printInfo(c *cli.Context, t *session.Tree) error {
 	if searchErr != nil {
 		waiting = append(waiting, searchErr.Error())
 	}
+	report.Repositories = t.Source.Repositories(c.Context)
 	report.AddReferences(t.Source.Prefixes(c.Context))
 	report.Warnings = slices.Concat(report.Warnings, chosen.Notes(), waiting)
 	for _, warning := range report.Warnings {

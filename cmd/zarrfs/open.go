@@ -19,6 +19,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/internal/session/logs"
 	"github.com/zarrfs/zarrfs/internal/source"
+	"github.com/zarrfs/zarrfs/internal/source/icechunk"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/view/files"
 )
@@ -32,15 +33,7 @@ func openTree(c *cli.Context, defaultView string) (*session.Tree, error) {
 	return session.Open(c.Context, options)
 }
 
-// openSource opens SOURCE for a command that applies the selection itself.
-func openSource(c *cli.Context) (*session.Tree, error) {
-	options, err := optionsWithoutView(c)
-	if err != nil {
-		return nil, err
-	}
-	return session.Open(c.Context, options)
-}
-
+// optionsWithoutView is for a command that applies the selection itself.
 func optionsWithoutView(c *cli.Context) (session.Options, error) {
 	options, err := treeOptions(c, session.FilesView)
 	options.View = session.ChunksView // which reads nothing until it is used
@@ -87,6 +80,7 @@ func treeOptions(c *cli.Context, defaultView string) (session.Options, error) {
 		Source:   c.Args().First(),
 		Attach:   c.StringSlice("attach"),
 		Concat:   givenOr(c, "concat", ""),
+		Revision: string(givenOr[icechunk.Revision](c, "revision", "")),
 		Follow:   c.StringSlice("follow"),
 		View:     givenOr(c, "view", defaultView),
 		Formats:  strings.Fields(strings.ReplaceAll(strings.Join(c.StringSlice("formats"), ","), ",", " ")),

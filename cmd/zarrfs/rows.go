@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -41,13 +42,18 @@ func runRows(c *cli.Context) error {
 	if err := expectArgs(c, 1, 1); err != nil {
 		return err
 	}
-	open, err := tableOpener(c)
+	open, planned, err := tableOpener(c)
 	if err != nil {
 		return err
 	} else if !c.IsSet("plan") && term.IsTerminal(int(os.Stdout.Fd())) {
 		return usagef("an Arrow stream is not text; send it to a file or a pipe")
 	}
-	t, err := openSource(c)
+	options, err := optionsWithoutView(c)
+	if err != nil {
+		return err
+	}
+	options.Revision, options.Pins = cmp.Or(options.Revision, planned.Revision), planned.Pins
+	t, err := session.Open(c.Context, options)
 	if err != nil {
 		return err
 	}
@@ -62,7 +68,9 @@ func runRows(c *cli.Context) error {
 	}
 	table.Limit(givenOr[int64](c, "limit", math.MaxInt64))
 	if tasks := given[int64](c, "plan"); tasks != nil {
-		return printJSON(c, table.Plan(*tasks))
+		plan := table.Plan(*tasks)
+		plan.Pin(rows.Commits{Revision: options.Revision, Pins: t.Source.Pins()})
+		return printJSON(c, plan)
 	}
 	bar := progress.New(os.Stderr, "reading")
 	defer bar.Close()
@@ -71,34 +79,37 @@ func runRows(c *cli.Context) error {
 	return table.Stream(c.Context, os.Stdout, rows.StreamOptions{Remote: t.Source.Remote, Progress: bar})
 }
 
-// tableOpener checks the flags that say which rows are wanted.
-func tableOpener(c *cli.Context) (func(*session.Tree) (*rows.Table, error), error) {
+// tableOpener checks the flags that say which rows are wanted. A task also says from which commits.
+func tableOpener(c *cli.Context) (open func(*session.Tree) (*rows.Table, error), planned rows.Commits, _ error) {
 	if c.IsSet("task") {
 		for _, name := range []string{"array", "slice", "select", "chunks", "align", "overlap"} {
 			// With --concat, --array also says which arrays are joined.
 			if c.IsSet(name) && (name != "array" || !c.IsSet("concat")) {
-				return nil, usagef("a task says which rows it has, so give --%s to --plan and not with --task", name)
+				return nil, planned, usagef("a task says which rows it has, so give --%s to --plan and not with --task", name)
 			}
 		}
 		task, err := rows.ParseTask(c.String("task"))
 		if err != nil {
-			return nil, usageError{err}
+			return nil, planned, usageError{err}
 		}
-		return func(t *session.Tree) (*rows.Table, error) { return task.Open(c.Context, t.Source.Root, t.Cache) }, nil
+		return func(t *session.Tree) (*rows.Table, error) {
+			table, err := task.Open(c.Context, t.Source.Root, t.Cache)
+			return table, cmp.Or(task.Check(t.Source), err)
+		}, task.Commits, nil
 	}
 	form := rows.Form{Align: c.Bool("align"), Overlap: givenOr[int64](c, "overlap", 0)}
 	if c.IsSet("overlap") && !form.Align {
-		return nil, usagef("--overlap extends the rows of --align; add --align or drop --overlap")
+		return nil, planned, usagef("--overlap extends the rows of --align; add --align or drop --overlap")
 	}
 	request, err := selection.Parse(selection.Flags{
 		Arrays: c.StringSlice("array"), Slices: c.StringSlice("slice"), Select: c.StringSlice("select"), Chunks: c.StringSlice("chunks"), StrictRank: true,
 	})
 	if err != nil {
-		return nil, usageError{err}
+		return nil, planned, usageError{err}
 	}
 	return func(t *session.Tree) (*rows.Table, error) {
 		return rows.Open(c.Context, t.Source.Root, t.Cache, request, form)
-	}, nil
+	}, planned, nil
 }
 
 func parseCount(least, most int64) func(string) (int64, error) {

@@ -32,6 +32,9 @@ type Options struct {
 	Attach []string
 	// Concat is [source.Options.Concat]. Selection then chooses the arrays to join.
 	Concat string
+	// Revision and Pins are those of [source.Options].
+	Revision string
+	Pins     source.Pins
 	// Follow is [source.Options.Follow].
 	Follow []string
 	View   string
@@ -155,6 +158,7 @@ func (t *Tree) load(ctx context.Context) (err error) {
 		Cache: t.Cache, TTL: t.LayerTTL(), Format: t.Options.format, Attach: t.Options.Attach, Remote: t.Remote.Open, WrapLocal: t.Remote.WrapLocal,
 		Concat: t.Options.Concat, ConcatArrays: t.Options.Selection.Arrays,
 		Follow: t.Options.Follow, RemoteTargets: t.Remote.Targets, Bill: t.Remote.Bill,
+		Revision: t.Options.Revision, Pins: t.Options.Pins,
 		Observe: t.Options.Observe, OpenArchives: t.Options.View != StoreView, Log: t.Options.Log.Logger,
 	}
 	if t.Options.Writing != nil {
@@ -164,9 +168,11 @@ func (t *Tree) load(ctx context.Context) (err error) {
 	return err
 }
 
-// Reopen opens the source again, with nothing cached, to see it as it is now.
+// Reopen opens the source again, with nothing cached, to see it as it is now. A repository
+// stays on its snapshot.
 func (t *Tree) Reopen(ctx context.Context) (*Tree, error) {
 	options := t.Options
+	options.Pins = append(t.Source.Pins(), options.Pins...)
 	options.Cache.Dir, options.Remote.CacheLocal = "", false
 	options.Log = logs.New(io.Discard, "text") // any warnings have been given
 	return Open(ctx, options)

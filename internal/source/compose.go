@@ -102,7 +102,7 @@ func (a *assembly) fixed(dir store.Dir, readOnly bool) store.Dir {
 // set.
 func (a *assembly) part(ctx context.Context, p layout.Part, strict bool) (store.Dir, error) {
 	v := a.visit
-	v.strict = strict
+	v.strict, v.revision = strict, p.Revision
 	if p.Inline != nil {
 		return a.compose(ctx, p.Inline, a.modTime, v)
 	}
@@ -114,8 +114,8 @@ func (a *assembly) part(ctx context.Context, p layout.Part, strict bool) (store.
 		return a.fixed(nested.dir, a.layout.ShardedStore), nil
 	}
 	a.used[p.Location] = true
-	lazy := &lazyPart{opener: a.opener, chain: a.chain, follows: a.layoutFollows, part: p, needsMetadata: a.layout.ShardedStore && p.Location.IsURL()}
-	if !a.layout.ShardedStore && !p.Location.IsArchive() {
+	lazy := &lazyPart{opener: a.opener, chain: a.chain, follows: a.layoutFollows, part: p, isShardedStore: a.layout.ShardedStore}
+	if !a.layout.ShardedStore {
 		a.referrers.parts = append(a.referrers.parts, lazy)
 	}
 	part := &composite.Part{Open: lazy.dir, ModTime: a.modTime, ReadOnly: a.layout.ShardedStore}
@@ -145,10 +145,10 @@ type lazyPart struct {
 	chain   []location.Location
 	follows []references.Follow
 	part    layout.Part
-	// needsMetadata makes a part without Zarr metadata count as missing. On a server
-	// without listings, nothing else tells a part that is gone from one without chunks.
-	// shardedstore writes metadata into each of its parts.
-	needsMetadata bool
+	// isShardedStore says that shardedstore wrote the part, and so put Zarr metadata into it. At a
+	// URL it counts as missing without that, since on a server without listings nothing else tells
+	// a part that is gone from one without chunks.
+	isShardedStore bool
 }
 
 func (l *lazyPart) dir(ctx context.Context) (store.Dir, error) {
@@ -160,12 +160,12 @@ func (l *lazyPart) open(ctx context.Context) (opened, error) {
 	o := l.opener
 	current, err := cache.Fresh(ctx, o.Cache, l, o.TTL, func(ctx context.Context, previous opened) (opened, int64, error) {
 		v := newVisit(l.chain)
-		v.layoutFollows = l.follows
+		v.layoutFollows, v.revision, v.knownPlain = l.follows, l.part.Revision, l.isShardedStore
 		current, err := o.open(ctx, l.part.Location, previous, v)
 		if current.referrers == nil { // it is not the previous one
 			current.referrers = v.referrers
 		}
-		if err == nil && l.needsMetadata {
+		if err == nil && l.isShardedStore && l.part.Location.IsURL() {
 			var name string
 			if name, err = nodeDocument(ctx, current.dir); err == nil && name == "" {
 				err = fmt.Errorf("there is no store at %s", l.part.Location)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/backend"
+	"github.com/zarrfs/zarrfs/internal/source/icechunk"
 	"github.com/zarrfs/zarrfs/internal/source/joined"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/store"
@@ -33,7 +34,8 @@ type inputKey struct {
 	at    location.Location
 	array string
 	// inline tells apart the composites that are made of one store.
-	inline *layout.Layout
+	inline   *layout.Layout
+	revision icechunk.Revision
 }
 
 // An input is one of the stores that a source matches.
@@ -85,7 +87,7 @@ func (l *inputList) current(ctx context.Context) (inputs []*input, _ error) {
 			return nil, source.Origin.Errorf("%w", err)
 		}
 		for _, at := range locations {
-			key := inputKey{at, source.Array, source.Inline}
+			key := inputKey{at, source.Array, source.Inline, source.Revision}
 			known[key] = l.known[key]
 			if known[key] == nil {
 				if known[key], err = l.open(ctx, source.Piece, at); err != nil {
@@ -136,7 +138,7 @@ func refuseRepeats(inputs []*input, keyOf func(int) string) error {
 		if key := keyOf(i); key != "" {
 			at = at.Join(key).Canonical()
 		}
-		node := inputKey{at: at, inline: in.Inline}
+		node := inputKey{at: at, inline: in.Inline, revision: in.Revision}
 		if earlier := seen[node]; earlier != nil {
 			return in.errorf("it is listed twice: %s is the same", earlier.Location)
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/icechunk"
 	"github.com/zarrfs/zarrfs/internal/source/n5"
 	"github.com/zarrfs/zarrfs/internal/source/precomputed"
 	"github.com/zarrfs/zarrfs/store"
@@ -25,6 +26,7 @@ import (
 func kinds() []kind {
 	return []kind{
 		{name: "a directory", openDir: openDirectory},
+		{name: "an Icechunk repository", marks: icechunk.Marks(), openDir: openIcechunk},
 		{name: "a netCDF-3 file", extensions: netCDF3Extensions, openFile: openNetCDF3},
 		{name: "a precomputed volume", marks: []string{precomputed.InfoKey}, claims: isLabelledPrecomputed, openDir: openPrecomputed},
 		{name: "an N5 container", marks: []string{n5.AttributesKey, n5.FirstLevelKey}, claims: isInN5, openDir: openN5},
@@ -153,7 +155,12 @@ func openArchive(ctx context.Context, c candidate, file store.File) (opened, err
 		return opened{}, errOtherKind
 	}
 	c.used[at] = true
-	return opened{dir: dir, version: file.Info().Version}, err
+	if err != nil {
+		return opened{}, err
+	}
+	result, err := c.openInArchive(ctx, dir)
+	result.version = file.Info().Version
+	return result, err
 }
 
 func startsWith(ctx context.Context, file store.File, signature string) bool {

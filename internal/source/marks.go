@@ -31,6 +31,18 @@ func (c candidate) kindsOfDir(ctx context.Context, dir store.Dir) ([]kind, error
 	return append(marked, unmarked...), err
 }
 
+// openInArchive opens the top of an archive as its kind. It looks for marks first, since unlike
+// metadata they are found in the archive's index.
+func (c candidate) openInArchive(ctx context.Context, top store.Dir) (opened, error) {
+	if c.knownPlain {
+		return opened{dir: top}, nil
+	}
+	if marked, err := IsMarked(ctx, top); err != nil || !marked {
+		return opened{dir: top}, nil //nolint:nilerr // a damaged entry fails when it is read
+	}
+	return c.openAsItsKind(ctx, top)
+}
+
 // IsMarked reports whether dir has a file that marks it as a kind of source other than Zarr.
 func IsMarked(ctx context.Context, dir store.Dir) (bool, error) {
 	marked, err := markedKinds(ctx, dir)

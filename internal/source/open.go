@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/icechunk"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
@@ -28,6 +29,7 @@ type opener struct {
 	top location.Location
 	// follows is Options.Follow, parsed.
 	follows []references.Follow
+	pins    *pinTable
 }
 
 // A visit is the state of opening one source and the layouts that it names.
@@ -39,8 +41,10 @@ type visit struct {
 	strict bool
 	// knownPlain says that a directory is plain keys, which saves the requests to recognise it.
 	knownPlain bool
-	used       map[location.Location]bool
-	beside     map[layout.Template]bool
+	// revision, unless empty, is the one that the user wants of the part that is being opened.
+	revision icechunk.Revision
+	used     map[location.Location]bool
+	beside   map[layout.Template]bool
 	// layouts keeps a file that is named many times from being read many times.
 	layouts map[location.Location]opened
 	joins   *joins
@@ -67,6 +71,7 @@ type opened struct {
 	referrers *referrers
 	isPlain   bool // it is a directory, shown as it is
 	isVolume  bool // it is a directory of precomputed or N5, shown as Zarr
+	isPinned  bool // it is a snapshot, which never changes
 }
 
 // cost estimates the memory that it holds.
@@ -100,8 +105,11 @@ func errAbsent(at location.Location) error {
 }
 
 // open returns the tree at a location. It returns previous if that was opened from the
-// same version of a file.
+// same version of a file, or is a snapshot.
 func (o *opener) open(ctx context.Context, at location.Location, previous opened, v visit) (opened, error) {
+	if previous.isPinned && previous.version == "" {
+		return previous, nil
+	}
 	node, err := o.find(ctx, at)
 	if err != nil {
 		return opened{}, err
@@ -121,7 +129,11 @@ func (o *opener) interpret(ctx context.Context, at location.Location, node store
 		return previous, nil
 	}
 	v.knownPlain = v.knownPlain || previous.isPlain
-	return candidate{o, v, at}.openAsItsKind(ctx, node)
+	result, err := candidate{o, v, at}.openAsItsKind(ctx, node)
+	if err == nil && v.revision != "" && !result.isPinned {
+		return opened{}, errNoRevisions(at, v.revision)
+	}
+	return result, err
 }
 
 func (o *opener) findFile(ctx context.Context, at location.Location) (store.File, error) {

@@ -74,7 +74,7 @@ func (s *shardFolder) load(ctx context.Context, key string, previous opened) (sh
 		return shard, err
 	}
 	v := newVisit(s.chain)
-	_, v.knownPlain = node.(store.Dir)
+	v.knownPlain = true
 	if shard.opened, err = s.opener.interpret(ctx, s.template.Folder.Join(key), node, previous, v); err != nil {
 		return shard, store.Required(err)
 	}

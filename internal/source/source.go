@@ -14,6 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/backend"
+	"github.com/zarrfs/zarrfs/internal/source/icechunk"
 	"github.com/zarrfs/zarrfs/internal/source/joined"
 	"github.com/zarrfs/zarrfs/internal/source/layout"
 	"github.com/zarrfs/zarrfs/internal/source/references"
@@ -37,6 +38,10 @@ type Options struct {
 	// are joined. ConcatArrays then chooses among their arrays.
 	Concat       string
 	ConcatArrays []string
+	// Revision, unless empty, chooses the commit of the SOURCE, or of each store that is joined.
+	// Pins say which snapshots revisions stand for, where that was decided earlier.
+	Revision string
+	Pins     Pins
 	// Follow lists where references may lead, each as PREFIX[=LOCATION].
 	Follow []string
 	// OpenArchives shows x.zarr.zip and x.ozx in a folder as the directory x.zarr.
@@ -81,6 +86,8 @@ type Source struct {
 	Remote bool
 	// Patterns name parts, and so whatever comes to match one becomes part of the source.
 	Patterns []location.Pattern
+	// IsSnapshot says that Root is a commit of a repository, and so cannot be written.
+	IsSnapshot bool
 	// Joined is how many stores are joined, which must all be asked whether they have changed.
 	Joined int
 
@@ -134,7 +141,13 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	if o.follows, err = parseFollows(options.Follow); err != nil {
 		return nil, err
 	}
+	o.pins = &pinTable{top: at, given: options.Pins, known: map[pinKey]*pinned{}}
 	v := newVisit(nil)
+	if options.Revision != "" {
+		if v.revision, err = icechunk.ParseRevision(options.Revision); err != nil {
+			return nil, option.Errorf("--revision: %w", err)
+		}
+	}
 	v.strict = true
 	top, err := o.openTop(ctx, at, v)
 	if err != nil {
@@ -145,7 +158,7 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	}
 	loaded := &Source{Root: top.dir, Layout: top.layout, IsVolume: top.isVolume, Patterns: v.joins.patterns, Joined: v.joins.inputs}
 	loaded.opener, loaded.datasets, loaded.windows = o, v.joins.datasets, v.joins.windows
-	loaded.referrers = v.referrers
+	loaded.referrers, loaded.IsSnapshot = v.referrers, top.isPinned
 	loaded.Remote = v.referrers.remote || slices.ContainsFunc(o.follows, references.Follow.IsRemote)
 	loaded.Locations = slices.AppendSeq(slices.Collect(maps.Keys(v.used)), maps.Keys(v.layouts))
 	slices.Sort(loaded.Locations)
@@ -164,7 +177,7 @@ func (o *opener) openTop(ctx context.Context, at location.Location, v visit) (op
 	if len(o.Attach) == 0 && o.Concat == "" {
 		return o.open(ctx, at, opened{}, v)
 	}
-	attached, err := layout.Attach(&layout.Part{Location: at}, o.Attach)
+	attached, err := layout.Attach(&layout.Part{Location: at, Revision: v.revision}, o.Attach)
 	if err != nil {
 		return opened{}, err
 	}

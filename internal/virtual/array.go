@@ -52,7 +52,8 @@ type Spec struct {
 	// a file that holds them all does. It saves asking about each.
 	StoredVersion string
 	// ListStored, unless nil, yields in C order the stored chunks whose indices start with
-	// leading. Without it, a listing asks Stored about each chunk of the grid. With Values and
+	// leading. Of those in one subdirectory it need only yield the first.
+	// Without it, a listing asks Stored about each chunk of the grid. With Values and
 	// no Stored, it leaves out of listings the chunks that are all fill, and may yield nothing
 	// but [store.ErrUnlistable] to have them all listed.
 	ListStored func(ctx context.Context, leading []int64) iter.Seq2[[]int64, error]

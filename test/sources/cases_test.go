@@ -19,6 +19,7 @@ import (
 // families are those of the manifest that are read.
 var families = []string{
 	"codecs",
+	"icechunk",
 	"n5",
 	"precomputed",
 	"rectilinear",

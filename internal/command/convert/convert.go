@@ -147,7 +147,12 @@ func (c *Conversion) join(ctx context.Context, t *session.Tree, location string)
 	if err != nil {
 		return err
 	}
-	if c.plan, err = transcode.NewPlan(ctx, t.Source.Root, saved.Options); err == nil && c.plan.Digest() == saved.Digest {
+	c.plan, err = transcode.NewPlan(ctx, t.Source.Root, saved.Options)
+	// Only the planning has opened all the parts that will be read.
+	if err := c.dest.CheckPins(); err != nil {
+		return err
+	}
+	if err == nil && c.plan.Digest() == saved.Digest {
 		return nil
 	}
 	if literal, err := transcode.NewLiteralPlan(ctx, t.Source.Root, saved.Options); err == nil && literal.Digest() == saved.Digest {

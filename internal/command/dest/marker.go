@@ -14,6 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/command/record"
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/location/redact"
+	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -39,7 +40,9 @@ type marker struct {
 	Run string `json:"run,omitempty"`
 	// Source is a digest of where the source's parts are.
 	Source string `json:"source,omitempty"`
-	Shared bool   `json:"shared,omitempty"`
+	// Pins are the snapshots that the source's repositories were at.
+	Pins   source.Pins `json:"pins,omitempty"`
+	Shared bool        `json:"shared,omitempty"`
 	// Clearing is set while files of the store that is replaced may be left.
 	Clearing bool `json:"clearing,omitempty"`
 }
@@ -110,6 +113,9 @@ func (m marker) checkSame(now marker, at location.Location) error {
 		if was, is := redact.Text(m.Job.Options[name]), redact.Text(now.Job.Options[name]); was != is {
 			return refuse("--%s was %q and is now %q", name, was, is)
 		}
+	}
+	if err := m.checkPins(now.Pins, at); err != nil && m.Source == now.Source {
+		return err
 	}
 	if m.Source != now.Source || m.Job.State != now.Job.State {
 		return refuse("it was started from another source, or the source has changed since")

@@ -68,7 +68,7 @@ func OpenAll(ctx context.Context, targets []Target, options Options, surveySourc
 		return nil, err
 	}
 	for _, d := range opened {
-		d.marker.Job.State = state
+		d.marker.Job.State, d.marker.Pins = state, options.pins()
 	}
 	return opened, nil
 }
@@ -144,7 +144,7 @@ func (d *Dest) decideOnUnfinished(ctx context.Context, found *marker, survey fun
 		if err != nil {
 			return err
 		}
-		d.marker.Job.State = state
+		d.marker.Job.State, d.marker.Pins = state, d.options.pins()
 		whyNotResumed = found.checkSame(d.marker, d.Location)
 		if whyNotResumed == nil {
 			d.Resumed, d.replace, d.marker.Run = !found.Clearing, found.Clearing, found.Run

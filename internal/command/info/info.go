@@ -12,6 +12,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/convention/translate"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
+	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
@@ -23,6 +24,8 @@ import (
 type Report struct {
 	Source string `json:"source"`
 	Nodes  []Node `json:"nodes"`
+	// Repositories are those of Icechunk that the source is, or has as parts.
+	Repositories []source.Repository `json:"repositories,omitempty"`
 	// References are the prefixes that references lead to.
 	References []references.Prefix `json:"references,omitempty"`
 	// Warnings are about the source as a whole.
@@ -81,10 +84,10 @@ func (r *Report) AddReferences(prefixes []references.Prefix, err error) {
 	}
 }
 
-// Gather describes each node of source, with the notes that the views have about it.
-func Gather(ctx context.Context, name string, source store.Dir, views ...store.Dir) (Report, error) {
+// Gather describes each node below root, with the notes that the views have about it.
+func Gather(ctx context.Context, name string, root store.Dir, views ...store.Dir) (Report, error) {
 	report := Report{Source: name}
-	for found, err := range catalog.Walk(ctx, source) {
+	for found, err := range catalog.Walk(ctx, root) {
 		if ctx.Err() != nil {
 			return Report{}, ctx.Err()
 		}

@@ -6,7 +6,10 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
+
+	"github.com/zarrfs/zarrfs/internal/source"
 )
 
 // Print writes the report for people: a line for each node, and one for each note.
@@ -25,6 +28,9 @@ func (r Report) Print(w io.Writer) error {
 			fmt.Fprintf(out, "    error: %s\n", printable(node.Error))
 		}
 	}
+	for _, repository := range r.Repositories {
+		printRepository(out, repository)
+	}
 	for _, prefix := range r.References {
 		line := "references lead to " + printable(prefix.Prefix)
 		if prefix.Location != "" {
@@ -35,6 +41,21 @@ func (r Report) Print(w io.Writer) error {
 		fmt.Fprintln(out, line)
 	}
 	return out.Flush()
+}
+
+func printRepository(out io.Writer, r source.Repository) {
+	fmt.Fprintf(out, "Icechunk repository %s, spec version %d\n", printable(r.Location), r.Spec)
+	subject, _, _ := strings.Cut(r.Message, "\n")
+	fmt.Fprintf(out, "    snapshot  %s  %s  %s\n", r.Snapshot, r.Time.Format(time.RFC3339), printable(subject))
+	for _, ref := range r.Branches {
+		fmt.Fprintf(out, "    branch    %s  %s\n", ref.Snapshot, printable(ref.Name))
+	}
+	for _, ref := range r.Tags {
+		fmt.Fprintf(out, "    tag       %s  %s\n", ref.Snapshot, printable(ref.Name))
+	}
+	if r.Note != "" {
+		fmt.Fprintf(out, "    note: %s\n", printable(r.Note))
+	}
 }
 
 // printable quotes text that has control characters, which a terminal would obey.

@@ -8,6 +8,7 @@ import (
 	"sort"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
@@ -41,6 +42,29 @@ type Task struct {
 	Arrays []Array `json:"arrays"`
 	// Coordinates are those by which the arrays were cut.
 	Coordinates []Coordinate `json:"coordinates,omitempty"`
+	Commits
+}
+
+// Commits say which snapshots the rows are from, if the source has repositories.
+type Commits struct {
+	// Revision is the one that was asked for, if any.
+	Revision string      `json:"revision,omitempty"`
+	Pins     source.Pins `json:"pins,omitempty"`
+}
+
+// Pin makes every task read the commits that were planned.
+func (p Plan) Pin(commits Commits) {
+	for i := range p.Tasks {
+		p.Tasks[i].Commits = commits
+	}
+}
+
+// Check fails if a source that was opened for a task has other snapshots than were planned.
+func (c Commits) Check(opened *source.Source) error {
+	if pin, found := c.Pins.Contradiction(opened.Pins()); found {
+		return fmt.Errorf("the task was not planned for snapshot %s; give the source and the revision of the plan", pin.Snapshot)
+	}
+	return nil
 }
 
 // Plan divides the table into about n tasks of like size, which share no shard.

@@ -156,7 +156,7 @@ func (s *Snapshot) add(path string, node table) (added int64) {
 // Dir returns the snapshot as a tree. It calls newTargets once, to learn where virtual
 // chunks may lead. It may be called only once.
 func (s *Snapshot) Dir(ctx context.Context, newTargets func(references.Format) *references.Targets) (store.Dir, error) {
-	s.targets = newTargets(references.Format{Escaped: true, All: s.allLocations, Sample: s.sampleLocations})
+	s.targets = newTargets(references.Format{Escaped: true, All: s.allLocations, Sample: s.sampleLocations, SampleSuffices: true})
 	root, err := s.node(ctx, s.root)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/zarrfs/zarrfs/internal/source/icechunk"
 )
 
 func (a *arrayReader) concat(v value) error {
@@ -73,8 +75,16 @@ func (v value) piece() (p Piece, err error) {
 	}
 	if v.node.Kind != yaml.MappingNode || v.isComposite() {
 		err = readSource(v)
-	} else if err = v.fields(fields{{"source", readSource}, {"array", pathInto(&p.Array)}}); err == nil && p.Location == "" && p.Inline == nil {
+		return p, err
+	}
+	var revision icechunk.Revision
+	err = v.fields(fields{{"source", readSource}, {"array", pathInto(&p.Array)}, {"revision", revisionInto(&revision)}})
+	switch {
+	case err != nil:
+	case p.Location == "" && p.Inline == nil:
 		err = v.origin.Errorf("this needs a source, as in {source: 2020.zarr.zip, array: rain}")
+	case revision != "":
+		err = p.applyRevision(revision, v.origin)
 	}
 	return p, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/backend"
+	"github.com/zarrfs/zarrfs/internal/source/icechunk"
 	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -53,6 +54,8 @@ type Layout struct {
 // A Part is a source at a Location, or else an Inline composite.
 type Part struct {
 	Location location.Location
+	// Revision, unless empty, chooses the commit of the repository at Location.
+	Revision icechunk.Revision
 	Inline   *Layout
 	Origin   Origin
 }

@@ -51,7 +51,10 @@ func set(in *yaml.Node, key string, value *yaml.Node) {
 func (p printer) layout(l *Layout) *yaml.Node {
 	top, mounts, arrays := mapping(), mapping(), mapping()
 	if l.Base != nil {
-		set(top, "base", p.part(*l.Base))
+		set(top, "base", p.part(Part{Location: l.Base.Location, Inline: l.Base.Inline}))
+	}
+	if l.Base != nil && l.Base.Revision != "" {
+		set(top, "revision", scalar(string(l.Base.Revision)))
 	}
 	if l.Concat != nil {
 		set(top, "concat", p.concat(l.Concat))
@@ -86,7 +89,13 @@ func (p printer) part(part Part) *yaml.Node {
 	if part.Inline != nil {
 		return p.layout(part.Inline)
 	}
-	return scalar(p.formatLocation(part.Location))
+	at := scalar(p.formatLocation(part.Location))
+	if part.Revision == "" {
+		return at
+	}
+	return &yaml.Node{Kind: yaml.MappingNode, Style: yaml.FlowStyle, Content: []*yaml.Node{
+		scalar("base"), at, scalar("revision"), scalar(string(part.Revision)),
+	}}
 }
 
 func (p printer) arrayShards(shards ArrayShards) *yaml.Node {

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/icechunk"
 )
 
 // version is the version of the layout file format.
@@ -32,6 +33,7 @@ func parseYAML(file location.Location, text []byte) (*Layout, error) {
 // the usual sections.
 func (v value) layout(further ...field) (*Layout, error) {
 	r := &reader{paths: claims{}, arrayPaths: claims{}}
+	var revision icechunk.Revision
 	// A new section is one more line here, and a field of Layout.
 	if err := v.fields(append(further, fields{
 		{"base", r.base},
@@ -43,6 +45,7 @@ func (v value) layout(further ...field) (*Layout, error) {
 		{"select", r.selectWindows},
 		{"follow", r.follow},
 		{"requester_pays", r.requesterPays},
+		{"revision", revisionInto(&revision)},
 	}...)); err != nil {
 		return nil, err
 	}
@@ -53,6 +56,8 @@ func (v value) layout(further ...field) (*Layout, error) {
 		return nil, l.ArrayShards[0].Origin.Errorf("the array's metadata must be in a base store; add \"base:\"")
 	case l.Base == nil && l.Concat == nil && len(r.paths)+len(l.Arrays) == 0:
 		return nil, v.origin.Errorf("the layout is empty; add \"base:\", \"concat:\", \"mounts:\" or \"arrays:\"")
+	case revision != "":
+		return l, l.applyRevision(revision, v.origin)
 	}
 	return &r.layout, nil
 }

@@ -27,7 +27,7 @@ type Prefix struct {
 // Prefixes returns the prefixes in use, in order and without secrets. It opens no target.
 func (t *Targets) Prefixes(ctx context.Context) ([]Prefix, error) {
 	groups, err := t.sample(ctx)
-	if err == nil && len(groups) == 0 {
+	if err == nil && len(groups) == 0 && !t.options.SampleSuffices {
 		groups, err = t.group(ctx, t.options.All)
 	}
 	prefixes := make([]Prefix, len(groups))

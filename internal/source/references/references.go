@@ -60,6 +60,8 @@ type Format struct {
 	// "/". They tell which prefixes are in use, and which one an error should suggest. If it is
 	// nil or lists nothing, [Targets.Prefixes] uses All.
 	Sample Listing
+	// SampleSuffices keeps an empty Sample from leading to All, where most sources have no references.
+	SampleSuffices bool
 }
 
 // Options configure [Targets]. Package source fills in all but the Format.

@@ -19,8 +19,8 @@ var fields = map[string]string{
 	"--cache-dir": "Cache.Dir", "--cache-dir-size": "Cache.DirSize", "--cache-size": "Cache.Size",
 	"--chunk-order": "ChunkOrder", "--chunks": "Chunks", "--codec": "Codec", "--concat": "Concat", "--force": "force", "--format": "Format",
 	"--follow": "Follow", "--header": "Headers", "--index-location": "IndexLocation", "--no-shards": "NoShards",
-	"--requester-pays": "RequesterPays",
-	"--select":         "Select", "--shard-size": "ShardSize", "--shards": "Shards", "--slice": "Slices", "--timeout": "Timeout",
+	"--requester-pays": "RequesterPays", "--revision": "Revision",
+	"--select": "Select", "--shard-size": "ShardSize", "--shards": "Shards", "--slice": "Slices", "--timeout": "Timeout",
 }
 
 var flagSyntax = regexp.MustCompile(`--[a-z]+(-[a-z]+)*`)

@@ -54,6 +54,7 @@ class Source:
         overlap: int = 0,
         concat: str | None = None,
         follow: Follow = None,
+        revision: str | None = None,
         **options: Any,
     ) -> "Source":
         if arrays is not None and not isinstance(arrays, str) and not arrays:
@@ -61,7 +62,7 @@ class Source:
         location = locate(source)
         selection = flags(overlap=overlap or None, **options)
         storage = Storage.of(storage_options, location)
-        storage.arguments += flags(follow=follow)
+        storage.arguments += flags(follow=follow, revision=revision)
         if concat is None:
             return cls(location, [*flags(array=arrays), *selection], storage)
         return cls(location, selection, storage, flags(concat=concat, array=arrays))  # only those arrays are joined

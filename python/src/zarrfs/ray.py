@@ -42,6 +42,7 @@ class ZarrDatasource(Datasource):
         slices: Slices = None,
         select: Select = None,
         concat: str | None = None,
+        revision: str | None = None,
         follow: Follow = None,
         align: bool = False,
         overlap: int = 0,
@@ -56,6 +57,7 @@ class ZarrDatasource(Datasource):
             overlap,
             concat,
             follow,
+            revision,
             chunks=chunks,
             slice=slices,
             select=select,
@@ -113,6 +115,7 @@ def read_zarr(
     slices: Slices = None,
     select: Select = None,
     concat: str | None = None,
+    revision: str | None = None,
     follow: Follow = None,
     align: bool = False,
     overlap: int = 0,
@@ -123,7 +126,8 @@ def read_zarr(
     """Returns a row for each chunk or, with `align`, for each chunk along axis 0 of all arrays together.
 
     `slices` cuts by index, and `select` by coordinate values with both ends included. With `concat`, the source is a
-    pattern or a directory of stores, which are joined along that dimension. `follow` says where references may lead.
+    pattern or a directory of stores, which are joined along that dimension. `revision` chooses the commit of an Icechunk
+    repository, and `follow` says where references may lead.
 
     The values are read-only NumPy arrays. Other keywords go to `ray.data.read_datasource`.
     """
@@ -134,6 +138,7 @@ def read_zarr(
         "slices": slices,
         "select": select,
         "concat": concat,
+        "revision": revision,
         "follow": follow,
         "align": align,
         "overlap": overlap,

@@ -42,6 +42,7 @@ OPTIONS = (
     "slices",
     "select",
     "concat",
+    "revision",
     "follow",
     "align",
     "overlap",
@@ -116,6 +117,7 @@ class ZarrDataSource(DataSource):
             [name.strip() for name in arrays.split(",")] if isinstance(arrays, str) else arrays,
             int(self.options.get("overlap", 0)),
             concat=self.options.get("concat"),
+            revision=self.options.get("revision"),
             follow=self._parsed("follow"),
             chunks=self._parsed("chunks"),
             slice=self._parsed("slices"),
@@ -156,6 +158,7 @@ def read_blocks(
     slices: Slices = None,
     select: Select = None,
     concat: str | None = None,
+    revision: str | None = None,
     follow: Follow = None,
     partitions: int | None = None,
     storage_options: StorageOptions = None,
@@ -169,6 +172,7 @@ def read_blocks(
         slice=slices,
         select=select,
         concat=concat,
+        revision=revision,
         follow=follow,
         align=True,
     )
@@ -183,13 +187,22 @@ def read_vectors(
     slices: Slices = None,
     select: Select = None,
     concat: str | None = None,
+    revision: str | None = None,
     follow: Follow = None,
     partitions: int | None = None,
     storage_options: StorageOptions = None,
 ) -> RDD[Vector]:
     """Returns the rows of a 2-D array as MLlib's vectors, in order."""
     chosen = Source.of(
-        source, storage_options, array, slice=slices, select=select, concat=concat, follow=follow, align=True
+        source,
+        storage_options,
+        array,
+        slice=slices,
+        select=select,
+        concat=concat,
+        revision=revision,
+        follow=follow,
+        align=True,
     )
     found = _only_array(chosen)
     if len(found["shape"]) != 2 or not found["dtype"].startswith(("int", "uint", "float", "bool")):
