@@ -20,7 +20,7 @@ func (b *billingValue) Set(text string) (err error) {
 func requesterPaysFlag() cli.Flag {
 	return &cli.GenericFlag{
 		Name: "requester-pays", Value: &billingValue{},
-		Usage: "pay for requests to S3 and GCS yourself; with --requester-pays=PROJECT, Google bills that project",
+		Usage: "pay for requests to S3 and GCS yourself; `[=PROJECT]` names the project that Google bills",
 	}
 }
 
