@@ -181,6 +181,10 @@ func lookup(name string, format int) (role, addFunc) {
 		return eitherToBytes, (*builder).addPNG
 	case "jpeg", "imagecodecs_jpeg", "imagecodecs_jpeg8":
 		return eitherToBytes, (*builder).addJPEG
+	case HDF5LZ4:
+		return bytesToBytes, (*builder).addHDF5LZ4
+	case HDF5LZF:
+		return bytesToBytes, (*builder).addHDF5LZF
 	case "shuffle":
 		return bytesToBytes, (*builder).addShuffle
 	case "crc32c":

@@ -117,34 +117,32 @@ func (t *btree2) find(ctx context.Context, compare func(record *cursor) int) (*c
 	}
 }
 
-// each visits all records in order, until visit returns an error.
-func (t *btree2) each(ctx context.Context, visit func(record *cursor) error) error {
+// each visits in order the records for which compare gives 0, until visit returns an error.
+func (t *btree2) each(ctx context.Context, compare func(record *cursor) int, visit func(record *cursor) error) error {
 	if t.total == 0 {
 		return nil
 	}
-	left := t.total
-	errCount := damaged("a B-tree does not have the %d records that its header counts", t.total)
-	err := t.eachBelow(ctx, t.root, func(record *cursor) error {
-		if left--; left < 0 { // this ends a walk that meets the same nodes again and again
-			return errCount
+	unseen := t.total // counting them ends a walk that meets the same nodes again and again
+	var walk func(at nodePointer) error
+	walk = func(at nodePointer) error {
+		if unseen -= int64(at.count); unseen < 0 {
+			return damaged("a B-tree has more than the %d records that its header counts", t.total)
 		}
-		return visit(record)
-	})
-	if err == nil && left != 0 {
-		return errCount
-	}
-	return err
-}
-
-func (t *btree2) eachBelow(ctx context.Context, at nodePointer, visit func(*cursor) error) error {
-	n, err := t.node(ctx, at)
-	for i := 0; i <= n.count && err == nil; i++ {
-		if n.depth > 0 {
-			err = t.eachBelow(ctx, n.child(i), visit)
+		n, err := t.node(ctx, at)
+		if err != nil {
+			return err
 		}
-		if i < n.count && err == nil {
+		first, _ := sort.Find(n.count, func(i int) int { return -compare(n.record(i)) })
+		for i := first; err == nil; i++ {
+			if n.depth > 0 {
+				err = walk(n.child(i))
+			}
+			if err != nil || i == n.count || compare(n.record(i)) != 0 {
+				break
+			}
 			err = visit(n.record(i))
 		}
+		return err
 	}
-	return err
+	return walk(t.root)
 }

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
@@ -30,8 +31,9 @@ var absent = entry{address: Undefined}
 type chunkIndex interface {
 	// find returns the entry of a chunk within the dataset's shape.
 	find(ctx context.Context, index []int64) (entry, error)
-	// each visits all stored chunks, which may lie outside the shape, until visit returns an error.
-	each(ctx context.Context, visit func(index []int64) error) error
+	// each visits in C order the stored chunks whose indices start with leading, until visit
+	// returns an error. It may visit others too, also outside the shape.
+	each(ctx context.Context, leading []int64, visit func(index []int64) error) error
 }
 
 // counts returns the number of chunks along each axis.
@@ -55,21 +57,27 @@ func (d *Dataset) Locate(ctx context.Context, index []int64) (Chunk, error) {
 	if found.address == 0 || found.size == 0 || chunk.Skipped == all && found.size != d.chunkSize {
 		return Chunk{}, damaged("the index gives the chunk %v %d bytes at the address %d", index, found.size, found.address)
 	}
-	chunk.Data, err = d.file.section(found.address, found.size)
-	return chunk, err
+	if err := d.file.checkRange(found.address, found.size); err != nil {
+		return Chunk{}, err
+	}
+	chunk.Data = vfs.WholeSection(d.file.file, d.file.base+found.address, found.size)
+	return chunk, nil
 }
 
 var errStopped = errors.New("the caller has seen enough")
 
-// StoredChunks yields the index of each chunk that [Dataset.Locate] finds, in the order of the file's index.
-func (d *Dataset) StoredChunks(ctx context.Context) iter.Seq2[[]int64, error] {
+// StoredChunks yields in C order the indices that start with leading, and at which [Dataset.Locate] finds a chunk.
+func (d *Dataset) StoredChunks(ctx context.Context, leading []int64) iter.Seq2[[]int64, error] {
 	return func(yield func([]int64, error) bool) {
 		if d.index == nil || d.Len() == 0 {
 			return
 		}
 		counts := d.counts()
-		err := d.index.each(ctx, func(index []int64) error {
-			if grid.Within(index, counts) && !yield(index, nil) {
+		if !grid.Within(leading, counts[:len(leading)]) {
+			return
+		}
+		err := d.index.each(ctx, leading, func(index []int64) error {
+			if grid.Within(index, counts) && compareLeading(index, leading) == 0 && !yield(index, nil) {
 				return errStopped
 			}
 			return ctx.Err()
@@ -79,6 +87,8 @@ func (d *Dataset) StoredChunks(ctx context.Context) iter.Seq2[[]int64, error] {
 		}
 	}
 }
+
+func compareLeading(index, leading []int64) int { return slices.Compare(index[:len(leading)], leading) }
 
 // parseEntry reads all of c as an entry in the form that the newer indexes share. The width
 // of a filtered chunk's size is whatever the other fields leave.
@@ -100,7 +110,7 @@ type singleIndex struct {
 
 func (s singleIndex) find(context.Context, []int64) (entry, error) { return s.only, nil }
 
-func (s singleIndex) each(_ context.Context, visit func([]int64) error) error {
+func (s singleIndex) each(_ context.Context, _ []int64, visit func([]int64) error) error {
 	return visit(make([]int64, s.rank))
 }
 
@@ -141,12 +151,16 @@ func (b btree2Index) find(ctx context.Context, index []int64) (entry, error) {
 	return b.parseEntry(b.file.cursor(record.bytes(entrySize)))
 }
 
-func (b btree2Index) each(ctx context.Context, visit func([]int64) error) error {
+func (b btree2Index) each(ctx context.Context, leading []int64, visit func([]int64) error) error {
 	tree, entrySize, err := b.open(ctx)
 	if err != nil {
 		return err
 	}
-	return tree.each(ctx, func(record *cursor) error {
+	compare := func(record *cursor) int {
+		record.skip(entrySize)
+		return slices.Compare(record.numbers(len(leading), 8), leading)
+	}
+	return tree.each(ctx, compare, func(record *cursor) error {
 		record.skip(entrySize)
 		index := record.numbers(len(b.Shape), 8)
 		return cmp.Or(record.check("a record of a chunk index"), visit(index))

@@ -1,6 +1,7 @@
 package h5read
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -17,9 +18,11 @@ type entryArray interface {
 // unlimited axis moved to the front. So no chunk moves when the dataset grows.
 type arrayIndex struct {
 	open func(context.Context) (entryArray, error)
-	// first is the axis that is moved. counts and last are in the order after the move.
-	first        int
-	counts, last []int64
+	// first is the axis that is moved.
+	first int
+	// counts are those of the chunks of the maximum shape, after the move. present are
+	// those of the dataset's shape, before it.
+	counts, present []int64
 }
 
 // newArrayIndex fails the layout's cursor unless the dataset has that many unlimited axes.
@@ -33,7 +36,7 @@ func (d *Dataset) newArrayIndex(layout *cursor, unlimited int, open func(context
 		}
 	}
 	a.counts = a.moved(grid.Count(limits, d.ChunkShape))
-	a.last = a.moved(grid.Whole(d.counts()).Last())
+	a.present = d.counts()
 	layout.require(unlimited == 0 && grid.Product(a.counts...) < maxNumber)
 	return a
 }
@@ -51,17 +54,43 @@ func (a arrayIndex) find(ctx context.Context, index []int64) (entry, error) {
 	return found, err
 }
 
-func (a arrayIndex) each(ctx context.Context, visit func([]int64) error) error {
+func (a arrayIndex) each(ctx context.Context, leading []int64, visit func([]int64) error) error {
 	array, err := a.open(ctx)
-	for position, last := int64(0), grid.Ravel(a.last, a.counts); position <= last && err == nil; {
+	if err != nil {
+		return err
+	}
+	box := grid.Whole(slices.Clone(a.present))
+	for axis, i := range leading {
+		box.Start[axis], box.Stop[axis] = i, i+1
+	}
+	if a.first > 0 && a.first >= len(leading) {
+		return a.eachOutOfOrder(ctx, array, box, visit)
+	}
+	position, last := grid.Ravel(a.moved(box.Start), a.counts), grid.Ravel(a.moved(box.Last()), a.counts)
+	for position <= last && err == nil {
 		index := grid.Unravel(position, a.counts)
 		var found entry
 		found, position, err = array.at(ctx, position)
 		if err == nil && found.address != Undefined {
 			err = visit(slices.Concat(index[1:a.first+1], index[:1], index[a.first+1:]))
 		}
+		err = cmp.Or(err, ctx.Err())
 	}
 	return err
+}
+
+// eachOutOfOrder asks about every chunk of a box whose C order is not that of the positions.
+func (a arrayIndex) eachOutOfOrder(ctx context.Context, array entryArray, box grid.Box, visit func([]int64) error) error {
+	for index := range box.Cloned() {
+		found, _, err := array.at(ctx, grid.Ravel(a.moved(index), a.counts))
+		if err == nil && found.address != Undefined {
+			err = visit(index)
+		}
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // An implicitArray is not stored: all chunks are there, unfiltered and one after the other.

@@ -94,20 +94,23 @@ func (b btree1Index) find(ctx context.Context, index []int64) (entry, error) {
 	}
 }
 
-func (b btree1Index) each(ctx context.Context, visit func([]int64) error) error {
-	return b.eachBelow(ctx, subtree{address: b.root, level: anyLevel}, visit)
+func (b btree1Index) each(ctx context.Context, leading []int64, visit func([]int64) error) error {
+	return b.eachBelow(ctx, subtree{address: b.root, level: anyLevel}, leading, visit)
 }
 
-func (b btree1Index) eachBelow(ctx context.Context, at subtree, visit func([]int64) error) error {
+func (b btree1Index) eachBelow(ctx context.Context, at subtree, leading []int64, visit func([]int64) error) error {
 	n, err := b.node(ctx, at)
 	if err != nil {
 		return err
 	}
 	for i := 0; i < len(n.indices) && err == nil; i++ {
-		if n.level == 0 {
-			err = visit(slices.Clone(n.indices[i]))
-		} else {
-			err = b.eachBelow(ctx, n.child(i, at), visit)
+		child := n.child(i, at)
+		switch {
+		case i > 0 && compareLeading(child.first, leading) > 0 || child.end != nil && compareLeading(child.end, leading) < 0:
+		case n.level == 0:
+			err = visit(slices.Clone(child.first))
+		default:
+			err = b.eachBelow(ctx, child, leading, visit)
 		}
 	}
 	return cmp.Or(err, ctx.Err())

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -51,7 +50,7 @@ func (f *File) Space(ctx context.Context, dataset *Object) (Space, error) {
 // Dataset describes an object of [DatasetKind]. It refuses values that are in other files.
 func (f *File) Dataset(ctx context.Context, o *Object) (*Dataset, error) {
 	if o.has(externalFilesMessage) {
-		return nil, &Fault{Reason: "its values are in external files, and storage outside an HDF5 file is not read"}
+		return nil, &Fault{Feature: "external storage", Reason: "its values are in external files, and storage outside an HDF5 file is not read"}
 	}
 	d := &Dataset{file: f, address: o.Address}
 	var spaceErr, typeErr, filtersErr error
@@ -190,17 +189,20 @@ func (d *Dataset) size() int64 { return grid.Product(d.Len(), int64(d.Type.Size)
 
 func (d *Dataset) setCompact(c *cursor, data []byte) error {
 	c.require(int64(len(data)) == d.size())
-	d.Data, d.Filters = store.Bytes(data, time.Time{}), nil
+	d.Data, d.Filters = store.Bytes(data, d.file.file.Info().ModTime), nil
 	return c.check(layoutName)
 }
 
-func (d *Dataset) setContiguous(c *cursor, address int64) (err error) {
+func (d *Dataset) setContiguous(c *cursor, address int64) error {
 	d.Filters = nil
 	if c.failed || address == Undefined || d.Len() == 0 {
 		return c.check(layoutName)
 	}
-	d.Data, err = d.file.section(address, d.size())
-	return err
+	if err := d.file.checkRange(address, d.size()); err != nil {
+		return err
+	}
+	d.Data = store.Section(d.file.file, d.file.base+address, d.size())
+	return nil
 }
 
 // setChunkShape takes the lengths of a chunk, which the size of an element follows.

@@ -39,16 +39,12 @@ const (
 // A Fault says that a part of a file is damaged, or that it is sound but cannot be read
 // here. Reading it again gives the same answer.
 type Fault struct {
-	Damaged bool
+	// Feature names what is not supported. It is empty for damage.
+	Feature string
 	Reason  string
 }
 
-func (f *Fault) Error() string {
-	if f.Damaged {
-		return "the HDF5 file is damaged: " + f.Reason
-	}
-	return f.Reason
-}
+func (f *Fault) Error() string { return f.Reason }
 
 // IsFault reports whether err is or wraps a [*Fault].
 func IsFault(err error) bool {
@@ -57,10 +53,11 @@ func IsFault(err error) bool {
 }
 
 func damaged(format string, args ...any) error {
-	return &Fault{Damaged: true, Reason: fmt.Sprintf(format, args...)}
+	return &Fault{Reason: "the HDF5 file is damaged: " + fmt.Sprintf(format, args...)}
 }
 
 // Unsupported returns the fault of a feature that is not read, which the text names.
 func Unsupported(format string, args ...any) error {
-	return &Fault{Reason: fmt.Sprintf(format, args...) + " is not supported"}
+	feature := fmt.Sprintf(format, args...)
+	return &Fault{Feature: feature, Reason: feature + " is not supported"}
 }

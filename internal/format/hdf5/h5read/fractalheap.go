@@ -172,7 +172,8 @@ func (f *File) eachDense(ctx context.Context, heapAddress, treeAddress int64, ki
 	if err != nil {
 		return err
 	}
-	return tree.each(ctx, func(record *cursor) error { return visit(heap, record) })
+	all := func(*cursor) int { return 0 }
+	return tree.each(ctx, all, func(record *cursor) error { return visit(heap, record) })
 }
 
 // A quota limits the links or attributes of one object, which may all be the same bytes of the file.
@@ -181,7 +182,7 @@ type quota struct{ count, size int }
 func (q *quota) take(size int) error {
 	q.count, q.size = q.count+1, q.size+size
 	if q.count > MaxMembers || q.size > MaxStructureSize {
-		return Unsupported("an object with more than %d links or attributes, or more than %d MiB of them,", MaxMembers, MaxStructureSize>>20)
+		return Unsupported("an object with more than %d links or attributes or %d MiB of them", MaxMembers, MaxStructureSize>>20)
 	}
 	return nil
 }

@@ -152,7 +152,7 @@ func (f *File) follow(ctx context.Context, group *Object, link Link, left *int) 
 	case HardLink:
 		return f.Object(ctx, link.Address)
 	case ExternalLink:
-		return nil, &Fault{Reason: "it is a link to the file " + link.Target + ", and links that lead out of a file are not followed"}
+		return nil, &Fault{Feature: "an external link", Reason: "it is a link to the file " + link.Target + ", and links that lead out of a file are not followed"}
 	case SoftLink:
 		if *left--; *left < 0 {
 			return nil, nil // the links go round in a circle

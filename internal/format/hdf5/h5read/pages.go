@@ -43,14 +43,6 @@ func (f *File) checkRange(address, size int64) error {
 	return nil
 }
 
-// section returns raw data as a file.
-func (f *File) section(address, size int64) (store.File, error) {
-	if err := f.checkRange(address, size); err != nil {
-		return nil, err
-	}
-	return store.Section(f.file, f.base+address, size), nil
-}
-
 // read returns bytes of metadata, in a buffer of their own.
 func (f *File) read(ctx context.Context, address, size int64) ([]byte, error) {
 	if err := f.checkRange(address, size); err != nil {
