@@ -19,6 +19,7 @@ import (
 	"slices"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/format/hdf5/h5read"
 	"github.com/zarrfs/zarrfs/internal/source/netcdf"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
@@ -33,7 +34,7 @@ const (
 	// to counts once for each path.
 	MaxPaths = 1 << 20
 	// MaxDepth is how deeply groups may nest.
-	MaxDepth = 100
+	MaxDepth = catalog.MaxDepth
 	// maxRecordedVariables is how many variables a group may have for its schema to list them.
 	maxRecordedVariables = 10_000
 )
