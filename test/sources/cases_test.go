@@ -21,6 +21,7 @@ var families = []string{
 	"codecs",
 	"icechunk",
 	"n5",
+	"netcdf",
 	"precomputed",
 	"rectilinear",
 	"types",

@@ -75,8 +75,8 @@ def compare_netcdf(source, group):
     compare_attributes(source.__dict__, group)
     shown, schema = dict(group.members()), group.attrs["_nc_schema"]
     assert sorted(shown) == sorted([*source.variables, *source.groups]), group
-    assert [v["name"] for v in schema["variables"]] == list(source.variables), group
-    dimensions = [(d["name"], d.get("unlimited", False)) for d in schema["dimensions"]]
+    assert [v["name"] for v in schema.get("variables", [])] == list(source.variables), group
+    dimensions = [(d["name"], d.get("unlimited", False)) for d in schema.get("dimensions", [])]
     assert dimensions == [(name, d.isunlimited()) for name, d in source.dimensions.items()], group
     for name, variable in source.variables.items():
         array, want = shown[name], np.asarray(variable[...], "O" if variable.dtype is str else None)

@@ -1,4 +1,4 @@
-"""Writes random netCDF-4 and HDF5 files: hdf5_write.py FOLDER SEED COUNT."""
+"""Writes random and odd netCDF-4 and HDF5 files: hdf5_write.py FOLDER SEED COUNT."""
 
 import ctypes
 import math
@@ -75,7 +75,22 @@ def h5py_attributes(node):
 
 
 def h5py_dataset(group, name):
-    dtype = pick(*NUMBERS, ">i2", ">u8", ">f8", "f2", "?", "c8", ">c16", "S5", "V4", ENUM, PACKED, PADDED, *[h5py.string_dtype()] * 2)
+    dtype = pick(
+        *NUMBERS,
+        ">i2",
+        ">u8",
+        ">f8",
+        "f2",
+        "?",
+        "c8",
+        ">c16",
+        "S5",
+        "V4",
+        ENUM,
+        PACKED,
+        PADDED,
+        *[h5py.string_dtype()] * 2,
+    )
     dtype = np.dtype(dtype)
     shape = tuple(pick(0, *range(1, 12), *range(1, 12)) for _ in range(pick(0, 1, 1, 2, 2, 3)))
     settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
@@ -124,7 +139,9 @@ def write_hdf5(path, libver):
         file["type"] = PADDED
         file.create_dataset("committed", data=values(PADDED, (3,)), dtype=file["type"])
         file.attrs.create("committed", values(PADDED, ()), dtype=file["type"])
-        file.create_dataset("vectors", (4,), np.dtype((">i2", (2, 3))), chunks=(3,), shuffle=True)[:] = values("i2", (4, 2, 3))
+        file.create_dataset("vectors", (4,), np.dtype((">i2", (2, 3))), chunks=(3,), shuffle=True)[:] = values(
+            "i2", (4, 2, 3)
+        )
 
 
 def write_large_structures(path, libver):
@@ -139,8 +156,14 @@ def write_large_structures(path, libver):
         group.attrs.update({f"a{i}": i for i in range(60)} | {"huge": np.arange(9000)})
         for i in range(300):
             file[f"nowhere{i}"] = h5py.SoftLink("/nowhere")
-        for name, shape, limit in [("fixed", (60, 50), None), ("extensible", (3, 140000), (4, None)), ("tree", (90, 90), (None, None))]:
-            dataset = file.create_dataset(name, shape, "i2", chunks=(1, 1), maxshape=limit, fillvalue=-1, compression=pick(None, 1))
+        for name, shape, limit in [
+            ("fixed", (60, 50), None),
+            ("extensible", (3, 140000), (4, None)),
+            ("tree", (90, 90), (None, None)),
+        ]:
+            dataset = file.create_dataset(
+                name, shape, "i2", chunks=(1, 1), maxshape=limit, fillvalue=-1, compression=pick(None, 1)
+            )
             dataset[:2, :50] = dataset[-2:, -50:] = values("i2", (2, 50))
         skipping = file.create_dataset("skipping", (8,), ">i4", chunks=(4,), shuffle=True, compression=1)
         skipping[:] = range(8)
@@ -164,11 +187,17 @@ def netcdf_variable(group, name, dimensions, lengths, classic):
             dtype, options["endian"] = dtype.newbyteorder(">"), "big"
         if dimensions and chance(0.7):
             options["chunksizes"] = [int(rng.integers(1, lengths[d] + 1)) for d in dimensions]
-            options |= {"compression": pick(None, "zlib", "zlib", "zstd", "bzip2"), "shuffle": chance(0.5), "fletcher32": chance(0.3)}
+            options |= {
+                "compression": pick(None, "zlib", "zlib", "zstd", "bzip2"),
+                "shuffle": chance(0.5),
+                "fletcher32": chance(0.3),
+            }
     variable = group.createVariable(name, str if dtype.kind == "O" else dtype, dimensions, **options)
     variable.set_auto_maskandscale(False)
     # netCDF-C misplaces the fill values of a variable that is short on a later axis, so only the first is.
-    shape = tuple(pick(n, n, int(rng.integers(0, n))) if d == "time" else n for d, n in ((d, lengths[d]) for d in dimensions))
+    shape = tuple(
+        pick(n, n, int(rng.integers(0, n))) if d == "time" else n for d, n in ((d, lengths[d]) for d in dimensions)
+    )
     if 0 not in shape and chance(0.9):
         variable[tuple(slice(n) for n in shape) or ...] = values(dtype, shape)
     if not classic:
@@ -183,9 +212,17 @@ def netcdf_group(group, inherited, classic, depth):
         group.createDimension(name, length)
     lengths = inherited | own
     later = [d for d in lengths if d != "time"]
-    plan = {f"v{i}": [*pick([], ["time"]), *map(str, rng.choice(later, pick(0, 1, 2), replace=False))] for i in range(pick(2, 10))}
+    plan = {
+        f"v{i}": [*pick([], ["time"]), *map(str, rng.choice(later, pick(0, 1, 2), replace=False))]
+        for i in range(pick(2, 10))
+    }
     x, y, z = own
-    plan |= pick({}, {x: [x]}) | pick({}, {y: [y, x]}) | pick({}, {z: [x]}) | pick({}, {"time": ["time"]} if depth == 0 else {})
+    plan |= (
+        pick({}, {x: [x]})
+        | pick({}, {y: [y, x]})
+        | pick({}, {z: [x]})
+        | pick({}, {"time": ["time"]} if depth == 0 else {})
+    )
     for name in rng.permutation(list(plan)):
         netcdf_variable(group, str(name), plan[name], lengths, classic)
     group.setncatts({"title": pick(*WORDS), "number": np.int16(3)} if classic else attributes())
@@ -200,14 +237,71 @@ def write_netcdf(path):
         netcdf_group(file, {"time": 7}, classic, 0)
         file.createDimension("long", 3000)
         compression = pick("blosc_lz", "blosc_lz4", "blosc_zlib", "blosc_zstd")
-        file.createVariable("blosc", "i4", ["long"], compression=compression, blosc_shuffle=pick(0, 1, 2))[:] = np.arange(3000) // 50
+        file.createVariable("blosc", "i4", ["long"], compression=compression, blosc_shuffle=pick(0, 1, 2))[:] = (
+            np.arange(3000) // 50
+        )
         if not classic:
             kind = file.createEnumType("u1", "kind", {"land": 0, "sea": 1, "none": 255})
             file.createVariable("enum", kind, ["x0"], fill_value=255)[:1] = 1
 
 
+def write_oddities(folder):
+    (folder / "secret.bin").write_bytes(b"12345678")
+    with h5py.File(folder / "other.h5", "w") as file:
+        file["data"] = np.arange(8, dtype="u1")
+    with h5py.File(folder / "unsupported.h5", "w") as file:
+        file["sound"] = np.frombuffer(b"abc", "u1")
+        file["link"] = h5py.ExternalLink(str(folder / "other.h5"), "data")
+        file.create_dataset("outside", (8,), "u1", external=[(str(folder / "secret.bin"), 0, 8)])
+        layout = h5py.VirtualLayout((8,), "u1")
+        layout[:] = h5py.VirtualSource(str(folder / "other.h5"), "data", (8,))
+        file.create_virtual_dataset("virtual", layout)
+        file.create_dataset("szip", data=np.arange(64), compression="szip")
+        file.create_dataset("references", data=[file.ref], dtype=h5py.ref_dtype)
+        file.create_dataset("ragged", (2,), h5py.vlen_dtype("i4"))
+    with h5py.File(folder / "odd.h5", "w") as file:
+        for name in ["zarr.json", "_zarr.json", "..", "back\\slash", b"caf\xe9"]:
+            file[name] = np.frombuffer(b"abc", "u1")
+        file["group/up"], file["circle"], file["null"] = file, h5py.SoftLink("/circle"), h5py.Empty("f4")
+        file["group"].attrs.update(CLASS="IMAGE", target=file["null"].ref, z=1 + 2j, wide=np.longdouble(1))
+        file.create_dataset("enum", (1,), ENUM)
+        file["dates"] = np.array(["2001-02-03"], "M8[s]").astype(h5py.opaque_dtype(np.dtype("M8[s]")))
+        for name, padding, stored in [
+            ("spaces", h5py.h5t.STR_SPACEPAD, b"a b  "),
+            ("ended", h5py.h5t.STR_NULLTERM, b"a b\0x"),
+        ]:
+            text = h5py.h5t.C_S1.copy()
+            text.set_size(5)
+            text.set_strpad(padding)
+            dataset = h5py.h5d.create(file.id, name.encode(), text, h5py.h5s.create_simple((1,)))
+            dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.array([stored]), text)
+        file["x"], file["group/along"], file["group/longer"] = [1, 2], np.zeros((2, 4)), np.zeros(5)
+        file["x"].make_scale()
+        file["group/along"].dims[0].attach_scale(file["x"])
+        file["group/longer"].dims[0].attach_scale(file["x"])
+    with h5py.File(folder / "maze.h5", "w") as file:
+        group = file
+        for _ in range(40):
+            group["right"] = group.create_group("left")
+            group = group["left"]
+    with h5py.File(folder / "open.h5", "w", libver="latest") as file:
+        file.flush()
+        (folder / "unclosed.h5").write_bytes((folder / "open.h5").read_bytes())
+    # Without fill values, what lies beyond a short variable is not what its chunks hold there.
+    with netCDF4.Dataset(folder / "short.nc", "w") as file:
+        file.createDimension("a", None)
+        file.createDimension("b", None)
+        file.createVariable("full", "u1", ["a", "b"])[:2, :6] = 1
+        file.createVariable("short", "u1", ["a", "b"], fill_value=False, chunksizes=(2, 2), compression="zlib")[
+            :1, 2:3
+        ] = 5
+
+
+for name in "random", "odd":
+    (folder / name).mkdir()
 for n in range(count):
-    write_hdf5(folder / f"random{n}.h5", LIBVERS[n % len(LIBVERS)])
-    write_netcdf(folder / f"random{n}.nc")
+    write_hdf5(folder / f"random/{n}.h5", LIBVERS[n % len(LIBVERS)])
+    write_netcdf(folder / f"random/{n}.nc")
 for libver in "earliest", "latest":
-    write_large_structures(folder / f"large-{libver}.h5", libver)
+    write_large_structures(folder / f"random/large-{libver}.h5", libver)
+write_oddities(folder / "odd")

@@ -1,6 +1,7 @@
 package cf
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -44,6 +45,14 @@ type SchemaDimension struct {
 type SchemaVariable struct {
 	Name       string            `json:"name"`
 	Attributes []SchemaAttribute `json:"attributes,omitempty"`
+	// Enum is set if the variable's numbers stand for names.
+	Enum []SchemaLabel `json:"enum,omitempty"`
+}
+
+// A SchemaLabel is the name of one number of an enum.
+type SchemaLabel struct {
+	Name  string      `json:"name"`
+	Value json.Number `json:"value"`
 }
 
 // A SchemaAttribute is an attribute of the group or of one of its arrays.

@@ -25,6 +25,23 @@ func (f *file) variable(ctx context.Context, m member) (v netcdf.Variable, notes
 	return v, notes, err
 }
 
+func (f *file) dataset(ctx context.Context, o *object) (*h5read.Dataset, error) {
+	header, err := f.reader.Object(ctx, o.address)
+	if err != nil {
+		return nil, err
+	}
+	return f.reader.Dataset(ctx, header)
+}
+
+// labels returns the names of a dataset's numbers, if its type is an enum.
+func (f *file) labels(ctx context.Context, o *object) ([]cf.SchemaLabel, error) {
+	d, err := f.dataset(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	return labelsOf(d.Type), nil
+}
+
 func (f *file) arrayNode(ctx context.Context, m member) (*hierarchy.Node, error) {
 	v, notes, err := f.variable(ctx, m)
 	if err != nil {
@@ -60,8 +77,8 @@ func (f *file) arraySpec(ctx context.Context, o *object, v netcdf.Variable) (spe
 		chunks = slices.Concat(d.ChunkShape, s.extent[len(d.ChunkShape):])
 	}
 	storedSize := grid.Product(grid.Product(chunks...), int64(s.element.storedSize))
-	if storedSize > codec.MaxChunkSize {
-		return spec, nil, h5read.Unsupported("a chunk of more than %d GiB", codec.MaxChunkSize>>30)
+	if storedSize > codec.MaxChunkSize || s.element.Variable() && storedSize > codec.MaxVariableSize {
+		return spec, nil, h5read.Unsupported("a chunk of the shape %v", chunks)
 	}
 	if s.filters, err = pipelineOf(d.Filters, int64(d.Type.Size), storedSize); err != nil {
 		return spec, nil, err
@@ -89,11 +106,7 @@ func (f *file) arraySpec(ctx context.Context, o *object, v netcdf.Variable) (spe
 
 // openChunks reads a dataset's type and layout, and completes its variable.
 func (f *file) openChunks(ctx context.Context, o *object, v *netcdf.Variable) (*chunkSource, error) {
-	header, err := f.reader.Object(ctx, o.address)
-	if err != nil {
-		return nil, err
-	}
-	d, err := f.reader.Dataset(ctx, header)
+	d, err := f.dataset(ctx, o)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package hdf5
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// attributes returns those of an object that are the user's. The notes name any that JSON cannot hold.
+// attributes returns those of an object that are the user's. The notes name any of a type that is not understood.
 func (f *file) attributes(ctx context.Context, o *object) (attributes []netcdf.Attribute, notes []string, _ error) {
 	header, err := f.reader.Object(ctx, o.address)
 	if err != nil {
@@ -34,7 +35,8 @@ func (f *file) attributes(ctx context.Context, o *object) (attributes []netcdf.A
 		case err == nil:
 			attributes = append(attributes, attribute)
 		case isFault && fault.Feature != "" && r.left >= 0:
-			notes = append(notes, fmt.Sprintf("its attribute %q is left out: %v", a.Name, err))
+			attributes = append(attributes, netcdf.Other(cf.DecodeText([]byte(a.Name)), base64.StdEncoding.EncodeToString(a.Data)))
+			notes = append(notes, fmt.Sprintf("its attribute %q is shown as its stored bytes in base64, because %v", a.Name, err))
 		default:
 			return nil, nil, fmt.Errorf("the attribute %q: %w", a.Name, err)
 		}
@@ -89,6 +91,9 @@ func (r *attributeReader) attribute(ctx context.Context, a h5read.Attribute) (ne
 			texts = append(texts, text)
 		}
 		return netcdf.Strings(name, texts), nil
+	}
+	if slices.Equal(shape, []int64{1}) { // netCDF has only lists, so one value is none
+		shape = nil
 	}
 	value, err := r.nested(ctx, t, shape, a.Data)
 	if err != nil {

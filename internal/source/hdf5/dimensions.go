@@ -32,7 +32,7 @@ func (f *file) assignDimensions() {
 	}
 	for _, dataset := range t.datasets {
 		for axis, d := range dataset.axes {
-			if d != nil && t.mayDiffer(dataset, axis, d) {
+			if d != nil && d.Unlimited && t.isNetCDF {
 				d.Length = max(d.Length, dataset.space.Shape[axis])
 			}
 		}

@@ -2,8 +2,11 @@ package hdf5
 
 import (
 	"bytes"
+	"encoding/json"
 	"slices"
+	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/internal/format/hdf5/h5read"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -44,7 +47,7 @@ func elementTypeOf(t *h5read.Type) (elementType, error) {
 	case h5read.Float:
 		e.Kind = meta.Float
 	case h5read.Opaque:
-		e.Kind = meta.Raw
+		e.DataType = opaqueType(t)
 	case h5read.String:
 		e.DataType = meta.DataType{Kind: meta.VarText}
 	case h5read.FixedString:
@@ -76,6 +79,16 @@ func elementTypeOf(t *h5read.Type) (elementType, error) {
 	return e, nil
 }
 
+// opaqueType recognises the tag under which h5py stores NumPy's dates and durations.
+func opaqueType(t *h5read.Type) meta.DataType {
+	name, isTagged := strings.CutPrefix(t.Tag, "NUMPY:")
+	tagged, err := meta.ParseType(name)
+	if isTagged && err == nil && tagged.Size == t.Size && tagged.Kind != meta.Record {
+		return tagged
+	}
+	return meta.DataType{Kind: meta.Raw, Size: t.Size}
+}
+
 // paddingConverter returns what pads a string with NULs, or nil if it is padded so already.
 func paddingConverter(t *h5read.Type) func(dst, src []byte) {
 	if t.Padding == h5read.NULPadded || t.Padding == h5read.NULTerminated && t.Size == 1 {
@@ -101,6 +114,20 @@ func isBool(t *h5read.Type) bool {
 		return slices.ContainsFunc(t.Labels, func(l h5read.Label) bool { return l.Name == name && l.Value[0] == value })
 	}
 	return t.Size == 1 && len(t.Labels) == 2 && has("FALSE", 0) && has("TRUE", 1)
+}
+
+// labelsOf returns the names that an enum gives its numbers. It is empty for any other type.
+func labelsOf(t *h5read.Type) (labels []cf.SchemaLabel) {
+	e, err := elementTypeOf(t)
+	if err != nil || e.Kind != meta.Int && e.Kind != meta.Uint {
+		return nil
+	}
+	for _, label := range t.Labels {
+		value := make([]byte, e.Size)
+		e.littleEndian(value, label.Value)
+		labels = append(labels, cf.SchemaLabel{Name: cf.DecodeText([]byte(label.Name)), Value: json.Number(e.Little().FormatScalar(value, 3))})
+	}
+	return labels
 }
 
 // isComplex recognises the compound that h5py and netCDF4-python write for complex numbers.

@@ -118,6 +118,9 @@ func (f *file) variables(ctx context.Context, datasets []member) ([]netcdf.Varia
 	variables := make([]netcdf.Variable, len(datasets))
 	err := parallel.Slice(ctx, f.workers(), indices(datasets), func(ctx context.Context, i int) (err error) {
 		variables[i], _, err = f.variable(ctx, datasets[i])
+		if err == nil {
+			variables[i].Enum, err = f.labels(ctx, datasets[i].object)
+		}
 		if h5read.IsFault(err) {
 			return nil // it is the array's, and does not cost the group
 		}

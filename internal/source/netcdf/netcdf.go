@@ -20,7 +20,7 @@ import (
 type Group struct {
 	// Dimensions are those that the group itself defines.
 	Dimensions []Dimension
-	// Variables need only their names, dimensions and attributes here. The list may lack
+	// Variables need only their names, dimensions, attributes and enums here. The list may lack
 	// variables that are too many to read, which then have no recorded order or types.
 	Variables  []Variable
 	Groups     []string
@@ -47,6 +47,8 @@ type Variable struct {
 	// string. Nil means that of the _FillValue attribute, or else zero. netCDF-4
 	// falls back on [cf.DefaultFill] instead.
 	Fill []byte
+	// Enum is set if the numbers stand for names.
+	Enum []cf.SchemaLabel
 }
 
 // Char is the type of netCDF's char. xarray joins the last dimension into strings.
@@ -66,7 +68,7 @@ func (g Group) schema() cf.Schema {
 	schema := cf.Schema{Groups: g.Groups, Attributes: declare(g.Attributes)}
 	used := map[string]bool{}
 	for _, v := range g.Variables {
-		schema.Variables = append(schema.Variables, cf.SchemaVariable{Name: v.Name, Attributes: declare(v.Attributes)})
+		schema.Variables = append(schema.Variables, cf.SchemaVariable{Name: v.Name, Attributes: declare(v.Attributes), Enum: v.Enum})
 		for _, name := range v.Dimensions {
 			used[name] = true
 		}

@@ -68,6 +68,9 @@ func (f *File) Dataset(ctx context.Context, o *Object) (*Dataset, error) {
 	if err := d.parseLayout(f.cursor(layout.body)); err != nil {
 		return nil, err
 	}
+	if d.Data != nil && slices.Contains(d.MaxShape, Unlimited) {
+		return nil, damaged("a dataset that can grow has no chunks")
+	}
 	return d, nil
 }
 

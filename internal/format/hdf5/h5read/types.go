@@ -19,7 +19,7 @@ const (
 	Complex           // two of Base
 	FixedString       // padded as Padding says
 	String            // of any length: see [HeapReader.Text]
-	Opaque            // bytes without a meaning
+	Opaque            // bytes, which Tag may describe
 	Compound          // Members
 	Enum              // Base, with Labels
 	Array             // Shape elements of Base
@@ -51,6 +51,7 @@ type Type struct {
 	Shape             []int64
 	Members           []Member
 	Labels            []Label
+	Tag               string
 }
 
 // A Member is a part of a compound, which lies within it.
@@ -116,8 +117,7 @@ func parseType(c *cursor, depth int) *Type {
 		p.Class, p.Name, p.Padding = FixedString, "string", Padding(p.flags&0x0f)
 		c.require(p.Padding <= SpacePadded)
 	case opaqueClass:
-		p.Class, p.Name = Opaque, "opaque"
-		c.skip(p.flags & 0xff) // its tag
+		p.Class, p.Name, p.Tag = Opaque, "opaque", string(untilNUL(c.bytes(p.flags&0xff)))
 	case compoundClass:
 		p.parseCompound()
 	case referenceClass:
