@@ -193,7 +193,7 @@ func (l *storedLoader) loadRun(ctx context.Context, run shards.Run[locatedChunk]
 		err := fetchErr
 		if err == nil {
 			start := c.location.Offset - run.Offset
-			err = l.decode(ctx, c.chunk, encoded[start:start+c.location.Length], file)
+			err = l.decode(ctx, c.chunk, encoded[start:start+c.location.Length], c.location.File)
 		}
 		l.setError(c.chunk, err)
 		return nil

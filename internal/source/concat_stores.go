@@ -27,7 +27,9 @@ func (a *assembly) joinStores(ctx context.Context, c *layout.Concat) (store.Dir,
 	if err != nil {
 		return nil, c.Origin.Errorf("%w", err)
 	}
-	list, err := a.newInputList(ctx, c, true)
+	ofInputs := *a.opener
+	ofInputs.joinedAlong = c.Dimension
+	list, err := (&assembly{&ofInputs, a.visit, a.layout, a.modTime}).newInputList(ctx, c, true)
 	if err != nil {
 		return nil, err
 	}

@@ -30,6 +30,7 @@ func kinds() []kind {
 		{name: "a netCDF-3 file", extensions: netCDF3Extensions, openFile: openNetCDF3},
 		{name: "a precomputed volume", marks: []string{precomputed.InfoKey}, claims: isLabelledPrecomputed, openDir: openPrecomputed},
 		{name: "an N5 container", marks: []string{n5.AttributesKey, n5.FirstLevelKey}, claims: isInN5, openDir: openN5},
+		{name: "a TIFF", extensions: tiffExtensions, openFile: openTIFF},
 		{name: "a zip", extensions: location.ArchiveExtensions, openFile: openArchive},
 		{name: "a netCDF-4 or HDF5 file", extensions: hdf5Extensions, openFile: openHDF5},
 		{name: "a layout file", extensions: location.LayoutExtensions, takesAny: true, openFile: openLayout},

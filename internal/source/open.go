@@ -23,13 +23,15 @@ import (
 // An opener holds what all parts of one source share.
 type opener struct {
 	Options
-	files local.FS
+	files *local.FS
 	zips  *zipfs.FS
 	// top is the location of the SOURCE itself.
 	top location.Location
 	// follows is Options.Follow, parsed.
 	follows []references.Follow
 	pins    *pinTable
+	// joinedAlong is the dimension along which what is opened will be joined, or "".
+	joinedAlong string
 }
 
 // A visit is the state of opening one source and the layouts that it names.

@@ -21,6 +21,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/source/windowed"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/store/local"
 	"github.com/zarrfs/zarrfs/store/zipfs"
 )
 
@@ -137,7 +138,7 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 		options.Cache = cache.New(cache.Options{})
 	}
 	o := &opener{Options: options, top: at, zips: &zipfs.FS{Cache: options.Cache, TTL: options.TTL, Log: options.Log}}
-	o.files.Observe = options.Observe
+	o.files = &local.FS{Observe: options.Observe}
 	if o.follows, err = parseFollows(options.Follow); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,7 @@ var families = []string{
 	"precomputed",
 	"rectilinear",
 	"types",
+	"tiff",
 }
 
 var only = flag.String("cases", "", "read only the cases whose names contain this, of any family")

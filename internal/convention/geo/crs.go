@@ -54,6 +54,7 @@ func (l *locator) findCRS() {
 		l.note("its CRS is left out: it is not known to go with coordinates in %q; give it as WKT in that unit", l.Unit)
 		l.CRS = CRS{}
 	}
+	l.findGeoKeys()
 }
 
 // crsIn returns the first usable CRS in attributes. If there is none, the error says why

@@ -1,6 +1,6 @@
 // Package geo finds out where an array lies on the Earth, from CF coordinates and
 // grid mappings, GDAL's _CRS and GeoZarr's proj: and spatial: attributes, and
-// moves those attributes with a slice.
+// moves those attributes with a slice. It also makes them from the keys of a GeoTIFF.
 //
 // What the metadata leaves open or contradicts is left out and explained in a note.
 package geo
@@ -34,6 +34,9 @@ type Reference struct {
 	SouthFirst, EastFirst bool
 	// CRS is the zero value if it is not known.
 	CRS CRS
+	// GeoKeys, unless nil, are those of the GeoTIFF that the array came from. They state its
+	// CRS, even where that is not known otherwise.
+	GeoKeys GeoKeys
 	// Unit is that of the x coordinate, as the source spells it.
 	Unit string
 	// Notes explain, a sentence each, what could not be used.

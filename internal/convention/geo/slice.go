@@ -21,6 +21,13 @@ type WindowFunc func(ctx context.Context, path string, array *meta.Array) (grid.
 // describe several arrays, and move with the window of the first.
 func Slice(ctx context.Context, tree catalog.Tree, path string, node meta.Node, window WindowFunc) (meta.Object, error) {
 	s, attributes := slicer{tree, window}, node.Attributes()
+	if node.Array != nil && BandAxis(node.Array) >= 0 {
+		box, err := window(ctx, path, node.Array)
+		if err != nil {
+			return meta.Object{}, err
+		}
+		attributes = sliceBands(attributes, node.Array, box)
+	}
 	levels := layout(attributes)
 	if node.Group == nil || len(levels) == 0 {
 		return s.follow(ctx, attributes, path, node)

@@ -32,6 +32,9 @@ type Transform struct{ A, B, C, D, E, F float64 }
 // Rotated reports whether x depends on the row, or y on the column.
 func (t Transform) Rotated() bool { return t.B != 0 || t.D != 0 }
 
+// SpansPlane reports whether the transform is finite, and gives each pixel an area.
+func (t Transform) SpansPlane() bool { return finite(t.inGDALOrder()...) && t.A*t.E != t.B*t.D }
+
 // From returns the transform of an image whose corner is at column and row of t's.
 func (t Transform) From(column, row float64) Transform {
 	// The conversions forbid fused multiply-adds, so all machines agree to the bit.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
+	"github.com/zarrfs/zarrfs/internal/convention/geo"
 	"github.com/zarrfs/zarrfs/internal/format/hdf5"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -36,7 +37,9 @@ func (f *file) groupAttributes(g *group) []attribute {
 }
 
 func (f *file) variableAttributes(v *variable) []attribute {
-	users := slices.DeleteFunc(cf.Attributes(v.attributes), func(a cf.Attribute) bool { return a.Name == cf.FillValueKey })
+	users := slices.DeleteFunc(cf.Attributes(v.attributes), func(a cf.Attribute) bool {
+		return a.Name == cf.FillValueKey || geo.HidesCode(v.attributes, a.Name)
+	})
 	var own []attribute
 	if fill, found := f.recordedTextFill(v); found {
 		own = []attribute{{cf.FillValueKey, fill}}

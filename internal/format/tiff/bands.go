@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
+	"github.com/zarrfs/zarrfs/internal/convention/geo"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/format/filemap"
 	"github.com/zarrfs/zarrfs/internal/format/tiff/ifd"
@@ -24,30 +25,21 @@ const (
 )
 
 // gdalFields returns GDAL's tags for nodata, scale, offset, unit and band descriptions.
-// Descriptions must have an entry for each band, which may be "".
-func gdalFields(a *filemap.Array, r raster, descriptions []string, fileNotes *notes) []ifd.Field {
-	type item struct {
-		Name   string `xml:"name,attr"`
-		Sample int    `xml:"sample,attr"`
-		Role   string `xml:"role,attr"`
-		Value  string `xml:",chardata"`
-	}
-	var document struct {
-		XMLName xml.Name `xml:"GDALMetadata"`
-		Items   []item   `xml:"Item"`
-	}
-	// GDAL unescapes a value once more after parsing.
-	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;")
+// Axes count the bands. Descriptions must have an entry for each band, which may be "".
+func gdalFields(a *filemap.Array, r raster, axes []int, descriptions []string, fileNotes *notes) []ifd.Field {
+	var document gdalDocument
 	unit, _ := a.Attributes().Value("units").(string)
-	shared := [][2]string{{"unittype", unit}}
+	var scale, offset string
 	if r.meaning.Packed() {
-		shared = [][2]string{{"offset", formatFloat(r.meaning.Offset)}, {"scale", formatFloat(r.meaning.Scale)}, shared[0]}
+		scale, offset = formatFloat(r.meaning.Scale), formatFloat(r.meaning.Offset)
 	}
+	unitOf := ofEachBand(a, axes, geo.BandUnitsKey, unit)
+	scaleOf, offsetOf := ofEachBand(a, axes, geo.BandScalesKey, scale), ofEachBand(a, axes, geo.BandOffsetsKey, offset)
 	*fileNotes = append(*fileNotes, r.meaning.Notes...)
 	for band, description := range descriptions {
-		for _, pair := range append(shared, [2]string{"description", description}) {
+		for _, pair := range [][2]string{{"offset", offsetOf(band)}, {"scale", scaleOf(band)}, {"unittype", unitOf(band)}, {"description", description}} {
 			if role, value := pair[0], pair[1]; value != "" {
-				document.Items = append(document.Items, item{strings.ToUpper(role), band, role, escape.Replace(shorten(value))})
+				document.Items = append(document.Items, gdalItem{Name: strings.ToUpper(role), Sample: &band, Role: role, Value: escapeValue.Replace(shorten(value))})
 			}
 		}
 	}
@@ -57,6 +49,24 @@ func gdalFields(a *filemap.Array, r raster, descriptions []string, fileNotes *no
 		fields = append(fields, ifd.Text(ifd.GDALMetadata, string(text)))
 	}
 	return append(fields, noDataFields(r, fileNotes)...)
+}
+
+// ofEachBand returns a function that gives each band's value: shared, unless that is "" and the
+// attribute is a list along the dimension "band", which is one of the axes that count the bands.
+func ofEachBand(a *filemap.Array, axes []int, attribute, shared string) func(band int) string {
+	axis := geo.BandAxis(a.Metadata())
+	list, _ := a.Attributes().Value(attribute).([]any)
+	place := slices.Index(axes, axis)
+	if shared != "" || place < 0 || int64(len(list)) != a.Metadata().Shape[axis] {
+		return func(int) string { return shared }
+	}
+	return func(band int) string {
+		index := int64(band) / lengthOf(a.Shape(), axes[place+1:]) % a.Shape()[axis]
+		if value := list[a.Origin()[axis]+index]; value != nil {
+			return fmt.Sprint(value)
+		}
+		return ""
+	}
 }
 
 // noDataFields returns GDAL's tag for nodata, if the raster has a missing value.
@@ -80,15 +90,20 @@ func shorten(text string) string { return fmt.Sprintf("%.*s", maxLabel, text) }
 func formatFloat(value float64) string { return strconv.FormatFloat(value, 'g', -1, 64) }
 
 // describeBands names each band by its coordinates, as in "time=2020-01-01T06:00, level=850 hPa".
-func describeBands(ctx context.Context, a *filemap.Array, axes []int) ([]string, error) {
+func describeBands(ctx context.Context, a *filemap.Array, reference *geo.Reference) ([]string, error) {
+	axes := bandAxes(a, reference)
+	name, _ := a.Attributes().Value(geo.BandNamesKey).(string)
 	if len(axes) == 0 {
-		name, _ := a.Attributes().Value("long_name").(string)
 		return []string{name}, nil
 	}
 	// rioxarray keeps the descriptions of a raster's bands in long_name.
 	var names []string
-	if axis := axes[0]; len(axes) == 1 && a.Attributes().Decode("long_name", &names) == nil && int64(len(names)) == a.Metadata().Shape[axis] {
+	if axis := axes[0]; len(axes) == 1 && a.Attributes().Decode(geo.BandNamesKey, &names) == nil && int64(len(names)) == a.Metadata().Shape[axis] {
 		return names[a.Origin()[axis]:][:a.Shape()[axis]], nil
+	}
+	// The bands of what was a GeoTIFF keep the descriptions that they had, and get no others.
+	if reference.GeoKeys != nil && slices.Equal(axes, []int{geo.BandAxis(a.Metadata())}) {
+		return slices.Repeat([]string{name}, int(a.Shape()[axes[0]])), nil
 	}
 	descriptions := []string{""}
 	for _, axis := range axes {

@@ -2,8 +2,6 @@ package tiff
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/internal/convention/geo"
@@ -54,11 +52,11 @@ func buildGeoTIFF(ctx context.Context, a *filemap.Array, meaning cf.Meaning, ref
 		t.A = -t.A
 	}
 	r := mapRaster(a, reference, northUp(a.Array, reference), meaning, a.Chunks)
-	descriptions, err := describeBands(ctx, a, bandAxes(a, reference))
+	descriptions, err := describeBands(ctx, a, reference)
 	if err != nil {
 		return nil, err
 	}
-	r.fields = slices.Concat(transformFields(t), crsFields(reference.CRS, &fileNotes), gdalFields(a, r, descriptions, &fileNotes))
+	r.fields = append(placeFields(t, reference, &fileNotes), gdalFields(a, r, bandAxes(a, reference), descriptions, &fileNotes)...)
 	overviews, err := overviewRasters(ctx, a, meaning, reference, &fileNotes)
 	if err != nil {
 		return nil, err
@@ -76,6 +74,7 @@ func mapRaster(a *filemap.Array, reference *geo.Reference, values *engine.Array,
 		r = newRaster(values, meaning, nil, reference.Y, reference.X, bands)
 	}
 	r.banded = true
+	r.colors = colorFields(a.Attributes(), bandCount(a, reference), r.sample)
 	r.tileLike(chunks[reference.Y], chunks[reference.X])
 	return r
 }
@@ -98,63 +97,4 @@ func overviewRasters(ctx context.Context, a *filemap.Array, meaning cf.Meaning, 
 		rasters[i] = r
 	}
 	return rasters, nil
-}
-
-func transformFields(t geo.Transform) []ifd.Field {
-	if t.Rotated() {
-		return []ifd.Field{ifd.Doubles(ifd.ModelTransformation, t.A, t.B, 0, t.C, t.D, t.E, 0, t.F, 0, 0, 0, 0, 0, 0, 0, 1)}
-	}
-	return []ifd.Field{ifd.Doubles(ifd.ModelPixelScale, t.A, -t.E, 0), ifd.Doubles(ifd.ModelTiepoint, 0, 0, 0, t.C, t.F, 0)}
-}
-
-// The GeoKeys, and their values.
-const (
-	modelTypeKey         = 1024
-	rasterTypeKey        = 1025
-	geodeticCRSKey       = 2048
-	projectedCRSKey      = 3072
-	projectedCitationKey = 3073
-	verticalCRSKey       = 4096
-
-	projectedModel  = 1
-	geographicModel = 2
-	pixelIsArea     = 1
-	userDefined     = 32767
-)
-
-const (
-	// wktPrefix is how ArcGIS and GDAL mark a citation that holds WKT.
-	wktPrefix = "ESRI PE String = "
-	// maxCitation is the size of GDAL's buffer for it.
-	maxCitation = 2400
-)
-
-func crsFields(crs geo.CRS, fileNotes *notes) []ifd.Field {
-	hasCode := func(code int) bool { return code >= 1024 && code < userDefined }
-	key := func(id uint16, value int) []uint16 { return []uint16{id, 0, 1, uint16(value)} }
-	directory := func(model int, more ...[]uint16) ifd.Field {
-		header := []uint16{1, 1, 1, uint16(2 + len(more))} // GeoTIFF 1.1
-		return ifd.Shorts(ifd.GeoKeyDirectory, slices.Concat(header, key(modelTypeKey, model), key(rasterTypeKey, pixelIsArea), slices.Concat(more...))...)
-	}
-	// A bar ends a citation. In WKT it can only be part of a name.
-	citation := wktPrefix + strings.ReplaceAll(crs.WKT, "|", "/") + "|"
-	switch {
-	case hasCode(crs.EPSG):
-		model, keys := projectedModel, [][]uint16{key(projectedCRSKey, crs.EPSG)}
-		if crs.Geographic {
-			model, keys = geographicModel, [][]uint16{key(geodeticCRSKey, crs.EPSG)}
-		}
-		if hasCode(crs.VerticalEPSG) {
-			keys = append(keys, key(verticalCRSKey, crs.VerticalEPSG))
-		}
-		return []ifd.Field{directory(model, keys...)}
-	case crs.WKT != "" && len(citation) < maxCitation:
-		reference := []uint16{projectedCitationKey, uint16(ifd.GeoASCIIParams), uint16(len(citation)), 0}
-		return []ifd.Field{directory(userDefined, reference), ifd.Text(ifd.GeoASCIIParams, citation)}
-	case crs.WKT != "":
-		fileNotes.add("its CRS is left out: it has no EPSG code, and its WKT is longer than the %d bytes that GDAL reads", maxCitation)
-	case crs.EPSG != 0:
-		fileNotes.add("its CRS is left out: a GeoTIFF cannot hold the code %d; give it as WKT", crs.EPSG)
-	}
-	return nil
 }

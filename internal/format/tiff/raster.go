@@ -44,6 +44,8 @@ type raster struct {
 	// banded makes the planes the bands of one page, instead of a page each.
 	banded bool
 	rgb    bool
+	// colors, unless nil, are the fields that say how its samples are shown.
+	colors []ifd.Field
 	// fields are added to every page.
 	fields []ifd.Field
 	// planeOf is as in [ifd.Level].
@@ -137,7 +139,7 @@ func (r raster) level() (ifd.Level, error) {
 		return level, errTooMany
 	}
 	each := func(value int) []uint16 { return slices.Repeat([]uint16{uint16(value)}, int(samples)) }
-	const uncompressed, blackIsZero, rgb = 1, 1, 2
+	const uncompressed = 1
 	formats := map[meta.Kind]int{meta.Uint: 1, meta.Int: 2, meta.Float: 3, meta.Complex: 6}
 	fields := []ifd.Field{
 		ifd.Long(ifd.ImageWidth, r.width()), ifd.Long(ifd.ImageLength, r.height()),
@@ -146,6 +148,8 @@ func (r raster) level() (ifd.Level, error) {
 		ifd.Shorts(ifd.Compression, uncompressed),
 	}
 	switch {
+	case r.colors != nil:
+		fields = append(fields, r.colors...)
 	case r.rgb:
 		fields = append(fields, ifd.Shorts(ifd.Photometric, rgb))
 	case samples > 1:

@@ -89,7 +89,7 @@ func (s *stack) build(ctx context.Context) (_ *filemap.Map, err error) {
 	if s.rounded {
 		r.sample = meta.DataType{Kind: meta.Float, Size: 4}
 	}
-	r.fields = append(s.resolution(h), gdalFields(s.Array, r, make([]string, r.samples()), &s.notes)...)
+	r.fields = append(s.resolution(h), gdalFields(s.Array, r, samples, make([]string, r.samples()), &s.notes)...)
 	if len(h.frames) > 1 {
 		s.notes.add("its axes %v are folded into frames, in C order", h.frames)
 	}

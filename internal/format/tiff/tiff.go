@@ -3,6 +3,9 @@
 // There are three kinds: a tiled GeoTIFF for an array that is georeferenced, a
 // stack in ImageJ's dialect for any other, and a pyramidal OME-TIFF for an image
 // group. Each arranges arrays as [raster]s, which [assemble] turns into a file.
+//
+// For reading, [ReadPlace] and [ReadGDAL] give what the fields of a GeoTIFF mean. Package ifd
+// reads directories, and package page their pixels.
 package tiff
 
 import (

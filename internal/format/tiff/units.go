@@ -2,24 +2,37 @@ package tiff
 
 import "strings"
 
-// symbol returns OME-XML's symbol for a unit of length or of time as OME-NGFF
-// names it, or "". A symbol stands for itself.
-func symbol(name string, time bool) string {
+// symbols returns OME-XML's symbols for the units of length or of time, by OME-NGFF's names.
+func symbols(time bool) map[string]string {
 	base, short := "meter", "m"
-	others := map[string]string{
-		"angstrom": "Å", "foot": "ft", "inch": "in", "mile": "mi", "parsec": "pc", "yard": "yd", "micron": "µm", "um": "µm", "μm": "µm",
-	}
+	byName := map[string]string{"angstrom": "Å", "foot": "ft", "inch": "in", "mile": "mi", "parsec": "pc", "yard": "yd"}
 	if time {
-		base, short, others = "second", "s", map[string]string{"minute": "min", "hour": "h", "day": "d", "sec": "s", "us": "µs"}
+		base, short, byName = "second", "s", map[string]string{"minute": "min", "hour": "h", "day": "d"}
 	}
 	for prefix, letter := range map[string]string{
 		"yotta": "Y", "zetta": "Z", "exa": "E", "peta": "P", "tera": "T", "giga": "G", "mega": "M", "kilo": "k", "hecto": "h", "": "",
 		"deci": "d", "centi": "c", "milli": "m", "micro": "µ", "nano": "n", "pico": "p", "femto": "f", "atto": "a", "zepto": "z", "yocto": "y",
 	} {
-		others[prefix+base], others[letter+short] = letter+short, letter+short
+		byName[prefix+base] = letter + short
 	}
-	if found := others[name]; found != "" {
-		return found
-	}
-	return others[strings.Replace(strings.TrimSuffix(name, "s"), "metre", "meter", 1)]
+	return byName
 }
+
+// UnitName returns OME-NGFF's name for a unit of length or of time, given by a name or a symbol.
+// It returns "" if there is none.
+func UnitName(unit string, time bool) string {
+	aliases := map[string]string{"micron": "micrometer", "um": "micrometer", "μm": "micrometer", "\u212b": "angstrom"}
+	if time {
+		aliases = map[string]string{"sec": "second", "msec": "millisecond", "us": "microsecond", "hr": "hour"}
+	}
+	for name, symbol := range symbols(time) {
+		aliases[name], aliases[symbol] = name, name
+	}
+	if name := aliases[unit]; name != "" {
+		return name
+	}
+	return aliases[strings.Replace(strings.TrimSuffix(unit, "s"), "metre", "meter", 1)]
+}
+
+// symbol is [UnitName] for OME-XML's symbol.
+func symbol(unit string, time bool) string { return symbols(time)[UnitName(unit, time)] }

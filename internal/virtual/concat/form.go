@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
+	"github.com/zarrfs/zarrfs/internal/convention/geo"
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -46,6 +47,9 @@ type Forms struct{ byID sync.Map }
 // The attributes that say what a time is. A coordinate's count for its bounds too.
 var timeKeys = []string{"units", "calendar"}
 
+// The attributes that unpack each band of a raster on its own.
+var bandKeys = []string{geo.BandScalesKey, geo.BandOffsetsKey}
+
 // Of returns the form of an array. If that holds the bounds of a coordinate, bounded has the
 // coordinate's attributes.
 func (f *Forms) Of(array *meta.Array, axis int, bounded meta.Object) (*Form, error) {
@@ -64,7 +68,7 @@ func (f *Forms) Of(array *meta.Array, axis int, bounded meta.Object) (*Form, err
 	} else if inseparable == nil {
 		form.storage = fmt.Sprintf("%d %v %s %x %t %s", own.Format, own.Chunks, own.Type.V2(), own.Fill, own.NullFill, meta.Marshal(own.Codecs))
 	}
-	for _, key := range slices.Concat(timeKeys, validKeys, cf.MeaningKeys()) {
+	for _, key := range slices.Concat(timeKeys, validKeys, bandKeys, cf.MeaningKeys()) {
 		value, found := array.Attributes.Get(key)
 		if !found && slices.Contains(timeKeys, key) {
 			value, found = bounded.Get(key)

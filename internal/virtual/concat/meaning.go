@@ -74,6 +74,11 @@ func checkFit(first, other *Form) error {
 	case other.Axis != first.Axis || !slices.Equal(other.Shape, first.Shape):
 		return fmt.Errorf("its shape is %s and the first source's is %s, but only the joined axis may differ", other.spellShape(), first.spellShape())
 	}
+	for _, key := range bandKeys {
+		if own, firsts := spelling(other.Attributes, key), spelling(first.Attributes, key); own != firsts {
+			return fmt.Errorf("its bands have the %s %s, but those of the first source %s", key, own, firsts)
+		}
+	}
 	return nil
 }
 

@@ -10,9 +10,11 @@ import (
 	"github.com/zarrfs/zarrfs/internal/engine"
 )
 
-// A Place is where attributes put a piece on a map. Either field may be zero.
+// A Place is where attributes put a piece on a map. Any field may be zero.
 type Place struct {
 	epsg int
+	// geoKeys defines the CRS of what was a GeoTIFF, even if that has no code.
+	geoKeys string
 	// transform stands in for coordinates.
 	transform *geo.Transform
 }
@@ -25,6 +27,9 @@ func FindPlace(ctx context.Context, tree catalog.Tree, path string, array *engin
 		return Place{}, err
 	}
 	place := Place{epsg: reference.CRS.EPSG, transform: reference.Transform}
+	if reference.GeoKeys != nil {
+		place.geoKeys = reference.GeoKeys.Definition()
+	}
 	// Tools that cut an array copy its attributes, so coordinates count for more.
 	dimensions := cf.Dimensions(array.Metadata())
 	if axis == reference.X || axis == reference.Y || hasCoordinate(dimensions[reference.X]) && hasCoordinate(dimensions[reference.Y]) {
@@ -36,8 +41,8 @@ func FindPlace(ctx context.Context, tree catalog.Tree, path string, array *engin
 // Places checks that pieces lie in the same place. The zero Places is ready for use.
 type Places struct {
 	Place
-	// epsgOf and transformOf name the first piece that had each.
-	epsgOf, transformOf string
+	// epsgOf, geoKeysOf and transformOf name the first piece that had each.
+	epsgOf, geoKeysOf, transformOf string
 }
 
 // Add fails if the place of a piece is not that of the pieces before it.
@@ -45,12 +50,17 @@ func (p *Places) Add(name string, place Place) error {
 	if p.epsg == 0 {
 		p.epsg, p.epsgOf = place.epsg, name
 	}
+	if p.geoKeys == "" {
+		p.geoKeys, p.geoKeysOf = place.geoKeys, name
+	}
 	if p.transform == nil {
 		p.transform, p.transformOf = place.transform, name
 	}
 	switch {
 	case place.epsg != 0 && place.epsg != p.epsg:
 		return fmt.Errorf("its CRS is EPSG:%d, but that of %s is EPSG:%d", place.epsg, p.epsgOf, p.epsg)
+	case place.geoKeys != "" && place.geoKeys != p.geoKeys:
+		return fmt.Errorf("its CRS is %s, but that of %s is %s", place.geoKeys, p.geoKeysOf, p.geoKeys)
 	case place.transform != nil && !sameTransform(*place.transform, *p.transform):
 		return fmt.Errorf("its geotransform is %q, but that of %s is %q", place.transform.GDAL(), p.transformOf, p.transform.GDAL())
 	}

@@ -9,53 +9,78 @@ import (
 // A Tag names a field.
 type Tag uint16
 
-// The tags of TIFF 6, GeoTIFF, GDAL and ImageJ that zarrfs writes.
+// The tags of TIFF 6, GeoTIFF, GDAL and ImageJ that zarrfs reads or writes.
 const (
 	NewSubfileType      Tag = 254
+	SubfileType         Tag = 255
 	ImageWidth          Tag = 256
 	ImageLength         Tag = 257
 	BitsPerSample       Tag = 258
 	Compression         Tag = 259
 	Photometric         Tag = 262
+	FillOrder           Tag = 266
+	DocumentName        Tag = 269
 	ImageDescription    Tag = 270
-	stripOffsets        Tag = 273
+	Make                Tag = 271
+	Model               Tag = 272
+	StripOffsets        Tag = 273
+	Orientation         Tag = 274
 	SamplesPerPixel     Tag = 277
 	RowsPerStrip        Tag = 278
-	stripByteCounts     Tag = 279
+	StripByteCounts     Tag = 279
 	XResolution         Tag = 282
 	YResolution         Tag = 283
 	PlanarConfiguration Tag = 284
+	PageName            Tag = 285
 	ResolutionUnit      Tag = 296
+	Software            Tag = 305
+	DateTime            Tag = 306
+	Artist              Tag = 315
+	HostComputer        Tag = 316
+	Predictor           Tag = 317
 	ColorMap            Tag = 320
 	TileWidth           Tag = 322
 	TileLength          Tag = 323
-	tileOffsets         Tag = 324
-	tileByteCounts      Tag = 325
-	subIFDs             Tag = 330
+	TileOffsets         Tag = 324
+	TileByteCounts      Tag = 325
+	SubIFDs             Tag = 330
 	ExtraSamples        Tag = 338
 	SampleFormat        Tag = 339
+	YCbCrSubSampling    Tag = 530
+	ImageDepth          Tag = 32997
+	Copyright           Tag = 33432
 	ModelPixelScale     Tag = 33550
+	MetaMorphPlanes     Tag = 33629
 	ModelTiepoint       Tag = 33922
 	ModelTransformation Tag = 34264
 	GeoKeyDirectory     Tag = 34735
+	GeoDoubleParams     Tag = 34736
 	GeoASCIIParams      Tag = 34737
 	GDALMetadata        Tag = 42112
 	GDALNoData          Tag = 42113
 	ImageJByteCounts    Tag = 50838
 	ImageJMetadata      Tag = 50839
+	RPCCoefficients     Tag = 50844
 )
 
 // The types of a field's values.
 const (
-	typeByte     = 1
-	typeASCII    = 2
-	typeShort    = 3
-	typeLong     = 4
-	typeRational = 5
-	typeDouble   = 12
-	typeIFD      = 13
-	typeLong8    = 16
-	typeIFD8     = 18
+	typeByte      = 1
+	typeASCII     = 2
+	typeShort     = 3
+	typeLong      = 4
+	typeRational  = 5
+	typeSByte     = 6
+	typeUndefined = 7
+	typeSShort    = 8
+	typeSLong     = 9
+	typeSRational = 10
+	typeFloat     = 11
+	typeDouble    = 12
+	typeIFD       = 13
+	typeLong8     = 16
+	typeSLong8    = 17
+	typeIFD8      = 18
 )
 
 // A Field is a tag with its values.

@@ -56,7 +56,7 @@ func (r reader) directory(offset int64) (fields map[ifd.Tag][]int64, next int64)
 }
 
 func TestDirectoriesLeadToTheBlocks(t *testing.T) {
-	const stripOffsets, tileOffsets, tileByteCounts, subIFDs = 273, 324, 325, 330
+	const StripOffsets, TileOffsets, TileByteCounts, SubIFDs = 273, 324, 325, 330
 	for _, big := range []bool{false, true} {
 		r := newReader(ifd.File{Big: big, Pages: 3, First: []ifd.Field{ifd.Long(ifd.ImageWidth, 7)}, Levels: []ifd.Level{
 			{Fields: []ifd.Field{ifd.Shorts(ifd.BitsPerSample, 1, 2, 3)}, Tiled: true, Planes: 3, Blocks: 2, BlockSize: 100},
@@ -66,8 +66,8 @@ func TestDirectoriesLeadToTheBlocks(t *testing.T) {
 		for page := range int64(3) {
 			var fields map[ifd.Tag][]int64
 			fields, next = r.directory(next)
-			smaller, _ := r.directory(fields[subIFDs][0])
-			got := slices.Concat(fields[ifd.BitsPerSample], fields[tileOffsets], fields[tileByteCounts], smaller[stripOffsets])
+			smaller, _ := r.directory(fields[SubIFDs][0])
+			got := slices.Concat(fields[ifd.BitsPerSample], fields[TileOffsets], fields[TileByteCounts], smaller[StripOffsets])
 			want := []int64{1, 2, 3, start + 200*page, start + 200*page + 100, 100, 100, start + 600 + page/2*10}
 			if !slices.Equal(got, want) || (fields[ifd.ImageWidth] != nil) != (page == 0) {
 				t.Errorf("big %t, page %d: got %v from %v, want %v", big, page, got, fields, want)

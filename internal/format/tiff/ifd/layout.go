@@ -1,7 +1,9 @@
-// Package ifd lays out the header of a little-endian TIFF or BigTIFF file of
-// uncompressed pixels. It does no I/O, and its work does not grow with the
-// number of pages or tiles: directories and offset tables are described by
-// functions that make any one entry.
+// Package ifd reads and writes the directories of TIFF and BigTIFF files. A [Reader]
+// reads those of any file, each field when it is asked for.
+//
+// A [File] lays out the header of a little-endian file of uncompressed pixels.
+// It does no I/O, and its work does not grow with the number of pages or tiles:
+// directories and offset tables are described by functions that make any one entry.
 //
 // The header comes first in the file. The blocks (strips or tiles) follow it
 // without gaps: level after level, and within a level plane after plane.
@@ -124,7 +126,7 @@ func (l *layout) addLevel(i int) {
 		return
 	}
 	if len(l.Levels) > 1 && !l.Overviews {
-		entries = append(entries, l.table(subIFDs, l.Pages, int64(len(l.Levels)-1), itself, func(page, below int64) int64 {
+		entries = append(entries, l.table(SubIFDs, l.Pages, int64(len(l.Levels)-1), itself, func(page, below int64) int64 {
 			return l.directory(int(below)+1, page)
 		}))
 	}
@@ -175,9 +177,9 @@ func (l *layout) place(fields []Field) []entry {
 
 func (l *layout) blockEntries(i int) []entry {
 	level := l.Levels[i]
-	offsets, byteCounts := stripOffsets, stripByteCounts
+	offsets, byteCounts := StripOffsets, StripByteCounts
 	if level.Tiled {
-		offsets, byteCounts = tileOffsets, tileByteCounts
+		offsets, byteCounts = TileOffsets, TileByteCounts
 	}
 	if level.PlaneOf == nil {
 		level.PlaneOf = itself
@@ -202,9 +204,9 @@ func (l *layout) table(tag Tag, rows, columns int64, rowOf func(page int64) int6
 
 func (l *layout) offsetType(tag Tag) uint16 {
 	switch {
-	case tag == subIFDs && l.Big:
+	case tag == SubIFDs && l.Big:
 		return typeIFD8
-	case tag == subIFDs:
+	case tag == SubIFDs:
 		return typeIFD
 	case l.Big:
 		return typeLong8

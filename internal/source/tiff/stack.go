@@ -1,0 +1,217 @@
+package tiff
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/zarrfs/zarrfs/internal/format/tiff/page"
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// maxChannels is the most channels that are described one by one.
+const maxChannels = 1 << 12
+
+// A stack is what OME-XML or ImageJ says of an image.
+type stack struct {
+	name          string
+	t, c, z, y, x stackAxis
+	// channels describe the planes along c, or only the first of them.
+	channels []channel
+	// unsupported, unless empty, names why none of its arrays can be read.
+	unsupported string
+	// describe, unless nil, adds what only one of the formats has.
+	describe func(*group, *meaning)
+}
+
+// A stackAxis has its planes and stride if it counts any.
+type stackAxis struct {
+	axis
+	kind string
+	// step, unless 0, is the distance between elements. origin is where the first one is.
+	step, origin float64
+	// unit is OME-NGFF's name, or "".
+	unit string
+}
+
+// A channel has zero values for what is not known.
+type channel struct {
+	label string
+	// color is red, green and blue.
+	color []byte
+	// shown has the values that are shown as black and at full brightness.
+	shown []float64
+}
+
+// axesToShow returns the axes of the stack's arrays, in OME-NGFF's order. Those of length 1 are
+// left out, unless files are to be joined along one. It reports whether the join will add an axis.
+func (s stack) axesToShow(samples int64, joinedAlong string) (axes []stackAxis, gainsAxis bool) {
+	s.c.hasSamples = true
+	gainsAxis = joinedAlong != ""
+	for _, candidate := range []struct {
+		stackAxis
+		kind  string
+		names []string
+	}{
+		{s.t, "time", []string{"t", "time"}}, {s.c, "channel", []string{"c", "channel"}},
+		{s.z, "space", []string{"z"}}, {s.y, "space", []string{"y"}}, {s.x, "space", []string{"x"}},
+	} {
+		a, isJoined := candidate.stackAxis, slices.Contains(candidate.names, joinedAlong)
+		a.name, a.kind = candidate.names[0], candidate.kind
+		if isJoined {
+			a.name, gainsAxis = joinedAlong, false
+		}
+		if isJoined || a.planes > 1 || a.hasSamples && samples > 1 || a.name == "y" || a.name == "x" {
+			axes = append(axes, a)
+		}
+	}
+	return axes, gainsAxis
+}
+
+// showStack returns an image as a group of OME-Zarr 0.5.
+func (f *file) showStack(ctx context.Context, m *image, s stack) (*group, error) {
+	g, values, err := f.newGroup(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	if s.describe != nil {
+		s.describe(g, values)
+	}
+	first := m.levels[0].first
+	described, gainsAxis := s.axesToShow(first.Samples, f.JoinedAlong)
+	var axes []axis
+	for _, a := range described[:len(described)-2] {
+		axes = append(axes, a.axis)
+	}
+	for _, l := range m.levels {
+		f.addArray(g, array{
+			layer: l, axes: axes, rowsAndColumns: []string{"y", "x"}, attributes: values.attributes, fill: values.fill, unsupported: s.unsupported,
+		})
+	}
+	for _, l := range m.companions {
+		f.addArray(g, companionArray(l, axes))
+	}
+	if gainsAxis {
+		described = slices.Insert(described, 0, stackAxis{axis: axis{name: f.JoinedAlong}})
+	}
+	var ome meta.Object
+	ome.Set("version", "0.5")
+	ome.Set("multiscales", []meta.Object{multiscale(s.name, described, m.levels)})
+	joinsChannels := slices.ContainsFunc(described, func(a stackAxis) bool { return a.hasSamples && a.name == f.JoinedAlong })
+	if channels := s.omeroChannels(first); channels != nil && !joinsChannels {
+		ome.Set("omero", map[string]any{"channels": channels})
+	}
+	g.attributes.Set("ome", ome)
+	return g, nil
+}
+
+func multiscale(name string, axes []stackAxis, levels []*layer) (document meta.Object) {
+	if name != "" {
+		document.Set("name", name)
+	}
+	described, origin := make([]meta.Object, len(axes)), make([]float64, len(axes))
+	for i, a := range axes {
+		described[i].Set("name", a.name)
+		if a.kind != "" {
+			described[i].Set("type", a.kind)
+		}
+		if a.unit != "" && a.step != 0 {
+			described[i].Set("unit", a.unit)
+		}
+		origin[i] = a.origin
+	}
+	document.Set("axes", described)
+	datasets, full := make([]meta.Object, len(levels)), levels[0].first
+	for i, l := range levels {
+		scale := make([]float64, len(axes))
+		for j, a := range axes {
+			scale[j] = cmp.Or(a.step, 1)
+		}
+		scale[len(scale)-2] *= reduction(full.Height, l.first.Height)
+		scale[len(scale)-1] *= reduction(full.Width, l.first.Width)
+		transformations := []meta.Object{transformation("scale", scale)}
+		if slices.ContainsFunc(origin, func(place float64) bool { return place != 0 }) {
+			transformations = append(transformations, transformation("translation", origin))
+		}
+		datasets[i].Set("path", l.name)
+		datasets[i].Set("coordinateTransformations", transformations)
+	}
+	document.Set("datasets", datasets)
+	return document
+}
+
+func transformation(kind string, values []float64) (document meta.Object) {
+	document.Set("type", kind)
+	document.Set(kind, values)
+	return document
+}
+
+// reduction returns by what factor a length was reduced. A power of two is the likeliest, and
+// then another whole number, with the last pixel dropped or padded.
+func reduction(full, reduced int64) float64 {
+	factor := float64(full) / float64(reduced)
+	for _, likely := range []float64{math.Exp2(math.Round(math.Log2(factor))), math.Round(factor)} {
+		if math.Abs(float64(full)/likely-float64(reduced)) < 1 {
+			return likely
+		}
+	}
+	return factor
+}
+
+// omeroChannels returns an entry for each sample of each channel. It returns nil if there are
+// too many, or only one of which nothing is known.
+func (s stack) omeroChannels(p *page.Page) (entries []meta.Object) {
+	count := s.c.planes * p.Samples
+	isKnown := func(c channel) bool { return c.label != "" || c.color != nil || c.shown != nil }
+	if count > maxChannels || count == 1 && !slices.ContainsFunc(s.channels, isKnown) {
+		return nil
+	}
+	low, high := valueRange(p)
+	for index := range count {
+		var c channel
+		if plane := index / p.Samples; plane < int64(len(s.channels)) {
+			c = s.channels[plane]
+		}
+		if sample := index % p.Samples; p.Samples >= 3 && sample < 3 {
+			c.color = make([]byte, 3)
+			c.color[sample] = 0xff
+		}
+		if c.color == nil {
+			c.color = []byte{0xff, 0xff, 0xff}
+		}
+		if c.shown == nil {
+			c.shown = []float64{low, high}
+		}
+		var entry meta.Object
+		if c.label != "" {
+			entry.Set("label", c.label)
+		}
+		entry.Set("color", fmt.Sprintf("%X", c.color))
+		entry.Set("window", map[string]float64{"min": min(low, c.shown[0]), "max": max(high, c.shown[1]), "start": c.shown[0], "end": c.shown[1]})
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// valueRange returns the least and the greatest integer, or 0 and 1 for other types.
+func valueRange(p *page.Page) (low, high float64) {
+	count := math.Exp2(float64(min(p.Bits, 64)))
+	switch p.Type().Kind {
+	case meta.Uint:
+		return 0, count - 1
+	case meta.Int:
+		return -count / 2, count/2 - 1
+	}
+	return 0, 1
+}
+
+// usableStep returns 0 for a distance that cannot be one.
+func usableStep(step float64) float64 {
+	const largest = 1e290 // which leaves room to reduce it
+	if !(step > 0 && step < largest) {
+		return 0
+	}
+	return step
+}
