@@ -61,7 +61,7 @@ func TestARemoteCOGOpensInFewRequests(t *testing.T) {
 	e2e.Tool(t, "gdal_translate", "-q", "-of", "COG", "-outsize", "1500", "1500", "-co", "BLOCKSIZE=64", "-co", "COMPRESS=NONE",
 		testenv.CaseSource(t, "tiff-cog"), filepath.Join(folder, "a.tif"))
 	proxy := servers.Through(t, servers.Web(t, servers.Files(folder, false)))
-	e2e.WantText(t, e2e.Run(t, "info", proxy.URL+"/a.tif"), "(band=1, y=1500, x=1500)", "y_5=46")
+	e2e.WantText(t, e2e.Run(t, "info", proxy.URL+"/a.tif"), "(band=1, y=1500, x=1500)", "y_1=750")
 	if requests, sent := proxy.Take(); len(requests) > 3 || sent > 1<<20 {
 		t.Errorf("opening took %d requests and %d bytes", len(requests), sent)
 	}

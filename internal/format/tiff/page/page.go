@@ -80,8 +80,12 @@ func (s Shape) Reduces(full Shape) bool {
 	if s.Samples != full.Samples || !s.Type().Equal(full.Type()) || s.Width > full.Width || s.Height > full.Height {
 		return false
 	}
-	// One factor must give both sides, however they were rounded.
-	sameFactor := (s.Width-1)*full.Height <= (s.Height+1)*full.Width && (s.Height-1)*full.Width <= (s.Width+1)*full.Height
+	// About one factor must give both sides, which tells an overview from the label of a slide.
+	// Sides are rounded, and GDAL keeps those errors when it enlarges an image with its overviews.
+	const tolerance = 1.25
+	least := func(side, of int64) float64 { return float64(side-1) / float64(of) }
+	most := func(side, of int64) float64 { return tolerance * float64(side+1) / float64(of) }
+	sameFactor := least(s.Width, full.Width) <= most(s.Height, full.Height) && least(s.Height, full.Height) <= most(s.Width, full.Width)
 	return sameFactor && s.Width*s.Height < full.Width*full.Height
 }
 
