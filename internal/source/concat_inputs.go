@@ -120,6 +120,9 @@ func (l *inputList) open(ctx context.Context, piece layout.Piece, at location.Lo
 		return nil, err
 	}
 	in.whole = joined.Input{Location: at, Dir: store.Sub(in.top, piece.Array)}
+	if piece.Inline == nil && NamesFile(at) && !at.IsArchive() && !at.IsLayout() {
+		in.whole.FileVersion = l.assembly.dataVersion(at)
+	}
 	if piece.Array != "" {
 		in.whole.Location = at.Join(piece.Array)
 	}

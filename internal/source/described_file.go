@@ -22,12 +22,13 @@ func (c candidate) openFileAs(ctx context.Context, file store.File, read func(co
 			}
 			return root, nil
 		},
-		Cache: o.Cache,
-		TTL:   o.TTL,
+		ReadIsCheap: true,
+		Cache:       o.Cache,
+		TTL:         o.TTL,
 	}
 	dir, root, err := hierarchy.OfFile(ctx, described, file)
 	if err != nil {
 		return opened{}, err
 	}
-	return opened{dir: dir, version: file.Info().Version, held: root.Size()}, nil
+	return opened{dir: dir, version: file.Info().Version, held: described.Held(root)}, nil
 }

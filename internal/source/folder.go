@@ -84,3 +84,22 @@ func (o *opener) withData(ctx context.Context, files []location.Location) (found
 	})
 	return found, err
 }
+
+// dataVersion returns [joined.Input.FileVersion] for a location. Unlike references, a
+// netCDF, HDF5 or TIFF file depends on nothing else.
+func (o *opener) dataVersion(at location.Location) func(context.Context) (string, error) {
+	var known string // the last version that was found to be such a file
+	return func(ctx context.Context) (string, error) {
+		file, err := o.findFile(ctx, at)
+		if err != nil {
+			return "", err
+		}
+		if version := file.Info().Version; version != known {
+			known = ""
+			if hasSignature(startOf(ctx, file), dataSignatures) {
+				known = version
+			}
+		}
+		return known, nil
+	}
+}

@@ -95,6 +95,18 @@ func testFoldersOfFiles(t *testing.T, series string) {
 	if e2e.Run(t, "cat", folders, "named/9.nc") != string(month("9")) {
 		t.Error("a directory does not show its file as it is")
 	}
+	e2e.WantExit(t, e2e.Try(t, "convert", folders+"/bare", filepath.Join(t.TempDir(), "out")), 1, "give --concat")
+
+	mounted := e2e.Mount(t, folders+"/named", "--concat", "time", "--ttl", "0")
+	for _, last := range []struct {
+		month string
+		days  int64
+	}{{"10", 61}, {"11", 59}, {"10", 61}} {
+		testenv.Check(t, e2e.ReplaceFile(folders+"/named/10.NC", month(last.month)))
+		if array := testenv.Must(meta.ParseV3(e2e.ReadFile(t, mounted, "a", meta.V3Key))).Array; array.Shape[0] != last.days {
+			t.Errorf("with month %s as the last file, the shape is %v", last.month, array.Shape)
+		}
+	}
 }
 
 func testAnyName(t *testing.T, file []byte) {

@@ -1,6 +1,7 @@
 package cf
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -74,9 +75,15 @@ func SchemaOf(attributes meta.Object) Schema {
 	return schema
 }
 
+// IsPlainText reports whether [DecodeText] changes nothing.
+func IsPlainText(stored []byte) bool { return utf8.Valid(stored) && bytes.IndexByte(stored, 0) < 0 }
+
 // DecodeText returns stored text as netCDF4-python gives it to xarray: without NULs, and
 // with U+FFFD for each piece that is not UTF-8.
 func DecodeText(stored []byte) string {
+	if IsPlainText(stored) {
+		return string(stored)
+	}
 	var text strings.Builder
 	for len(stored) > 0 {
 		r, size := utf8.DecodeRune(stored)

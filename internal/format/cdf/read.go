@@ -43,7 +43,7 @@ func HasSignature(start []byte) bool {
 // ReadHeader parses the header of a file. It does not check that the file is long enough
 // for its values.
 func ReadHeader(ctx context.Context, file store.File) (*Header, error) {
-	r := &reader{source: bufio.NewReaderSize(store.NewReader(ctx, file), 32<<10), fileSize: file.Info().Size}
+	r := &reader{source: bufio.NewReaderSize(store.NewReader(ctx, file), 8<<10), fileSize: file.Info().Size}
 	signature := r.bytes(4)
 	if r.err == nil && !HasSignature(signature) {
 		r.err = errors.New("it is no netCDF-3 file")

@@ -39,6 +39,9 @@ const settleTime = time.Minute
 type Input struct {
 	Location location.Location
 	Dir      store.Dir
+	// FileVersion, unless nil, returns the version of the one file that Dir is made of, or ""
+	// if there is no such file. Dir must not have been used yet.
+	FileVersion func(context.Context) (string, error)
 }
 
 // Options describe a [Dataset].

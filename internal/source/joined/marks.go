@@ -33,6 +33,23 @@ func allHold(ctx context.Context, marks []mark) bool {
 	}) == nil
 }
 
+// checkFile reports whether the store is one file that has not changed since it was first
+// seen. That takes one request, where its marks would have it parsed again. A later version
+// cannot serve so, because what is inspected may be older by a TTL.
+func (s *inputStore) checkFile(ctx context.Context) bool {
+	isFirst := !s.wasInspected
+	s.wasInspected = true
+	if s.FileVersion == nil || !isFirst && s.firstVersion == "" {
+		return false
+	}
+	version, err := s.FileVersion(ctx)
+	if err != nil || !isFirst && version != s.firstVersion {
+		version = ""
+	}
+	s.firstVersion = version
+	return version != ""
+}
+
 // markMetadata marks the documents of an entry, or their absence.
 func (s *inputStore) markMetadata(entry catalog.Entry) mark {
 	path, keys := entry.Path, entry.SoughtKeys()

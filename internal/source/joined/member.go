@@ -60,7 +60,8 @@ type survey struct {
 // inspect returns the store as it is now, which is its last member if nothing has changed.
 // Coordinates are watched: a change of their values makes another member.
 func (s *inputStore) inspect(ctx context.Context, few bool) (*member, error) {
-	if s.member != nil && allHold(ctx, s.marks) {
+	isSameFile := s.checkFile(ctx)
+	if s.member != nil && (isSameFile || allHold(ctx, s.marks)) {
 		return s.member, nil
 	}
 	found, err := s.survey(ctx)

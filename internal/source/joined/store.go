@@ -29,6 +29,10 @@ type inputStore struct {
 	failure error
 	// marks are from the last inspection that came so far.
 	marks []mark
+	// firstVersion is the result of FileVersion before the first inspection. It is empty
+	// once the file has had another.
+	firstVersion string
+	wasInspected bool
 	// isNew says that it appeared after the dataset was opened, and has not been joined yet.
 	isNew, warned bool
 	// hasMetadataSince is zero until it has had any.

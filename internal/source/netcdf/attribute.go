@@ -71,7 +71,7 @@ func Other(name string, value any) Attribute {
 }
 
 // Cost estimates the memory that the attribute holds.
-func (a Attribute) Cost() int64 { return int64(128 + len(a.Name) + 2*len(a.value) + 24*len(a.texts)) }
+func (a Attribute) Cost() int64 { return int64(160 + len(a.Name) + 3*len(a.value) + 24*len(a.texts)) }
 
 func zarrAttributes(attributes []Attribute) meta.Object {
 	var object meta.Object
@@ -86,7 +86,7 @@ func declare(attributes []Attribute) []cf.SchemaAttribute {
 	declared := make([]cf.SchemaAttribute, len(attributes))
 	for i, a := range attributes {
 		declared[i] = cf.SchemaAttribute{Name: a.Name, Type: a.kind}
-		changed := slices.ContainsFunc(a.texts, func(text []byte) bool { return cf.DecodeText(text) != string(text) })
+		changed := slices.ContainsFunc(a.texts, func(text []byte) bool { return !cf.IsPlainText(text) })
 		// The _FillValue of text is no attribute of the array, so only the schema has it.
 		if changed || a.Name == cf.FillValueKey {
 			declared[i].Bytes = a.texts

@@ -16,11 +16,21 @@ type File struct {
 	// as soon as a read finds that the file has changed.
 	Find func(ctx context.Context) (store.File, error)
 	// Read returns the root of one version, and reads no more than it needs for that.
-	// The root stays in memory for as long as the tree does.
 	Read func(ctx context.Context, file store.File) (*Node, error)
+	// ReadIsCheap lets the cache drop a small root, so that the trees of thousands of files
+	// stay within the budget. Any other stays in memory for as long as the tree does.
+	ReadIsCheap bool
 
 	Cache *cache.Cache
 	TTL   time.Duration
+}
+
+// Held returns the memory that a tree with that root holds outside the cache.
+func (f File) Held(root *Node) int64 {
+	if f.ReadIsCheap && root.Size() <= f.Cache.Size()/8 {
+		return 0
+	}
+	return root.Size()
 }
 
 // OfFile returns the tree of a file, whose version first was just found, and its first root.
@@ -30,7 +40,11 @@ func OfFile(ctx context.Context, file File, first store.File) (store.Dir, *Node,
 	if err != nil {
 		return nil, nil, err
 	}
-	return New(file.Cache, snapshot, f.current), snapshot.Root, nil
+	root, err := snapshot.root(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return New(file.Cache, snapshot, f.current), root, nil
 }
 
 // A followedFile is read again whenever it has another version.
@@ -66,16 +80,45 @@ func (f *followedFile) adopt(ctx context.Context, file store.File, at time.Time)
 	info := file.Info()
 	snapshot := &Snapshot{Version: info.Version, ModTime: info.ModTime, Access: info.Access}
 	if known := f.known.Load(); known != nil && known.Version == info.Version {
-		snapshot.Root = known.Root
-	} else {
-		root, err := f.Read(ctx, vfs.OnChange(file, func() { f.expire(info.Version) }))
-		if err != nil {
-			return nil, err
-		}
-		snapshot.Root = root
+		snapshot.Root, snapshot.loadRoot = known.Root, known.loadRoot
+	} else if err := f.readRoot(ctx, snapshot, vfs.OnChange(file, func() { f.expire(info.Version) })); err != nil {
+		return nil, err
 	}
 	f.known.Store(&checkedSnapshot{snapshot, at})
 	return snapshot, nil
+}
+
+type rootKey struct {
+	file    *followedFile
+	version string
+}
+
+// readRoot gives the snapshot of a file its root, or the way to it.
+func (f *followedFile) readRoot(ctx context.Context, snapshot *Snapshot, file store.File) error {
+	load := func(ctx context.Context) (*Node, error) {
+		return cache.Load(ctx, f.Cache, cache.Index, rootKey{f, file.Info().Version}, func(ctx context.Context) (*Node, int64, error) {
+			root, err := f.Read(ctx, file)
+			if err != nil {
+				return nil, 0, store.Required(err)
+			}
+			return root, root.Size(), nil
+		})
+	}
+	read := load
+	if !f.ReadIsCheap {
+		read = func(ctx context.Context) (*Node, error) { return f.Read(ctx, file) }
+	}
+	root, err := read(ctx)
+	switch {
+	case err != nil:
+		return err
+	case f.Held(root) == 0:
+		snapshot.loadRoot = load
+	default:
+		snapshot.Root = root
+		f.Cache.Forget(rootKey{f, file.Info().Version})
+	}
+	return nil
 }
 
 // expire has the file looked up again, unless a version after that one is known already.

@@ -151,6 +151,30 @@ func TestADeletedFileIsAFailure(t *testing.T) {
 	testenv.WantFailure(t, err, "toy")
 }
 
+func TestACheapRootLivesInTheCache(t *testing.T) {
+	budget, file := cache.New(cache.Options{Size: 1 << 20}), store.Bytes([]byte("\x02abcd"), time.Time{})
+	defer budget.Close()
+	reads := 0
+	described := hierarchy.File{
+		Find: func(context.Context) (store.File, error) { return file, nil },
+		Read: func(ctx context.Context, file store.File) (*hierarchy.Node, error) {
+			reads++
+			return readToy(ctx, file)
+		},
+		ReadIsCheap: true, Cache: budget, TTL: time.Hour,
+	}
+	root, _, err := hierarchy.OfFile(t.Context(), described, file)
+	testenv.Check(t, err)
+	for want := 1; want <= 2; want++ {
+		_, chunk, err := store.ReadFile(t.Context(), root, "a/c/2/0", 2)
+		if string(chunk) != "cd" || reads != want {
+			t.Errorf("got %q and %v after %d reads of the header, want %d", chunk, err, reads, want)
+		}
+		release := testenv.Must(budget.Reserve(t.Context(), budget.Size()))
+		release()
+	}
+}
+
 func treeOf(t *testing.T, root *hierarchy.Node) (store.Dir, *cache.Cache) {
 	c := cache.New(cache.Options{})
 	t.Cleanup(c.Close)

@@ -28,6 +28,16 @@ type Snapshot struct {
 	// ModTime and Access are those of all directories.
 	ModTime time.Time
 	Access  store.Access
+
+	// loadRoot is set instead of Root if that is kept in the cache.
+	loadRoot func(context.Context) (*Node, error)
+}
+
+func (s *Snapshot) root(ctx context.Context) (*Node, error) {
+	if s.loadRoot != nil {
+		return s.loadRoot(ctx)
+	}
+	return s.Root, nil
 }
 
 // New returns the tree of a hierarchy that is first as given, and later as current says.
@@ -68,7 +78,7 @@ func (t *tree) node(ctx context.Context, at string) (node *Node, err error) {
 
 func (t *tree) nodeIn(ctx context.Context, snapshot *Snapshot, at string) (*Node, error) {
 	if at == "" {
-		return snapshot.Root, nil
+		return snapshot.root(ctx)
 	}
 	load := func(ctx context.Context) (*Node, int64, error) {
 		above, name := path.Split(at)
