@@ -1,5 +1,6 @@
 """The Python side of the everyday jobs: field.py TASK true|false ARG..., run as clients.py is."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,34 @@ def make_netcdf(path: str, scale: str) -> Reading:
     encoding = {"zlib": True, "complevel": 1, "chunksizes": (1, 181, 360)}
     field(int(scale)).to_netcdf(path, engine="netcdf4", unlimited_dims=["time"], encoding={"t2m": encoding})
     return list
+
+
+def make_months(path: str, scale: str) -> Reading:
+    """Writes the field as netCDF-4 files of 30 steps each."""
+    Path(path).mkdir()
+    whole = field(int(scale))
+    encoding = {"zlib": True, "complevel": 1, "chunksizes": (1, 181, 360)}
+    for month, start in enumerate(range(0, whole.sizes["time"], 30)):
+        steps = whole.isel(time=slice(start, start + 30))
+        steps.to_netcdf(f"{path}/{month:04}.nc", engine="netcdf4", unlimited_dims=["time"], encoding={"t2m": encoding})
+    return list
+
+
+def import_xarray(pattern: str, dest: str) -> Reading:
+    import dask.array  # noqa: F401 - like the others, it is loaded before the clock starts
+    import netCDF4  # noqa: F401
+    import xarray
+    from zarr.codecs import ZstdCodec
+
+    def convert() -> list[np.ndarray]:
+        chunks, shards = LAYOUTS["maps"]
+        encoding = {"chunks": chunks, "shards": shards, "compressors": ZstdCodec(level=3)}
+        # With a task for each file, rather than for each of its chunks, xarray is at its fastest.
+        joined = xarray.open_mfdataset(pattern, engine="netcdf4", chunks={"time": -1}, data_vars="minimal")
+        joined.chunk(time=shards[0]).to_zarr(dest, zarr_format=3, consolidated=False, encoding={"t2m": encoding})
+        return []
+
+    return convert
 
 
 def select_netcdf(path: str, selection: str) -> Reading:
