@@ -16,6 +16,7 @@ FORMATS = {
     "NETCDF3_CLASSIC": CLASSIC_TYPES,
     "NETCDF3_64BIT_OFFSET": CLASSIC_TYPES,
     "NETCDF3_64BIT_DATA": ALL_TYPES,
+    "NETCDF4": ALL_TYPES,
 }
 TEXTS = ["", "K", "m s⁻¹", "NaN", '{"a": 1}', b"\xb0C \xe2\x82"]
 

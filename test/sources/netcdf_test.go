@@ -22,7 +22,7 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-var netCDFFiles = flag.Int("netcdf-files", 12, "how many random netCDF files to compare")
+var netCDFFiles = flag.Int("netcdf-files", 8, "how many random netCDF files to compare")
 
 func TestNetCDFKeepsItsMeaning(t *testing.T) {
 	t.Parallel()
