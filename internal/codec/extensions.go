@@ -85,7 +85,7 @@ func castDirection(from, to meta.DataType, rules numeric.CastRules, maps meta.Ob
 		if err := cmp.Or(keyErr, valueErr); err != nil {
 			return nil, fmt.Errorf(`"scalar_map": %w`, err)
 		}
-		rules.Map = append(rules.Map, [2][]byte{widened(from, key), value})
+		rules.Map = append(rules.Map, [2][]byte{from.ToWidened(key), value})
 	}
 	return numeric.CastValue(from.Widened(), to, rules)
 }

@@ -36,15 +36,5 @@ func (b *builder) castFromSmall(stored meta.DataType, rules numeric.CastRules, m
 		return err
 	}
 	b.fill = nil // nothing here casts to a small type
-	return b.pushElementwise(b.dtype, stored, func(dst, src []byte) error { return cast(dst, widened(stored, src)) }, nil)
-}
-
-// widened returns a copy of elements of type t in its [meta.DataType.Widened] type.
-func widened(t meta.DataType, elements []byte) []byte {
-	if t.Kind != meta.Small {
-		return elements
-	}
-	wide := make([]byte, len(elements)/t.Size*t.Widened().Size)
-	t.Widen(wide, elements)
-	return wide
+	return b.pushElementwise(b.dtype, stored, func(dst, src []byte) error { return cast(dst, stored.ToWidened(src)) }, nil)
 }

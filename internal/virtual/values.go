@@ -30,6 +30,12 @@ func (b Block) All(t meta.DataType) iter.Seq[[]byte] {
 	return slices.Chunk(b.Bytes, max(t.Size, 1))
 }
 
+// Widened is [Block.All] with elements of the [meta.DataType.Widened] type.
+func (b Block) Widened(t meta.DataType) iter.Seq[[]byte] {
+	b.Bytes = t.ToWidened(b.Bytes)
+	return b.All(t.Widened())
+}
+
 // Read returns the block of an array's values in box, whatever their type.
 func Read(ctx context.Context, array *engine.Array, box grid.Box) (block Block, err error) {
 	block.Box = box

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -110,5 +112,42 @@ func TestSlabs(t *testing.T) {
 		if got := virtual.Slabs([]int64{4, 5, 10}, testenv.Must(meta.ParseType("float32")), size); !slices.Equal(got, want) {
 			t.Errorf("%d bytes: got %v, want %v", size, got, want)
 		}
+	}
+}
+
+func TestStoredChunksOfARectilinearGrid(t *testing.T) {
+	budget := cache.New(cache.Options{})
+	t.Cleanup(budget.Close)
+	var current *virtual.Array
+	// hold makes the array of those chunks, each as long as its text.
+	hold := func(chunks ...string) {
+		lengths := make([]int, len(chunks))
+		for i, chunk := range chunks {
+			lengths[i] = len(chunk)
+		}
+		node := testenv.Must(meta.ParseV3(fmt.Appendf(nil, `{"zarr_format": 3, "node_type": "array", "shape": [%d], "data_type": "uint8", "fill_value": 0,
+			"chunk_grid": {"name": "rectilinear", "configuration": {"kind": "inline", "chunk_shapes": [%s]}},
+			"chunk_key_encoding": "default", "codecs": ["bytes"]}`, len(strings.Join(chunks, "")), meta.Marshal(lengths))))
+		current = testenv.Must(virtual.NewArray(virtual.Spec{Metadata: node.Array, Stored: func(_ context.Context, index []int64) (store.File, error) {
+			return store.Bytes([]byte(chunks[index[0]]), time.Time{}), nil
+		}}))
+	}
+	hold("a", "bcd", "ef")
+	dir := virtual.Opener(func(context.Context) (*virtual.Array, error) { return current, nil }).Dir(time.Time{})
+	array := testenv.Must(engine.OpenPath(t.Context(), dir, "", engine.Options{Cache: budget}))
+	read := func() (string, error) {
+		block, err := virtual.Read(t.Context(), array, grid.Whole(array.Shape()))
+		return string(block.Bytes), err
+	}
+	if got, err := read(); got != "abcdef" {
+		t.Errorf("got %q and %v", got, err)
+	}
+	hold("A", "BCD", "EF", "GHIJ")
+	if got, err := read(); got != "ABCDEF" {
+		t.Errorf("after an append, got %q and %v", got, err)
+	}
+	hold("uvw", "x", "yz")
+	if got, err := read(); !errors.Is(err, store.ErrChanged) {
+		t.Errorf("in another grid, got %q and %v", got, err)
 	}
 }

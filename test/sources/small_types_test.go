@@ -75,3 +75,16 @@ func TestMissingValuesAndJoinsOfSmallFloats(t *testing.T) {
 		t.Errorf("joined, the values are %x", joined)
 	}
 }
+
+func TestASmallCoordinateOrdersAndSelects(t *testing.T) {
+	t.Parallel()
+	files := map[string]string{}
+	for name, values := range map[string]string{"a.zarr": "\x01\x02", "b.zarr": "\x0e\x0f"} {
+		files[name+"/zarr.json"] = `{"zarr_format": 3, "node_type": "group"}`
+		files[name+"/x/zarr.json"], files[name+"/x/c/0"] = line(2, "int4", `"bytes"`, ""), values
+	}
+	source := testenv.WriteFiles(t, t.TempDir(), files)
+	if got := e2e.Run(t, "cat", "--concat", "x", "--select", "x=-1:1", "--view", "files", "--formats", "raw", source, "x.raw"); got != "\xff\x01" {
+		t.Errorf("from -1 to 1, the joined coordinate has %x", got)
+	}
+}

@@ -48,6 +48,17 @@ func (t DataType) Widen(dst, src []byte) {
 	small.Named(t.Spelling).Widen(dst, src)
 }
 
+// ToWidened is [DataType.Widen] into a new slice. If the type is not [Small], it returns
+// elements itself.
+func (t DataType) ToWidened(elements []byte) []byte {
+	if t.Kind != Small {
+		return elements
+	}
+	wide := make([]byte, len(elements)/t.Size*t.Widened().Size)
+	t.Widen(wide, elements)
+	return wide
+}
+
 // Widened returns a copy with the [DataType.Widened] type and fill value, to describe
 // values that have been widened. Its codecs are still those of the stored chunks. The
 // attributes that mark elements as missing are rounded as those elements were, so that
@@ -57,9 +68,7 @@ func (a *Array) Widened() *Array {
 		return a
 	}
 	wide := *a
-	wide.Type = a.Type.Widened()
-	wide.Fill = make([]byte, wide.Type.Size)
-	a.Type.Widen(wide.Fill, a.Fill)
+	wide.Type, wide.Fill = a.Type.Widened(), a.Type.ToWidened(a.Fill)
 	wide.Attributes = a.Attributes.Clone()
 	for _, key := range []string{"_FillValue", "missing_value"} {
 		if text, found := a.Attributes.Get(key); found && wide.Type.Kind == Float {

@@ -45,7 +45,7 @@ func Missing(array *meta.Array) (element []byte, found bool) {
 // FillValueAttribute spells an element as xarray expects the _FillValue
 // attribute of a Zarr v3 array. It reports false for a type that can have none.
 func FillValueAttribute(t meta.DataType, element []byte) (json.RawMessage, bool) {
-	t, element = widened(t, element)
+	t, element = t.Widened(), t.ToWidened(element)
 	switch t.Kind {
 	case meta.Float:
 		return meta.Marshal(packFloat(element)), true

@@ -12,7 +12,7 @@ import (
 
 // Float64 returns the value of a little-endian integer, float or time of type t.
 func Float64(t meta.DataType, element []byte) float64 {
-	t, element = widened(t, element)
+	t, element = t.Widened(), t.ToWidened(element)
 	if t.Kind == meta.Float {
 		return floatOf(element)
 	}
@@ -23,16 +23,6 @@ func Float64(t meta.DataType, element []byte) float64 {
 		return float64(int64(high) >> unused)
 	}
 	return float64(high >> unused)
-}
-
-// widened restates an element of a [meta.Small] type as an ordinary number.
-func widened(t meta.DataType, element []byte) (meta.DataType, []byte) {
-	if t.Kind != meta.Small {
-		return t, element
-	}
-	wide := make([]byte, t.Widened().Size)
-	t.Widen(wide, element)
-	return t.Widened(), wide
 }
 
 // FormatNumber spells an integer or a float exactly, as C's strtod reads it.

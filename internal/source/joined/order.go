@@ -37,7 +37,7 @@ func readExtent(ctx context.Context, v *variable) (e extent, _ error) {
 	if err != nil {
 		return e, err
 	}
-	meaning := cf.Interpret(v.form.Array)
+	meaning := cf.Interpret(v.form.Widened())
 	isNumber := meaning.IsReal() || meaning.Type.Kind == meta.Datetime || meaning.Type.Kind == meta.Timedelta
 	if !isNumber && v.length > maxLabels {
 		return e, fmt.Errorf("it has more than %d labels", maxLabels)
@@ -53,7 +53,7 @@ func readExtent(ctx context.Context, v *variable) (e extent, _ error) {
 		if err != nil {
 			return e, err
 		}
-		for element := range block.All(values.Type()) {
+		for element := range block.Widened(values.Type()) {
 			if isNumber {
 				numbers.add(element)
 			} else {

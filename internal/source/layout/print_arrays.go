@@ -24,7 +24,7 @@ func (p printer) array(a Array) *yaml.Node {
 		case "concat":
 			set(entry, key, p.concat(a.Concat))
 		default:
-			numbers := slices.Contains([]meta.Kind{meta.Int, meta.Uint, meta.Float}, a.Type.Kind)
+			numbers := slices.Contains([]meta.Kind{meta.Int, meta.Uint, meta.Float, meta.Small}, a.Type.Kind)
 			set(entry, key, literal(pair[1], numbers || slices.Contains([]string{"shape", "chunks", "attrs"}, key)))
 		}
 	}

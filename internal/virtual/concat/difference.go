@@ -49,7 +49,7 @@ func FirstDifference(ctx context.Context, own, other *engine.Array) (string, err
 		if storedAlike && bytes.Equal(ownBlock.Bytes, otherBlock.Bytes) {
 			continue
 		}
-		got, wanted := slices.Collect(ownBlock.All(own.Type())), slices.Collect(otherBlock.All(other.Type()))
+		got, wanted := slices.Collect(ownBlock.Widened(own.Type())), slices.Collect(otherBlock.Widened(other.Type()))
 		if at := a.firstUnequal(got, b, wanted); at >= 0 {
 			index := grid.Unravel(grid.Ravel(box.Start, own.Shape())+int64(at), own.Shape())
 			return fmt.Sprintf("at %v it is %s, not %s", grid.Single(index).Shift(own.Origin()).Start, a.spell(got[at]), b.spell(wanted[at])), nil
@@ -67,7 +67,7 @@ type decoder struct {
 }
 
 func newDecoder(array *engine.Array) *decoder {
-	return &decoder{Meaning: cf.Interpret(array.Metadata()), attributes: array.Metadata().Attributes}
+	return &decoder{Meaning: cf.Interpret(array.Metadata().Widened()), attributes: array.Metadata().Attributes}
 }
 
 // align sets d's shift, so that its values can be compared with other's. If their types,

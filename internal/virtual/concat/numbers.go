@@ -32,21 +32,10 @@ func joinNumbers(joined *meta.Array, pieces []Piece) (map[*Form]converter, error
 	retype(joined, t, nanOf(t))
 	converters := map[*Form]converter{}
 	for i, piece := range pieces {
-		converters[piece.Form] = afterWidening(piece.Form.Type, numberConverter(meanings[i], t))
+		convert := numberConverter(meanings[i], t)
+		converters[piece.Form] = func(dst, src []byte) error { return convert(dst, piece.Form.Type.ToWidened(src)) }
 	}
 	return converters, nil
-}
-
-// afterWidening makes a converter of ordinary numbers take elements of the stored type.
-func afterWidening(stored meta.DataType, convert converter) converter {
-	if stored.Kind != meta.Small {
-		return convert
-	}
-	return func(dst, src []byte) error {
-		wide := make([]byte, len(src)/stored.Size*stored.Widened().Size)
-		stored.Widen(wide, src)
-		return convert(dst, wide)
-	}
 }
 
 // commonType returns the type that xarray decodes each piece to and NumPy joins those in.
