@@ -146,7 +146,7 @@ func FuzzDocuments(f *testing.F) {
 	for _, seed := range []string{v2Array, v3Array, v2Consolidated, v3Consolidated} {
 		f.Add([]byte(seed))
 	}
-	f.Add([]byte(testenv.Must(parseEdited(v3Array, rectilinear("[5, 4]", "[[[1, 2], 4], 3]")+`, "data_type": "float8_e5m2"`)).Document.JSON()))
+	f.Add(testenv.Must(parseEdited(v3Array, rectilinear("[5, 4]", "[[[1, 2], 4], 3]")+`, "data_type": "float8_e5m2"`)).Document.JSON())
 	f.Fuzz(func(t *testing.T, text []byte) {
 		entries, _ := meta.ParseV2Consolidated(text)
 		node, _ := meta.ParseV3(text)

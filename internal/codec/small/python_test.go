@@ -23,8 +23,8 @@ func TestEveryBitPatternAgreesWithMLDtypes(t *testing.T) {
 			continue // a later ml_dtypes may have more
 		}
 		compared++
-		inPlace := append(want.Patterns, make([]byte, len(want.Widened)-len(want.Patterns))...)
-		format.Widen(inPlace, inPlace[:len(want.Patterns)])
+		inPlace := make([]byte, len(want.Widened))
+		format.Widen(inPlace, inPlace[:copy(inPlace, want.Patterns)])
 		if !bytes.Equal(inPlace, want.Widened) {
 			t.Errorf("%s is widened to other bits", name)
 		}

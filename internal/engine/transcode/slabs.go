@@ -21,6 +21,8 @@ func (a *array) openSource(options engine.Options) (*engine.Array, error) {
 	source := a.node.Array
 	_, isIndexed := a.node.File.(engine.Indexed)
 	stored, isPlain := translate.EncodingOf(source, source.Codecs).PlainType()
+	// Slabs are parts of one chunk shape, and would keep the unused bits of a small type.
+	isPlain = isPlain && !source.IsRectilinear() && stored.Kind != meta.Small
 	if !isIndexed || !isPlain || grid.Product(grid.Product(source.Chunks...), int64(stored.Size)) <= largeChunk {
 		return engine.OpenNode(a.dir, a.node, options)
 	}
@@ -77,5 +79,5 @@ func (s *slabSource) read(ctx context.Context, values []byte, key string, offset
 
 // isReadInSlabs reports whether [array.openSource] cuts the stored chunks.
 func (a *array) isReadInSlabs() bool {
-	return a.sourceLayout == nil && !slices.Equal(a.sourceChunks, a.source.Chunks)
+	return a.sourceLayout == nil && !a.rectilinear && !slices.Equal(a.sourceChunks, a.source.Chunks)
 }

@@ -164,17 +164,20 @@ func randomOptions(random *rand.Rand, model zarrtest.Array) (o transcode.Options
 	return o, window
 }
 
+// randomModel returns an array whose Chunks are those that a conversion keeps.
+func randomModel(t *testing.T, random *rand.Rand, rectilinear bool) zarrtest.Array {
+	if !rectilinear {
+		return zarrtest.Random(random, 14)
+	}
+	model := zarrtest.RandomRectilinear(random, 14)
+	model.Chunks = open(t, memory.New(model.Files("a")), "a").ChunkShape()
+	return model
+}
+
 func TestRandomConversionsInPartsWithKills(t *testing.T) {
 	random, methods := rand.New(rand.NewPCG(8, 8)), map[string]int{}
 	for round := range 360 {
-		newModel := zarrtest.Random
-		if round >= 300 {
-			newModel = zarrtest.RandomRectilinear
-		}
-		model := newModel(random, 14)
-		if model.Lengths != nil && model.Shards == nil { // for shards that suit the chunks which are chosen
-			model.Chunks = open(t, memory.New(model.Files("a")), "a").ChunkShape()
-		}
+		model := randomModel(t, random, round >= 300)
 		size, scratch := int64(1)<<(8+random.IntN(14)), int64(1)<<(9+random.IntN(5))
 		if round%5 == 0 { // rows, for a budget that cannot turn them into columns
 			model = zarrtest.Array{Shape: []int64{20 + random.Int64N(9), 24}, Chunks: []int64{1 + random.Int64N(2), 24}, Size: 8, Absent: 0.2, Seed: uint64(round)}
