@@ -103,7 +103,8 @@ for path in sorted(folder.iterdir()):
             with netCDF4.Dataset(path) as source:
                 compare_netcdf(source, group)
         else:
-            with h5py.File(path) as source:
+            # HDF5 writes to a file to read the fill value of strings, so it gets a copy in memory.
+            with h5py.File(path, "r+", driver="core", backing_store=False) as source:
                 compare_hdf5(source, group)
     if path.suffix == ".nc":
         compare_in_xarray(path, stores[-1] / path.name)

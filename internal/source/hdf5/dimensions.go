@@ -80,7 +80,14 @@ func (t *dimensionTable) attach(dataset *object) {
 		case axis == 0 && dataset.defines != nil && (rank == 1 || len(m.ids) != rank):
 			dataset.axes[axis] = dataset.defines
 		case len(m.scales) == rank && t.objects[m.scales[axis]] != nil:
-			dataset.axes[axis] = t.objects[m.scales[axis]].defines
+			scale := t.objects[m.scales[axis]]
+			if scale.fault != nil && scale.defines == nil {
+				// Under another name, the axis would pass for one without a coordinate.
+				scale.defines = &dimension{Dimension: netcdf.Dimension{
+					Name: scale.linkName, Length: dataset.space.Shape[axis], Unlimited: dataset.isUnlimited(axis),
+				}}
+			}
+			dataset.axes[axis] = scale.defines
 		case len(m.ids) == rank:
 			dataset.axes[axis] = t.byID[m.ids[axis]]
 		}

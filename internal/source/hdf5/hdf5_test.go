@@ -177,6 +177,17 @@ func TestDamagedOldChunkIndexIsNoFill(t *testing.T) {
 	}
 }
 
+func TestDamagedCoordinateKeepsItsDimension(t *testing.T) {
+	data := caseBytes(t, "netcdf-4-filters")
+	root := bytes.Index(data, []byte("OHDR"))
+	data[root+1+bytes.Index(data[root+1:], []byte("OHDR"))+30] ^= 1 // of the next object
+	_, err := values(t.Context(), fileOf(data), newCache(), "time")
+	testenv.WantFailure(t, err, "wrong checksum", "/time")
+	if got := arrayIn(t, fileOf(data), "deflate").Metadata.DimensionNames; !slices.Equal(got, []string{"time", "y", "x"}) {
+		t.Errorf("the dimensions are %q", got)
+	}
+}
+
 // A watchedFile counts its reads, and can fail one of them.
 type watchedFile struct {
 	store.File
@@ -256,7 +267,12 @@ func readFirstChunks(ctx context.Context, t *testing.T, array *virtual.Array) {
 	if grid.Product(m.Chunks...) > 1<<16 || m.Type.Size > 256 {
 		return
 	}
-	left := 8
+	left := 16
+	if array.ListStored != nil && grid.Product(m.Grid().Counts()...) < 1<<16 {
+		for _, err := range array.ListStored(ctx, nil) {
+			checkFailure(t, err)
+		}
+	}
 	for index := range m.Grid().Indices().Points() {
 		if left--; left < 0 {
 			return

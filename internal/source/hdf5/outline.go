@@ -16,7 +16,7 @@ import (
 type object struct {
 	address int64
 	kind    h5read.Kind
-	// fault says why the object cannot be read. Nothing below is set then.
+	// fault says why the object cannot be read.
 	fault error
 	// parent and linkName are those of the first link to the object, and of a hard one if it has any.
 	parent   *object
@@ -154,6 +154,9 @@ func (f *file) follow(ctx context.Context, s *step) error {
 	header, err := f.reader.Follow(ctx, group, s.link)
 	if err != nil {
 		s.target = &object{address: h5read.Undefined}
+		if s.link.Kind == h5read.HardLink {
+			s.target.address = s.link.Address
+		}
 		return s.target.keepFault(err)
 	}
 	if header == nil {
