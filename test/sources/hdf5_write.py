@@ -165,6 +165,12 @@ def write_large_structures(path, libver):
                 name, shape, "i2", chunks=(1, 1), maxshape=limit, fillvalue=-1, compression=pick(None, 1)
             )
             dataset[:2, :50] = dataset[-2:, -50:] = values("i2", (2, 50))
+        resized = file.create_dataset("resized", (60, 40), "i2", chunks=(1, 1), maxshape=pick((60, 40), (60, None)))
+        for row in rng.permutation(60)[:12]:
+            resized[row] = values("i2", (40,))
+        resized.resize(rng.integers(1, (60, 40)))
+        resized.resize((60, 40))
+        resized[rng.integers(60)] = 9
         skipping = file.create_dataset("skipping", (8,), ">i4", chunks=(4,), shuffle=True, compression=1)
         skipping[:] = range(8)
         skipping.id.write_direct_chunk((4,), np.arange(4, dtype=">i4").tobytes(), filter_mask=3)

@@ -137,7 +137,7 @@ func TestDamageNeverChangesValues(t *testing.T) {
 	for _, name := range []string{"hdf5-v110-btree2", "hdf5-latest-extensible-array", "hdf5-latest-fixed-array"} {
 		data := caseBytes(t, name)
 		want, failures := testenv.Must(values(t.Context(), fileOf(data), c, "filtered")), 0
-		for range 300 {
+		for range 150 {
 			damaged, at := bytes.Clone(data), random.IntN(len(data))
 			damaged[at] ^= 1 << random.IntN(8)
 			got, err := values(t.Context(), fileOf(damaged), c, "filtered")

@@ -63,7 +63,8 @@ func (b btree1Index) readNode(ctx context.Context, address int64) (*chunkTreeNod
 		e := entry{address: stored.child(i), size: c.number(4), skipped: uint32(c.u32())}
 		index := c.numbers(rank, 8)
 		for axis, length := range b.ChunkShape {
-			c.require(index[axis]%length == 0 && (b.MaxShape[axis] == Unlimited || index[axis] <= b.MaxShape[axis]))
+			c.require(index[axis]%length == 0)
+			c.require(n.level > 0 || b.MaxShape[axis] == Unlimited || index[axis] <= b.MaxShape[axis])
 			index[axis] /= length
 		}
 		c.require(e.address != Undefined && (i == 0 || slices.Compare(n.indices[i-1], index) < 0))
