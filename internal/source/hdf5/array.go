@@ -58,7 +58,7 @@ func (f *file) arrayNode(ctx context.Context, m member) (*hierarchy.Node, error)
 	}
 	const datasetCost = 2 << 10
 	node := &hierarchy.Node{Array: array, Cost: datasetCost + 2*int64(len(spec.Metadata.Fill))}
-	node.Description.Notes = append(notes, specNotes...)
+	node.Description.Notes = slices.Concat(notes, specNotes)
 	return node, nil
 }
 

@@ -251,7 +251,8 @@ func visit(ctx context.Context, t *testing.T, node *hierarchy.Node, left *int) {
 		return
 	}
 	for name := range node.Names(ctx) {
-		if *left--; *left < 0 {
+		*left--
+		if *left < 0 {
 			return
 		}
 		member, err := node.Member(ctx, name)
@@ -274,7 +275,8 @@ func readFirstChunks(ctx context.Context, t *testing.T, array *virtual.Array) {
 		}
 	}
 	for index := range m.Grid().Indices().Points() {
-		if left--; left < 0 {
+		left--
+		if left < 0 {
 			return
 		}
 		chunk, err := array.Stored(ctx, index)

@@ -46,7 +46,8 @@ func (f *File) btree2(ctx context.Context, address int64, kind int) (*btree2, er
 	if err != nil {
 		return nil, err
 	}
-	c.require(c.u8() == 0 && c.u8() == kind)
+	version, found := c.u8(), c.u8()
+	c.require(version == 0 && found == kind)
 	room := c.u32() - nodeOverhead
 	t := &btree2{File: f, kind: kind, recordSize: c.u16()}
 	depth := c.u16()
@@ -81,7 +82,8 @@ func (t *btree2) node(ctx context.Context, at nodePointer) (btree2Node, error) {
 	if err != nil {
 		return btree2Node{}, err
 	}
-	c.require(c.u8() == 0 && c.u8() == t.kind && at.count > 0)
+	version, kind := c.u8(), c.u8()
+	c.require(version == 0 && kind == t.kind && at.count > 0)
 	records := c.bytes(at.count * t.recordSize)
 	return btree2Node{t, at.depth, at.count, records, c.data}, c.check("a node of a B-tree")
 }
@@ -125,7 +127,8 @@ func (t *btree2) each(ctx context.Context, compare func(record *cursor) int, vis
 	unseen := t.total // counting them ends a walk that meets the same nodes again and again
 	var walk func(at nodePointer) error
 	walk = func(at nodePointer) error {
-		if unseen -= int64(at.count); unseen < 0 {
+		unseen -= int64(at.count)
+		if unseen < 0 {
 			return damaged("a B-tree has more than the %d records that its header counts", t.total)
 		}
 		n, err := t.node(ctx, at)

@@ -86,7 +86,8 @@ func (f *File) readSuperblock(ctx context.Context) error {
 		return damaged("the superblock is invalid or cut short")
 	}
 	// A user block may have been put before the file after it was written.
-	if end += f.base - base; end > f.size {
+	end += f.base - base
+	if end > f.size {
 		return &Fault{Reason: fmt.Sprintf("the HDF5 file is cut short: it has %d of its %d bytes; copy or download it again", f.size, end)}
 	}
 	return nil

@@ -154,7 +154,8 @@ func (f *File) follow(ctx context.Context, group *Object, link Link, left *int) 
 	case ExternalLink:
 		return nil, &Fault{Feature: "an external link", Reason: "it is a link to the file " + link.Target + ", and links that lead out of a file are not followed"}
 	case SoftLink:
-		if *left--; *left < 0 {
+		*left--
+		if *left < 0 {
 			return nil, nil // the links go round in a circle
 		}
 		return f.followPath(ctx, group, link.Target, left)
