@@ -148,6 +148,12 @@ func lookup(name string, format int) (role, addFunc) {
 		return arrayToBytes, (*builder).addBytes
 	case "vlen-utf8", "vlen-bytes":
 		return arrayToBytes, (*builder).addVlen
+	case "json2":
+		return arrayToBytes, (*builder).addJSON
+	case "fill_hdf_strings":
+		return arrayToBytes, (*builder).addHDFStrings
+	case "grib", "gribberish", "rawgrib", "gribscan.rawgrib":
+		return eitherToBytes, refuseGRIB
 	case "packbits":
 		return arrayToBytes, (*builder).addPackBits
 	case "zstd":
@@ -198,7 +204,7 @@ func lookup(name string, format int) (role, addFunc) {
 	case "jenkins_lookup3":
 		return bytesToBytes, (*builder).addLookup3
 	}
-	return 0, nil
+	return bytesToBytes, imagecodecsCompressor(strings.TrimPrefix(name, "numcodecs."))
 }
 
 func (b *builder) add(codec meta.Codec) error {

@@ -100,7 +100,7 @@ func (a *Array) objectType() (DataType, error) {
 	switch {
 	case len(filters) == 0:
 		return unknownType("|O", errors.New("no filter says what the objects are"))
-	case filters[0].Name == "vlen-utf8":
+	case slices.Contains([]string{"vlen-utf8", "json2", "fill_hdf_strings"}, filters[0].Name):
 		return DataType{Kind: VarText}, nil
 	case filters[0].Name == "vlen-bytes":
 		return DataType{Kind: VarBytes}, nil

@@ -1,6 +1,7 @@
 package compress
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -74,4 +75,9 @@ func Snappy(dst, src []byte, limit int) ([]byte, error) {
 func AppendSnappy(dst, src []byte) []byte {
 	dst = slices.Grow(dst, s2.MaxEncodedLen(len(src)))
 	return append(dst, s2.EncodeSnappy(dst[len(dst):cap(dst)], src)...)
+}
+
+// LZ4Frame is the [Decoder] of LZ4 frames, as the program lz4 writes them.
+func LZ4Frame(dst, src []byte, limit int) ([]byte, error) {
+	return ReadAll(dst, lz4.NewReader(bytes.NewReader(src)), limit)
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 )
@@ -52,6 +53,16 @@ func Zlib(dst, src []byte, limit int) ([]byte, error) {
 		return nil, NoEOF(err)
 	}
 	if dst, err = ReadAll(dst, f.zlib, limit); err == nil && f.src.Len() > 0 {
+		return nil, ErrTrailing
+	}
+	return dst, err
+}
+
+// Deflate is the [Decoder] of a deflate stream without a header.
+func Deflate(dst, src []byte, limit int) ([]byte, error) {
+	in := bytes.NewReader(src)
+	dst, err := ReadAll(dst, flate.NewReader(in), limit)
+	if err == nil && in.Len() > 0 {
 		return nil, ErrTrailing
 	}
 	return dst, err
