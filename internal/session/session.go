@@ -130,7 +130,7 @@ func (t *Tree) KernelTTL() time.Duration { return t.TTL / 2 }
 func (t *Tree) LayerTTL() time.Duration { return t.TTL / 4 }
 
 func (t *Tree) openSource(ctx context.Context) error {
-	if t.Options.TTL == nil && !location.Location(t.Options.Source).IsURL() {
+	if t.Options.TTL == nil && !location.Location(t.Options.Source).IsURL() && !source.FollowsURL(t.Options.Follow) {
 		t.TTL = localTTL
 	}
 	if err := t.load(ctx); err != nil {

@@ -136,6 +136,9 @@ func (a *assembly) likelyLayout(ctx context.Context, at location.Location) store
 		return nil
 	}
 	file, _ := a.findFile(ctx, at) // what is wrong is reported when the part is used
+	if file != nil && isKerchunkJSON(ctx, file) {
+		return nil
+	}
 	return file
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/zarrfs/zarrfs/internal/location"
+	"github.com/zarrfs/zarrfs/internal/source/kerchunk"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -14,14 +15,14 @@ import (
 var dataSignatures = []string{"CDF\x01", "CDF\x02", "CDF\x05", "\x89HDF", "II*\x00", "MM\x00*", "II+\x00", "MM\x00+"}
 
 // sourcesIn returns what a folder offers for joining, in the natural order of the names:
-// its stores and archives, or else its files of data. With stores, such files are passed
-// over, since they are likely to be a grid or a preview.
+// its stores and archives, or else its files of data, or else its files of references. With
+// stores, such files are passed over, since they are likely to be a grid or a preview.
 func (o *opener) sourcesIn(ctx context.Context, folder location.Location) (found, passedOver []location.Location, _ error) {
 	entries, err := o.list(ctx, folder)
 	if err != nil {
 		return nil, nil, err
 	}
-	var stores, named, others []location.Location
+	var stores, named, texts, others []location.Location
 	for _, entry := range entries {
 		switch at := folder.Join(entry.Name); {
 		case !location.MatchName("*", entry.Name):
@@ -31,10 +32,12 @@ func (o *opener) sourcesIn(ctx context.Context, folder location.Location) (found
 			others = append(others, at)
 		case !at.IsLayout():
 			named = append(named, at)
+		default:
+			texts = append(texts, at)
 		}
 	}
 	hasStores := len(stores) > 0
-	if hasStores && len(named) > 0 {
+	if hasStores && len(named)+len(texts) > 0 {
 		if hasStores, err = o.anyIsStore(ctx, stores); err != nil {
 			return nil, nil, err
 		}
@@ -46,7 +49,10 @@ func (o *opener) sourcesIn(ctx context.Context, folder location.Location) (found
 		// Files such as a.tif.ovr and a.nc.part stand beside them, and are no further data.
 		found = named
 	default:
-		found, err = o.withData(ctx, others)
+		found, err = o.filesThat(ctx, others, holdsData)
+	}
+	if err == nil && len(found) == 0 {
+		found, err = o.filesThat(ctx, append(texts, others...), kerchunk.IsJSON)
 	}
 	if err == nil && len(found) == 0 {
 		err = fmt.Errorf("%s is no Zarr store, and has none in it, nor netCDF, HDF5 or TIFF files", folder)
@@ -65,17 +71,22 @@ func (o *opener) anyIsStore(ctx context.Context, candidates []location.Location)
 	return false, nil
 }
 
-// withData returns those files whose content shows that they hold data, as the output of
-// many models must, which has no extension.
-func (o *opener) withData(ctx context.Context, files []location.Location) (found []location.Location, _ error) {
+// holdsData goes by a file's content, as it must for the output of many models, which has no extension.
+func holdsData(ctx context.Context, file store.File) (bool, error) {
+	start, err := store.ReadRange(ctx, file, store.Range{Length: sniffSize})
+	return hasSignature(start, dataSignatures), err
+}
+
+// filesThat returns the files that pass a test.
+func (o *opener) filesThat(ctx context.Context, files []location.Location, test func(context.Context, store.File) (bool, error)) (found []location.Location, _ error) {
 	var mu sync.Mutex
 	err := parallel.Slice(ctx, parallel.Requests, files, func(ctx context.Context, at location.Location) error {
 		file, err := o.findFile(ctx, at)
 		if err != nil {
 			return err
 		}
-		start, err := store.ReadRange(ctx, file, store.Range{Length: sniffSize})
-		if hasSignature(start, dataSignatures) {
+		passes, err := test(ctx, file)
+		if passes {
 			mu.Lock()
 			defer mu.Unlock()
 			found = append(found, at)

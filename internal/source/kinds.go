@@ -10,6 +10,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/icechunk"
+	"github.com/zarrfs/zarrfs/internal/source/kerchunk"
 	"github.com/zarrfs/zarrfs/internal/source/n5"
 	"github.com/zarrfs/zarrfs/internal/source/precomputed"
 	"github.com/zarrfs/zarrfs/store"
@@ -31,6 +32,8 @@ func kinds() []kind {
 		{name: "a precomputed volume", marks: []string{precomputed.InfoKey}, claims: isLabelledPrecomputed, openDir: openPrecomputed},
 		{name: "an N5 container", marks: []string{n5.AttributesKey, n5.FirstLevelKey}, claims: isInN5, openDir: openN5},
 		{name: "a TIFF", extensions: tiffExtensions, openFile: openTIFF},
+		{name: "Kerchunk references in JSON", extensions: []string{".json"}, openFile: openKerchunkJSON},
+		{name: "Kerchunk references in Parquet", marks: []string{kerchunk.ParquetKey}, openDir: openKerchunkParquet},
 		{name: "a zip", extensions: location.ArchiveExtensions, openFile: openArchive},
 		{name: "a netCDF-4 or HDF5 file", extensions: hdf5Extensions, openFile: openHDF5},
 		{name: "a layout file", extensions: location.LayoutExtensions, takesAny: true, openFile: openLayout},

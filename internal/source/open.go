@@ -69,6 +69,8 @@ type opened struct {
 	version string         // of its file, if it is one
 	size    int64          // of its layout file
 	held    int64          // the memory that any other kind holds
+	// isParquet says that it is a folder of references.
+	isParquet bool
 	// referrers is set for a part that is opened on use.
 	referrers *referrers
 	isPlain   bool // it is a directory, shown as it is

@@ -34,6 +34,12 @@ func parseFollows(texts []string) ([]references.Follow, error) {
 	return follows, nil
 }
 
+// FollowsURL reports whether [Options.Follow] lets references lead to a server.
+func FollowsURL(texts []string) bool {
+	follows, _ := parseFollows(texts) // Load reports a mistake
+	return slices.ContainsFunc(follows, references.Follow.IsRemote)
+}
+
 // newTargets returns the targets of the candidate's references, and makes them part of the
 // source. A kind calls it once, when it has recognised its node.
 func (c candidate) newTargets(format references.Format) *references.Targets {

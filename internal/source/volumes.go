@@ -126,9 +126,14 @@ func openN5(ctx context.Context, c candidate, dir store.Dir) (opened, error) {
 	return opened{dir: tree, isVolume: true}, nil
 }
 
-// stillOpens reports whether a volume that was opened earlier can go on. It follows changes
-// by itself, and keeps its indexes, unless its folder has been replaced by another.
+// stillOpens reports whether a volume or Parquet references that were opened earlier can go on.
+// They follow changes by themselves, and keep their indexes, unless their folder has been
+// replaced by another.
 func (p opened) stillOpens(ctx context.Context) bool {
+	if p.isParquet {
+		_, err := store.Describe(ctx, p.dir)
+		return err == nil
+	}
 	if !p.isVolume {
 		return false
 	}

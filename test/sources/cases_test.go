@@ -20,6 +20,7 @@ import (
 var families = []string{
 	"codecs",
 	"icechunk",
+	"kerchunk",
 	"n5",
 	"netcdf",
 	"precomputed",
@@ -34,7 +35,7 @@ func chosen(name string, opening testenv.Opening) bool {
 	if *only != "" {
 		return strings.Contains(name, *only)
 	}
-	return slices.Contains(families, opening.Family) && name != "codecs-tiff-delta"
+	return slices.Contains(families, opening.Family)
 }
 
 // flagsOf returns the flags that open a case, which are also the keys of a layout's part.
@@ -66,7 +67,7 @@ func pathOf(opening testenv.Opening, array string) string {
 
 // needsPlugIn reports whether zarr-python by itself cannot read the case's stored chunks.
 func needsPlugIn(c testenv.Case) bool {
-	return c.Family == "types" || c.Family == "codecs" || c.Family == "rectilinear" || c.Family == "kerchunk" && c.Uses("target-tiff")
+	return c.Family == "types" || c.Family == "codecs" || c.Family == "rectilinear"
 }
 
 func writeJSON(t *testing.T, value any) string {

@@ -76,7 +76,7 @@ func (r *Report) AddReferences(prefixes []references.Prefix, err error) {
 	r.References = prefixes
 	for _, prefix := range prefixes {
 		if prefix.Needs != "" {
-			r.Warnings = append(r.Warnings, "some chunks cannot be read yet; if you trust the references, add "+prefix.Needs)
+			r.Warnings = append(r.Warnings, prefix.Warning())
 		}
 	}
 	if err != nil {

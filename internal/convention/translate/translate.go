@@ -34,7 +34,7 @@ func Array(source *meta.Array, format int) (*meta.Array, error) {
 	target := &meta.Array{
 		Format: format, Shape: slices.Clone(source.Shape), Chunks: slices.Clone(source.Grid().Typical()),
 		Type: source.Type.Little(), Fill: bytes.Clone(source.Fill), NullFill: source.NullFill,
-		DimensionNames: dimensionNames(source), Codecs: serializer(source.Type, format),
+		DimensionNames: dimensionNames(source), Codecs: Serializer(source.Type, format),
 	}
 	for _, attribute := range cf.Attributes(source.Attributes) {
 		target.Attributes.Set(attribute.Name, attribute.JSON)
@@ -84,8 +84,8 @@ func dimensionNames(array *meta.Array) []string {
 	return nil
 }
 
-// serializer returns the codecs that turn a chunk into bytes and do no more.
-func serializer(t meta.DataType, format int) []meta.Codec {
+// Serializer returns the codecs that turn a chunk into bytes and do no more.
+func Serializer(t meta.DataType, format int) []meta.Codec {
 	switch {
 	case t.Kind == meta.VarText:
 		return []meta.Codec{{Name: "vlen-utf8"}}

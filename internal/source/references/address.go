@@ -12,8 +12,8 @@ import (
 	"github.com/zarrfs/zarrfs/internal/source/backend"
 )
 
-// maxLocation bounds the length of a location, with room for a signed query.
-const maxLocation = 16 << 10
+// MaxLocation bounds the length of a location, with room for a signed query.
+const MaxLocation = 16 << 10
 
 // An address is a location in the one spelling that is compared and opened.
 type address struct {
@@ -37,8 +37,8 @@ var (
 // parseAddress reads a location. A relative path starts at base. If escaped is set, all URLs
 // are percent-encoded, and otherwise only those of the web.
 func parseAddress(written string, base address, escaped bool) (address, error) {
-	if written == "" || len(written) > maxLocation {
-		return address{}, fmt.Errorf("a location must have from 1 to %d bytes, and this one has %d", maxLocation, len(written))
+	if written == "" || len(written) > MaxLocation {
+		return address{}, fmt.Errorf("a location must have from 1 to %d bytes, and this one has %d", MaxLocation, len(written))
 	}
 	a, err := split(cachingPrefix.ReplaceAllString(written, ""), base, escaped)
 	a.path = path.Clean("/" + a.path)

@@ -24,6 +24,11 @@ type Prefix struct {
 	Needs string `json:"needs,omitempty"`
 }
 
+// Warning tells what to do about a prefix that Needs a flag.
+func (p Prefix) Warning() string {
+	return "some chunks cannot be read; if you trust the references, add " + p.Needs
+}
+
 // Prefixes returns the prefixes in use, in order and without secrets. It opens no target.
 func (t *Targets) Prefixes(ctx context.Context) ([]Prefix, error) {
 	groups, err := t.sample(ctx)

@@ -1,0 +1,64 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/zarrfs/zarrfs/internal/source/kerchunk"
+	"github.com/zarrfs/zarrfs/internal/virtual/hierarchy"
+	"github.com/zarrfs/zarrfs/store"
+)
+
+func (c candidate) newKerchunkReader() *kerchunk.Reader {
+	return kerchunk.NewReader(kerchunk.Options{NewTargets: c.newTargets, Cache: c.Cache, TTL: c.TTL, Log: cmp.Or(c.Log, slog.Default())})
+}
+
+func openKerchunkJSON(ctx context.Context, c candidate, file store.File) (opened, error) {
+	if isReferences, err := kerchunk.IsJSON(ctx, file); err != nil || !isReferences {
+		return opened{}, cmp.Or(err, errOtherKind)
+	}
+	reader := c.newKerchunkReader()
+	result, err := c.openFileAs(ctx, file, reader.ReadJSON)
+	if err == nil && c.strict {
+		reader.WarnOfRefused(ctx)
+	}
+	return result, err
+}
+
+func isKerchunkJSON(ctx context.Context, file store.File) bool {
+	isReferences, _ := kerchunk.IsJSON(ctx, file) // whoever reads the file next reports a failure
+	return isReferences
+}
+
+func openKerchunkParquet(ctx context.Context, c candidate, dir store.Dir) (opened, error) {
+	at := c.at
+	find := func(ctx context.Context) (store.File, error) {
+		file, err := store.Stat(ctx, dir, kerchunk.ParquetKey)
+		return file, store.Required(err)
+	}
+	file, err := find(ctx)
+	if err != nil {
+		return opened{}, err
+	}
+	if isReferences, err := kerchunk.IsParquet(ctx, file); err != nil {
+		return opened{}, fmt.Errorf("%s: %w", at, err)
+	} else if !isReferences {
+		return opened{}, errOtherKind
+	}
+	c.used[at] = true
+	reader := c.newKerchunkReader()
+	read := func(ctx context.Context, file store.File) (*hierarchy.Node, error) {
+		root, err := reader.ReadParquet(ctx, dir, file)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", at, err)
+		}
+		return root, nil
+	}
+	tree, root, err := hierarchy.OfFile(ctx, hierarchy.File{Find: find, Read: read, Cache: c.Cache, TTL: c.TTL}, file)
+	if err != nil {
+		return opened{}, err
+	}
+	return opened{dir: tree, held: root.Size(), isParquet: true}, nil
+}
