@@ -1,4 +1,4 @@
-"""Writes random precomputed volumes and N5 datasets with TensorStore, or compares .npy files with what it reads of them.
+"""Writes random precomputed volumes and N5 datasets with TensorStore, and compares .npy files with them.
 
 volumes_random.py write DIR    prints the name of each volume that it has made in DIR
 volumes_random.py compare DIR MOUNT    prints what differs
