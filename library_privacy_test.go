@@ -36,11 +36,16 @@ func TestOnePrivateFileKeepsWhatTheLibraryWritesPrivate(t *testing.T) {
 			return errors.Join(plan.Write(ctx, dest, convert.Run{}), plan.Finish(ctx, dest))
 		},
 	}
-	for _, private := range []string{"", "a/1/0", "a/1", "."} {
-		directory := testenv.WriteFiles(t, t.TempDir(), map[string]string{
-			".zgroup": `{"zarr_format": 2}`, "a/0/0": "x", "a/1/0": "y",
-			"a/.zarray": `{"zarr_format":2,"shape":[2,1],"chunks":[1,1],"dtype":"|u1","compressor":null,"fill_value":0,"order":"C","filters":null,"dimension_separator":"/"}`,
-		})
+	zarr := map[string]string{
+		".zgroup": `{"zarr_format": 2}`, "a/0/0": "x", "a/1/0": "y",
+		"a/.zarray": `{"zarr_format":2,"shape":[2,1],"chunks":[1,1],"dtype":"|u1","compressor":null,"fill_value":0,"order":"C","filters":null,"dimension_separator":"/"}`,
+	}
+	n5 := map[string]string{
+		"attributes.json": `{"n5": "4.0.0"}`, "a/0": "\x00\x00\x00\x01\x00\x00\x00\x01x",
+		"a/attributes.json": `{"dimensions":[1],"blockSize":[1],"dataType":"uint8","compression":{"type":"raw"}}`,
+	}
+	for private, content := range map[string]map[string]string{"": zarr, "a/1/0": zarr, "a/1": zarr, ".": zarr, "a/0": n5} {
+		directory := testenv.WriteFiles(t, t.TempDir(), content)
 		testenv.Check(t, filepath.WalkDir(directory, func(path string, _ fs.DirEntry, err error) error { return errors.Join(err, os.Chmod(path, 0o755)) }))
 		if private != "" {
 			testenv.Check(t, os.Chmod(filepath.Join(directory, private), 0o700))

@@ -129,7 +129,7 @@ func (o *opener) interpret(ctx context.Context, at location.Location, node store
 	if _, isFile := node.(store.File); isFile && node.Info().Version == previous.version {
 		return previous, nil
 	}
-	if previous.stillOpens(ctx) {
+	if previous.stillOpens(ctx, node) {
 		return previous, nil
 	}
 	v.knownPlain = v.knownPlain || previous.isPlain

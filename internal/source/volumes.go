@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/n5"
 	"github.com/zarrfs/zarrfs/internal/source/precomputed"
@@ -126,15 +127,19 @@ func openN5(ctx context.Context, c candidate, dir store.Dir) (opened, error) {
 	return opened{dir: tree, isVolume: true}, nil
 }
 
-// stillOpens reports whether a volume or Parquet references that were opened earlier can go on.
-// They follow changes by themselves, and keep their indexes, unless their folder has been
-// replaced by another.
-func (p opened) stillOpens(ctx context.Context) bool {
+// stillOpens reports whether a volume or Parquet references that were opened earlier can go on
+// showing node. They follow changes by themselves, and keep their indexes, unless their folder
+// has been replaced by something else.
+func (p opened) stillOpens(ctx context.Context, node store.Node) bool {
 	if p.isParquet {
 		_, err := store.Describe(ctx, p.dir)
 		return err == nil
 	}
-	if !p.isVolume {
+	dir, isDir := node.(store.Dir)
+	if !p.isVolume || !isDir {
+		return false
+	}
+	if isZarr, err := catalog.HasMetadata(ctx, dir); isZarr || err != nil {
 		return false
 	}
 	_, err := p.dir.Lookup(ctx, meta.V3Key)

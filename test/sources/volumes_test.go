@@ -3,9 +3,11 @@
 package sources_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -61,7 +63,7 @@ func TestImageJOpensAShardedVolume(t *testing.T) {
 	printed := e2e.Tool(t, "xvfb-run", "-a", "timeout", "200", "java", "-Duser.home="+t.TempDir(), "-XX:TieredStopAtLevel=1", "-jar", "/usr/share/java/ij.jar",
 		"-batch", testenv.Must(filepath.Abs("volumes_imagej.ijm")), filepath.Join(mount, "8_8_30.tif"))
 	npy := e2e.ReadFile(t, mount, "8_8_30.npy") // which the test of all cases compares with the manifest
-	values := strings.Trim(fmt.Sprint(npy[len(npy)-7*18*21:]), "[]")
+	values := strings.Trim(fmt.Sprintf("%d", npy[len(npy)-7*18*21:]), "[]")
 	e2e.WantText(t, printed, "size 1 7 18 21 voxel 30 8 8 nm", "values "+values+"\n")
 }
 
@@ -154,6 +156,17 @@ func TestGroupsInsideAContainerAreSources(t *testing.T) {
 	e2e.WantText(t, e2e.Run(t, "cat", filepath.Join(container, "stores"), "a.zarr/zarr.json"), `"array"`)
 }
 
+func TestVolumesInZipsAndJoined(t *testing.T) {
+	t.Parallel()
+	source := testenv.CaseSource(t, "precomputed-sharded-segmentation")
+	var packed bytes.Buffer
+	archive := zip.NewWriter(&packed)
+	testenv.Check(t, errors.Join(archive.AddFS(os.DirFS(source)), archive.Close()))
+	folder := testenv.WriteFiles(t, filepath.Dir(copyOfCase(t, "precomputed-segmentation", "a")), map[string][]byte{"b.zip": packed.Bytes()})
+	wantSameNpy(t, filepath.Join(folder, "b.zip"), source, "8_8_30.npy")
+	e2e.WantText(t, e2e.Run(t, "check", "--concat", "z", folder), "uint64 [1 14 18 21]")
+}
+
 func TestAChunkThatChangesShowsInAMountedLayout(t *testing.T) {
 	t.Parallel()
 	source := copyOfCase(t, "precomputed-raw", "em")
@@ -164,5 +177,10 @@ func TestAChunkThatChangesShowsInAMountedLayout(t *testing.T) {
 	e2e.Eventually(t, "the new chunk shows", func() bool {
 		got, _ := os.ReadFile(filepath.Join(mount, "em/8_8_30/c/0/0/0/0")) // the old version may fail once
 		return bytes.Equal(got, chunk)
+	})
+	testenv.WriteFiles(t, source, map[string]string{"zarr.json": e2e.PlainArray(1)})
+	e2e.Eventually(t, "a Zarr store in its place shows", func() bool {
+		got, _ := os.ReadFile(filepath.Join(mount, "em/zarr.json"))
+		return bytes.Contains(got, []byte(`"array"`))
 	})
 }
