@@ -19,12 +19,22 @@ const (
 	maxZstdWindow = 1 << 31
 	// maxZstdStreamWindow is lower, because a stream's window is allocated.
 	maxZstdStreamWindow = 1 << 30
+	// smallZstdWindow serves the usual chunk. An encoder holds twice its window, which is
+	// otherwise 8 MiB however short the input is.
+	smallZstdWindow = 1 << 20
 )
 
 var (
 	zstdDecoders sync.Pool
-	zstdEncoders [zstd.SpeedBestCompression + 1][2]sync.Pool // by level, without and with checksum
+	zstdEncoders sync.Map // a *sync.Pool for each zstdSetting
 )
+
+type zstdSetting struct {
+	speed    zstd.EncoderLevel
+	checksum bool
+	// isSmall says that the input fits smallZstdWindow.
+	isSmall bool
+}
 
 // Zstd is the [Decoder] of Zstandard frames.
 func Zstd(dst, src []byte, limit int) ([]byte, error) {
@@ -109,24 +119,34 @@ func NewZstdReader(src io.Reader) (io.ReadCloser, error) {
 
 // AppendZstd encodes src as one frame at about libzstd's level, 0 being its default.
 func AppendZstd(dst, src []byte, level int, checksum bool) ([]byte, error) {
-	speed := zstdSpeed(level)
-	encoders := &zstdEncoders[speed][0]
-	if checksum {
-		encoders = &zstdEncoders[speed][1]
+	setting := zstdSetting{zstdSpeed(level), checksum, len(src) <= smallZstdWindow}
+	pool, found := zstdEncoders.Load(setting)
+	if !found {
+		pool, _ = zstdEncoders.LoadOrStore(setting, new(sync.Pool))
 	}
+	encoders := pool.(*sync.Pool)
 	encoder, ok := encoders.Get().(*zstd.Encoder)
 	if !ok {
-		// A single segment always declares its size, which older numcodecs needs.
-		// Measurements have few repeats, so they shrink mostly by entropy coding.
 		var err error
-		encoder, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(speed),
-			zstd.WithEncoderCRC(checksum), zstd.WithSingleSegment(true), zstd.WithZeroFrames(true), zstd.WithAllLitEntropyCompression(true))
-		if err != nil {
+		if encoder, err = setting.newEncoder(); err != nil {
 			return nil, err
 		}
 	}
 	defer encoders.Put(encoder)
 	return encoder.EncodeAll(src, dst), nil
+}
+
+func (s zstdSetting) newEncoder() (*zstd.Encoder, error) {
+	// A single segment always declares its size, which older numcodecs needs.
+	// Measurements have few repeats, so they shrink mostly by entropy coding.
+	options := []zstd.EOption{
+		zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(s.speed), zstd.WithEncoderCRC(s.checksum),
+		zstd.WithSingleSegment(true), zstd.WithZeroFrames(true), zstd.WithAllLitEntropyCompression(true),
+	}
+	if s.isSmall {
+		options = append(options, zstd.WithWindowSize(smallZstdWindow))
+	}
+	return zstd.NewWriter(nil, options...)
 }
 
 // NewZstdWriter encodes a stream, without starting goroutines.
