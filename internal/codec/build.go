@@ -31,6 +31,9 @@ type builder struct {
 	serialized bool // it is bytes, no longer an array
 }
 
+// ErrUnsupported is how [NewChain] refuses a codec that it does not know.
+var ErrUnsupported = errors.New("unsupported codec")
+
 // NewChain checks a spec and prepares its codecs. An error names the codec that
 // is unknown or wrongly configured.
 func NewChain(spec Spec) (*Chain, error) {
@@ -210,7 +213,7 @@ func lookup(name string, format int) (role, addFunc) {
 func (b *builder) add(codec meta.Codec) error {
 	role, add := lookup(codec.Name, b.format)
 	if add == nil {
-		return fmt.Errorf("unsupported codec %q", codec.Name)
+		return fmt.Errorf("%w %q", ErrUnsupported, codec.Name)
 	}
 	err := b.enter(role, codec.Name)
 	b.name = codec.Name

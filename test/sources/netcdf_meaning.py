@@ -5,6 +5,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import h5py
 import netCDF4
 import numpy as np
 import xarray
@@ -40,7 +41,9 @@ def add_attributes(random, target, types, has_strings):
         elif kind <= 1:
             target.setncattr(name, pick(random, TEXTS))
         elif kind == 2:
-            target.setncattr(name, np.array([np.nan, -np.inf, 0.1], pick(random, ["f4", "f8"]))[: random.integers(1, 4)])
+            target.setncattr(
+                name, np.array([np.nan, -np.inf, 0.1], pick(random, ["f4", "f8"]))[: random.integers(1, 4)]
+            )
         else:
             target.setncattr(name, numbers(random, dtype, random.integers(4)))
 
@@ -61,7 +64,10 @@ def add_variable(random, group, name, lengths, types):
     else:
         values = np.array(numbers(random, dtype, shape))
         fill = pick(random, [None, np.nan if dtype[0] == "f" else 7, *values.flat[:1]])
-    variable = group.createVariable(name, str if dtype == "str" else dtype, dimensions, fill_value=fill)
+    options = {}
+    if dtype[0] == "f" and is_netcdf4:
+        options = pick(random, [{}, {"least_significant_digit": 1}, {"significant_digits": 3}])
+    variable = group.createVariable(name, str if dtype == "str" else dtype, dimensions, fill_value=fill, **options)
     variable.set_auto_maskandscale(False)
     if values.size:
         variable[tuple(slice(0, length) for length in shape) or ...] = values
@@ -99,7 +105,7 @@ def compare_stored(group, store):
     """Compares each value and attribute as it is stored."""
     assert set(group.variables) == set(store.array_keys())
     for original, node in [(group, store), *((v, store[name]) for name, v in group.variables.items())]:
-        for name in set(original.ncattrs()) - {"_FillValue"}:
+        for name in set(original.ncattrs()) - {"_FillValue", "least_significant_digit"}:
             np.testing.assert_array_equal(node.attrs[name], original.getncattr(name), err_msg=name)
     for name, variable in group.variables.items():
         variable.set_auto_maskandscale(False)
@@ -168,6 +174,9 @@ def write_all(folder, count):
         Path(folder, name).mkdir()
     write(Path(folder, "random"), count)
     write_series(Path(folder, "series"), "NETCDF3_64BIT_OFFSET")
+    with h5py.File(Path(folder, "unsupported.h5"), "w") as file:
+        file["fine"] = np.arange(3)
+        file.create_dataset("packed", data=np.arange(100), scaleoffset=0)
     write_records(Path(folder, "records.nc"))
 
 

@@ -33,6 +33,7 @@ func TestNetCDFKeepsItsMeaning(t *testing.T) {
 	t.Run("series under CDO", func(t *testing.T) { testSeriesUnderCDO(t, series) })
 	t.Run("folders", func(t *testing.T) { testFoldersOfFiles(t, series) })
 	t.Run("any name", func(t *testing.T) { testAnyName(t, e2e.ReadFile(t, series, "month9.nc")) })
+	t.Run("unsupported", func(t *testing.T) { testUnsupportedArray(t, filepath.Join(written, "unsupported.h5")) })
 	t.Run("tiny records", func(t *testing.T) { testTinyRecords(t, filepath.Join(written, "records.nc")) })
 }
 
@@ -120,6 +121,14 @@ func testAnyName(t *testing.T, file []byte) {
 	defer server.Close()
 	for _, name := range []string{"download?id=7", "a.zip", "a.yaml", "a.zarr"} {
 		e2e.WantText(t, e2e.Run(t, "info", server.URL+"/"+name), "t2m")
+	}
+}
+
+func testUnsupportedArray(t *testing.T, path string) {
+	for _, command := range [][]string{{"convert", path}, {"convert", "--concat", "run", path}} {
+		command = append(command, filepath.Join(t.TempDir(), "out.zarr"))
+		e2e.WantExit(t, e2e.Try(t, command...), 1, "packed", "scale-offset", "--array")
+		e2e.Run(t, append(command, "--array", "fine")...)
 	}
 }
 

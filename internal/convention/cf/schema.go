@@ -61,6 +61,9 @@ type SchemaAttribute struct {
 	Name string `json:"name"`
 	// Type is [CharType], [StringType] or the name of a number type. It is empty for any other.
 	Type string `json:"type,omitempty"`
+	// Value is set for an attribute that the array does not have, because xarray would not
+	// show it for the file either.
+	Value json.Number `json:"value,omitempty"`
 	// Bytes has each text as it was stored, if [DecodeText] changed any.
 	Bytes [][]byte `json:"bytes,omitempty"`
 }

@@ -2,6 +2,7 @@ package transcode
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -65,7 +66,7 @@ func (p *planner) planArray(found catalog.Found, source *meta.Array, window grid
 	defer idle.Close()
 	a = &array{path: path, dir: catalog.ChunkDir(dir, source), node: found.Node, source: source, window: window}
 	values, err := a.openSource(engine.Options{Cache: idle})
-	if err != nil {
+	if err = cmp.Or(err, a.checkPieces()); err != nil {
 		return nil, option.Errorf("%w; choose the other arrays with --array", err)
 	}
 	a.decoded, a.rectilinear = values.ChunkGrid(), values.IsRectilinear()
@@ -105,6 +106,20 @@ func (p *planner) planArray(found catalog.Found, source *meta.Array, window grid
 		_, err = engine.NewWriter(nil, a.target, engine.WriteOptions{Cache: idle})
 	}
 	return a, err
+}
+
+// checkPieces refuses a joined array whose first piece has an unsupported codec, which
+// would otherwise show only once DEST has been begun.
+func (a *array) checkPieces() error {
+	if _, computed := a.node.File.(engine.Computed); !computed {
+		return nil
+	}
+	piece := cmp.Or(a.madeFrom(), a.source)
+	_, err := codec.NewChain(codec.Spec{Format: piece.Format, Codecs: piece.Codecs, Type: piece.Type, Shape: piece.Grid().Largest(), Fill: piece.Fill})
+	if errors.Is(err, codec.ErrUnsupported) {
+		return err
+	}
+	return nil
 }
 
 // isImported is [store.Info.Imported].

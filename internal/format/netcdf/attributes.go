@@ -40,6 +40,7 @@ func (f *file) variableAttributes(v *variable) []attribute {
 	users := slices.DeleteFunc(cf.Attributes(v.attributes), func(a cf.Attribute) bool {
 		return a.Name == cf.FillValueKey || geo.HidesCode(v.attributes, a.Name)
 	})
+	users = append(users, v.declared.onlyRecorded(v.attributes)...)
 	var own []attribute
 	if fill, found := f.recordedTextFill(v); found {
 		own = []attribute{{cf.FillValueKey, fill}}
@@ -108,10 +109,13 @@ func (f *file) attributes(path string, own []attribute, users []cf.Attribute, de
 	for i, user := range users {
 		wanted[i] = user.Name
 	}
+	declaredByName := declared.byName()
 	names := newNamespace(wanted, func(name string) bool {
-		return !f.isClassic() && isReservedAttribute(name) || slices.ContainsFunc(own, func(a attribute) bool { return a.name == name })
+		// netCDF-C itself wrote a recorded attribute, such as the note of how it rounded the values.
+		isNetCDFs := strings.HasPrefix(name, quantizePrefix) && declaredByName[name].Type == "int32"
+		return !f.isClassic() && isReservedAttribute(name) && !isNetCDFs || slices.ContainsFunc(own, func(a attribute) bool { return a.name == name })
 	})
-	result, declaredByName := slices.Clone(own), declared.byName()
+	result := slices.Clone(own)
 	for _, user := range users {
 		name := names.safe(user.Name)
 		if name != user.Name {

@@ -12,6 +12,7 @@ const (
 	// nonCoordinatePrefix hides from HDF5 that a variable has the name of a
 	// dimension. netCDF readers strip it.
 	nonCoordinatePrefix = "_nc4_non_coord_"
+	quantizePrefix      = "_Quantize"
 	// maxName is the length in bytes of the longest name, so that with the prefix
 	// it is within netCDF's limit.
 	maxName = 255 - len(nonCoordinatePrefix)
@@ -104,5 +105,5 @@ func isReservedAttribute(name string) bool {
 		"_IsNetcdf4", "_NCProperties", "_Netcdf4Coordinates", "_Netcdf4Dimid", "_SuperblockVersion", "_nc3_strict":
 		return true
 	}
-	return strings.HasPrefix(name, "_Quantize")
+	return strings.HasPrefix(name, quantizePrefix)
 }

@@ -42,10 +42,10 @@ type file struct {
 	groups []*group
 	// names is shared by groups, variables, dimensions and types, so that a name
 	// which has to change does so everywhere in the same way.
-	names     *namespace
-	types     []hdf5.Link
-	dataSize  int64
-	notes     []string
+	names    *namespace
+	types    []hdf5.Link
+	dataSize int64
+	notes    []string
 	// attributeBytes and listItems count towards their limits.
 	attributeBytes, listItems int
 }

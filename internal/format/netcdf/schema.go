@@ -101,6 +101,16 @@ func (d declarations) byName() map[string]cf.SchemaAttribute {
 	return byName
 }
 
+// onlyRecorded returns the attributes whose values are recorded, and that are not among shown.
+func (d declarations) onlyRecorded(shown meta.Object) (attributes []cf.Attribute) {
+	for _, declared := range d {
+		if declared.Value != "" && !shown.Has(declared.Name) {
+			attributes = append(attributes, cf.Attribute{Name: declared.Name, JSON: json.RawMessage(declared.Value)})
+		}
+	}
+	return attributes
+}
+
 func (d declarations) sort(attributes []attribute) {
 	recorded := make([]string, len(d))
 	for i, declared := range d {

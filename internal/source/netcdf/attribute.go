@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -90,6 +91,23 @@ func declare(attributes []Attribute) []cf.SchemaAttribute {
 		// The _FillValue of text is no attribute of the array, so only the schema has it.
 		if changed || a.Name == cf.FillValueKey {
 			declared[i].Bytes = a.texts
+		}
+	}
+	return declared
+}
+
+// isEncoding reports whether xarray takes the attribute of a variable for a setting of
+// netCDF4-python, and hides it. In a Zarr array it would show.
+func (a Attribute) isEncoding() bool {
+	return a.Name == "least_significant_digit" && strings.Contains(a.kind, "int") && a.value[0] != '['
+}
+
+// declareOfVariable is [declare], with the values of those that the array does not get.
+func declareOfVariable(attributes []Attribute) []cf.SchemaAttribute {
+	declared := declare(attributes)
+	for i, a := range attributes {
+		if a.isEncoding() {
+			declared[i].Value = json.Number(a.value)
 		}
 	}
 	return declared

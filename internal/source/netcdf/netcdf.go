@@ -10,6 +10,7 @@ package netcdf
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -68,7 +69,7 @@ func (g Group) schema() cf.Schema {
 	schema := cf.Schema{Groups: g.Groups, Attributes: declare(g.Attributes)}
 	used := map[string]bool{}
 	for _, v := range g.Variables {
-		schema.Variables = append(schema.Variables, cf.SchemaVariable{Name: v.Name, Attributes: declare(v.Attributes), Enum: v.Enum})
+		schema.Variables = append(schema.Variables, cf.SchemaVariable{Name: v.Name, Attributes: declareOfVariable(v.Attributes), Enum: v.Enum})
 		for _, name := range v.Dimensions {
 			used[name] = true
 		}
@@ -90,7 +91,7 @@ func (v Variable) Metadata(chunks []int64) (array *meta.Array, notes []string) {
 	array = &meta.Array{
 		Format: 3, Shape: v.Shape, Chunks: chunks, Type: v.Type.Little(), Fill: v.Fill,
 		Keys: grid.Keys{Prefixed: true, Separator: "/"}, Codecs: []meta.Codec{serializer(v.Type)},
-		DimensionNames: v.Dimensions, Attributes: zarrAttributes(v.Attributes),
+		DimensionNames: v.Dimensions, Attributes: zarrAttributes(slices.DeleteFunc(slices.Clone(v.Attributes), Attribute.isEncoding)),
 	}
 	if err := v.markMissing(array); err != nil {
 		notes = append(notes, fmt.Sprintf("its %s is left out: %v", cf.FillValueKey, err))
