@@ -85,7 +85,7 @@ func (p properties) axes(r *run) (s stack, planes int64) {
 		planes = product()
 	}
 	// tifffile counts the samples of a planar page as channels and as images.
-	if samples := r.first.Samples; samples > 1 && s.c.planes == samples && s.t.planes*s.z.planes == r.count() && r.count() > 1 {
+	if isPlanar := r.first.ChunkShape()[0] < r.first.Samples; isPlanar && s.c.planes == r.first.Samples && s.t.planes*s.z.planes == r.count() {
 		s.c.planes, planes = 1, r.count()
 	}
 	if product() != planes { // as ImageJ does
@@ -137,7 +137,7 @@ func (p properties) calibrate(ctx context.Context, s *stack, v *ifd.Values) {
 	s.x.step, s.y.step, s.z.step = stepOf(ifd.XResolution), stepOf(ifd.YResolution), usableStep(parseNumber(strings.TrimPrefix(p["spacing"], "-")))
 	for name, a := range map[string]*stackAxis{"x": &s.x, "y": &s.y, "z": &s.z} {
 		a.unit = tiffformat.UnitName(cmp.Or(p[name+"unit"], unit), false)
-		if name == "z" && a.step == 0 && p["unit"] != "" { // ImageJ leaves out a spacing of 1
+		if name == "z" && a.planes > 1 && a.step == 0 && p["unit"] != "" { // ImageJ leaves out a spacing of 1
 			a.step = 1
 		}
 		// ImageJ's origin is the pixel at which the coordinate is 0.

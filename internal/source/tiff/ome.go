@@ -86,6 +86,9 @@ type omeFile struct {
 
 // omeImages returns the images that have planes in this file.
 func (f *file) omeImages(ctx context.Context, first *page.Page, description string) (*contents, error) {
+	if strings.Count(description, "<Image") > maxRuns {
+		return nil, errTooManyImages
+	}
 	var document omeDocument
 	if err := tiffformat.DecodeXML(description, &document); err != nil {
 		return nil, ifd.Damaged("its OME-XML: %w", err)

@@ -12,6 +12,8 @@ import (
 // maxRuns is how many images, overviews and masks a file may have, not counting their planes.
 const maxRuns = 1 << 16
 
+var errTooManyImages = fmt.Errorf("the TIFF has more separate images than the limit of %d", maxRuns)
+
 // A grouping says which pages are planes of one image.
 type grouping int
 
@@ -68,7 +70,7 @@ func (f *file) scan(ctx context.Context, g grouping) ([]*run, error) {
 		}
 		r.offsets = append(r.offsets, d.Offset)
 		if s.runs > maxRuns {
-			return nil, fmt.Errorf("the TIFF has more separate images than the limit of %d", maxRuns)
+			return nil, errTooManyImages
 		}
 	}
 }
@@ -130,10 +132,15 @@ func (r *run) attachedLike(p *page.Page) *run {
 	return nil
 }
 
-// finish makes an image of each attached run that lacks planes or has too many, as a thumbnail does.
+// finish returns the images, with thumbnails last. An attached run is one too if it lacks planes
+// or has too many.
 func (s *scanner) finish() []*run {
-	images := slices.Clone(s.images)
+	isLesser := func(r *run) bool { return r.first.IsReduced || r.first.IsMask }
+	images := slices.DeleteFunc(slices.Clone(s.images), isLesser)
 	for _, r := range s.images {
+		if isLesser(r) {
+			images = append(images, r)
+		}
 		var kept []*run
 		for _, attached := range r.attached {
 			if attached.count() == r.count() {

@@ -49,6 +49,12 @@ func TestOverviewsMasksAndThumbnailsAreNoPages(t *testing.T) {
 	wantNote(t, root, "2 images")
 }
 
+func TestAThumbnailThatComesFirstIsNotTheFullImage(t *testing.T) {
+	root := mustOpen(t, build(directory{"t", reduced}, directory{"abcd", nil}))
+	wantArray(t, member(t, root, "0"), "abcd", "y", "x")
+	wantArray(t, member(t, root, "image_1", "0"), "t", "y", "x")
+}
+
 func TestEachPageOfAGeoTIFFHasItsOwnPlace(t *testing.T) {
 	root := mustOpen(t, build(directory{"abcd", placedAt(10)}, directory{"efgh", placedAt(30)}, directory{"ac", reduced}))
 	wantArray(t, member(t, root, "0"), "abcd", "band", "y", "x")
