@@ -10,7 +10,7 @@ import (
 // This file makes the attributes that place a GeoTIFF's arrays, for CF, rioxarray and GeoZarr.
 
 // GridMapping returns the attributes of a CF grid mapping. The transform may be nil.
-func (k GeoKeys) GridMapping(t *Transform) meta.Object {
+func (k Keys) GridMapping(t *Transform) meta.Object {
 	var attributes meta.Object
 	crs, _ := k.CRS() // keys that are not understood are kept all the same
 	if crs.WKT != "" {
@@ -39,7 +39,7 @@ func HidesCode(mapping meta.Object, attribute string) bool {
 
 // Coordinate returns the attributes of the coordinate "x" or "y". It is an axis unless the grid is
 // rotated.
-func (k GeoKeys) Coordinate(direction string, isAxis bool) meta.Object {
+func (k Keys) Coordinate(direction string, isAxis bool) meta.Object {
 	name, unitName := "", ""
 	switch crs, _ := k.CRS(); {
 	case crs.Geographic && k.inDegrees(angularUnitKey):
@@ -79,7 +79,7 @@ type PyramidLevel struct {
 
 // DescribeGroup adds GeoZarr's attributes to those of a group whose arrays are levels, the
 // finest first.
-func (k GeoKeys) DescribeGroup(attributes *meta.Object, levels []PyramidLevel) {
+func (k Keys) DescribeGroup(attributes *meta.Object, levels []PyramidLevel) {
 	if crs, _ := k.CRS(); crs.EPSG != 0 { // GeoZarr has no place for WKT 1, which the grid mapping has
 		attributes.Set("proj:code", epsgName(crs.EPSG))
 	}

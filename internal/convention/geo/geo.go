@@ -36,7 +36,7 @@ type Reference struct {
 	CRS CRS
 	// GeoKeys, unless nil, are those of the GeoTIFF that the array came from. They state its
 	// CRS, even where that is not known otherwise.
-	GeoKeys GeoKeys
+	GeoKeys Keys
 	// Unit is that of the x coordinate, as the source spells it.
 	Unit string
 	// Notes explain, a sentence each, what could not be used.

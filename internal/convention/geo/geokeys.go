@@ -60,11 +60,11 @@ const (
 	maxCitation = 2400
 )
 
-// GeoKeys are how a GeoTIFF states its CRS. A value is a uint16, a []float64 or a string.
-type GeoKeys map[uint16]any
+// Keys are the GeoKeys with which a GeoTIFF states its CRS. A value is a uint16, a []float64 or a string.
+type Keys map[uint16]any
 
 // code returns the value of a key that holds one, or 0.
-func (k GeoKeys) code(key uint16) int {
+func (k Keys) code(key uint16) int {
 	code, _ := k[key].(uint16)
 	return int(code)
 }
@@ -73,7 +73,7 @@ func (k GeoKeys) code(key uint16) int {
 func isEPSG(code int) bool { return code >= 1024 && code < userDefined }
 
 // number returns the value of the first of the keys that holds a number.
-func (k GeoKeys) number(keys ...uint16) (_ float64, found bool) {
+func (k Keys) number(keys ...uint16) (_ float64, found bool) {
 	for _, key := range keys {
 		if values, _ := k[key].([]float64); len(values) > 0 {
 			return values[0], true
@@ -82,20 +82,20 @@ func (k GeoKeys) number(keys ...uint16) (_ float64, found bool) {
 	return 0, false
 }
 
-func (k GeoKeys) text(key uint16) string {
+func (k Keys) text(key uint16) string {
 	text, _ := k[key].(string)
 	return text
 }
 
 // PixelIsPoint reports whether the GeoTIFF's transform places the centres of pixels, and not
 // their corners.
-func (k GeoKeys) PixelIsPoint() bool { return k.code(rasterTypeKey) == pixelIsPoint }
+func (k Keys) PixelIsPoint() bool { return k.code(rasterTypeKey) == pixelIsPoint }
 
 // HasHeights reports whether the keys give a vertical CRS.
-func (k GeoKeys) HasHeights() bool { return k.code(verticalCRSKey) != 0 }
+func (k Keys) HasHeights() bool { return k.code(verticalCRSKey) != 0 }
 
 // String returns the keys as a JSON object. An attribute holds it as text, which netCDF can too.
-func (k GeoKeys) String() string {
+func (k Keys) String() string {
 	var object meta.Object
 	for _, key := range slices.Sorted(maps.Keys(k)) {
 		object.Set(strconv.Itoa(int(key)), k[key])
@@ -104,13 +104,13 @@ func (k GeoKeys) String() string {
 	return string(text)
 }
 
-// parseGeoKeys undoes [GeoKeys.String]. It returns nil for any other text.
-func parseGeoKeys(text string) GeoKeys {
+// parseGeoKeys undoes [Keys.String]. It returns nil for any other text.
+func parseGeoKeys(text string) Keys {
 	object, err := meta.ParseObject([]byte(text))
 	if err != nil {
 		return nil
 	}
-	keys := GeoKeys{}
+	keys := Keys{}
 	for name := range object.All() {
 		key, err := strconv.ParseUint(name, 10, 16)
 		if err != nil {
@@ -135,7 +135,7 @@ func parseGeoKeys(text string) GeoKeys {
 
 // Definition returns a text that is the same for keys which define the same CRS in the same
 // way, whatever they call it.
-func (k GeoKeys) Definition() string {
+func (k Keys) Definition() string {
 	if crs, _ := k.CRS(); crs.EPSG != 0 { // keys that are not understood are compared as they are
 		return epsgName(crs.EPSG)
 	}
@@ -157,10 +157,10 @@ func (l *locator) findGeoKeys() {
 	}
 }
 
-// GeoKeysOf returns the keys that state a CRS, which are nil if it is not known. If a GeoTIFF
+// KeysOf returns the keys that state a CRS, which are nil if it is not known. If a GeoTIFF
 // cannot hold the CRS, a note says why.
-func GeoKeysOf(crs CRS) (_ GeoKeys, note string) {
-	keys := GeoKeys{RevisionKey: uint16(1), rasterTypeKey: uint16(pixelIsArea)}
+func KeysOf(crs CRS) (_ Keys, note string) {
+	keys := Keys{RevisionKey: uint16(1), rasterTypeKey: uint16(pixelIsArea)}
 	// A bar ends a citation. In WKT it can only be part of a name.
 	citation := wktPrefix + strings.ReplaceAll(crs.WKT, "|", "/")
 	switch {

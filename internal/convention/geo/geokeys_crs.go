@@ -58,7 +58,7 @@ const datumOffset = 2000
 
 // CRS returns the horizontal system that the keys state, which is the zero value if they state
 // none. An error says why they cannot be translated.
-func (k GeoKeys) CRS() (CRS, error) {
+func (k Keys) CRS() (CRS, error) {
 	model, projected := k.code(modelTypeKey), k.code(projectedCRSKey)
 	wkt, hasWKT := strings.CutPrefix(k.text(projectedCitationKey), wktPrefix)
 	var root node
@@ -90,7 +90,7 @@ func authority(code int) node {
 }
 
 // projectedByCode spells out the zones of UTM on WGS 84, for readers that want WKT.
-func (k GeoKeys) projectedByCode(code int) (CRS, error) {
+func (k Keys) projectedByCode(code int) (CRS, error) {
 	const north, south, nad83, etrs89 = 326, 327, 269, 258 // the hundreds of their zones' codes
 	family, zone := code/100, code%100
 	onWGS84 := (family == north || family == south) && zone >= 1 && zone <= 60
@@ -101,7 +101,7 @@ func (k GeoKeys) projectedByCode(code int) (CRS, error) {
 	if !onWGS84 {
 		return fromCode(code), nil
 	}
-	base, err := GeoKeys{geodeticCRSKey: uint16(wgs84)}.geographic()
+	base, err := Keys{geodeticCRSKey: uint16(wgs84)}.geographic()
 	if err != nil {
 		return CRS{}, err
 	}
@@ -116,7 +116,7 @@ func axis(name, direction string) node { return element("AXIS", quoted(name), no
 
 // hasGeographicCode reports whether a code gives the geographic system, and no other key is known
 // to contradict it.
-func (k GeoKeys) hasGeographicCode() bool {
+func (k Keys) hasGeographicCode() bool {
 	code := k.code(geodeticCRSKey)
 	known, isKnown := geographicSystems[code]
 	given, isGiven := k.ownEllipsoid()
@@ -125,7 +125,7 @@ func (k GeoKeys) hasGeographicCode() bool {
 	return isEPSG(code) && (!isKnown || !isGiven || !differs)
 }
 
-func (k GeoKeys) geographicByCode() (CRS, error) {
+func (k Keys) geographicByCode() (CRS, error) {
 	code := k.code(geodeticCRSKey)
 	if _, isKnown := geographicSystems[code]; !isKnown {
 		return fromCode(code), nil
@@ -138,7 +138,7 @@ func (k GeoKeys) geographicByCode() (CRS, error) {
 }
 
 // ownEllipsoid returns the ellipsoid that the keys give by its numbers.
-func (k GeoKeys) ownEllipsoid() (_ ellipsoid, found bool) {
+func (k Keys) ownEllipsoid() (_ ellipsoid, found bool) {
 	major, hasMajor := k.number(semiMajorAxisKey)
 	minor, hasMinor := k.number(semiMinorAxisKey)
 	flattening, hasFlattening := k.number(inverseFlatteningKey)
@@ -147,7 +147,7 @@ func (k GeoKeys) ownEllipsoid() (_ ellipsoid, found bool) {
 }
 
 // cited returns a name from the list that GDAL writes, as in "GCS Name = A|Datum = B|".
-func (k GeoKeys) cited(part string) string {
+func (k Keys) cited(part string) string {
 	for item := range strings.SplitSeq(k.text(geodeticCitationKey), "|") {
 		if name, found := strings.CutPrefix(item, part+" = "); found {
 			return name
@@ -157,13 +157,13 @@ func (k GeoKeys) cited(part string) string {
 }
 
 // inDegrees reports whether angles are. A code in grads counts only if the keys say so.
-func (k GeoKeys) inDegrees(key uint16) bool {
+func (k Keys) inDegrees(key uint16) bool {
 	code := k.code(key)
 	return code == 0 || code == degreeCode || code == supplierDegreeCode
 }
 
 // geographic returns the system of longitudes and latitudes.
-func (k GeoKeys) geographic() (node, error) {
+func (k Keys) geographic() (node, error) {
 	code, datumCode := k.code(geodeticCRSKey), k.code(datumKey)
 	known, isKnown := geographicSystems[code]
 	if !isEPSG(code) {
@@ -209,7 +209,7 @@ func (k GeoKeys) geographic() (node, error) {
 }
 
 // linearUnit returns the unit of x and y in a projected system.
-func (k GeoKeys) linearUnit() (unit, error) {
+func (k Keys) linearUnit() (unit, error) {
 	size, _ := k.number(linearUnitSizeKey)
 	switch code := k.code(linearUnitKey); {
 	case code == metreCode:
@@ -226,7 +226,7 @@ func (k GeoKeys) linearUnit() (unit, error) {
 }
 
 // projected returns a system that has no code.
-func (k GeoKeys) projected() (node, error) {
+func (k Keys) projected() (node, error) {
 	base, baseErr := k.geographic()
 	length, unitErr := k.linearUnit()
 	if err := cmp.Or(baseErr, unitErr); err != nil {

@@ -55,7 +55,7 @@ var (
 )
 
 // method returns the name of the projection in WKT 1, and its parameters but for the false origin.
-func (k GeoKeys) method() (name string, parameters []string) {
+func (k Keys) method() (name string, parameters []string) {
 	const scale, first, second = "scale_factor", "standard_parallel_1", "standard_parallel_2"
 	origin, centre := []string{"latitude_of_origin", "central_meridian"}, []string{"latitude_of_center", "longitude_of_center"}
 	_, hasParallel := k.number(firstParallelKey)
@@ -118,7 +118,7 @@ func (k GeoKeys) method() (name string, parameters []string) {
 const polarStereographic = 15
 
 // projection returns the method and the parameters of a system whose unit has that many metres.
-func (k GeoKeys) projection(metres float64) ([]node, error) {
+func (k Keys) projection(metres float64) ([]node, error) {
 	const north, south = 160, 161 // the hundreds of the codes of UTM's zones
 	code := k.code(projectionKey)
 	family, zone := code/100, code%100
@@ -146,7 +146,7 @@ func (k GeoKeys) projection(metres float64) ([]node, error) {
 	return nodes, nil
 }
 
-func (k GeoKeys) parameter(name string) (_ float64, isNeeded bool) {
+func (k Keys) parameter(name string) (_ float64, isNeeded bool) {
 	source, isPolar := parameterSources[name], k.code(methodKey) == polarStereographic
 	if isPolar && name == "central_meridian" {
 		source.keys = append([]uint16{poleLongitudeKey}, source.keys...)
@@ -160,7 +160,7 @@ func (k GeoKeys) parameter(name string) (_ float64, isNeeded bool) {
 	return value, !isPolar || name != "scale_factor" || value != 1 || math.Abs(latitude) == 90
 }
 
-// utm is [GeoKeys.projection] for a zone of UTM.
+// utm is [Keys.projection] for a zone of UTM.
 func utm(zone int, south bool, metres float64) []node {
 	northing := 0.0
 	if south {

@@ -22,7 +22,7 @@ func placeFields(t geo.Transform, reference *geo.Reference, fileNotes *notes) []
 	keys := reference.GeoKeys
 	if keys == nil {
 		var note string
-		keys, note = geo.GeoKeysOf(reference.CRS)
+		keys, note = geo.KeysOf(reference.CRS)
 		if note != "" {
 			fileNotes.add("%s", note)
 		}
@@ -40,7 +40,7 @@ func transformFields(t geo.Transform) []ifd.Field {
 	return []ifd.Field{ifd.Doubles(ifd.ModelPixelScale, t.A, -t.E, 0), ifd.Doubles(ifd.ModelTiepoint, 0, 0, 0, t.C, t.F, 0)}
 }
 
-func keyFields(keys geo.GeoKeys, fileNotes *notes) (fields []ifd.Field) {
+func keyFields(keys geo.Keys, fileNotes *notes) (fields []ifd.Field) {
 	var entries []uint16
 	var numbers []float64
 	var texts string
@@ -82,7 +82,7 @@ func IsGeoTIFF(d *ifd.Directory) bool {
 
 // A Place is what a directory says of where its image lies.
 type Place struct {
-	Keys geo.GeoKeys
+	Keys geo.Keys
 	// Transform is that of the corners of pixels. It is nil if there is none.
 	Transform *geo.Transform
 	// Tiepoints, of six numbers each, are the control points of an image without a Transform.
@@ -134,10 +134,10 @@ func ReadPlace(ctx context.Context, d *ifd.Directory) (*Place, error) {
 }
 
 // readKeys returns no keys, but not nil, for a directory without any.
-func readKeys(ctx context.Context, v *ifd.Values) (geo.GeoKeys, error) {
+func readKeys(ctx context.Context, v *ifd.Values) (geo.Keys, error) {
 	const maxValues = math.MaxUint16 // no entry can refer to more
 	directory, numbers := v.Ints(ctx, ifd.GeoKeyDirectory, maxValues), v.Floats(ctx, ifd.GeoDoubleParams, maxValues)
-	texts, keys := v.Bytes(ctx, ifd.GeoASCIIParams), geo.GeoKeys{}
+	texts, keys := v.Bytes(ctx, ifd.GeoASCIIParams), geo.Keys{}
 	if v.Err != nil || len(directory) == 0 {
 		return keys, v.Err
 	}

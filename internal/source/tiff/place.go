@@ -54,7 +54,7 @@ func levelOf(m *image, number int, full *geo.Transform) geo.PyramidLevel {
 
 // addCoordinates adds the grid mapping and the coordinates of a level, and returns the
 // attributes by which its arrays refer to them.
-func (f *file) addCoordinates(g *group, keys geo.GeoKeys, level geo.PyramidLevel, suffix string) (references meta.Object) {
+func (f *file) addCoordinates(g *group, keys geo.Keys, level geo.PyramidLevel, suffix string) (references meta.Object) {
 	mapping, t := "spatial_ref"+suffix, level.Transform
 	f.addComputed(g, mapping, meta.Array{Shape: []int64{}, Type: int64Type, Attributes: keys.GridMapping(t)}, func([]int64) uint64 { return 0 })
 	references.Set("grid_mapping", mapping)
