@@ -24,7 +24,7 @@ func (v Variable) markMissing(array *meta.Array) error {
 	if !fits {
 		return fmt.Errorf("%.40s is no value of the type %s", v.Attributes[at].value, array.Type)
 	}
-	if array.Fill == nil {
+	if v.Fill == nil {
 		array.Fill = missing
 	}
 	translate.MarkMissing(array, missing)

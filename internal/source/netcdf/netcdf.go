@@ -93,11 +93,11 @@ func (v Variable) Metadata(chunks []int64) (array *meta.Array, notes []string) {
 		Keys: grid.Keys{Prefixed: true, Separator: "/"}, Codecs: []meta.Codec{serializer(v.Type)},
 		DimensionNames: v.Dimensions, Attributes: zarrAttributes(slices.DeleteFunc(slices.Clone(v.Attributes), Attribute.isEncoding)),
 	}
-	if err := v.markMissing(array); err != nil {
-		notes = append(notes, fmt.Sprintf("its %s is left out: %v", cf.FillValueKey, err))
-	}
 	if array.Fill == nil {
 		array.Fill = make([]byte, v.Type.Size)
+	}
+	if err := v.markMissing(array); err != nil {
+		notes = append(notes, fmt.Sprintf("its %s is left out: %v", cf.FillValueKey, err))
 	}
 	return array, notes
 }
