@@ -42,9 +42,6 @@ func isBucket(at location.Location) bool {
 
 // startStage makes Root writable, and replays those known journals that it can.
 func (t *Tree) startStage(ctx context.Context, known []*knownJournal) error {
-	if t.Source.IsSnapshot {
-		return fmt.Errorf("--rw: %s is an Icechunk repository, which zarrfs only reads; `zarrfs copy` makes a store of it that can be written", t.Name())
-	}
 	if !slices.ContainsFunc(t.Source.Locations, isBucket) && t.localStore() == "" && len(t.Source.Beside) == 0 {
 		return fmt.Errorf("--rw: %s cannot be written; only %s can", t.Name(), backend.WritableNames())
 	}

@@ -87,8 +87,6 @@ type Source struct {
 	Remote bool
 	// Patterns name parts, and so whatever comes to match one becomes part of the source.
 	Patterns []location.Pattern
-	// IsSnapshot says that Root is a commit of a repository, and so cannot be written.
-	IsSnapshot bool
 	// Joined is how many stores are joined, which must all be asked whether they have changed.
 	Joined int
 
@@ -154,12 +152,15 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	if err != nil {
 		return nil, store.Required(err)
 	}
+	if top.isPinned && options.Create != nil {
+		return nil, fmt.Errorf("%s is an Icechunk repository, which is read-only; `zarrfs copy` makes a store of it that can be written", at)
+	}
 	if top.isVolume && options.Create != nil {
 		return nil, option.Errorf("--rw: %s cannot be written, since it is not Zarr; `zarrfs convert` makes a Zarr store of it", at)
 	}
 	loaded := &Source{Root: top.dir, Layout: top.layout, IsVolume: top.isVolume, Patterns: v.joins.patterns, Joined: v.joins.inputs}
 	loaded.opener, loaded.datasets, loaded.windows = o, v.joins.datasets, v.joins.windows
-	loaded.referrers, loaded.IsSnapshot = v.referrers, top.isPinned
+	loaded.referrers = v.referrers
 	loaded.Remote = v.referrers.remote || slices.ContainsFunc(o.follows, references.Follow.IsRemote)
 	loaded.Locations = slices.AppendSeq(slices.Collect(maps.Keys(v.used)), maps.Keys(v.layouts))
 	slices.Sort(loaded.Locations)

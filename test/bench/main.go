@@ -45,7 +45,7 @@ type sample struct {
 }
 
 func workloads() []workload {
-	return slices.Concat(everydayWorkloads(), chunkWorkloads(), decodeWorkloads(), remoteWorkloads(), writeWorkloads(), convertWorkloads(), importWorkloads(), rowWorkloads(), limits())
+	return slices.Concat(everydayWorkloads(), chunkWorkloads(), decodeWorkloads(), remoteWorkloads(), writeWorkloads(), convertWorkloads(), importWorkloads(), icechunkWorkloads(), rowWorkloads(), limits())
 }
 
 func main() {

@@ -56,7 +56,12 @@ func (s *Snapshot) virtualChunk(ctx context.Context, m *manifest, ref *chunkRef)
 	if reference.ETag == "" && ref.target.lastModified != 0 {
 		reference.NotAfter = time.Unix(int64(ref.target.lastModified), 0)
 	}
-	return s.targets.File(ctx, reference)
+	file, err := s.targets.File(ctx, reference)
+	if relative, isRelative := strings.CutPrefix(at, containerScheme); isRelative && err != nil {
+		name, _, _ := strings.Cut(relative, "/")
+		return nil, fmt.Errorf("the repository's configuration has no container %.100q: %w", name, err)
+	}
+	return file, err
 }
 
 // locationOf returns the absolute URL of a target.
