@@ -42,9 +42,9 @@ func errNewerSpec(version byte) error {
 }
 
 // openBody checks the header of the file at key, and streams its body. A small file takes one request.
-func openBody(ctx context.Context, dir store.Dir, key string, fileType byte, limit int64) (io.ReadCloser, error) {
-	const firstRequest, laterRequests = 1 << 20, 8 << 20
-	file, start, err := store.Fetch(ctx, dir, key, store.Range{Length: firstRequest})
+func (r *Repository) openBody(ctx context.Context, key string, fileType byte, limit int64) (io.ReadCloser, error) {
+	const firstRequest, laterRequests, decoderSize = 1 << 20, 8 << 20, 4 << 20
+	file, start, err := store.Fetch(ctx, r.dir, key, store.Range{Length: firstRequest})
 	if err != nil {
 		return nil, err
 	}
@@ -61,19 +61,35 @@ func openBody(ctx context.Context, dir store.Dir, key string, fileType byte, lim
 		return nil, fmt.Errorf("its compression algorithm %d is not supported", compression)
 	}
 	left := file.Info().Size - int64(len(start))
-	rest := io.NewSectionReader(store.NewReader(ctx, file), int64(len(start)), left)
-	stored := io.MultiReader(bytes.NewReader(start[headerSize:]), bufio.NewReaderSize(rest, int(min(left, laterRequests))))
-	body := &bodyReader{ReadCloser: io.NopCloser(stored), limit: limit}
-	if compression == zstdCompressed {
-		body.ReadCloser, err = compress.NewZstdReader(stored)
+	bufferSize := min(left, laterRequests)
+	share := min(bufferSize+decoderSize, r.streamingLimit())
+	if err := r.streaming.Acquire(ctx, share); err != nil {
+		return nil, err
 	}
-	return body, err
+	rest := io.NewSectionReader(store.NewReader(ctx, file), int64(len(start)), left)
+	stored := io.MultiReader(bytes.NewReader(start[headerSize:]), bufio.NewReaderSize(rest, int(bufferSize)))
+	body := &bodyReader{ReadCloser: io.NopCloser(stored), limit: limit, release: func() { r.streaming.Release(share) }}
+	if compression == zstdCompressed {
+		if body.ReadCloser, err = compress.NewZstdReader(stored); err != nil {
+			body.release()
+			return nil, err
+		}
+	}
+	return body, nil
 }
+
+func (r *Repository) streamingLimit() int64 { return max(r.cache.Size()/8, 1) }
 
 // A bodyReader fails once it has given more than limit bytes.
 type bodyReader struct {
 	io.ReadCloser
 	limit, given int64
+	release      func()
+}
+
+func (r *bodyReader) Close() error {
+	defer r.release()
+	return r.ReadCloser.Close()
 }
 
 func (r *bodyReader) Read(p []byte) (int, error) {
@@ -96,7 +112,7 @@ func (r *Repository) inflate(ctx context.Context, key string, fileType byte) (bo
 		return nil, err
 	}
 	open := func(ctx context.Context) (io.ReadCloser, error) {
-		stream, err := openBody(ctx, r.dir, key, fileType, maxBodySize)
+		stream, err := r.openBody(ctx, key, fileType, maxBodySize)
 		if errors.Is(err, store.ErrNotFound) {
 			err = errMissing
 		}

@@ -43,7 +43,7 @@ type repoInfo struct {
 func (r *Repository) readRepoInfo(ctx context.Context) (*repoInfo, error) {
 	var body []byte
 	err := store.RetryRead(ctx, func() error {
-		stream, err := openBody(ctx, r.dir, repoKey, repoInfoFile, maxRepoInfoSize)
+		stream, err := r.openBody(ctx, repoKey, repoInfoFile, maxRepoInfoSize)
 		if err != nil {
 			return err
 		}

@@ -1,5 +1,5 @@
 // Package icechunk shows one snapshot of an Icechunk repository as a read-only Zarr tree.
-// It reads versions 1 and 2 of https://icechunk.io/en/stable/reference/spec/.
+// It reads versions 1 and 2 of the specification at https://github.com/earth-mover/icechunk.
 //
 // A read takes these steps:
 //
@@ -23,6 +23,8 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/location"
@@ -66,11 +68,15 @@ type Repository struct {
 	at    location.Location
 	cache *cache.Cache
 	entry entryPoint
+	// streaming bounds the buffers of the files that are being decompressed. A read along the
+	// axis by which an array is split needs all its manifests at once.
+	streaming *semaphore.Weighted
 }
 
 // Open returns the repository in dir, which is at a location, or [ErrNotRepository].
 func Open(ctx context.Context, dir store.Dir, at location.Location, c *cache.Cache) (*Repository, error) {
 	r := &Repository{dir: dir, at: at, cache: c}
+	r.streaming = semaphore.NewWeighted(r.streamingLimit())
 	// A migration that was interrupted leaves the files of both versions, and the newer counts.
 	info, err := r.readRepoInfo(ctx)
 	if err == nil {
