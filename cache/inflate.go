@@ -26,15 +26,15 @@ const (
 // A negative info.Size means that the size is unknown. The stream is then read
 // at once to learn it; otherwise not before the first read.
 func (c *Cache) Inflated(ctx context.Context, info store.Info, open func(context.Context) (io.ReadCloser, error)) (store.File, error) {
-	file := &inflatedFile{cache: c, info: info, open: open, class: Data, limit: c.size / 2}
+	file := &inflatedFile{cache: c, info: info, open: open, class: Data}
 	return file.withSize(ctx)
 }
 
 // InflatedIndex is [Cache.Inflated] for a stream that says where data is, and so is needed
 // for as long as that is read. In memory it is an [Index] value. It goes to disk from a
-// sixteenth of the budget, so that there is room for many.
+// sixteenth of the budget, and sooner once indexes fill a quarter, so that many can be kept.
 func (c *Cache) InflatedIndex(ctx context.Context, info store.Info, open func(context.Context) (io.ReadCloser, error)) (store.File, error) {
-	file := &inflatedFile{cache: c, info: info, open: open, class: Index, limit: max(c.size/16, smallStream)}
+	file := &inflatedFile{cache: c, info: info, open: open, class: Index}
 	return file.withSize(ctx)
 }
 
@@ -60,8 +60,6 @@ type inflatedFile struct {
 	info  store.Info
 	open  func(context.Context) (io.ReadCloser, error)
 	class Class
-	// limit is the most that is kept in memory.
-	limit int64
 }
 
 // An inflation is a whole stream. While it is being read, and then while it is
@@ -140,10 +138,23 @@ func (f *inflatedFile) join() *inflation {
 	return content
 }
 
+// memoryLimit returns the size up to which the stream is kept in memory.
+func (f *inflatedFile) memoryLimit() int64 {
+	c := f.cache
+	switch {
+	case f.class == Data:
+		return c.size / 2
+	case c.Stats().Indexes < c.size/4:
+		return max(c.size/16, smallStream)
+	}
+	// Of smaller streams, memory holds more than the list of spills does.
+	return max(c.size/maxSpills, smallStream)
+}
+
 func (f *inflatedFile) load(content *inflation) {
 	c, unreserve := f.cache, func() {}
 	content.data = spill.Buffer{
-		Limit: f.limit, Expected: f.info.Size,
+		Limit: f.memoryLimit(), Expected: f.info.Size,
 		NewFile: func(size int64) (spill.File, error) {
 			unreserve()
 			return c.NewScratch(size)

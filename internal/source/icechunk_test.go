@@ -21,9 +21,9 @@ import (
 )
 
 // commitText commits an array "a" along time, whose one chunk has that text.
-func commitText(r *icetest.Repository, text string, refs ...string) string {
+func commitText(r *icetest.Repository, text string, refs ...string) {
 	length := []int64{int64(len(text))}
-	return r.Commit(map[string][]byte{
+	r.Commit(map[string][]byte{
 		"zarr.json":   []byte(`{"zarr_format": 3, "node_type": "group"}`),
 		"a/zarr.json": zarrtest.Array{Shape: length, Chunks: length, Size: 1, Dimensions: []string{"time"}}.Metadata(),
 		"a/c/0":       []byte(text),

@@ -162,9 +162,9 @@ func TestRevisions(t *testing.T) {
 		r.DeleteTag("gone")
 		repository := testenv.Must(icechunk.Open(t.Context(), memory.New(r.Files), onDisk, newCache(t, 0)))
 		for text, want := range map[string]string{
-			"branch.main": third, " branch.dev ": second, "tag.v1.0": first, "tag.été#1": first, strings.ToLower(second): second,
+			"branch.main": third, "branch.dev": second, "tag.v1.0": first, "tag.été#1": first, strings.ToLower(second): second,
 		} {
-			if got, err := repository.Resolve(t.Context(), testenv.Must(icechunk.ParseRevision(text))); got.String() != want {
+			if got, err := repository.Resolve(t.Context(), testenv.Must(icechunk.ParseRevision(" "+text+" "))); got.String() != want {
 				t.Errorf("spec %d: %q gave %s and %v, want %s", spec, text, got, err, want)
 			}
 		}
