@@ -161,6 +161,9 @@ func (f *inflatedFile) load(content *inflation) {
 		},
 		// This never waits for the budget, because readers wait for the stream.
 		MayGrow: func(capacity int64) bool {
+			if capacity > f.memoryLimit() { // which may have fallen meanwhile
+				return false
+			}
 			unreserve()
 			release, ok := c.TryReserve(capacity)
 			if ok {

@@ -126,8 +126,8 @@ def read_zarr(
     """Returns a row for each chunk or, with `align`, for each chunk along axis 0 of all arrays together.
 
     `slices` cuts by index, and `select` by coordinate values with both ends included. With `concat`, the source is a
-    pattern or a directory of stores, which are joined along that dimension. `revision` chooses the commit of an Icechunk
-    repository, and `follow` says where references may lead.
+    pattern or a directory of stores, which are joined along that dimension. `revision` chooses the commit of an
+    Icechunk repository, and `follow` says where references may lead.
 
     The values are read-only NumPy arrays. Other keywords go to `ray.data.read_datasource`.
     """
