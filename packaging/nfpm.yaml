@@ -20,5 +20,7 @@ contents:
   - {src: "${MANUALS}/zsh", dst: /usr/share/zsh/site-functions/_zarrfs, expand: true, packager: rpm}
   - {dst: /usr/share/doc/zarrfs, type: dir, packager: rpm}
   - {dst: /usr/share/doc/zarrfs/docs, type: dir, packager: rpm}
+  - {src: "${NOTICES}", dst: /usr/share/doc/zarrfs/copyright, expand: true, packager: deb}
+  - {src: "${NOTICES}", dst: /usr/share/licenses/zarrfs/NOTICES.txt, expand: true, type: license, packager: rpm}
   - {src: README.md, dst: /usr/share/doc/zarrfs/README.md}
   - {src: docs/*.md, dst: /usr/share/doc/zarrfs/docs/}

@@ -1,4 +1,4 @@
-"""Puts the zarrfs program into the wheel, and tags the wheel for its platform.
+"""Puts the zarrfs program and its licence notices into the wheel, and tags the wheel for its platform.
 
 The program is $ZARRFS_BINARY, or else is built for $GOOS and $GOARCH. The version is $VERSION.
 """
@@ -36,6 +36,7 @@ class EmbedProgram(BuildHookInterface):  # type: ignore[type-arg]
         self.scratch = tempfile.TemporaryDirectory()
         program = os.environ.get("ZARRFS_BINARY") or self.compile()
         build_data["force_include"][os.path.abspath(program)] = "zarrfs/bin/zarrfs"
+        build_data["force_include"][self.collect_notices()] = "zarrfs/bin/NOTICES.txt"
         build_data.update(pure_python=False, tag=f"py3-none-{platform_of(program)}")
 
     def compile(self) -> str:
@@ -46,6 +47,11 @@ class EmbedProgram(BuildHookInterface):  # type: ignore[type-arg]
             env={**os.environ, "CGO_ENABLED": "0"},
         )
         return program
+
+    def collect_notices(self) -> str:
+        notices = Path(self.scratch.name, "NOTICES.txt")
+        notices.write_bytes(subprocess.check_output([Path(self.root).parent / "scripts" / "notices"]))
+        return str(notices)
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()

@@ -34,7 +34,7 @@ Example:
 }
 
 func runDemo(c *cli.Context, d *demo.Demo) error {
-	t, err := session.Open(c.Context, session.Options{Source: d.Layout, View: session.ChunksView, Log: logs.New(c.App.ErrWriter, "text")})
+	t, err := session.Open(c.Context, session.Options{Source: d.Layout, View: session.ChunksView, Log: logs.New(c.App.ErrWriter, "")})
 	if err != nil {
 		return err
 	}

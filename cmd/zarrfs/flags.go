@@ -30,7 +30,7 @@ func sourceFlags() []cli.Flag {
 		valueFlag("cache-dir-size", "the most to keep on disk, a `SIZE`", "16GiB", parseSize),
 		switchFlag("cache-local", "keep blocks of local sources in --cache-dir too, for Lustre or NFS"),
 		valueFlag("ttl", "the `TIME` within which changes to the source show", "1s; more for over 100 joined stores; 1m if any part is remote", parseDuration),
-		valueFlag("log-format", "`FORMAT` of the log: text or json", "text", oneOf("text", "json")),
+		valueFlag("log-format", "`FORMAT` of the log: text or json", "sentences, and text once a mount or server runs", oneOf("text", "json")),
 		switchFlag("anonymous", "send no credentials to S3, GCS or Azure"),
 		requesterPaysFlag(),
 		listFlag("header", "send `'NAME: VALUE'` with HTTP requests"),

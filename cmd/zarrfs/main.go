@@ -19,9 +19,6 @@ import (
 	"github.com/zarrfs/zarrfs/internal/sys/option"
 )
 
-// version is set by the linker in release builds.
-var version string
-
 func main() {
 	buffers.UseHugePages()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
@@ -38,12 +35,19 @@ func commands() []*cli.Command {
 	}
 }
 
+const example = `Example:
+   zarrfs mount --view files climate.zarr mnt
+   cdo sinfon mnt/dataset.nc
+   zarrfs unmount mnt`
+
 func newApp() *cli.App {
+	cli.HelpPrinter = printHelp
 	build, _ := debug.ReadBuildInfo()
 	app := &cli.App{
 		Name:                      "zarrfs",
 		Usage:                     "show sharded Zarr stores as ordinary directories and files",
-		Version:                   cmp.Or(version, build.Main.Version),
+		Version:                   describeVersion(build),
+		Description:               example,
 		Commands:                  commands(),
 		DisableSliceFlagSeparator: true,
 		OnUsageError:              onUsageError,

@@ -80,10 +80,10 @@ Flags may stand before or after the arguments.
 			continue
 		}
 		fmt.Fprintf(&page, ".SS zarrfs %s [flags] %s\n%s\n.PP\n.nf\n%s\n.fi\n", c.Name, escape(c.ArgsUsage), escape(c.Usage), escape(c.Description))
-		for _, flag := range c.VisibleFlags() {
-			if flag != cli.HelpFlag {
-				names, usage, _ := strings.Cut(flag.String(), "\t")
-				fmt.Fprintf(&page, ".TP\n\\fB%s\\fR\n\\&%s\n", escape(names), escape(usage))
+		for _, s := range flagSections(c) {
+			fmt.Fprintf(&page, ".PP\n%s:\n", s.title)
+			for _, flag := range s.entries {
+				fmt.Fprintf(&page, ".TP\n\\fB%s\\fR\n\\&%s\n", escape(flag.names), escape(flag.usage))
 			}
 		}
 	}

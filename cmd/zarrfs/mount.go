@@ -139,6 +139,7 @@ func mountTree(c *cli.Context, t *session.Tree, dir, logPath string) (*mount.Mou
 	if err := startMetrics(c, t, func() status.Report { return report(m.Stats()) }); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
+	t.Options.Log.BeginService()
 	return m, nil
 }
 

@@ -95,7 +95,7 @@ func treeOptions(c *cli.Context, defaultView string) (session.Options, error) {
 			Timeout: givenOr[time.Duration](c, "timeout", 0), AbsentStatus: c.IntSlice("absent-status"), Billing: billingOf(c),
 		},
 		TTL: given[time.Duration](c, "ttl"),
-		Log: logs.New(os.Stderr, givenOr(c, "log-format", "text")),
+		Log: logs.New(os.Stderr, givenOr(c, "log-format", "")),
 	}
 	limitMemory(cmp.Or(options.Cache.Size, cache.DefaultSize()))
 	if options.Remote.CacheLocal && options.Cache.Dir == "" {

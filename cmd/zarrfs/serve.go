@@ -55,6 +55,7 @@ Example:
 			if _, err := daemon.SdNotify(true, daemon.SdNotifyReady); err != nil {
 				return err
 			}
+			t.Options.Log.BeginService()
 			err = serve.Serve(c.Context, listener, t.Root, serve.Options{
 				Origins: c.StringSlice("cors"), AllowOther: c.Bool("allow-other"), Log: t.Options.Log.Logger,
 			})

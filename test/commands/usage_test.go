@@ -4,6 +4,7 @@ package commands_test
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -13,11 +14,12 @@ import (
 
 func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 	t.Parallel()
-	_, table, _ := strings.Cut(e2e.Run(t, "--help"), "COMMANDS:\n")
-	table, _, _ = strings.Cut(table, "   help")
-	e2e.WantText(t, table, "mount", "convert", "demo")
-	for line := range strings.Lines(table) {
-		name := strings.TrimSuffix(strings.Fields(line)[0], ",")
+	rows := regexp.MustCompile(`(?m)^   ([a-z]+)(, [a-z]+)?  `).FindAllStringSubmatch(e2e.Run(t, "--help"), -1)
+	if len(rows) < 18 {
+		t.Errorf("the help lists only %q", rows)
+	}
+	for _, row := range rows {
+		name := row[1]
 		if _, example, _ := strings.Cut(e2e.Run(t, name, "--help"), "Example"); !strings.Contains(example, "zarrfs "+name) {
 			t.Errorf("the help of %s has no example", name)
 		}

@@ -25,6 +25,11 @@ func mountsAStore(t *testing.T, program string) {
 	}
 }
 
+func wantNotices(t *testing.T, path string) {
+	t.Helper()
+	e2e.WantText(t, string(e2e.ReadFile(t, path)), "==== Go go1.", "github.com/hanwen/go-fuse/v2@", "aws-sdk-go-v2@", "NOTICE.txt ====", "Apache License")
+}
+
 func TestPackages(t *testing.T) {
 	t.Parallel()
 	for _, program := range []string{"nfpm", "dpkg", "rpm", "man", "zsh"} {
@@ -47,11 +52,12 @@ func TestPackages(t *testing.T) {
 		if file.Section(".interp") != nil {
 			t.Error("it is not static")
 		}
+		wantNotices(t, dist+"/zarrfs-linux-"+runtime.GOARCH+".NOTICES.txt")
 	})
 	t.Run("deb", func(t *testing.T) { testDeb(t, built(".deb")) })
 	t.Run("rpm", func(t *testing.T) {
 		e2e.WantText(t, e2e.Output(t, "rpm", "--query", "--list", "--package", built(".rpm")), "/usr/bin/zarrfs\n", "mount.fuse.zarrfs",
-			"system/zarrfs@.service", "man1/zarrfs.1.gz", "completions/zarrfs", "site-functions/_zarrfs")
+			"system/zarrfs@.service", "man1/zarrfs.1.gz", "completions/zarrfs", "site-functions/_zarrfs", "licenses/zarrfs/NOTICES.txt")
 	})
 	t.Run("wheel", func(t *testing.T) {
 		environment := t.TempDir()
@@ -63,6 +69,7 @@ func TestPackages(t *testing.T) {
 		if markers, _ := filepath.Glob(environment + "/lib/*/site-packages/zarrfs/py.typed"); len(markers) == 0 {
 			t.Error("the package is not marked as typed")
 		}
+		wantNotices(t, testenv.Must(filepath.Glob(environment + "/lib/*/site-packages/zarrfs/bin"))[0]+"/NOTICES.txt")
 		script := e2e.Command(t, environment+"/bin/python", "-I", "-c",
 			"import sys, zarrfs\nwith zarrfs.mount(sys.argv[1]) as path: print(open(f'{path}/a/c/2').read(3))", e2e.SampleStore(t))
 		if r := e2e.Finish(t, script); r.Stdout != "ccc\n" {
@@ -82,6 +89,7 @@ func testDeb(t *testing.T, deb string) {
 		done
 		dpkg --install --no-triggers --path-include '/usr/share/*' "$0"
 		zarrfs --version
+		grep -m 1 go-fuse /usr/share/doc/zarrfs/copyright
 		mount -t fuse.zarrfs -o view=chunks "$1" "$2"; trap 'umount "$2"' EXIT
 		head -c 3 "$2/a/c/0"; echo
 		mkdir "$3/store" "$3/mnt"; zarrfs mount --rw --shards 4 "$3/store" "$3/mnt"
@@ -113,4 +121,6 @@ func TestGoInstallFromAClone(t *testing.T) {
 	install.Dir, install.Env = clone, append(install.Env, "GOBIN="+bin, "CGO_ENABLED=0", "GOPROXY=off")
 	e2e.WantExit(t, e2e.Finish(t, install), 0)
 	mountsAStore(t, bin+"/zarrfs")
+	commit := e2e.Output(t, git, "-C", clone, "rev-parse", "HEAD")
+	e2e.WantText(t, e2e.Output(t, bin+"/zarrfs", "--version"), "(commit "+commit[:12]+")")
 }

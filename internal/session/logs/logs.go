@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/sys/option"
@@ -33,8 +34,10 @@ type Error struct {
 // A Log is a logger that drops repeated lines and keeps the latest errors.
 type Log struct {
 	*slog.Logger
-	// text is the output of a log in the text format, and is otherwise nil.
-	text io.Writer
+	// text is the output of a log that is not JSON or a library's, and is otherwise nil, as
+	// is serving.
+	text    io.Writer
+	serving *atomic.Bool
 
 	mu      sync.Mutex
 	since   time.Time
@@ -51,15 +54,26 @@ func withFlags(_ []string, attr slog.Attr) slog.Attr {
 	return attr
 }
 
-// New returns the command's log, in the format "text" or "json".
+// New returns the command's log, in the format "text" or "json". With no format it
+// writes plain sentences, and "text" once [Log.BeginService] is called.
 func New(w io.Writer, format string) *Log {
 	options := &slog.HandlerOptions{ReplaceAttr: withFlags}
 	if format == "json" {
 		return Over(slog.NewJSONHandler(w, options))
 	}
-	l := Over(slog.NewTextHandler(w, options))
-	l.text = w
+	serving := new(atomic.Bool)
+	serving.Store(format == "text")
+	l := Over(plainHandler{w: w, service: slog.NewTextHandler(w, options), serving: serving})
+	l.text, l.serving = w, serving
 	return l
+}
+
+// BeginService says that a mount or server is ready. Its lines are read later, and
+// so they need their times.
+func (l *Log) BeginService() {
+	if l.serving != nil {
+		l.serving.Store(true)
+	}
 }
 
 // Over returns a log that writes to output.

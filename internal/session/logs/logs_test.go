@@ -1,6 +1,7 @@
 package logs_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -46,5 +47,19 @@ func TestACommandInAWarningIsNotEscaped(t *testing.T) {
 	logs.New(&output, "text").WarnVerbatim(`run "a b"`)
 	if got := output.String(); got != "zarrfs: warning: run \"a b\"\n" {
 		t.Error(got)
+	}
+}
+
+func TestSentencesBecomeRecordsOnceAServiceRuns(t *testing.T) {
+	var output strings.Builder
+	log := logs.New(&output, "")
+	log.With("url", "s3://数据").Warn("an upload is left", "error", errors.New("denied"), "path", "a\nb")
+	log.Info("replaying")
+	log.BeginService()
+	log.Error("read failed", "path", "a")
+	sentences, records, _ := strings.Cut(output.String(), "time=")
+	if sentences != "zarrfs: warning: an upload is left (url s3://数据, path \"a\\nb\"): denied\nzarrfs: replaying\n" ||
+		!strings.HasSuffix(records, " level=ERROR msg=\"read failed\" path=a\n") {
+		t.Error(output.String())
 	}
 }
