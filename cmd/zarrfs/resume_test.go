@@ -51,13 +51,15 @@ func unpackVersion1(t *testing.T) {
 	}))
 }
 
-func TestRunsOfVersion1Resume(t *testing.T) {
+func TestWhatVersion1StoredResumesAndOpens(t *testing.T) {
 	for result, commands := range map[string][]string{
 		"copy":     {"copy --resume source copy"},
 		"copy.zip": {"copy --resume source copy.zip"},
 		"convert":  {"convert --resume --chunks 4 --no-shards source convert"},
 		"shared":   {"convert --part 1/2 source shared", "convert --finish source shared"},
 		"write":    {"write --finish write"},
+
+		"split/parts.yaml": nil, // a finished composite, with its layout file
 	} {
 		t.Run(result, func(t *testing.T) {
 			unpackVersion1(t)

@@ -2,7 +2,10 @@ package disk_test
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
+	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -180,5 +183,18 @@ func TestVersionThatCannotBeTrustedYetIsNotKept(t *testing.T) {
 	for seed := range byte(2) {
 		data := testenv.Noise(seed, 1000)
 		read(t, c.Wrap(youngFile{store.Bytes(data, time.Time{})}, ""), data, store.Range{Length: 1000})
+	}
+}
+
+// testdata/version1.gz is the cache file in which the first release kept these bytes.
+func TestACacheOfVersion1Serves(t *testing.T) {
+	data := bytes.Repeat([]byte("kept "), 1000)
+	packed := testenv.Must(gzip.NewReader(bytes.NewReader(testenv.Must(os.ReadFile("testdata/version1.gz")))))
+	dir, name := t.TempDir(), fmt.Sprintf("zarrfs-blocks-u%d-v1-%d", os.Geteuid(), mib)
+	testenv.Check(t, os.WriteFile(filepath.Join(dir, name), testenv.Must(io.ReadAll(packed)), 0o600))
+	c := open(t, dir, mib)
+	read(t, c.Wrap(store.Bytes(data, time.Time{}), ""), data, store.Range{Length: int64(len(data))})
+	if stats := c.Stats(); stats != (disk.Stats{HitBytes: int64(len(data))}) {
+		t.Errorf("counted %+v", stats)
 	}
 }
