@@ -74,8 +74,8 @@ func readToy(ctx context.Context, file store.File) (*hierarchy.Node, error) {
 	}})
 }
 
-func openToy(t *testing.T, content string, ttl time.Duration) *toy {
-	f := &toy{files: memory.New(map[string][]byte{"toy": []byte(content)}), cache: cache.New(cache.Options{})}
+func openToy(t *testing.T, ttl time.Duration) *toy {
+	f := &toy{files: memory.New(map[string][]byte{"toy": []byte("\x02abcd")}), cache: cache.New(cache.Options{})}
 	t.Cleanup(f.cache.Close)
 	find := func(ctx context.Context) (store.File, error) {
 		file, err := store.Stat(ctx, f.files, "toy")
@@ -101,7 +101,7 @@ func values(t *testing.T, array *engine.Array) (string, error) {
 }
 
 func TestTheTreeHasTheStoredChunks(t *testing.T) {
-	root := openToy(t, "\x02abcd", time.Hour).root
+	root := openToy(t, time.Hour).root
 	want := map[string][]byte{"a/c/0/0": []byte("ab"), "a/c/2/0": []byte("cd")}
 	for _, key := range []string{"zarr.json", "a/zarr.json"} {
 		_, text, err := store.ReadFile(t.Context(), root, key, 1<<20)
@@ -113,7 +113,7 @@ func TestTheTreeHasTheStoredChunks(t *testing.T) {
 }
 
 func TestNeighboursAreReadTogether(t *testing.T) {
-	f := openToy(t, "\x02abcd", time.Hour)
+	f := openToy(t, time.Hour)
 	f.reads.Store(0)
 	if got, err := values(t, f.array(t)); got != "ab..cd" || f.reads.Load() != 1 {
 		t.Errorf("got %q and %v in %d reads, want one", got, err, f.reads.Load())
@@ -121,7 +121,7 @@ func TestNeighboursAreReadTogether(t *testing.T) {
 }
 
 func TestAReplacedFileShowsBeforeTheTTLEnds(t *testing.T) {
-	f := openToy(t, "\x02abcd", time.Hour)
+	f := openToy(t, time.Hour)
 	array := f.array(t)
 	f.replace(t, "\x02efgh")
 	if got, err := values(t, array); got != "ef..gh" {
@@ -130,7 +130,7 @@ func TestAReplacedFileShowsBeforeTheTTLEnds(t *testing.T) {
 }
 
 func TestOldMetadataNeverDecodesNewChunks(t *testing.T) {
-	f := openToy(t, "\x02abcd", 0)
+	f := openToy(t, 0)
 	array := f.array(t)
 	f.replace(t, "\x03abcdef")
 	if got, err := values(t, array); !errors.Is(err, store.ErrChanged) {
@@ -142,7 +142,7 @@ func TestOldMetadataNeverDecodesNewChunks(t *testing.T) {
 }
 
 func TestADeletedFileIsAFailure(t *testing.T) {
-	f := openToy(t, "\x02abcd", 0)
+	f := openToy(t, 0)
 	array := f.array(t)
 	testenv.Check(t, store.Delete(t.Context(), f.files, "toy", store.Condition{}))
 	_, err := values(t, array)
