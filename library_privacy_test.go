@@ -77,3 +77,16 @@ func TestOnePrivateFileKeepsWhatTheLibraryWritesPrivate(t *testing.T) {
 		}
 	}
 }
+
+func TestACopyOfDecodedReferencesIsAsPrivateAsTheirTargets(t *testing.T) {
+	top := t.TempDir()
+	testenv.Check(t, os.CopyFS(top, os.DirFS(filepath.Dir(testenv.CaseSource(t, "codecs-tiff-delta")))))
+	testenv.Check(t, os.Rename(top+"/targets", top+"/moved"))
+	testenv.Check(t, os.Chmod(top+"/moved/image.tif", 0o600))
+	source := testenv.Must(zarrfs.Open(t.Context(), top+"/refs.json", zarrfs.Options{Follow: []string{"targets=" + top + "/moved"}}))
+	defer source.Close()
+	testenv.Check(t, zarrfs.Copy(t.Context(), source.Root(), top+"/out.zarr", zarrfs.CopyOptions{}))
+	if mode := testenv.Must(os.Stat(top + "/out.zarr/0.0")).Mode(); mode&0o077 != 0 {
+		t.Errorf("a chunk has mode %v", mode)
+	}
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -45,7 +46,9 @@ func printLayout(c *cli.Context, t *session.Tree) error {
 		}
 		l = &layout.Layout{Base: &layout.Part{Location: at}}
 	}
-	text, err := l.Format("", c.Bool("json"))
+	withFlags := *l
+	withFlags.Follow = slices.Concat(t.Source.Follows(), l.Follow)
+	text, err := withFlags.Format("", c.Bool("json"))
 	if err == nil {
 		_, err = c.App.Writer.Write(text)
 	}

@@ -1,7 +1,10 @@
 package codec
 
 import (
+	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
 
 	"github.com/zarrfs/zarrfs/internal/codec/blosc"
 	"github.com/zarrfs/zarrfs/internal/codec/compress"
@@ -27,9 +30,13 @@ func imagecodecsCompressor(name string) addFunc {
 	case "imagecodecs_lz4f":
 		return decodeWith(compress.LZ4Frame)
 	case "imagecodecs_lz4":
-		return decodeBySwitch("header", compress.LZ4, compress.LZ4Block)
+		return decodeBySwitch("header", false, compress.LZ4, compress.LZ4Block)
+	case "imagecodecs_lz4h5":
+		return decodeWith(compress.HDF5LZ4)
+	case "imagecodecs_lzf":
+		return decodeBySwitch("header", true, lzfWithSize, compress.LZF)
 	case "imagecodecs_deflate":
-		return decodeBySwitch("raw", compress.Deflate, compress.Zlib)
+		return decodeBySwitch("raw", false, compress.Deflate, compress.Zlib)
 	}
 	return nil
 }
@@ -42,9 +49,9 @@ func decodeWith(decode compress.Decoder) addFunc {
 }
 
 // decodeBySwitch is for a codec with two formats, between which the setting at key chooses.
-func decodeBySwitch(key string, ifOn, ifOff compress.Decoder) addFunc {
+func decodeBySwitch(key string, byDefault bool, ifOn, ifOff compress.Decoder) addFunc {
 	return func(b *builder, config meta.Object) error {
-		var isOn bool
+		isOn := byDefault
 		if err := config.Decode(key, &isOn); err != nil {
 			return err
 		}
@@ -53,6 +60,18 @@ func decodeBySwitch(key string, ifOn, ifOff compress.Decoder) addFunc {
 		}
 		return decodeWith(ifOff)(b, config)
 	}
+}
+
+// lzfWithSize decodes LZF that follows its decoded size in 32 bits.
+func lzfWithSize(dst, src []byte, limit int) ([]byte, error) {
+	if len(src) < 4 {
+		return nil, io.ErrUnexpectedEOF
+	}
+	dst, err := compress.LZF(dst, src[4:], limit)
+	if size := binary.LittleEndian.Uint32(src); err == nil && len(dst) != int(size) {
+		return nil, fmt.Errorf("found %d bytes, but the header says %d", len(dst), size)
+	}
+	return dst, err
 }
 
 func refuseGRIB(*builder, meta.Object) error {

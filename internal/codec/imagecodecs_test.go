@@ -27,6 +27,9 @@ func TestCompressorsOfImagecodecs(t *testing.T) {
 		{`{"id": "imagecodecs_lz4", "level": null, "hc": false, "header": true}`, "GAAAADxhYmMDAFBiY2FiYw=="},
 		{`{"id": "imagecodecs_deflate", "level": null, "raw": false}`, "eJwBGADn/2FiY2FiY2FiY2FiY2FiY2FiY2FiY2FiY3LgCTE="},
 		{`{"id": "imagecodecs_deflate", "level": null, "raw": true}`, "ARgA5/9hYmNhYmNhYmNhYmNhYmNhYmNhYmNhYmM="},
+		{`{"id": "imagecodecs_lzf", "header": true}`, "GAAAAANhYmNh4AoCAGM="},
+		{`{"id": "imagecodecs_lzf", "header": false}`, "A2FiY2HgCgIAYw=="},
+		{`{"id": "imagecodecs_lz4h5"}`, "AAAAAAAAABgAAAAYAAAADDxhYmMDAFBiY2FiYw=="},
 	} {
 		chain, chunk := testenv.Must(chainWith(c.compressor)), testenv.Must(base64.StdEncoding.DecodeString(c.chunk))
 		got := make([]byte, chain.Size())

@@ -47,7 +47,7 @@ func (t *Tree) mountWritable(ctx context.Context, dir string, options mount.Opti
 	return m, nil
 }
 
-// checkOutsideSource refuses a mount that would read from itself.
+// checkOutsideSource refuses a mount that would read from itself, and keeps references out of it.
 func (t *Tree) checkOutsideSource(given string) error {
 	dir, err := mountpoint.Resolve(given)
 	if err != nil {
@@ -69,6 +69,7 @@ func (t *Tree) checkOutsideSource(given string) error {
 			return fmt.Errorf("mounting on %s would hide the source %s; choose another mount point", dir, root)
 		}
 	}
+	t.Source.MountAt(dir)
 	return nil
 }
 

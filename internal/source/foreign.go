@@ -21,6 +21,7 @@ var foreignFormats = []struct {
 	{"a GRIB file", "convert it to netCDF first, as with `cdo -f nc copy`", []string{"GRIB"}},
 	{"an HDF4 file", "convert it to netCDF or TIFF first, as with `gdal_translate`", []string{"\x0e\x03\x13\x01"}},
 	{"a PNG, JPEG or JPEG 2000 image", "convert it to TIFF first, as with `gdal_translate`", []string{"\x89PNG", "\xff\xd8\xff", "\x00\x00\x00\x0cjP  "}},
+	{"a Parquet file", "if it is one of Kerchunk references, give the directory that has their .zmetadata", []string{"PAR1"}},
 	{"a .npy file", `show it with "npy" under "arrays" in a layout file`, []string{"\x93NUMPY"}},
 	{"compressed", "unpack it first", []string{"\x1f\x8b", "BZh", "\xfd7zXZ", "\x28\xb5\x2f\xfd"}},
 	{"a web page", "if it was to be a download, check its address and your credentials", []string{"<!DOCTYPE", "<!doctype", "<html", "<HTML"}},

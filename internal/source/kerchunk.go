@@ -21,6 +21,7 @@ func openKerchunkJSON(ctx context.Context, c candidate, file store.File) (opened
 	}
 	reader := c.newKerchunkReader()
 	result, err := c.openFileAs(ctx, file, reader.ReadJSON)
+	result.isKerchunk = true
 	if err == nil && c.strict {
 		reader.WarnOfRefused(ctx)
 	}
@@ -60,5 +61,5 @@ func openKerchunkParquet(ctx context.Context, c candidate, dir store.Dir) (opene
 	if err != nil {
 		return opened{}, err
 	}
-	return opened{dir: tree, held: root.Size(), isParquet: true}, nil
+	return opened{dir: tree, held: root.Size(), isKerchunk: true}, nil
 }

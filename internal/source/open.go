@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/icechunk"
@@ -29,7 +30,9 @@ type opener struct {
 	top location.Location
 	// follows is Options.Follow, parsed.
 	follows []references.Follow
-	pins    *pinTable
+	// mountPoint is nil unless the source is mounted.
+	mountPoint atomic.Pointer[string]
+	pins       *pinTable
 	// joinedAlong is the dimension along which what is opened will be joined, or "".
 	joinedAlong string
 }
@@ -69,13 +72,12 @@ type opened struct {
 	version string         // of its file, if it is one
 	size    int64          // of its layout file
 	held    int64          // the memory that any other kind holds
-	// isParquet says that it is a folder of references.
-	isParquet bool
 	// referrers is set for a part that is opened on use.
-	referrers *referrers
-	isPlain   bool // it is a directory, shown as it is
-	isVolume  bool // it is a directory of precomputed or N5, shown as Zarr
-	isPinned  bool // it is a snapshot, which never changes
+	referrers  *referrers
+	isPlain    bool // it is a directory, shown as it is
+	isVolume   bool // it is a directory of precomputed or N5, shown as Zarr
+	isKerchunk bool // it is Kerchunk references
+	isPinned   bool // it is a snapshot, which never changes
 }
 
 // cost estimates the memory that it holds.

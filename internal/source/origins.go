@@ -14,10 +14,10 @@ import (
 )
 
 // RootWithOrigins returns Root for callers who learn who may read it from the tree alone. A
-// composite hides the permissions of its parts, and of what its arrays are computed from, so
-// its directories name all of those in [store.Info.MadeFrom].
+// composite hides the permissions of its parts, and of what its arrays are computed from, and
+// references hide those of their targets. So the directories name all of those in [store.Info.MadeFrom].
 func (s *Source) RootWithOrigins() store.Dir {
-	if s.Layout == nil && !s.IsVolume {
+	if s.Layout == nil && !s.IsVolume && !s.HasReferences() {
 		return s.Root
 	}
 	var parts store.Dir = &originsDir{s}

@@ -155,6 +155,9 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	if top.isPinned && options.Create != nil {
 		return nil, fmt.Errorf("%s is an Icechunk repository, which is read-only; `zarrfs copy` makes a store of it that can be written", at)
 	}
+	if top.isKerchunk && options.Create != nil {
+		return nil, fmt.Errorf("%s holds Kerchunk references, which are read-only; `zarrfs convert` makes a store of them that can be written", at)
+	}
 	if top.isVolume && options.Create != nil {
 		return nil, option.Errorf("--rw: %s cannot be written, since it is not Zarr; `zarrfs convert` makes a Zarr store of it", at)
 	}

@@ -46,6 +46,7 @@ func (c candidate) newTargets(format references.Format) *references.Targets {
 	o, from := c.opener, c.at
 	targets := references.New(references.Options{
 		Format: format, Source: from, Follow: slices.Concat(o.follows, c.layoutFollows), Cache: o.Cache, TTL: o.TTL,
+		IsInMount: o.isInMount,
 		Dir: func(at location.Location, mayRedirect func(location.Location) error) (store.Dir, error) {
 			return o.targetDir(at, from, mayRedirect)
 		},
@@ -85,6 +86,22 @@ func (r *referrers) all(ctx context.Context, yield func(*references.Targets, err
 		}
 	}
 	return true
+}
+
+// Follows returns [Options.Follow], parsed.
+func (s *Source) Follows() []references.Follow { return s.opener.follows }
+
+// MountAt says that the source is about to be mounted at a path without links. References may
+// then not lead into that, where each read would wait for itself.
+func (s *Source) MountAt(dir string) {
+	if s.opener != nil {
+		s.opener.mountPoint.Store(&dir)
+	}
+}
+
+func (o *opener) isInMount(at location.Location) bool {
+	dir := o.mountPoint.Load()
+	return dir != nil && location.Location(*dir).Contains(at)
 }
 
 // HasReferences reports whether the source itself, and not just a part of it, has references.

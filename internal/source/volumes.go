@@ -131,7 +131,7 @@ func openN5(ctx context.Context, c candidate, dir store.Dir) (opened, error) {
 // showing node. They follow changes by themselves, and keep their indexes, unless their folder
 // has been replaced by something else.
 func (p opened) stillOpens(ctx context.Context, node store.Node) bool {
-	if p.isParquet {
+	if p.isKerchunk && p.version == "" {
 		_, err := store.Describe(ctx, p.dir)
 		return err == nil
 	}

@@ -40,7 +40,7 @@ func TestReferencesNeedFollowToLeaveTheirFolder(t *testing.T) {
 	e2e.WantErrno(t, mounted+"/a/0", syscall.EIO)
 	e2e.WantText(t, e2e.Log(t, mounted), flag)
 	e2e.WantText(t, e2e.Run(t, "cat", refs, "a/1", "--follow", top+"/my data"), "cd")
-	e2e.WantExit(t, e2e.Try(t, "mount", "--rw", refs, e2e.MountPoint(t)), 1, "--rw")
+	e2e.WantText(t, e2e.Run(t, "info", "--layout", refs, "--follow", "s3://a=/b"), "follow:", "s3://a=/b")
 
 	// A layout at a URL may follow what it could name as a part, and no more.
 	server := httptest.NewServer(http.FileServer(http.Dir(top)))
@@ -51,6 +51,17 @@ func TestReferencesNeedFollowToLeaveTheirFolder(t *testing.T) {
 	})
 	e2e.WantText(t, e2e.Run(t, "cat", server.URL+"/in/near.yaml", "a/1"), "cd")
 	e2e.WantExit(t, e2e.Try(t, "cat", server.URL+"/in/local.yaml", "a/1"), 1, "may not name a local path")
+}
+
+func TestReferencesAreReadOnlyAndStayOutOfTheirMount(t *testing.T) {
+	t.Parallel()
+	mountPoint := e2e.MountPoint(t)
+	refs := testenv.WriteFiles(t, t.TempDir(), map[string]string{"refs.json": referencesTo(mountPoint+"/a/0", 1)}) + "/refs.json"
+	for _, source := range []string{refs, testenv.CaseSource(t, "kerchunk-nc4-parquet")} {
+		e2e.WantExit(t, e2e.Try(t, "mount", "--rw", source, mountPoint), 1, "Kerchunk references, which are read-only")
+	}
+	e2e.Run(t, "mount", "--follow", mountPoint, refs, mountPoint)
+	e2e.WantErrno(t, mountPoint+"/a/0", syscall.EIO)
 }
 
 func TestOverwriteNeverDeletesTargets(t *testing.T) {

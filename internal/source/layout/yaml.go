@@ -135,6 +135,8 @@ func checkVersion(top value) error {
 	switch {
 	case !ok && found["zarr_format"].node != nil:
 		return Origin{File: top.origin.File}.Errorf("this is Zarr metadata; give the directory that holds it")
+	case !ok && found["record_size"].node != nil:
+		return Origin{File: top.origin.File}.Errorf("this is the metadata of Kerchunk references in Parquet; give the directory that holds it")
 	case !ok && found["config"].node != nil:
 		return top.origin.Errorf("the \"name\" of a shardedstore configuration must be %q", shardedStoreClass)
 	case !ok:

@@ -132,6 +132,9 @@ func (t *Targets) group(ctx context.Context, list Listing) ([]group, error) {
 		if err != nil {
 			return nil, err
 		}
+		if t.isInMount(a.address) {
+			continue // resolving its links would ask the mount
+		}
 		key, next := t.groupOf(a)
 		g, found := groups[key]
 		if !found && len(groups) < maxGroups {

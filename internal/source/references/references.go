@@ -73,8 +73,10 @@ type Options struct {
 	Follow []Follow
 	// Dir returns the directory at a location, and makes no request for a URL. A server that
 	// redirects is followed only where mayRedirect returns nil.
-	Dir   func(at location.Location, mayRedirect func(to location.Location) error) (store.Dir, error)
-	Cache *cache.Cache
+	Dir func(at location.Location, mayRedirect func(to location.Location) error) (store.Dir, error)
+	// IsInMount, unless nil, reports whether a local path is in the source's own mount.
+	IsInMount func(at location.Location) bool
+	Cache     *cache.Cache
 	// TTL is how long a target is taken to be as it was found.
 	TTL time.Duration
 }

@@ -28,7 +28,10 @@ func refuse(reason, prefix string, isGone bool) error {
 }
 
 func (e *refusedError) Error() string {
-	return e.text(func(value string) string { return "Follow " + strconv.Quote(value) })
+	// The flag is here too, because notes keep only this text.
+	return e.text(func(value string) string {
+		return followFlag(value) + ", or in the library Follow " + strconv.Quote(value)
+	})
 }
 
 // FlagText implements [option.Worded].

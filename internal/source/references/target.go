@@ -56,6 +56,9 @@ func (t *Targets) open(ctx context.Context, written string) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
+	if at := t.policy.move(named); t.isInMount(at) {
+		return nil, fmt.Errorf("the target %s is in the mount itself; choose another mount point", printable(at))
+	}
 	at, in, permitted := t.policy.resolve(named)
 	if !permitted {
 		return nil, t.refusal(ctx, written, named, at)
@@ -73,6 +76,10 @@ func (t *Targets) open(ctx context.Context, written string) (*target, error) {
 		return nil, fmt.Errorf("a target cannot be read: %w", err)
 	}
 	return found, nil
+}
+
+func (t *Targets) isInMount(at address) bool {
+	return t.options.IsInMount != nil && t.options.IsInMount(at.location())
 }
 
 // openLocal opens a path without links, in the area that starts at top.
