@@ -30,8 +30,8 @@ type opener struct {
 	top location.Location
 	// follows is Options.Follow, parsed.
 	follows []references.Follow
-	// mountPoint is nil unless the source is mounted.
-	mountPoint atomic.Pointer[string]
+	// mountPoint holds nil unless the source is mounted.
+	mountPoint *atomic.Pointer[string]
 	pins       *pinTable
 	// joinedAlong is the dimension along which what is opened will be joined, or "".
 	joinedAlong string

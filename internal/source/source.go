@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
@@ -135,7 +136,7 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	if options.Cache == nil {
 		options.Cache = cache.New(cache.Options{})
 	}
-	o := &opener{Options: options, top: at, zips: &zipfs.FS{Cache: options.Cache, TTL: options.TTL, Log: options.Log}}
+	o := &opener{Options: options, top: at, mountPoint: new(atomic.Pointer[string]), zips: &zipfs.FS{Cache: options.Cache, TTL: options.TTL, Log: options.Log}}
 	o.files = &local.FS{Observe: options.Observe}
 	if o.follows, err = parseFollows(options.Follow); err != nil {
 		return nil, err

@@ -37,6 +37,15 @@ def test_dates_and_numbers_select_as_they_do_in_xarray(tmp_path):
     assert [np.frombuffer(chunk, "i2").tolist() for chunk in chunks] == [[67, 70, 73], [76]]
 
 
+def test_follow_reaches_the_plan_and_its_tasks(tmp_path):
+    (tmp_path / "x").write_bytes(b"abcd")
+    array = {"zarr_format": 2, "shape": [2], "chunks": [2], "dtype": "|u1", "fill_value": 0}
+    (tmp_path / "refs.json").write_text(json.dumps({".zarray": array, "0": ["/old/x", 1, 2]}))
+    source = _reading.Source.of(tmp_path / "refs.json", None, follow={"/old": tmp_path})
+    (task,) = source.plan(1)["tasks"]
+    assert [row["chunk"] for rows in source.read(task) for row in rows.to_pylist()] == [b"bc"]
+
+
 @pytest.mark.parametrize(
     "read",
     [

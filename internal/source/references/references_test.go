@@ -335,6 +335,6 @@ type keySpy struct {
 }
 
 func (s *keySpy) Fetch(_ context.Context, key string, _ store.Range) (store.File, []byte, error) {
-	s.opened += key
+	s.opened = strings.TrimSuffix(s.opened, "/") + "/" + key
 	return nil, nil, store.NotFound(key)
 }

@@ -63,11 +63,15 @@ func (t *Targets) open(ctx context.Context, written string) (*target, error) {
 	if !permitted {
 		return nil, t.refusal(ctx, written, named, at)
 	}
+	top := in.top
+	if top.path == at.path { // the area is this one file
+		top = top.parent()
+	}
 	var found *target
 	if at.isLocal() {
-		found, err = t.openLocal(ctx, at, in.top)
+		found, err = t.openLocal(ctx, at, top)
 	} else {
-		found, err = t.openRemote(ctx, at)
+		found, err = t.openRemote(ctx, at, top)
 	}
 	switch {
 	case errors.Is(err, store.ErrNotFound) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
@@ -82,16 +86,13 @@ func (t *Targets) isInMount(at address) bool {
 	return t.options.IsInMount != nil && t.options.IsInMount(at.location())
 }
 
-// openLocal opens a path without links, in the area that starts at top.
+// openLocal opens a path without links, which lies below the folder top.
 func (t *Targets) openLocal(ctx context.Context, at, top address) (*target, error) {
 	// The policy resolves only as much of a path as it can, and the kernel may get further.
 	if resolved, err := filepath.EvalSymlinks(at.path); err != nil {
 		return nil, err
 	} else if resolved != at.path {
 		return nil, fmt.Errorf("%s: %w", at, store.ErrChanged)
-	}
-	if top.path == at.path {
-		top = top.parent()
 	}
 	dir, err := t.options.Dir(top.location(), nil)
 	if err != nil {
@@ -129,10 +130,9 @@ func localETag(path string) string {
 	return fmt.Sprintf("%x-%x-%x", info.Sys().(*syscall.Stat_t).Ino, info.ModTime().UnixMicro(), info.Size())
 }
 
-func (t *Targets) openRemote(ctx context.Context, at address) (*target, error) {
-	// All targets of a site share one directory, which remembers what its server can do.
-	top := at
-	top.path = "/"
+func (t *Targets) openRemote(ctx context.Context, at, top address) (*target, error) {
+	// Targets with the same secrets share one directory, which remembers what its server can do.
+	top.user, top.query = at.user, at.query
 	dir, err := cache.Load(ctx, t.options.Cache, cache.Index, dirKey{t, top}, func(context.Context) (store.Dir, int64, error) {
 		dir, err := t.options.Dir(top.location(), t.checkRedirect)
 		return dir, nodeCost + 2*int64(len(top.query)), err
@@ -140,7 +140,8 @@ func (t *Targets) openRemote(ctx context.Context, at address) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := store.Stat(ctx, dir, strings.TrimPrefix(at.path, "/"))
+	key, _ := at.below(top)
+	file, err := store.Stat(ctx, dir, key)
 	if err != nil {
 		return nil, err
 	}
