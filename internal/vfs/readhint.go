@@ -10,7 +10,7 @@ import "github.com/zarrfs/zarrfs/store"
 type Hinter interface {
 	// WithHint returns the same file, for a reader who will read all of that range,
 	// at once or in steps. readsAhead says that the reader fetches ahead for itself,
-	// so that the file must not.
+	// so that the file must not. An empty range says that reads are scattered.
 	WithHint(offset, length int64, readsAhead bool) store.File
 }
 
@@ -21,6 +21,10 @@ func WithHint(file store.File, offset, length int64, readsAhead bool) store.File
 	}
 	return file
 }
+
+// Scattered returns the file for reads that lie far apart, however many they are, so that
+// nothing around them is worth fetching.
+func Scattered(file store.File) store.File { return WithHint(file, 0, 0, true) }
 
 // WholeSection is [store.Section] for a range that will be read whole, such as a chunk.
 func WholeSection(file store.File, offset, length int64) store.File {

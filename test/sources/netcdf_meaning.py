@@ -177,6 +177,11 @@ def write_all(folder, count):
     with h5py.File(Path(folder, "unsupported.h5"), "w") as file:
         file["fine"] = np.arange(3)
         file.create_dataset("packed", data=np.arange(100), scaleoffset=0)
+    with netCDF4.Dataset(Path(folder, "maps.nc"), "w", format="NETCDF3_CLASSIC") as file:
+        file.createDimension("time", None)
+        file.createDimension("cell", 400_000)
+        file.createVariable("map", "i1", ["time", "cell"])
+        file.createVariable("time", "i4", ["time"])[:] = np.arange(20)
     write_records(Path(folder, "records.nc"))
 
 

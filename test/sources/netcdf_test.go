@@ -34,6 +34,7 @@ func TestNetCDFKeepsItsMeaning(t *testing.T) {
 	t.Run("folders", func(t *testing.T) { testFoldersOfFiles(t, series) })
 	t.Run("any name", func(t *testing.T) { testAnyName(t, e2e.ReadFile(t, series, "month9.nc")) })
 	t.Run("unsupported", func(t *testing.T) { testUnsupportedArray(t, filepath.Join(written, "unsupported.h5")) })
+	t.Run("distant records", func(t *testing.T) { testDistantRecords(t, e2e.ReadFile(t, written, "maps.nc")) })
 	t.Run("tiny records", func(t *testing.T) { testTinyRecords(t, filepath.Join(written, "records.nc")) })
 }
 
@@ -121,6 +122,24 @@ func testAnyName(t *testing.T, file []byte) {
 	defer server.Close()
 	for _, name := range []string{"download?id=7", "a.zip", "a.yaml", "a.zarr"} {
 		e2e.WantText(t, e2e.Run(t, "info", server.URL+"/"+name), "t2m")
+	}
+}
+
+func testDistantRecords(t *testing.T, file []byte) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.ServeContent(w, r, "", time.Unix(1e9, 0), bytes.NewReader(file))
+	}))
+	t.Cleanup(server.Close)
+	mounted := e2e.Mount(t, server.URL+"/maps.nc")
+	var want []byte
+	for step := range uint32(20) {
+		want = binary.BigEndian.AppendUint32(want, step)
+	}
+	if got := e2e.ReadFile(t, mounted, "time/c/0"); !bytes.Equal(got, want) {
+		t.Errorf("the times are %v", got)
+	}
+	if fetched := e2e.Status(t, mounted).Remote.BytesRead; fetched > int64(len(file)/10) {
+		t.Errorf("reading the times fetched %d of the file's %d bytes", fetched, len(file))
 	}
 }
 

@@ -169,7 +169,8 @@ func (g gathered) ReadAt(ctx context.Context, p []byte, off int64) (int, error) 
 		workers, maxGap = 1, maxLocalGap
 	}
 	piecesPerRead := int64(1)
-	if g.count > 1 && g.stride-g.length <= maxGap {
+	isScattered := g.count > 1 && g.stride-g.length > maxGap
+	if g.count > 1 && !isScattered {
 		workers, piecesPerRead = min(workers, 4), max(readSize/g.stride, 1)
 	}
 	step := piecesPerRead * g.length
@@ -179,7 +180,7 @@ func (g gathered) ReadAt(ctx context.Context, p []byte, off int64) (int, error) 
 	}
 	err := parallel.Slice(ctx, workers, starts, func(ctx context.Context, start int64) error {
 		stop := min(start+step-start%step, off+stored)
-		return g.read(ctx, p[start-off:stop-off], start)
+		return g.read(ctx, p[start-off:stop-off], start, isScattered)
 	})
 	if err != nil {
 		return 0, err
@@ -188,11 +189,14 @@ func (g gathered) ReadAt(ctx context.Context, p []byte, off int64) (int, error) 
 }
 
 // read fills p, which lies within the pieces, with one read of the file.
-func (g gathered) read(ctx context.Context, p []byte, off int64) error {
+func (g gathered) read(ctx context.Context, p []byte, off int64, isScattered bool) error {
 	inFile := func(at int64) int64 { return g.start(at/g.length) + at%g.length }
 	first := inFile(off)
 	size := inFile(off+int64(len(p))-1) + 1 - first
 	file := vfs.WithHint(g.file, first, size, true)
+	if isScattered {
+		file = vfs.Scattered(g.file)
+	}
 	if size == int64(len(p)) {
 		return store.ReadFull(ctx, file, p, first)
 	}

@@ -22,6 +22,7 @@ type Report struct {
 	}
 	Remote struct {
 		Errors, Retries int64
+		BytesRead       int64 `json:"bytes_read"`
 		Disk            struct {
 			HitBytes int64 `json:"hit_bytes"`
 		}

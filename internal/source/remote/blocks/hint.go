@@ -31,6 +31,9 @@ type hintedFile struct {
 
 func (h hintedFile) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
 	length, whole := int64(len(p)), h.hint.whole
+	if whole.length() == 0 && !h.hasBlockAt(off) {
+		return h.inner.ReadAt(ctx, p, off)
+	}
 	if off < whole.start || length > whole.end-off {
 		return h.file.ReadAt(ctx, p, off)
 	}
