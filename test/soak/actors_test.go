@@ -153,14 +153,14 @@ func (m *soakModel) replaceShards(random *rand.Rand) error {
 }
 
 // writeChunks rewrites every nth chunk from first on as zarr-python does, and
-// reads each back. It notes what it wrote in written.
-func (m *soakModel) writeChunks(array string, first, n int, written *[soakChunks]uint32) actor {
+// reads each back. It notes what it wrote.
+func (m *soakModel) writeChunks(w *writableStore, first, n int) actor {
 	return func(random *rand.Rand) error {
 		c := soakChunk(random.IntN(soakChunks/n)*n + first)
 		if c.absent() {
 			return nil
 		}
-		path, generation := filepath.Join(array, "c", c.key("/")), written[c]%(1<<generationBits-1)+1
+		path, generation := filepath.Join(w.dir, w.keyOf(c)), w.written[c]%(1<<generationBits-1)+1
 		stored, partial := m.stored(c, generation), fmt.Sprintf("%s.%032x.partial", path, random.Uint64())
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			return err
@@ -168,7 +168,7 @@ func (m *soakModel) writeChunks(array string, first, n int, written *[soakChunks
 		if err := errors.Join(os.WriteFile(partial, stored, 0o644), os.Rename(partial, path)); err != nil {
 			return err
 		}
-		written[c] = generation
+		w.written[c] = generation
 		back, err := os.ReadFile(path)
 		if err == nil && !bytes.Equal(back, stored) {
 			return fmt.Errorf("chunk %s does not read back", c.key("/"))

@@ -32,7 +32,8 @@ import (
 var soakTime = flag.Duration("soak", 10*time.Second, "how long TestSoak runs")
 
 const (
-	soakWriters = 4
+	// soakWriters is how many write to each writable mount.
+	soakWriters = 2
 	// hangTimeout is how long a step may take before it counts as a hang.
 	hangTimeout = 2 * time.Minute
 )
@@ -44,19 +45,22 @@ func TestSoak(t *testing.T) {
 	model, root := newSoakModel(t)
 	url, calmServer := startFlakyServer(t, root)
 	mounts := mountForSoak(t, root, url+"/")
-	writable := testenv.WriteFiles(t, t.TempDir(), map[string][]byte{"a/zarr.json": soakDocument})
-	mounts["writable"] = mountUnderCap(t, writable, "--rw", "--ttl", "400ms", "--stage-size", "16MiB")
-
 	actors := model.readers(t, mounts)
-	var written [soakChunks]uint32
-	for i := range soakWriters {
-		actors[fmt.Sprint("writer ", i)] = model.writeChunks(mounts["writable"]+"/a", i, soakWriters, &written)
+	writables := []*writableStore{{view: "chunks", keyOf: v3Key}, {view: "v2", keyOf: v2Key}}
+	for _, w := range writables {
+		w.root = testenv.WriteFiles(t, t.TempDir(), map[string][]byte{"a/zarr.json": soakDocument})
+		w.dir = mountUnderCap(t, w.root, "--rw", "--view", w.view, "--ttl", "400ms", "--stage-size", "16MiB")
+		mounts["writable "+w.view] = w.dir
+		for i := range soakWriters {
+			actors[fmt.Sprint("writer ", i, " of ", w.view)] = model.writeChunks(w, i, soakWriters)
+		}
 	}
 	var pids []int
 	for _, dir := range mounts {
 		pids = append(pids, e2e.Status(t, dir).PID)
 	}
 	actors["replace shards"], actors["signal readers"], actors["pause servers"] = model.replaceShards, signalReaders, pauseServers(pids)
+	actors["replace files"] = model.replaceFiles
 
 	runActors(t, actors, mounts)
 	calmServer()
@@ -69,14 +73,28 @@ func TestSoak(t *testing.T) {
 			return model.isCurrent(raw)
 		})
 	}
-	e2e.Run(t, "unmount", mounts["writable"])
-	stored := e2e.Mount(t, writable)
-	for c, generation := range written {
-		if c := soakChunk(c); generation > 0 && !bytes.Equal(e2e.ReadFile(t, stored, "a/c", c.key("/")), model.stored(c, generation)) {
-			t.Errorf("chunk %s was lost", c.key("/"))
+	for _, w := range writables {
+		e2e.Run(t, "unmount", w.dir)
+		stored := e2e.Mount(t, w.root)
+		for c, generation := range w.written {
+			if c := soakChunk(c); generation > 0 && !bytes.Equal(e2e.ReadFile(t, stored, v3Key(c)), model.stored(c, generation)) {
+				t.Errorf("chunk %s of the %s view was lost", c.key("/"), w.view)
+			}
 		}
 	}
 }
+
+// A writableStore is a store at root with the array "a", and its mount at dir.
+type writableStore struct {
+	view, root, dir string
+	keyOf           func(soakChunk) string
+	// written is the last generation of each chunk.
+	written [soakChunks]uint32
+}
+
+func v3Key(c soakChunk) string { return "a/c/" + c.key("/") }
+
+func v2Key(c soakChunk) string { return "a/" + c.key("/") }
 
 // newSoakModel returns the array "live" of a store whose group "still" never changes.
 func newSoakModel(t *testing.T) (model *soakModel, root string) {
@@ -94,6 +112,7 @@ func newSoakModel(t *testing.T) (model *soakModel, root string) {
 		testenv.Check(t, model.replace(shard))
 	}
 	testenv.Check(t, os.CopyFS(root+"/still/a/c", os.DirFS(model.dir+"/c")))
+	model.writeImported(t, root)
 	return model, root
 }
 
@@ -107,6 +126,8 @@ func mountForSoak(t *testing.T, root, url string) map[string]string {
 		mounts["remote "+view] = mountUnderCap(t, url, "--view", view, "--ttl", "4s", "--timeout", "1s",
 			"--cache-dir", t.TempDir(), "--cache-dir-size", "64MiB")
 	}
+	mounts["imported"] = mountUnderCap(t, filepath.Join(root, importedLayout), "--view", "files", "--ttl", "400ms")
+	mounts["remote imported"] = mountUnderCap(t, url+importedLayout, "--view", "files", "--ttl", "4s", "--timeout", "1s")
 	return mounts
 }
 
@@ -125,6 +146,7 @@ func (m *soakModel) readers(t *testing.T, mounts map[string]string) map[string]a
 	for _, where := range []string{"", "remote "} {
 		chunks, files := mounts[where+"chunks"]+"/live", mounts[where+"files"]
 		actors[where+"chunks"], actors[where+"chunks again"] = m.readChunkFile(chunks), m.readChunkFile(chunks)
+		maps.Copy(actors, m.importedReaders(t, where, mounts[where+"imported"], mounts["imported"]))
 		actors[where+"listing"] = listChunks(chunks)
 		actors[where+"killed readers"] = killReaders(files + "/live.raw")
 		for how, read := range map[string]rangeReader{"read": readInSteps, "mmap": readMapped} {
@@ -191,7 +213,7 @@ func runActors(t *testing.T, actors map[string]actor, mounts map[string]string) 
 	watchSoak(t, tallies, mounts, ended)
 	for _, name := range slices.Sorted(maps.Keys(tallies)) {
 		tally := tallies[name]
-		t.Logf("%-22s %8d steps, the longest %5.1f s, %6d excused errors", name, tally.done.Load(), tally.longest.Seconds(), tally.excused.Load())
+		t.Logf("%-26s %8d steps, the longest %5.1f s, %6d excused errors", name, tally.done.Load(), tally.longest.Seconds(), tally.excused.Load())
 	}
 }
 
