@@ -27,7 +27,8 @@ type File struct {
 
 // Held returns the memory that a tree with that root holds outside the cache.
 func (f File) Held(root *Node) int64 {
-	if f.ReadIsCheap && root.Size() <= f.Cache.Size()/8 {
+	const smallRoot = 8 << 20
+	if f.ReadIsCheap && root.Size() <= min(smallRoot, f.Cache.Size()/8) {
 		return 0
 	}
 	return root.Size()
