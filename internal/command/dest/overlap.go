@@ -20,14 +20,13 @@ import (
 func checkApart(ctx context.Context, targets []Target, options Options) error {
 	taken := &targetIndex{at: map[string][]*Target{}, above: map[string]*Target{}}
 	links := linkSearch{ctx: ctx, targets: taken, seen: map[string]bool{}}
-	anyLocal, mayDelete := false, false
+	anyLocal := false
 	for i := range targets {
 		if err := taken.add(&targets[i]); err != nil {
 			return err
 		}
 		_, err := os.Lstat(string(targets[i].folder()))
 		links.thorough = links.thorough || options.Overwrite && err == nil && !targets[i].IsFile
-		mayDelete = mayDelete || options.Overwrite && (targets[i].Location.IsURL() || exists(targets[i].Location))
 		anyLocal = anyLocal || !targets[i].Location.IsURL()
 	}
 	for _, kept := range options.Keep {
@@ -41,12 +40,8 @@ func checkApart(ctx context.Context, targets []Target, options Options) error {
 	if options.Privacy == nil {
 		return errors.New("a run that reads a source must watch its permissions")
 	}
-	for _, pattern := range options.Source.Source.Patterns {
-		for _, target := range targets {
-			if pattern.Covers(target.Location) {
-				return fmt.Errorf("the destination %s matches the source %s, and would become part of it; choose one that does not", target.Location, pattern)
-			}
-		}
+	if err := checkPatterns(options.Source.Source.Patterns, targets); err != nil {
+		return err
 	}
 	parts := partsOf(options.Source.Source)
 	if len(parts) > 0 { // a source without a location has no journal
@@ -66,23 +61,38 @@ func checkApart(ctx context.Context, targets []Target, options Options) error {
 			}
 		}
 	}
-	if mayDelete {
-		if err := checkReferences(ctx, options.Source.Source, taken); err != nil {
-			return err
-		}
+	if err := checkReferences(ctx, targets, taken, options); err != nil {
+		return err
 	}
 	return CheckFinished(ctx, options.Source.Source.Root, "the source")
 }
 
-func exists(at location.Location) bool {
-	_, err := os.Lstat(string(at))
+func checkPatterns(patterns []location.Pattern, targets []Target) error {
+	for _, pattern := range patterns {
+		for _, target := range targets {
+			if pattern.Covers(target.Location) {
+				return fmt.Errorf("the destination %s matches the source %s, and would become part of it; choose one that does not", target.Location, pattern)
+			}
+		}
+	}
+	return nil
+}
+
+func mayExist(target Target) bool {
+	if target.Location.IsURL() {
+		return true
+	}
+	_, err := os.Lstat(string(target.Location))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // checkReferences refuses a DEST that holds a file which a reference of the source leads to. It
-// reads all references, so it is only for a DEST that is about to be deleted.
-func checkReferences(ctx context.Context, src *source.Source, taken *targetIndex) error {
-	for at, err := range src.Targets(ctx) {
+// reads all references, so it looks only at a DEST that is about to be deleted.
+func checkReferences(ctx context.Context, targets []Target, taken *targetIndex, options Options) error {
+	if !options.Overwrite || !slices.ContainsFunc(targets, mayExist) {
+		return nil
+	}
+	for at, err := range options.Source.Source.Targets(ctx) {
 		if err != nil {
 			return fmt.Errorf("cannot tell whether the source refers to files in the destination, so that is not replaced: %w", err)
 		}

@@ -2,7 +2,6 @@ package kerchunk
 
 import (
 	"bufio"
-	"bytes"
 	"compress/bzip2"
 	"context"
 	"errors"
@@ -26,15 +25,6 @@ const (
 	maxSniffed = 1 << 20
 )
 
-// decompressors has a reader for each kind of compressed file, by how that starts.
-var decompressors = map[string]func(io.Reader) (io.Reader, error){
-	"\x1f\x8b":         func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
-	"\x28\xb5\x2f\xfd": func(r io.Reader) (io.Reader, error) { return compress.NewZstdReader(r) },
-	"BZh":              func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil },
-	"\xfd7zXZ":         func(r io.Reader) (io.Reader, error) { return xz.NewReader(r, 0) },
-	"\x04\x22\x4d\x18": func(r io.Reader) (io.Reader, error) { return lz4.NewReader(r), nil },
-}
-
 // uncompressed returns the text of a file, which it reads bufferSize bytes at a time. None of
 // the readers starts a goroutine, so there is nothing to close.
 func uncompressed(file io.Reader, bufferSize int) (io.Reader, error) {
@@ -44,10 +34,17 @@ func uncompressed(file io.Reader, bufferSize int) (io.Reader, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	for signature, open := range decompressors {
-		if bytes.HasPrefix(start, []byte(signature)) {
-			return open(in)
-		}
+	switch signature := string(start); {
+	case strings.HasPrefix(signature, "\x1f\x8b"):
+		return gzip.NewReader(in)
+	case strings.HasPrefix(signature, "\x28\xb5\x2f\xfd"):
+		return compress.NewZstdReader(in)
+	case strings.HasPrefix(signature, "BZh"):
+		return bzip2.NewReader(in), nil
+	case strings.HasPrefix(signature, "\xfd7zXZ"):
+		return xz.NewReader(in, 0)
+	case strings.HasPrefix(signature, "\x04\x22\x4d\x18"):
+		return lz4.NewReader(in), nil
 	}
 	return in, nil
 }

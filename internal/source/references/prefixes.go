@@ -91,6 +91,9 @@ func (t *Targets) addresses(ctx context.Context, list Listing) iter.Seq2[listed,
 				clear(seen)
 			}
 			seen[written] = true
+			if chainedURL.MatchString(written) { // it cannot be read, but the archive at its end must be kept
+				written = written[strings.LastIndex(written, "::")+len("::"):]
+			}
 			a, err := parseAddress(written, t.policy.home, t.options.Escaped)
 			if err == nil && !yield(listed{a, written}, nil) {
 				return

@@ -268,7 +268,7 @@ func TestATargetIsLookedUpOnceAndAgainAfterAChange(t *testing.T) {
 
 func TestPrefixesAndLocations(t *testing.T) {
 	top := folders(t)
-	all := listing("a", "sub/b c", "s3://b/era5/2020/a", "s3://b/era5/2021/a", "gs://old/x/a", "/srv/data/1/a", "/srv/data/2/a", "/opt/a", ".key")
+	all := listing("a", "sub/b c", "s3://b/era5/2020/a", "s3://b/era5/2021/a", "gs://old/x/a", "/srv/data/1/a", "/srv/data/2/a", "zip://b::/opt/a", ".key")
 	targets := targetsOf(t, top+"/home/refs.json", references.Format{All: all, Sample: all}, "gs://old="+top+"/other")
 	want := []references.Prefix{
 		{Prefix: "/opt/", Needs: "--follow /opt/"},
