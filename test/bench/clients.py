@@ -96,8 +96,10 @@ def open_precomputed(root: str, create: bool = False, **metadata: Any) -> Any:
 
 def make_precomputed(root: str, data_encoding: str, scale: str) -> Reading:
     # A shard has 256 chunks, as in the Zarr volume, and a minishard 64.
+    sharding: dict[str, Any]
     sharding = {"@type": "neuroglancer_uint64_sharded_v1", "hash": "identity", "preshift_bits": 6, "minishard_bits": 2}
     sharding |= {"shard_bits": 8, "minishard_index_encoding": "gzip", "data_encoding": data_encoding}
+    first: dict[str, Any]
     first = {"key": "a", "size": [1024, 1024, 256 * int(scale)], "chunk_size": CHUNKS["large"], "resolution": [8, 8, 8]}
     first |= {"encoding": "raw", "sharding": sharding}
     volume = {"type": "image", "data_type": "uint16", "num_channels": 1}

@@ -15,6 +15,9 @@ import (
 // is why the group speaks for its arrays.
 const SchemaKey = "_nc_schema"
 
+// SchemaVersion is the version of the [Schema] that is written, and the newest that is followed.
+const SchemaVersion = 1
+
 // The types of attributes that are no numbers. Numbers have NumPy's names.
 const (
 	CharType   = "char"
@@ -27,6 +30,7 @@ const (
 // It is only advice. The store may have been cut, joined or edited since, so an entry
 // counts only where it still fits what it describes.
 type Schema struct {
+	Version    int               `json:"version"`
 	Dimensions []SchemaDimension `json:"dimensions,omitempty"`
 	Variables  []SchemaVariable  `json:"variables,omitempty"`
 	Groups     []string          `json:"groups,omitempty"`
@@ -72,7 +76,7 @@ type SchemaAttribute struct {
 // that can be read.
 func SchemaOf(attributes meta.Object) Schema {
 	var schema Schema
-	if attributes.Decode(SchemaKey, &schema) != nil {
+	if attributes.Decode(SchemaKey, &schema) != nil || schema.Version > SchemaVersion {
 		return Schema{}
 	}
 	return schema

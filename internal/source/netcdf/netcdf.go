@@ -66,7 +66,7 @@ func (g Group) ZarrAttributes() meta.Object {
 }
 
 func (g Group) schema() cf.Schema {
-	schema := cf.Schema{Groups: g.Groups, Attributes: declare(g.Attributes)}
+	schema := cf.Schema{Version: cf.SchemaVersion, Groups: g.Groups, Attributes: declare(g.Attributes)}
 	used := map[string]bool{}
 	for _, v := range g.Variables {
 		schema.Variables = append(schema.Variables, cf.SchemaVariable{Name: v.Name, Attributes: declareOfVariable(v.Attributes), Enum: v.Enum})

@@ -36,7 +36,7 @@ func TestGroupRecordsWhatZarrHasNoPlaceFor(t *testing.T) {
 		},
 	}
 	want := `{"one":0.10000000149011612,"odd":[NaN,-Infinity,2.0],"none":[],"large":18446744073709551615,"latin":"�C �!","word":"é",` +
-		`"_nc_schema":{"dimensions":[{"name":"time","unlimited":true},{"name":"spare","length":3}],` +
+		`"_nc_schema":{"version":1,"dimensions":[{"name":"time","unlimited":true},{"name":"spare","length":3}],` +
 		`"variables":[{"name":"z","attributes":[{"name":"_FillValue","type":"char","bytes":["eA=="]}]},{"name":"a"}],"groups":["g"],` +
 		`"attributes":[{"name":"one","type":"float32"},{"name":"odd","type":"float64"},{"name":"none","type":"int16"},` +
 		`{"name":"large","type":"uint64"},{"name":"latin","type":"char","bytes":["sEMg4oIh"]},{"name":"word","type":"string"}]}}`
