@@ -16,7 +16,7 @@ import (
 // The examples of a page run in order, beside the demo's stores and an empty mnt.
 //
 //	sh, python            runs as it stands
-//	yaml title=NAME       is written to the file NAME
+//	any with title=NAME   is written to the file NAME
 //	bash, console         needs a cloud, a cluster or a terminal, so only its flags are checked
 //	py                    needs Ray or Spark, which python/tests covers
 var (
@@ -25,6 +25,12 @@ var (
 	longFlag   = regexp.MustCompile(` (--[a-z][a-z-]*)`)
 	localLink  = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
 )
+
+// guideSources has what the guides read besides the demo's stores: by page and name, a folder of testdata/sources/cases.
+var guideSources = map[string]map[string]string{
+	"climate.md":    {"forecast.icechunk": "icechunk-v2-history/repo"},
+	"microscopy.md": {"em": "precomputed-raw/volume"},
+}
 
 func manualPages(t *testing.T) map[string]string {
 	paths, err := filepath.Glob(filepath.Join(testenv.Root(), "docs/*.md"))
@@ -57,7 +63,7 @@ func examplesOf(page string) (script string) {
 func manualEnvironment(t *testing.T) []string {
 	bin := t.TempDir()
 	programs := map[string]string{"zarrfs": e2e.Binary(t), "python": testenv.Python(t, "readers"), "python3": testenv.Python(t, "zarr2")}
-	for _, name := range strings.Fields("cdo gdalinfo getfattr h5dump jq ncdump ncks tiffinfo") {
+	for _, name := range strings.Fields("cdo gdal_translate gdalinfo getfattr h5dump jq ncdump ncks tiffinfo") {
 		programs[name] = testenv.Program(t, name)
 	}
 	for name, path := range programs {
@@ -82,6 +88,9 @@ func TestManualExamplesRun(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
 			testenv.Check(t, os.CopyFS(dir, os.DirFS(filepath.Join(testenv.Root(), "cmd/zarrfs/internal/demo/data"))))
+			for name, source := range guideSources[filepath.Base(page)] {
+				testenv.Check(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(testenv.Root(), "testdata/sources/cases", source))))
+			}
 			testenv.Check(t, os.Mkdir(dir+"/mnt", 0o755))
 			t.Cleanup(func() {
 				if e2e.IsMounted(t, dir+"/mnt") {
