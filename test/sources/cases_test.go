@@ -137,4 +137,6 @@ func TestZfpIsNamed(t *testing.T) {
 	t.Parallel()
 	source := testenv.CaseSource(t, "codecs-zfpy-reversible-1d")
 	e2e.WantText(t, e2e.Run(t, "info", source), `unsupported codec "zfpy"`)
+	refused := e2e.Try(t, "convert", source, filepath.Join(t.TempDir(), "out.zarr"))
+	e2e.WantExit(t, refused, 1, `unsupported codec "zfpy"`, "rewrite the source")
 }

@@ -66,7 +66,11 @@ func (p *planner) planArray(found catalog.Found, source *meta.Array, window grid
 	defer idle.Close()
 	a = &array{path: path, dir: catalog.ChunkDir(dir, source), node: found.Node, source: source, window: window}
 	values, err := a.openSource(engine.Options{Cache: idle})
-	if err = cmp.Or(err, a.checkPieces()); err != nil {
+	err = cmp.Or(err, a.checkPieces())
+	if errors.Is(err, codec.ErrUnsupported) {
+		return nil, option.Errorf("%w; rewrite the source with a program that reads it, or choose the other arrays with --array", err)
+	}
+	if err != nil {
 		return nil, option.Errorf("%w; choose the other arrays with --array", err)
 	}
 	a.decoded, a.rectilinear = values.ChunkGrid(), values.IsRectilinear()
