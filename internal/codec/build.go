@@ -157,6 +157,8 @@ func lookup(name string, format int) (role, addFunc) {
 		return arrayToBytes, (*builder).addHDFStrings
 	case "grib", "gribberish", "rawgrib", "gribscan.rawgrib":
 		return eitherToBytes, refuseGRIB
+	case Invalid:
+		return bytesToBytes, refuseInvalid
 	case "packbits":
 		return arrayToBytes, (*builder).addPackBits
 	case "zstd":

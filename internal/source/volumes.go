@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/n5"
 	"github.com/zarrfs/zarrfs/internal/source/precomputed"
+	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/internal/source/volume"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/local"
@@ -32,14 +34,15 @@ func isLabelledPrecomputed(_ context.Context, c candidate) bool {
 	return c.isLabelled(location.Precomputed)
 }
 
+// openPrecomputed takes the scales that lie outside the volume's folder for references.
 func openPrecomputed(ctx context.Context, c candidate, dir store.Dir) (opened, error) {
-	o, at := c.opener, c.at
-	outside := func(ctx context.Context, folder string) (store.Dir, error) {
-		there, err := relativeTo(at, folder)
-		if err != nil {
-			return nil, err
+	at := c.at
+	var targets *references.Targets // set before any scale is opened
+	outside := func(folder string) (store.Dir, error) {
+		if risesAboveTop(at, folder) {
+			return nil, fmt.Errorf("%s has no folder %s", at, folder)
 		}
-		return o.findDir(ctx, there)
+		return targets.Folder(asReference(folder)), nil
 	}
 	found, err := precomputed.Open(ctx, dir, precomputed.Options{Options: c.volumeOptions(), Outside: outside})
 	if errors.Is(err, precomputed.ErrNoVolume) && !c.isLabelled(location.Precomputed) {
@@ -48,22 +51,34 @@ func openPrecomputed(ctx context.Context, c candidate, dir store.Dir) (opened, e
 	if err != nil {
 		return opened{}, fmt.Errorf("%s: %w", at, err)
 	}
+	listing := func(context.Context) iter.Seq2[string, error] {
+		return func(yield func(string, error) bool) {
+			for _, folder := range found.Outside() {
+				if !yield(asReference(folder), nil) {
+					return
+				}
+			}
+		}
+	}
+	targets = c.newTargets(references.Format{All: listing, Sample: listing})
 	c.used[at] = true
-	for _, folder := range found.Outside {
-		if there, err := relativeTo(at, folder); err == nil { // the scale reports it
+	for _, folder := range found.Outside() {
+		if there, permitted := targets.Permitted(ctx, asReference(folder)); permitted {
 			c.used[there] = true
 		}
 	}
 	return opened{dir: found.Root, held: found.Cost, isVolume: true}, nil
 }
 
-// relativeTo is [location.Location.Join] for a path that may not rise above the top of a bucket or server.
-func relativeTo(at location.Location, relative string) (location.Location, error) {
+// asReference turns a path from a volume's folder that starts with ".." into one from the
+// folder that holds the volume. The final "/" says that it names a folder.
+func asReference(folder string) string { return "." + strings.TrimPrefix(folder, "..") + "/" }
+
+// risesAboveTop reports whether a relative path leads from at to above the top of its bucket or server.
+func risesAboveTop(at location.Location, relative string) bool {
 	_, folder, _ := at.Split()
-	if joined := path.Join(strings.TrimLeft(folder, "/"), relative); joined == ".." || strings.HasPrefix(joined, "../") {
-		return "", fmt.Errorf("%s has no folder %s", at, relative)
-	}
-	return at.Join(relative), nil
+	joined := path.Join(strings.TrimLeft(folder, "/"), relative)
+	return joined == ".." || strings.HasPrefix(joined, "../")
 }
 
 func (o *opener) findDir(ctx context.Context, at location.Location) (store.Dir, error) {

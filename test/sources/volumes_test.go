@@ -184,3 +184,47 @@ func TestAChunkThatChangesShowsInAMountedLayout(t *testing.T) {
 		return bytes.Contains(got, []byte(`"array"`))
 	})
 }
+
+func TestScalesOutsideAVolumeAreReferences(t *testing.T) {
+	t.Parallel()
+	chunks := copyOfCase(t, "precomputed-raw", "far")
+	top, info := filepath.Dir(chunks), string(e2e.ReadFile(t, chunks, "info"))
+	leadingTo := func(folder string) string { return strings.ReplaceAll(info, `"key":"`, `"key":"`+folder+"/") }
+	testenv.WriteFiles(t, top, map[string]string{
+		"in/above/info": leadingTo("../../far"), "in/link/info": leadingTo("../far"), "in/hidden/info": leadingTo("../.far"), "gone/info": leadingTo("../none"),
+	})
+	testenv.Check(t, errors.Join(os.Symlink(chunks, filepath.Join(top, "in/far")), os.CopyFS(filepath.Join(top, "in/.far"), os.DirFS(chunks))))
+	site, above := servers.Web(t, servers.Files(top, false)), filepath.Join(top, "in/above")
+	for _, source := range []string{above, filepath.Join(top, "in/link"), filepath.Join(top, "in/hidden"), site + "/in/above"} {
+		e2e.WantExit(t, e2e.Try(t, "convert", source, filepath.Join(t.TempDir(), "out")), 1, "add --follow ")
+	}
+	e2e.WantText(t, e2e.Run(t, "info", above), "--follow "+chunks)
+	want := e2e.Run(t, "cat", "--view", "files", chunks, "8_8_30.npy")
+	for source, follow := range map[string]string{above: chunks, site + "/in/above": site + "/far/8_8_30"} {
+		if e2e.Run(t, "cat", "--view", "files", "--follow", follow, source, "far/8_8_30.npy") != want {
+			t.Errorf("%s has other values", source)
+		}
+	}
+	e2e.WantExit(t, e2e.Try(t, "convert", filepath.Join(top, "gone"), filepath.Join(t.TempDir(), "out")), 1, "is missing")
+
+	// A part of a layout is opened only on use.
+	for _, source := range []string{above, writeJSON(t, map[string]any{"zarrfs": 1, "mounts": map[string]string{"a": above}})} {
+		e2e.WantExit(t, e2e.Try(t, "convert", "--overwrite", "--follow", chunks, source, chunks), 1, "overlaps the source")
+		e2e.WantExit(t, e2e.Try(t, "copy", "--overwrite", source, chunks), 1, "overlaps the source")
+	}
+}
+
+func TestAnInvalidMemberCostsItsNeighboursNothing(t *testing.T) {
+	t.Parallel()
+	container, volume := copyOfCase(t, "n5-groups", "a.n5"), copyOfCase(t, "precomputed-raw", "em")
+	testenv.WriteFiles(t, container, map[string]string{
+		"cut/attributes.json": `{"dimensions": [`, "flat/attributes.json": `{"dimensions": [1], "blockSize": [0], "dataType": "uint8"}`,
+	})
+	testenv.WriteFiles(t, volume, map[string]string{"info": strings.Replace(string(e2e.ReadFile(t, volume, "info")), `"key":"16`, `"sharding":{},"key":"16`, 1)})
+	for source, cause := range map[string]string{container: "cut/attributes.json: invalid JSON", volume: `"sharding": "@type" is missing`} {
+		e2e.WantText(t, e2e.Run(t, "cat", "--view", "files", source, "dataset.nc"), "\x89HDF")
+		e2e.WantText(t, e2e.Run(t, "info", source), cause)
+		e2e.WantExit(t, e2e.Try(t, "convert", source, filepath.Join(t.TempDir(), "out")), 1, cause)
+		e2e.WantExit(t, e2e.Try(t, "check", source), 1)
+	}
+}

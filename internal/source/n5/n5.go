@@ -168,17 +168,24 @@ type madeNode struct {
 	version string
 }
 
-// node returns the group or dataset at path, or [store.ErrNotFound].
+// node returns the group or dataset at path, or [store.ErrNotFound]. Invalid attributes are an
+// error only at the top, where there are no neighbours to show.
 func (c *container) node(ctx context.Context, path string, from heritage) (*hierarchy.Node, error) {
 	key := nodeKey{documentKey{c, path}, from.digest, strings.Join(from.axes, "\x00")}
 	made, err := cache.Fresh(ctx, c.Cache, key, c.TTL, func(ctx context.Context, made madeNode) (madeNode, int64, error) {
 		found, err := c.document(ctx, path)
 		switch {
+		case path != "" && (errors.As(err, new(invalidDocument)) || errors.Is(err, store.ErrTooLarge)):
+			found = &document{}
+			made.Node, err = hierarchy.NewInvalid(err, c.dir.Info().ModTime)
 		case err != nil:
 		case !isDataset(found.attributes):
 			made.Node, err = c.groupNode(ctx, path, found, from)
 		case made.version != found.Version: // otherwise it keeps its cached chunks
 			made.Node, err = c.datasetNode(path, found, from)
+			if err != nil && path != "" {
+				made.Node, err = hierarchy.NewInvalid(err, found.ModTime)
+			}
 		}
 		if err != nil {
 			return madeNode{}, 0, err

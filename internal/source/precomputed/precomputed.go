@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/zarrfs/zarrfs/internal/convention/ome"
 	"github.com/zarrfs/zarrfs/internal/source/volume"
@@ -35,18 +36,28 @@ var ErrNoVolume = errors.New("it describes no precomputed volume")
 // Options say how a volume is read.
 type Options struct {
 	volume.Options
-	// Outside returns the directory at a relative path that starts with "..".
-	Outside func(ctx context.Context, folder string) (store.Dir, error)
+	// Outside returns the directory at a relative path that starts with "..". It does no I/O.
+	Outside func(folder string) (store.Dir, error)
 }
 
 // A Volume is an opened volume.
 type Volume struct {
 	// Root follows the info file when that changes.
 	Root store.Dir
-	// Outside has the paths that led out of the volume's folder when it was opened.
-	Outside []string
 	// Cost is the memory that it holds.
 	Cost int64
+
+	latest atomic.Pointer[info]
+}
+
+// Outside returns the paths that lead out of the volume's folder, by the info file that was read last.
+func (v *Volume) Outside() (folders []string) {
+	for _, s := range v.latest.Load().scales {
+		if folder, err := s.folder(); err == nil && leadsOut(folder) {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
 }
 
 // Open reads the info file in dir, and nothing else.
@@ -62,6 +73,7 @@ func Open(ctx context.Context, dir store.Dir, options Options) (*Volume, error) 
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", InfoKey, err)
 	}
+	opened := &Volume{}
 	followed := hierarchy.File{
 		Find: func(ctx context.Context) (store.File, error) { return store.Stat(ctx, dir, InfoKey) },
 		Read: func(ctx context.Context, file store.File) (_ *hierarchy.Node, err error) {
@@ -72,6 +84,7 @@ func Open(ctx context.Context, dir store.Dir, options Options) (*Volume, error) 
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", InfoKey, err)
 			}
+			opened.latest.Store(r.info)
 			return r.root()
 		},
 		Cache: options.Cache, TTL: options.TTL,
@@ -80,12 +93,7 @@ func Open(ctx context.Context, dir store.Dir, options Options) (*Volume, error) 
 	if err != nil {
 		return nil, err
 	}
-	opened := &Volume{Root: tree, Cost: root.Size()}
-	for _, s := range firstInfo.scales {
-		if folder, err := s.folder(); err == nil && leadsOut(folder) {
-			opened.Outside = append(opened.Outside, folder)
-		}
-	}
+	opened.Root, opened.Cost = tree, root.Size()
 	return opened, nil
 }
 
@@ -174,13 +182,13 @@ func (r *reader) group(prefix string, attributes meta.Object) (*hierarchy.Node, 
 		if !isBelow {
 			continue
 		}
-		members[name] = func(ctx context.Context) (*hierarchy.Node, error) {
+		members[name] = func(context.Context) (*hierarchy.Node, error) {
 			if isDeeper {
 				return r.group(prefix+name+"/", meta.Object{})
 			}
-			node, err := r.array(ctx, s)
+			node, err := r.array(s)
 			if err != nil {
-				return nil, fmt.Errorf("the scale %q: %w", s.path, err)
+				return hierarchy.NewInvalid(fmt.Errorf("the scale %q: %w", s.path, err), r.document.ModTime)
 			}
 			return node, nil
 		}
@@ -188,7 +196,7 @@ func (r *reader) group(prefix string, attributes meta.Object) (*hierarchy.Node, 
 	return hierarchy.NewGroup(attributes, r.document.ModTime, members)
 }
 
-func (r *reader) array(ctx context.Context, s *scale) (*hierarchy.Node, error) {
+func (r *reader) array(s *scale) (*hierarchy.Node, error) {
 	metadata := r.metadata(s)
 	if !isSupported(s.encoding) {
 		return hierarchy.NewUnsupported(*metadata, s.encoding, r.document.ModTime)
@@ -200,7 +208,7 @@ func (r *reader) array(ctx context.Context, s *scale) (*hierarchy.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := r.chunkDir(ctx, s)
+	dir, err := r.chunkDir(s)
 	if err != nil {
 		return nil, err
 	}
@@ -221,13 +229,13 @@ func (r *reader) array(ctx context.Context, s *scale) (*hierarchy.Node, error) {
 	return array.Node(r.Options.Options)
 }
 
-func (r *reader) chunkDir(ctx context.Context, s *scale) (store.Dir, error) {
+func (r *reader) chunkDir(s *scale) (store.Dir, error) {
 	folder, err := s.folder()
 	if err != nil {
 		return nil, err
 	}
 	if leadsOut(folder) {
-		return r.Outside(ctx, folder)
+		return r.Outside(folder)
 	}
 	return store.Sub(r.dir, folder), nil
 }

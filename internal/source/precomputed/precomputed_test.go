@@ -2,7 +2,6 @@ package precomputed
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -69,7 +68,7 @@ func open(t *testing.T, ttl time.Duration, files map[string][]byte) *fixture {
 	t.Cleanup(f.options.Cache.Close)
 	options := Options{
 		Options: volume.Options{Cache: f.options.Cache, TTL: ttl, CompleteListings: true},
-		Outside: func(_ context.Context, folder string) (store.Dir, error) {
+		Outside: func(folder string) (store.Dir, error) {
 			return store.Sub(f.files, strings.ReplaceAll(folder, "..", "up")), nil
 		},
 	}
@@ -321,7 +320,7 @@ func FuzzVolume(f *testing.F) {
 		options := volume.Options{Cache: cache.New(cache.Options{})}
 		defer options.Cache.Close()
 		files := zarrtest.NewStore(map[string][]byte{"info": text, "a/000.shard": stored, "a/0-4_0-1_0-1": stored})
-		opened, err := Open(t.Context(), files, Options{Options: options, Outside: func(context.Context, string) (store.Dir, error) { return files, nil }})
+		opened, err := Open(t.Context(), files, Options{Options: options, Outside: func(string) (store.Dir, error) { return files, nil }})
 		var array *engine.Array
 		if err == nil {
 			array, err = engine.OpenPath(t.Context(), opened.Root, "a", engine.Options{Cache: options.Cache})

@@ -1,5 +1,6 @@
 // Package references reads chunks that a source does not hold itself, but names as ranges
-// of other files, its targets. Kerchunk and Icechunk both rest on it.
+// of other files, its targets. Kerchunk and Icechunk rest on it, and so does a precomputed
+// volume whose scales lie outside its folder.
 //
 // A source makes one [Targets], and asks [Targets.File] for each chunk. The answer is a
 // [store.Section] of the target, so the engine merges neighbours. A target is looked up once

@@ -51,21 +51,30 @@ func (t *Targets) lookup(ctx context.Context, written string) (*target, error) {
 	})
 }
 
-func (t *Targets) open(ctx context.Context, written string) (*target, error) {
+// permit returns the address at which a location is read, and the folder above it from which
+// it is looked up.
+func (t *Targets) permit(ctx context.Context, written string) (at, top address, _ error) {
 	named, err := parseAddress(written, t.policy.home, t.options.Escaped)
 	if err != nil {
-		return nil, err
+		return address{}, address{}, err
 	}
 	if at := t.policy.move(named); t.isInMount(at) {
-		return nil, fmt.Errorf("the target %s is in the mount itself; choose another mount point", printable(at))
+		return address{}, address{}, fmt.Errorf("the target %s is in the mount itself; choose another mount point", printable(at))
 	}
 	at, in, permitted := t.policy.resolve(named)
 	if !permitted {
-		return nil, t.refusal(ctx, written, named, at)
+		return address{}, address{}, t.refusal(ctx, written, named, at)
 	}
-	top := in.top
-	if top.path == at.path { // the area is this one file
-		top = top.parent()
+	if in.top.path == at.path { // the area is this one file or folder
+		return at, at.parent(), nil
+	}
+	return at, in.top, nil
+}
+
+func (t *Targets) open(ctx context.Context, written string) (*target, error) {
+	at, top, err := t.permit(ctx, written)
+	if err != nil {
+		return nil, err
 	}
 	var found *target
 	if at.isLocal() {
@@ -73,13 +82,18 @@ func (t *Targets) open(ctx context.Context, written string) (*target, error) {
 	} else {
 		found, err = t.openRemote(ctx, at, top)
 	}
-	switch {
-	case errors.Is(err, store.ErrNotFound) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
-		return nil, option.Errorf("the target %s is missing; if it has moved, give --follow PREFIX=LOCATION", printable(at))
-	case err != nil:
-		return nil, fmt.Errorf("a target cannot be read: %w", err)
+	if err != nil {
+		return nil, errUnreadable(at, err)
 	}
 	return found, nil
+}
+
+// errUnreadable explains why a target could not be opened. It never matches [store.ErrNotFound].
+func errUnreadable(at address, err error) error {
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return option.Errorf("the target %s is missing; if it has moved, give --follow PREFIX=LOCATION", printable(at))
+	}
+	return fmt.Errorf("a target cannot be read: %w", err)
 }
 
 func (t *Targets) isInMount(at address) bool {
@@ -94,7 +108,7 @@ func (t *Targets) openLocal(ctx context.Context, at, top address) (*target, erro
 	} else if resolved != at.path {
 		return nil, fmt.Errorf("%s: %w", at, store.ErrChanged)
 	}
-	dir, err := t.options.Dir(top.location(), nil)
+	dir, err := t.dirAbove(ctx, at, top)
 	if err != nil {
 		return nil, err
 	}
@@ -130,13 +144,21 @@ func localETag(path string) string {
 	return fmt.Sprintf("%x-%x-%x", info.Sys().(*syscall.Stat_t).Ino, info.ModTime().UnixMicro(), info.Size())
 }
 
-func (t *Targets) openRemote(ctx context.Context, at, top address) (*target, error) {
+// dirAbove returns the directory at top, in which at is to be looked up.
+func (t *Targets) dirAbove(ctx context.Context, at, top address) (store.Dir, error) {
+	if top.isLocal() {
+		return t.options.Dir(top.location(), nil)
+	}
 	// Targets with the same secrets share one directory, which remembers what its server can do.
 	top.user, top.query = at.user, at.query
-	dir, err := cache.Load(ctx, t.options.Cache, cache.Index, dirKey{t, top}, func(context.Context) (store.Dir, int64, error) {
+	return cache.Load(ctx, t.options.Cache, cache.Index, dirKey{t, top}, func(context.Context) (store.Dir, int64, error) {
 		dir, err := t.options.Dir(top.location(), t.checkRedirect)
 		return dir, nodeCost + 2*int64(len(top.query)), err
 	})
+}
+
+func (t *Targets) openRemote(ctx context.Context, at, top address) (*target, error) {
+	dir, err := t.dirAbove(ctx, at, top)
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zarrfs/zarrfs/internal/codec"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -82,18 +83,30 @@ func NewGroup(attributes meta.Object, modTime time.Time, members map[string]func
 // and none takes it for one full of fill values. Of metadata, only the shape, the dimension
 // names and the attributes count.
 func NewUnsupported(metadata meta.Array, feature string, modTime time.Time) (*Node, error) {
+	return newUnreadable(metadata, meta.Codec{Name: feature}, fmt.Errorf("%s is not supported", feature), modTime)
+}
+
+// NewInvalid stands in for a member whose metadata is wrong, so that it costs its neighbours
+// nothing. It is an array that every reader refuses, with the cause. It is not for a failure
+// that the next attempt may not meet.
+func NewInvalid(cause error, modTime time.Time) (*Node, error) {
+	refused := meta.Codec{Name: codec.Invalid}
+	refused.Config.Set("cause", cause.Error())
+	return newUnreadable(meta.Array{Shape: []int64{}}, refused, store.Required(cause), modTime)
+}
+
+func newUnreadable(metadata meta.Array, refused meta.Codec, cause error, modTime time.Time) (*Node, error) {
 	chunks := make([]int64, len(metadata.Shape))
 	for axis, length := range metadata.Shape {
 		chunks[axis] = max(length, 1)
 	}
-	unsupported := fmt.Errorf("%s is not supported", feature)
 	array, err := virtual.NewArray(virtual.Spec{
 		Metadata: &meta.Array{
 			Format: 3, Shape: metadata.Shape, DimensionNames: metadata.DimensionNames, Attributes: metadata.Attributes,
 			Chunks: chunks, Keys: grid.Keys{Prefixed: true, Separator: "/"},
-			Type: meta.DataType{Kind: meta.Uint, Size: 1}, Fill: []byte{0}, Codecs: []meta.Codec{{Name: "bytes"}, {Name: feature}},
+			Type: meta.DataType{Kind: meta.Uint, Size: 1}, Fill: []byte{0}, Codecs: []meta.Codec{{Name: "bytes"}, refused},
 		},
-		Stored:  func(context.Context, []int64) (store.File, error) { return nil, unsupported },
+		Stored:  func(context.Context, []int64) (store.File, error) { return nil, cause },
 		ModTime: modTime,
 	})
 	return &Node{Array: array}, err

@@ -1,0 +1,22 @@
+package codec
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/zarrfs/zarrfs/zarr/meta"
+)
+
+// Invalid is the name of a codec that nobody has. It stands in an array of another format whose
+// metadata is wrong, and its setting "cause" says how.
+const Invalid = "invalid_metadata"
+
+func refuseInvalid(_ *builder, config meta.Object) error {
+	cause, _ := config.Value("cause").(string)
+	if strings.ContainsFunc(cause, unicode.IsControl) { // which a terminal would obey
+		cause = strconv.Quote(cause)
+	}
+	return errors.New(cause)
+}
