@@ -32,7 +32,7 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// These names are part of the format of journals and stores: see docs/recovery.md.
+// These names are part of the format of journals and stores: see docs/stored-formats.md.
 const (
 	packingName  = meta.V3Key + ".zarrfs-packing"
 	packingField = "zarrfs_packing"

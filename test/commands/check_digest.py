@@ -1,4 +1,4 @@
-"""Print the digest that docs/check.md defines, for each array path in argv, element by element."""
+"""Print the digest that docs/stored-formats.md defines, for each array path in argv, element by element."""
 
 import hashlib
 import sys

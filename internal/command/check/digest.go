@@ -24,7 +24,7 @@ const (
 )
 
 // A digest is a polynomial with the array's values as coefficients and a variable
-// for each axis, evaluated at a fixed point; docs/check.md defines it. Being a
+// for each axis, evaluated at a fixed point; docs/stored-formats.md defines it. Being a
 // sum, it can be taken chunk by chunk in any order, and a box of fill values
 // has a closed form.
 type digest struct {

@@ -3,7 +3,7 @@
 // A journal is a directory that one process owns. Bytes are appended to a few data
 // files, called segments, and a log says which key they belong to. Nothing is
 // overwritten: space comes back when a segment is deleted or the log is replaced.
-// docs/recovery.md describes the format.
+// docs/stored-formats.md describes the format.
 //
 // # One write
 //

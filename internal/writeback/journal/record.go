@@ -9,7 +9,7 @@ import (
 	"net/url"
 )
 
-// Version is that of the format, which docs/recovery.md describes.
+// Version is that of the format, which docs/stored-formats.md describes.
 const Version = 2
 
 const (
