@@ -16,7 +16,7 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
-// A baseArray is the metadata, in the base store, of an array with shard stores.
+// A baseArray is the metadata, in the base store, of a split array.
 type baseArray struct {
 	opener  *opener
 	dir     store.Dir

@@ -59,7 +59,7 @@ func (o *opener) bill(l *layout.Layout) error {
 	return nil
 }
 
-// join returns base with the layout's mounts and array shards.
+// join returns base with the layout's mounts and split arrays.
 func (a *assembly) join(ctx context.Context, base store.Dir) (_ store.Dir, err error) {
 	o, l := a.opener, a.layout
 	tree := composite.Tree{Base: base, Mounts: map[string]store.Dir{}}

@@ -34,7 +34,7 @@ type misrouted struct {
 
 const (
 	whyCollided = "shardedstore 0.3 saved several chunks under one key, so it is unknown which of them is there"
-	whyLost     = "shardedstore 0.3 saved it outside its shard store, or over another chunk"
+	whyLost     = "shardedstore 0.3 saved it outside its split store, or over another chunk"
 	digits      = "0123456789"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// A shardFolder finds an array's shard stores by a template.
+// A shardFolder finds an array's split stores by a template.
 type shardFolder struct {
 	opener   *opener
 	chain    []location.Location
@@ -26,7 +26,7 @@ type shardFolder struct {
 	array    *baseArray
 }
 
-// folder opens the folder of the shard stores. A missing folder is a failure and not
+// folder opens the folder of the split stores. A missing folder is a failure and not
 // an absent key, because every chunk would otherwise read as fill values.
 func (s *shardFolder) folder(ctx context.Context) (store.Dir, error) {
 	return cache.Fresh(ctx, s.opener.Cache, s, s.opener.TTL, func(ctx context.Context, _ store.Dir) (store.Dir, int64, error) {
@@ -39,7 +39,7 @@ func (s *shardFolder) folder(ctx context.Context) (store.Dir, error) {
 			err = fmt.Errorf("%s is a file", s.template.Folder)
 		}
 		if err != nil {
-			return nil, 0, s.array.origin.Errorf("cannot open the folder of shard stores: %w", err)
+			return nil, 0, s.array.origin.Errorf("cannot open the folder of split stores: %w", err)
 		}
 		return dir, opened{}.cost(), nil
 	})
@@ -108,7 +108,7 @@ func (s *shardFolder) find(ctx context.Context, key string, wantDir bool) (store
 	return node, err
 }
 
-// hasOwnPrefix reports whether a shard store is a v3 array of its own, whose
+// hasOwnPrefix reports whether a split store is a v3 array of its own, whose
 // keys start with "c" again. Taking it for the usual kind would lose every chunk.
 func hasOwnPrefix(ctx context.Context, dir store.Dir) (bool, error) {
 	for entry, err := range dir.List(ctx) {

@@ -12,7 +12,7 @@ import (
 	"github.com/zarrfs/zarrfs/store/composite"
 )
 
-// A shardList is an array's shard stores, each named in a configuration.
+// A shardList is an array's split stores, each named in a configuration.
 type shardList struct {
 	byName  map[string]store.Dir // as written
 	byIndex map[string]store.Dir // by indices joined with "/"

@@ -10,7 +10,7 @@ import (
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
-// ShardDocuments returns the metadata files that let a shard store be opened as an
+// ShardDocuments returns the metadata files that let a split store be opened as an
 // array of its own. They describe the whole array without its first dims axes, along
 // which its chunks have length 1.
 func ShardDocuments(whole *meta.Array, dims int, prefixed bool) (_ map[string][]byte, err error) {

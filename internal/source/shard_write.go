@@ -25,7 +25,7 @@ func (s *shardFolder) makeLocal() {
 	folder := s.template.Folder
 	if _, err := os.Lstat(string(folder)); !folder.IsURL() && errors.Is(err, fs.ErrNotExist) {
 		if os.MkdirAll(string(folder), 0o777) == nil && s.opener.Log != nil {
-			s.opener.Log.Info("made the missing folder of shard stores", "path", folder)
+			s.opener.Log.Info("made the missing folder of split stores", "path", folder)
 		}
 	}
 }
@@ -37,7 +37,7 @@ func isEmpty(ctx context.Context, dir store.Dir) bool {
 	return true
 }
 
-// Create makes a shard store, and writes metadata into it so that it can be opened as
+// Create makes a split store, and writes metadata into it so that it can be opened as
 // an array of its own.
 func (s *shardFolder) Create(ctx context.Context, index composite.Index) (composite.Shard, error) {
 	if NamesFile(location.Location(s.template.After)) {

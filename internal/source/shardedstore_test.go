@@ -113,8 +113,8 @@ func TestMisroutedChunksAreRightOrFail(t *testing.T) {
 		{".", 1, []int64{21, 2}, between(0, 10, 19), "several chunks"},
 		{".", 1, []int64{112, 1}, func(i []int64) bool { return between(0, 10, 101)(i) || i[0] >= 110 }, "several chunks"},
 		{".", 2, []int64{11, 12, 1}, func(i []int64) bool { return i[0] < 10 && i[1] >= 10 }, "several chunks"},
-		{"/", 1, []int64{12, 2, 2}, between(0, 10, 11), "outside its shard store"},
-		{"/", 2, []int64{11, 11, 1}, func(i []int64) bool { return i[0] < 10 && i[1] >= 10 }, "outside its shard store"},
+		{"/", 1, []int64{12, 2, 2}, between(0, 10, 11), "outside its split store"},
+		{"/", 2, []int64{11, 11, 1}, func(i []int64) bool { return i[0] < 10 && i[1] >= 10 }, "outside its split store"},
 		{"/", 2, []int64{12, 2, 2}, between(0, -1, -1), ""},
 	} {
 		t.Run(fmt.Sprint(c.separator, c.dims, c.counts), func(t *testing.T) {

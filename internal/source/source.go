@@ -62,7 +62,7 @@ type Options struct {
 	// Observe is [local.FS.Observe] for all local parts.
 	Observe func(root, path string, access store.Access)
 	// Create, unless nil, says that the source is opened for writing, and returns the
-	// directory at a URL where nothing is yet. An array with shard stores, and the folder
+	// directory at a URL where nothing is yet. A split array, and the folder
 	// of those, then need not exist yet.
 	Create func(url string) (store.Dir, error)
 	// Log may be nil.
@@ -81,7 +81,7 @@ type Source struct {
 	LocalRoots []string
 	// Locations are where all parts and layout files are, here or at URLs.
 	Locations []location.Location
-	// Beside are the templates of shard stores that share a folder with their
+	// Beside are the templates of split stores that share a folder with their
 	// layout file. That folder is not among the roots.
 	Beside []layout.Template
 	// Remote says whether any part is reached by a URL, or references may lead to one.

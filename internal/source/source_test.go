@@ -109,7 +109,7 @@ func TestWritingMakesShardStores(t *testing.T) {
 	storetest.Run(t, dir, contents(document, array, "c/12/3", "new"))
 	own := storetest.Contents(t, bucket)["shards/12.zarr/zarr.json"]
 	if node, err := meta.ParseV3(own); err != nil || len(node.Array.Shape) != 1 || node.Array.Keys.Format([]int64{3}) != "3" {
-		t.Errorf("the shard store's own metadata: %v\n%s", err, own)
+		t.Errorf("the split store's own metadata: %v\n%s", err, own)
 	}
 	storetest.Run(t, store.Sub(bucket, "shards"), contents("README", "", "12.zarr/3", "new", "12.zarr/zarr.json", string(own)))
 }

@@ -180,7 +180,7 @@ func (t *Tree) removeTree(ctx context.Context, key string) error {
 		if !errors.Is(err, syscall.ENOTEMPTY) {
 			return err
 		}
-		// What is left is hidden, as a journal is, or is the metadata of a shard store.
+		// What is left is hidden, as a journal is, or is the metadata of a split store.
 		if dir == key && !chunkname.Is(path.Base(dir)) {
 			return vfs.Refusal{Errno: syscall.ENOTEMPTY}
 		}

@@ -84,7 +84,7 @@ func (f fetchOnly) Fetch(ctx context.Context, key string, r store.Range) (store.
 	return store.Fetch(ctx, f.Dir, key, r)
 }
 
-// folder keeps each shard store under its indices.
+// folder keeps each split store under its indices.
 type folder struct{ dir store.Dir }
 
 func (f folder) Open(ctx context.Context, index composite.Index) (composite.Shard, error) {

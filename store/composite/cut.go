@@ -16,9 +16,9 @@ import (
 // An ArrayCut says how to [Cut] an array.
 type ArrayCut struct {
 	Keys Keys
-	// Dims is how many chunk indices choose a shard store.
+	// Dims is how many chunk indices choose a split store.
 	Dims int
-	// Documents are added to each shard store, by name. They are meant for its
+	// Documents are added to each split store, by name. They are meant for its
 	// metadata as an array of its own, so its keys are prefixed if the array's are.
 	Documents map[string]store.File
 }
@@ -105,7 +105,7 @@ func (r *remainder) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 	}
 }
 
-// A cutter finds the shard stores of one array.
+// A cutter finds the split stores of one array.
 type cutter struct {
 	ArrayCut
 	array store.Dir

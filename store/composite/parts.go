@@ -25,7 +25,7 @@ type Parts struct {
 type Place struct {
 	// Path is the key of a mount or of an array.
 	Path string
-	// Index is set only for a shard store of an array.
+	// Index is set only for a split store of an array.
 	Index Index
 }
 
@@ -45,7 +45,7 @@ func (p Parts) Dir() (store.Dir, error) {
 }
 
 // Map returns the composite that has f's result in the place of each part. It
-// calls f for the base, for each mount and for each shard store that exists,
+// calls f for the base, for each mount and for each split store that exists,
 // one at a time and in the order of their paths, and stops at the first error.
 func (p Parts) Map(ctx context.Context, f func(context.Context, Place, store.Dir) (store.Dir, error)) (Parts, error) {
 	base, err := f(ctx, Place{}, p.Base)
@@ -97,7 +97,7 @@ func (s *Split) each(ctx context.Context, leading Index, visit func(Index, Shard
 	return ctx.Err()
 }
 
-// A shardSet is a fixed set of shard stores that are already open.
+// A shardSet is a fixed set of split stores that are already open.
 type shardSet struct {
 	byIndex map[string]Shard
 	next    map[string][]string // by leading indices, the values of the next index
@@ -126,7 +126,7 @@ func (s *shardSet) Open(_ context.Context, index Index) (Shard, error) {
 }
 
 func (s *shardSet) Create(_ context.Context, index Index) (Shard, error) {
-	return Shard{}, fmt.Errorf("there is no shard store %s: %w", strings.Join(index, "/"), store.ErrReadOnly)
+	return Shard{}, fmt.Errorf("there is no split store %s: %w", strings.Join(index, "/"), store.ErrReadOnly)
 }
 
 func (s *shardSet) List(_ context.Context, leading Index) iter.Seq2[string, error] {

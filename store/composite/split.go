@@ -14,7 +14,7 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// A Split is an array whose first chunk indices choose a shard store, which
+// A Split is an array whose first chunk indices choose a split store, which
 // holds the chunk under the rest of its key.
 type Split struct {
 	// Base is the array's directory. It supplies everything but the chunks.
@@ -64,7 +64,7 @@ func (s *Split) inner(keys Keys, shard Shard) Keys {
 }
 
 // owner returns the store that holds key, and the key within that store. With create,
-// it makes a shard store that does not exist yet.
+// it makes a split store that does not exist yet.
 func (s *Split) owner(ctx context.Context, key string, create bool) (store.Dir, string, error) {
 	if first, _, _ := strings.Cut(key, "/"); !chunkname.Is(first) {
 		return s.Base, key, nil
@@ -135,7 +135,7 @@ func (s *Split) probe(ctx context.Context, keys Keys, index Index) error {
 	return err
 }
 
-// checkIsDir fails unless a shard store has a directory of chunks at key.
+// checkIsDir fails unless a split store has a directory of chunks at key.
 func checkIsDir(ctx context.Context, shard store.Dir, key string) error {
 	node, err := store.Resolve(ctx, shard, key)
 	if file, isFile := node.(store.File); isFile {
@@ -179,7 +179,7 @@ func (d *splitDir) Describe(ctx context.Context) (store.Description, error) {
 	for entry := range d.split.Base.List(ctx) {
 		if chunkname.Is(entry.Name) {
 			description.Notes = append(description.Notes, fmt.Sprintf(
-				"Chunks in the base store, such as %q, are hidden: this array's chunks are read from its shard stores.", entry.Name))
+				"Chunks in the base store, such as %q, are hidden: this array's chunks are read from its split stores.", entry.Name))
 			break
 		}
 	}
@@ -189,7 +189,7 @@ func (d *splitDir) Describe(ctx context.Context) (store.Description, error) {
 func (d *splitDir) Put(ctx context.Context, key string, c store.Condition, write func(io.Writer) error) error {
 	owner, inner, err := d.split.owner(ctx, store.Join(d.key, key), true)
 	if errors.Is(err, store.ErrNotFound) {
-		return fmt.Errorf("cannot write %s: it is not the key of a chunk, so no shard store can hold it: %w", key, fs.ErrInvalid)
+		return fmt.Errorf("cannot write %s: it is not the key of a chunk, so no split store can hold it: %w", key, fs.ErrInvalid)
 	} else if err != nil {
 		return err
 	}
@@ -210,7 +210,7 @@ func (d *splitDir) Delete(ctx context.Context, key string, c store.Condition) er
 }
 
 // Route returns the store that holds key, which may also name a directory of chunks.
-// The store is nil for a directory above the shard stores, and for a shard store that
+// The store is nil for a directory above the split stores, and for a split store that
 // does not exist.
 func (d *splitDir) Route(ctx context.Context, key string) (store.Dir, string, error) {
 	s := d.split

@@ -12,7 +12,7 @@ import (
 )
 
 // A listing is one pass over a splitDir. It keeps its first failure for the
-// end, so that a damaged shard store does not hide the others.
+// end, so that a damaged split store does not hide the others.
 type listing struct {
 	*Split
 	ctx     context.Context
@@ -151,7 +151,7 @@ func (l *listing) level(leading Index) {
 	})
 }
 
-// holdsChunk reports whether a shard store has its one chunk, in an array that is
+// holdsChunk reports whether a split store has its one chunk, in an array that is
 // split along all its dimensions. A chunk that cannot be examined counts as present,
 // so that reading it reports the error.
 func (l *listing) holdsChunk(index Index) bool {

@@ -1,4 +1,4 @@
-"""Write arrays to split into argv[2], or check that each of their shard stores there opens alone."""
+"""Write arrays to split into argv[2], or check that each of their split stores there opens alone."""
 
 import itertools
 import sys

@@ -93,7 +93,7 @@ func TestCopyToALayoutFile(t *testing.T) {
 		"l.yaml":     "zarrfs: 1\nbase: base.zip\nmounts: {g: inner.json}\narray_shards: {v: {dims: 1, path: 'v{index}.zarr'}}",
 		"inner.json": `{"zarrfs": 1, "base": "g", "mounts": {"a": "a.ozx"}}`,
 		"bare.yaml":  "zarrfs: 1\nmounts: {g: g2}",
-		"v.txt":      "not a shard store",
+		"v.txt":      "not a split store",
 	})
 	layout := filepath.Join(top, "l.yaml")
 	e2e.Run(t, "copy", "--verify", source, layout)
@@ -106,7 +106,7 @@ func TestCopyToALayoutFile(t *testing.T) {
 	testenv.Check(t, os.Remove(filepath.Join(source, "v/1.0")))
 	e2e.Run(t, "copy", "--overwrite", source, layout)
 	sameStore(t, layout, source)
-	e2e.WantText(t, string(e2e.ReadFile(t, top, "v.txt")), "not a shard store")
+	e2e.WantText(t, string(e2e.ReadFile(t, top, "v.txt")), "not a split store")
 }
 
 // smallStore returns a v2 group with the arrays v, of two chunks, and g/a, of one.

@@ -155,7 +155,7 @@ func (c *Copy) readLayout(ctx context.Context, at location.Location) (*layout.La
 // spread sends each key of tree to the part of l that owns it.
 func (c *Copy) spread(ctx context.Context, tree store.Dir, l *layout.Layout) error {
 	if l.ShardedStore || slices.ContainsFunc(l.ArrayShards, func(s layout.ArrayShards) bool { return s.Template == nil }) {
-		return errors.New("a composite of shardedstore is read-only; copy to a layout file with \"path:\" for its array shards")
+		return errors.New("a composite of shardedstore is read-only; copy to a layout file with \"path:\" for its split arrays")
 	}
 	if l.Concat != nil {
 		return l.Concat.Origin.Errorf("joined stores are read-only; copy to a layout file with \"base:\"")

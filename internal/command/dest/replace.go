@@ -92,7 +92,7 @@ func checkShardStores(ctx context.Context, d *Dest, parent string, entries iter.
 			err = checkShardStores(ctx, d, key, store.Sub(d.Dir, key).List(ctx), dims-1)
 		case parent == "" && dims == 1 || rest != entry.Name && slices.Contains([]string{after, ".zarr", ".zarr.zip"}, rest):
 		default:
-			err = errNotOurs(d, fmt.Sprintf("it holds %q, which is no shard store", key))
+			err = errNotOurs(d, fmt.Sprintf("it holds %q, which is no split store", key))
 		}
 		if err != nil {
 			return err

@@ -13,7 +13,7 @@ import (
 )
 
 // A Target is what one [Dest] may write and replace: a whole directory, one
-// file, or the shard stores of a template. For the last two, [Dest.Dir] is the
+// file, or the split stores of a template. For the last two, [Dest.Dir] is the
 // folder around them, and all else in it is left alone.
 type Target struct {
 	Location location.Location

@@ -81,7 +81,7 @@ type Mount struct {
 }
 
 // ArrayShards describes a split array: the first Dims chunk indices of the array at
-// Path choose a shard store, which is named by Template or else in Listed.
+// Path choose a split store, which is named by Template or else in Listed.
 type ArrayShards struct {
 	Path     string // empty for an array at the top
 	Dims     int

@@ -88,7 +88,7 @@ func TestMistakesNameLineAndKey(t *testing.T) {
 		sharded(`{"shards": []}`):                                "line 2: config.kwargs.shards: get_config() never writes a JSON array",
 		sharded(`{"shards": {"a": {"name": "system"}}}`):         `shards.a: cannot read a store of class "system"`,
 		sharded(`{"shards": {"a": {"name": "DirectoryStore"}}}`): "shards.a: the first of",
-		sharded(`{"array_shards": {"v": {"x": {}}}}`):            "array_shards.v.x: a shard's name must be chunk indices",
+		sharded(`{"array_shards": {"v": {"x": {}}}}`):            "array_shards.v.x: the name of a split store must be chunk indices",
 		`{"name": "ShardedStore", "version": "0.4.0"}`:           "version: zarrfs knows where shardedstore 0.3",
 	} {
 		if _, err := layout.Parse("/l.yaml", []byte(text)); err == nil || !strings.HasPrefix(err.Error(), "/l.yaml") || !strings.Contains(err.Error(), want) {

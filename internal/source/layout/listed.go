@@ -7,11 +7,11 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// This file reads listed shard stores and inline composites. With them a layout file
+// This file reads listed split stores and inline composites. With them a layout file
 // can say all that shardedstore's JSON can, so every composite can be printed as a
 // layout file.
 
-// listedKey is the key under which an array's shard stores are named one by one, as
+// listedKey is the key under which an array's split stores are named one by one, as
 // the Python package shardedstore does.
 const listedKey = "shardedstore"
 
@@ -19,7 +19,7 @@ func (s *ArrayShards) readListed(v value) error {
 	s.Listed = map[string]Part{}
 	return v.each(func(entry value) (err error) {
 		if !shardName.MatchString(entry.name) {
-			return entry.origin.Errorf("a shard's name must be chunk indices")
+			return entry.origin.Errorf("the name of a split store must be chunk indices")
 		}
 		s.Listed[entry.name], err = entry.part()
 		return err
@@ -29,7 +29,7 @@ func (s *ArrayShards) readListed(v value) error {
 func (s *ArrayShards) checkListed() error {
 	for name, part := range s.Listed {
 		if 1+strings.Count(name, "/")+strings.Count(name, ".") != s.Dims {
-			return part.Origin.Errorf("a shard's name must be %d chunk indices", s.Dims)
+			return part.Origin.Errorf("the name of a split store must be %d chunk indices", s.Dims)
 		}
 	}
 	return nil

@@ -37,7 +37,7 @@ func parseTemplate(file location.Location, written string) (*Template, error) {
 	site, where, query := location.Location(written).Split()
 	before, after, found := strings.Cut(where, placeholder)
 	if !found || strings.Count(written, placeholder) > 1 {
-		return nil, errors.New("the path must contain " + placeholder + " exactly once, as in \"shards/" + placeholder + ".zarr\"")
+		return nil, errors.New("the path must contain " + placeholder + " exactly once, as in \"volume/" + placeholder + ".zarr\"")
 	}
 	folder, before := path.Split(before)
 	if site+folder == "" {

@@ -106,7 +106,7 @@ func (s *ArrayShards) list(stores map[string]pythonStore, depth int) (err error)
 		at, config := s.Origin.below(name), stores[name]
 		dims := 1 + strings.Count(name, "/") + strings.Count(name, ".")
 		if !shardName.MatchString(name) || dims > maxDims || s.Dims != 0 && dims != s.Dims {
-			return at.Errorf("a shard's name must be chunk indices, as many as in the other names")
+			return at.Errorf("the name of a split store must be chunk indices, as many as in the other names")
 		}
 		s.Dims = dims
 		if s.Listed[name], err = config.part(at, depth); err != nil {

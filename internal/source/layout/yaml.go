@@ -190,7 +190,7 @@ func (r *reader) arrayShards(v value) error {
 		return err
 	}
 	if shards.Dims == 0 || (shards.Template == nil) == (shards.Listed == nil) {
-		return v.origin.Errorf("this needs both dims and path, as in {dims: 1, path: \"shards/%s.zarr\"}", placeholder)
+		return v.origin.Errorf("this needs both dims and path, as in {dims: 1, path: \"volume/%s.zarr\"}", placeholder)
 	}
 	r.layout.ArrayShards = append(r.layout.ArrayShards, shards)
 	return shards.checkListed()

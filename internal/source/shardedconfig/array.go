@@ -17,7 +17,7 @@ import (
 // takes ".zarray" for a chunk key that is too short.
 const maxDims = 3
 
-// array returns an array's shard stores by the start of their chunks' keys.
+// array returns an array's split stores by the start of their chunks' keys.
 func (load Loader) array(ctx context.Context, shards layout.ArrayShards, root store.Dir) (map[string]*Store, error) {
 	node, err := catalog.Read(ctx, store.Sub(root, shards.Path))
 	switch {
