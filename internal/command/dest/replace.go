@@ -79,7 +79,7 @@ func checkReplaceable(ctx context.Context, d *Dest) error {
 	return checkWrittenAgain(ctx, d, d.Dir, d.target.Content, "")
 }
 
-// checkShardStores refuses to delete folders whose names start like those of shard
+// checkShardStores refuses to delete folders whose names start like those of split
 // stores but that hold something else, such as folders named by year.
 func checkShardStores(ctx context.Context, d *Dest, parent string, entries iter.Seq2[store.Entry, error], dims int) error {
 	after, _, _ := strings.Cut(d.target.Template.After, "/")
