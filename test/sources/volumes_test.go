@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -226,5 +227,24 @@ func TestAnInvalidMemberCostsItsNeighboursNothing(t *testing.T) {
 		e2e.WantText(t, e2e.Run(t, "info", source), cause)
 		e2e.WantExit(t, e2e.Try(t, "convert", source, filepath.Join(t.TempDir(), "out")), 1, cause)
 		e2e.WantExit(t, e2e.Try(t, "check", source), 1)
+	}
+}
+
+func TestAChoiceFromAVolumeIsAnImageOfOnePlace(t *testing.T) {
+	t.Parallel()
+	// Along x, the fine scale starts at -40 nm and the coarse one at -48. Along y they start at 24 and 16.
+	source := testenv.CaseSource(t, "precomputed-raw")
+	converted := func(key string, flags ...string) string {
+		dest := filepath.Join(t.TempDir(), "out.zarr")
+		e2e.Run(t, slices.Concat([]string{"convert", "--verify"}, flags, []string{source, dest})...)
+		return withoutSpaces(string(e2e.ReadFile(t, dest, key)))
+	}
+	e2e.WantText(t, converted("zarr.json", "--slice", "x=14:18,y=-3:,z=0:7"),
+		`"shape":[1,7,3,4]`, `"translation":[0.0,0.0,144.0,72.0]`, `"shape":[1,4,1,3]`, `"translation":[0.0,15.0,148.0,68.0]`)
+
+	coarse := converted("zarr.json", "--array", "16_16_60", "--slice", "x=2:5")
+	e2e.WantText(t, coarse, `"datasets":[{"path":"16_16_60"`, `"shape":[1,4,9,3]`)
+	if strings.Contains(coarse, "8_8_30") {
+		t.Errorf("the image names a level that it lacks: %s", coarse)
 	}
 }

@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -15,7 +16,8 @@ import (
 // Attributes returns the attributes of the array or group at path as they must
 // be once the slices are applied, so that every element stays in its place.
 // GDAL's and GeoZarr's transforms and OME's translations move, OME's channels are
-// cut, and CF's actual_range is dropped from an array that is cut.
+// cut, and CF's actual_range is dropped from an array that is cut. An OME image
+// names only the levels that are chosen.
 //
 // Node is what the source has at path, and tree is the source, such as
 // [catalog.TreeOf] gives. It is read only for the few nodes that have such
@@ -24,6 +26,27 @@ func (s *Selection) Attributes(ctx context.Context, tree catalog.Tree, path stri
 	if node.Array == nil && node.Group == nil {
 		return meta.Object{}, nil
 	}
+	attributes, err := s.slicedAttributes(ctx, tree, path, node)
+	if err != nil || node.Group == nil || len(s.request.patterns) == 0 || s.request.literal {
+		return attributes, err
+	}
+	return s.withChosenLevels(ctx, tree, path, attributes)
+}
+
+func (s *Selection) withChosenLevels(ctx context.Context, tree catalog.Tree, path string, attributes meta.Object) (_ meta.Object, failure error) {
+	attributes = ome.KeepLevels(attributes, func(level string) bool {
+		level = store.Join(path, level)
+		if s.Includes(level) || !s.Enters(level) {
+			return s.Includes(level)
+		}
+		node, err := tree.Node(ctx, level) // a level may be a group of arrays
+		failure = cmp.Or(failure, err)
+		return node.Group != nil
+	})
+	return attributes, failure
+}
+
+func (s *Selection) slicedAttributes(ctx context.Context, tree catalog.Tree, path string, node meta.Node) (meta.Object, error) {
 	if !s.Sliced() {
 		return node.Attributes(), nil
 	}

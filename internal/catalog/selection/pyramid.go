@@ -8,7 +8,9 @@ import (
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/catalog"
 	"github.com/zarrfs/zarrfs/internal/convention/geo"
+	"github.com/zarrfs/zarrfs/internal/convention/ome"
 	"github.com/zarrfs/zarrfs/internal/engine"
+	"github.com/zarrfs/zarrfs/store"
 )
 
 // cutLevel cuts an axis that runs along the rows or columns of a GeoZarr pyramid's level. The
@@ -41,9 +43,7 @@ func (s *Selection) finestChosen(levels []geo.Level) geo.Level {
 // cutLike cuts one direction of a level to the place that remains of base.
 func (s *Selection) cutLike(ctx context.Context, base, level geo.Level, direction geo.Direction) (_ axisPart, found bool, _ error) {
 	a := arrayAxis{base.ArrayPath, base.Array, base.Axes[direction]}
-	_, byValues := s.request.rangeOf(a.name())
-	_, byIndex := s.cutOf(a.array, a.axis)
-	if !byValues && !byIndex {
+	if !s.isCut(a) {
 		return axisPart{}, false, nil
 	}
 	part, err := s.cutAlone(ctx, a)
@@ -57,6 +57,48 @@ func (s *Selection) cutLike(ctx context.Context, base, level geo.Level, directio
 		return part, true, err
 	}
 	part.start, part.stop = level.Cover(base, direction, part.start, part.stop)
+	return part, true, nil
+}
+
+func (s *Selection) isCut(a arrayAxis) bool {
+	_, byValues := s.request.rangeOf(a.name())
+	_, byIndex := s.cutOf(a.array, a.axis)
+	return byValues || byIndex
+}
+
+// cutImageLevel is cutLevel for the OME image that a TIFF, a precomputed volume or N5 is shown as.
+// The levels of one that is stored as Zarr are all cut by the same indices.
+func (s *Selection) cutImageLevel(ctx context.Context, a arrayAxis) (_ axisPart, found bool, _ error) {
+	if s.request.literal || !s.isCut(a) {
+		return axisPart{}, false, nil
+	}
+	node, err := s.catalog.Node(ctx, a.path)
+	if err != nil || node.Array == nil || !node.File.Info().Imported {
+		return axisPart{}, false, err
+	}
+	image, err := ome.FindImage(ctx, s.catalog.Tree(), a.path)
+	if image == nil {
+		return axisPart{}, false, err
+	}
+	first := slices.IndexFunc(image.Levels, func(level ome.Level) bool { return s.Includes(store.Join(image.Group, level.Path)) })
+	base, rank := image.Levels[max(first, 0)], len(a.array.Shape)
+	if base.Path == image.Level.Path || len(base.Scale) != rank || len(image.Level.Scale) != rank || min(base.Scale[a.axis], image.Level.Scale[a.axis]) <= 0 {
+		return axisPart{}, false, nil
+	}
+	basePath := store.Join(image.Group, base.Path)
+	node, err = s.catalog.Node(ctx, basePath)
+	if err != nil || node.Array == nil || len(node.Array.Shape) != rank {
+		return axisPart{}, false, err
+	}
+	part, err := s.cutAlone(ctx, arrayAxis{basePath, node.Array, a.axis})
+	if err != nil {
+		return axisPart{}, false, err
+	}
+	if part.start == 0 && part.stop == node.Array.Shape[a.axis] {
+		part.stop = a.length()
+	} else {
+		part.start, part.stop = image.Level.Cover(base, a.axis, a.length(), part.start, part.stop)
+	}
 	return part, true, nil
 }
 

@@ -105,6 +105,9 @@ func (s *Selection) cutAxis(ctx context.Context, a arrayAxis) (axisPart, error) 
 	if part, found, err := s.cutLevel(ctx, a); found || err != nil {
 		return part, err
 	}
+	if part, found, err := s.cutImageLevel(ctx, a); found || err != nil {
+		return part, err
+	}
 	return s.cutAlone(ctx, a)
 }
 

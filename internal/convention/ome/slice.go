@@ -3,6 +3,7 @@ package ome
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
@@ -40,7 +41,7 @@ func Slice(ctx context.Context, tree catalog.Tree, path string, attributes meta.
 	if len(cuts) == 0 {
 		return attributes, nil
 	}
-	root, nested := namespace(attributes)
+	root, _ := namespace(attributes)
 	root = root.Clone()
 	documents := multiscales(root)
 	for i := range documents {
@@ -50,12 +51,66 @@ func Slice(ctx context.Context, tree catalog.Tree, path string, attributes meta.
 	}
 	root.Set("multiscales", documents)
 	cutChannels(&root, images[0], cuts)
-	if !nested {
-		return root, nil
+	return withNamespace(attributes, root), nil
+}
+
+// withNamespace is the inverse of namespace.
+func withNamespace(attributes, root meta.Object) meta.Object {
+	if _, nested := namespace(attributes); !nested {
+		return root
 	}
 	attributes = attributes.Clone()
 	attributes.Set("ome", root)
-	return attributes, nil
+	return attributes
+}
+
+// KeepLevels returns the attributes of a group that is left with only some of its levels, since
+// readers refuse an image that names a missing one. A group without any is no image.
+func KeepLevels(attributes meta.Object, isKept func(level string) bool) meta.Object {
+	images, _ := Parse(attributes) // what is invalid stays as it is
+	losesLevel := func(image Image) bool {
+		return slices.ContainsFunc(image.Levels, func(level Level) bool { return !isKept(level.Path) })
+	}
+	if !slices.ContainsFunc(images, losesLevel) {
+		return attributes
+	}
+	root, _ := namespace(attributes)
+	root = root.Clone()
+	var documents []meta.Object
+	for _, document := range multiscales(root) {
+		datasets := slices.DeleteFunc(objects(document, "datasets"), func(dataset meta.Object) bool {
+			key, _ := dataset.Value("path").(string)
+			return !isKept(cleanPath(key))
+		})
+		if len(datasets) > 0 {
+			document.Set("datasets", datasets)
+			documents = append(documents, document)
+		}
+	}
+	root.Set("multiscales", documents)
+	if len(documents) == 0 {
+		root.Delete("multiscales")
+		root.Delete("omero")
+	}
+	return withNamespace(attributes, root)
+}
+
+// Cover returns the elements along an axis of l, which has that length, that overlap those from
+// start to stop of base. Both levels must have a Scale.
+func (l Level) Cover(base Level, axis int, length, start, stop int64) (coverStart, coverStop int64) {
+	factor, shift := base.Scale[axis]/l.Scale[axis], 0.0
+	// Many writers give all levels one translation, and mean that their corners line up.
+	if !slices.Equal(l.Translation, base.Translation) {
+		shift = (base.Translation[axis]-l.Translation[axis])/l.Scale[axis] + (1-factor)/2
+	}
+	// The conversion forbids a fused multiply-add, so all machines agree to the bit.
+	edge := func(index int64) float64 { return min(max(float64(factor*float64(index))+shift, 0), float64(length)) }
+	const margin = 1e-6 // an edge that was rounded must not bring in a further element
+	coverStart = int64(math.Floor(edge(start) + margin))
+	if start == stop {
+		return coverStart, coverStart
+	}
+	return coverStart, max(int64(math.Ceil(edge(stop)-margin)), coverStart)
 }
 
 func moveImage(document *meta.Object, rank int, cuts map[string]grid.Box) error {
