@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/format/paged"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -24,9 +25,9 @@ type File struct {
 	cache   *cache.Cache
 	version string
 	// base is where the superblock is. Addresses count from there.
-	base     int64
-	size     int64
-	pageSize int64
+	base  int64
+	size  int64
+	pages *paged.Reader
 	// extension is the address of the superblock's further messages, or Undefined.
 	extension int64
 }
@@ -34,10 +35,7 @@ type File struct {
 // Open finds and checks the superblock. It refuses a file that is cut short.
 func Open(ctx context.Context, file store.File, c *cache.Cache) (*File, error) {
 	info := file.Info()
-	f := &File{file: file, cache: c, version: info.Version, size: info.Size, pageSize: distantPageSize, extension: Undefined}
-	if info.Local {
-		f.pageSize = localPageSize
-	}
+	f := &File{file: file, cache: c, version: info.Version, size: info.Size, pages: paged.NewReader(file, c, cache.Data), extension: Undefined}
 	var err error
 	f.base, err = f.findSuperblock(ctx)
 	if err != nil {
@@ -51,7 +49,7 @@ func (f *File) findSuperblock(ctx context.Context) (int64, error) {
 	for offset := int64(0); offset+int64(len(signature)) <= f.size; offset = max(2*offset, 512) {
 		var found []byte
 		var err error
-		if offset < f.pageSize {
+		if offset < f.pages.PageSize {
 			found, err = f.read(ctx, offset, int64(len(signature)))
 		} else {
 			found, err = store.ReadRange(ctx, f.file, store.Range{Offset: offset, Length: int64(len(signature))})

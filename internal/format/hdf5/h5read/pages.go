@@ -4,16 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"slices"
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/codec/checksum"
-	"github.com/zarrfs/zarrfs/store"
 )
 
 const (
-	localPageSize   = 8 << 10
-	distantPageSize = 64 << 10
-	checksumSize    = 4
+	checksumSize = 4
 	// entryOverhead estimates what the cache needs for a value beside its bytes.
 	entryOverhead = 256
 )
@@ -51,27 +49,11 @@ func (f *File) read(ctx context.Context, address, size int64) ([]byte, error) {
 	if size > MaxStructureSize {
 		return nil, Unsupported("an HDF5 structure of more than %d MiB", MaxStructureSize>>20)
 	}
-	offset := f.base + address
-	if size > f.pageSize {
-		return store.ReadRange(ctx, f.file, store.Range{Offset: offset, Length: size})
+	data, err := f.pages.Read(ctx, f.base+address, size)
+	if size <= f.pages.PageSize {
+		data = slices.Clone(data) // it is part of a page in the cache
 	}
-	data := make([]byte, size)
-	for rest := data; len(rest) > 0; {
-		page, err := f.page(ctx, offset-offset%f.pageSize)
-		if err != nil {
-			return nil, err
-		}
-		n := copy(rest, page[offset%f.pageSize:])
-		rest, offset = rest[n:], offset+int64(n)
-	}
-	return data, nil
-}
-
-func (f *File) page(ctx context.Context, offset int64) ([]byte, error) {
-	return cache.Load(ctx, f.cache, cache.Data, key{f.version, "page", offset, f.pageSize}, func(ctx context.Context) ([]byte, int64, error) {
-		page, err := store.ReadRange(ctx, f.file, store.Range{Offset: offset, Length: f.pageSize})
-		return page, int64(len(page)) + entryOverhead, err
-	})
+	return data, err
 }
 
 // readUpTo is read for the start of a structure whose size is not known yet.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/format/paged"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -17,10 +18,6 @@ const MaxValuesSize = 32 << 20
 
 // maxEntries is how many fields a directory may have: one for every tag.
 const maxEntries = 1 << 16
-
-// Directories and tables are read in pieces of these sizes. One distant piece holds all
-// that is needed to open most cloud-optimised files.
-const localPiece, distantPiece = 4 << 10, 64 << 10
 
 // SignatureSize is how many bytes [HasSignature] needs.
 const SignatureSize = 4
@@ -44,7 +41,7 @@ type Reader struct {
 	// First is the offset of the first directory.
 	First int64
 
-	cache *cache.Cache
+	pages *paged.Reader
 	info  store.Info
 	// wordSize is that of offsets: 4, or 8 in a BigTIFF.
 	wordSize int64
@@ -52,7 +49,7 @@ type Reader struct {
 
 // NewReader reads the header.
 func NewReader(ctx context.Context, file store.File, c *cache.Cache) (*Reader, error) {
-	r := &Reader{File: file, cache: c, info: file.Info(), wordSize: 4}
+	r := &Reader{File: file, pages: paged.NewReader(file, c, cache.Index), info: file.Info(), wordSize: 4}
 	header, err := r.read(ctx, 0, 8)
 	if err != nil {
 		return nil, err
@@ -87,42 +84,12 @@ func (r *Reader) CheckRange(offset, length int64) error {
 	return nil
 }
 
-type pieceKey struct {
-	version string
-	start   int64
-}
-
 // read returns bytes that must not be changed.
 func (r *Reader) read(ctx context.Context, offset, length int64) ([]byte, error) {
 	if err := r.CheckRange(offset, length); err != nil || length == 0 {
 		return nil, err
 	}
-	size := int64(distantPiece)
-	if r.info.Local {
-		size = localPiece
-	}
-	if length > size {
-		return r.readUncached(ctx, offset, length)
-	}
-	start := offset - offset%size
-	piece, err := cache.Load(ctx, r.cache, cache.Index, pieceKey{r.info.Version, start}, func(ctx context.Context) ([]byte, int64, error) {
-		piece, err := r.readUncached(ctx, start, min(size, r.info.Size-start))
-		return piece, int64(len(piece)), err
-	})
-	if err != nil {
-		return nil, err
-	}
-	piece = piece[offset-start:]
-	if length <= int64(len(piece)) {
-		return piece[:length:length], nil
-	}
-	rest, err := r.read(ctx, start+size, length-int64(len(piece)))
-	return slices.Concat(piece, rest), err
-}
-
-func (r *Reader) readUncached(ctx context.Context, offset, length int64) ([]byte, error) {
-	data := make([]byte, length)
-	return data, store.ReadFull(ctx, r.File, data, offset)
+	return r.pages.Read(ctx, offset, length)
 }
 
 // unsigned returns the number in up to eight bytes.
