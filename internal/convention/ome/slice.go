@@ -139,11 +139,7 @@ func moveImage(document *meta.Object, rank int, cuts map[string]grid.Box) error 
 // setMapping replaces a dataset's transformations. Version 0.6 wants them as
 // one sequence, which keeps the name, input and output of what it replaces.
 func setMapping(dataset *meta.Object, level Level, asSequence bool) {
-	steps := make([]meta.Object, 2)
-	steps[0].Set("type", "scale")
-	steps[0].Set("scale", level.Scale)
-	steps[1].Set("type", "translation")
-	steps[1].Set("translation", level.Translation)
+	steps := []meta.Object{step("scale", level.Scale), step("translation", level.Translation)}
 	if old := objects(*dataset, "coordinateTransformations"); asSequence && len(old) > 0 {
 		sequence := old[0]
 		sequence.Delete("scale")

@@ -47,14 +47,16 @@ func (image Image) document() (document meta.Object) {
 }
 
 func (level Level) steps() []meta.Object {
-	step := func(kind string, values []float64) (object meta.Object) {
-		object.Set("type", kind)
-		object.Set(kind, values)
-		return object
-	}
 	steps := []meta.Object{step("scale", level.Scale)}
 	if slices.ContainsFunc(level.Translation, func(shift float64) bool { return shift != 0 }) {
 		steps = append(steps, step("translation", level.Translation))
 	}
 	return steps
+}
+
+// step returns a transformation of the type "scale" or "translation".
+func step(kind string, values []float64) (object meta.Object) {
+	object.Set("type", kind)
+	object.Set(kind, values)
+	return object
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/convention/ome"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -116,7 +117,7 @@ func (p *pyramid) calibrate(pixels *tag) []*tag {
 
 func (p *pyramid) unitOf(axis int, time bool) string {
 	described := p.Axes[axis]
-	unit := symbol(described.Unit, time)
+	unit := ome.UnitSymbol(described.Unit, time)
 	if unit == "" && described.Unit != "" {
 		p.notes.add("the physical size along %q is left out: OME-XML has no unit %q for it", described.Name, described.Unit)
 	}

@@ -53,7 +53,7 @@ func (s *stack) takeAxesFrom(reference *geo.Reference) {
 	if reference.X < 0 {
 		return
 	}
-	unit := symbol(reference.Unit, false)
+	unit := ome.UnitSymbol(reference.Unit, false)
 	s.axes[reference.X], s.axes[reference.Y] = ome.Axis{Name: "x", Unit: unit}, ome.Axis{Name: "y", Unit: unit}
 	if t := reference.Transform; t != nil && !t.Rotated() && slices.Contains([]string{"mm", "µm", "nm", "pm", "Å"}, unit) {
 		s.microscopic = true
@@ -172,7 +172,7 @@ func (s *stack) description(h hyperstack, r raster) string {
 		if s.step(axis) == 0 {
 			continue
 		}
-		set([]string{"unit", "yunit", "zunit"}[i], cmp.Or(symbol(s.axes[axis].Unit, false), s.axes[axis].Unit, "pixel"))
+		set([]string{"unit", "yunit", "zunit"}[i], cmp.Or(ome.UnitSymbol(s.axes[axis].Unit, false), s.axes[axis].Unit, "pixel"))
 		// ImageJ's origin is the pixel at which the coordinate is 0.
 		if origin := -s.level.Translation[axis] / s.level.Scale[axis]; origin != 0 && s.level.Scale[axis] > 0 {
 			set([]string{"xorigin", "yorigin", "zorigin"}[i], origin)
@@ -184,7 +184,7 @@ func (s *stack) description(h hyperstack, r raster) string {
 	if len(h.frames) == 1 && s.step(h.frames[0]) != 0 && s.axes[h.frames[0]].Unit != "" {
 		unit := s.axes[h.frames[0]].Unit
 		set("finterval", s.step(h.frames[0]))
-		set("tunit", cmp.Or(symbol(unit, true), unit))
+		set("tunit", cmp.Or(ome.UnitSymbol(unit, true), unit))
 	}
 	return text.String()
 }

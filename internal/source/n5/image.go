@@ -122,11 +122,5 @@ func unitName(unit string) string {
 	if unit == "pixel" || unit == "pixels" || unit == "px" {
 		return ""
 	}
-	return cmp.Or(map[string]string{
-		"pm": "picometer", "Å": "angstrom", "nm": "nanometer", "nanometers": "nanometer",
-		"um": "micrometer", "µm": "micrometer", "μm": "micrometer", "micron": "micrometer", "microns": "micrometer", "micrometers": "micrometer",
-		"mm": "millimeter", "cm": "centimeter", "m": "meter",
-		"ns": "nanosecond", "us": "microsecond", "µs": "microsecond", "μs": "microsecond", "ms": "millisecond",
-		"s": "second", "sec": "second", "min": "minute", "h": "hour",
-	}[unit], unit)
+	return cmp.Or(ome.UnitName(unit, false), ome.UnitName(unit, true), unit)
 }

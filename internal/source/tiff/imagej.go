@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	tiffformat "github.com/zarrfs/zarrfs/internal/format/tiff"
+	"github.com/zarrfs/zarrfs/internal/convention/ome"
 	"github.com/zarrfs/zarrfs/internal/format/tiff/ifd"
 	"github.com/zarrfs/zarrfs/internal/format/tiff/page"
 	"github.com/zarrfs/zarrfs/zarr/grid"
@@ -126,7 +126,7 @@ func (p properties) complete(ctx context.Context, s stack, first *page.Page) (st
 }
 
 func (p properties) calibrate(ctx context.Context, s *stack, v *ifd.Values) {
-	s.t.step, s.t.unit = usableStep(parseNumber(p["finterval"])), tiffformat.UnitName(cmp.Or(p["tunit"], "sec"), true)
+	s.t.step, s.t.unit = usableStep(parseNumber(p["finterval"])), ome.UnitName(cmp.Or(p["tunit"], "sec"), true)
 	unit := cmp.Or(p["unit"], map[int64]string{2: "inch", 3: "cm"}[v.Int(ctx, ifd.ResolutionUnit, 1)])
 	stepOf := func(resolution ifd.Tag) float64 {
 		if values := v.Floats(ctx, resolution, 1); len(values) == 1 {
@@ -136,7 +136,7 @@ func (p properties) calibrate(ctx context.Context, s *stack, v *ifd.Values) {
 	}
 	s.x.step, s.y.step, s.z.step = stepOf(ifd.XResolution), stepOf(ifd.YResolution), usableStep(parseNumber(strings.TrimPrefix(p["spacing"], "-")))
 	for name, a := range map[string]*stackAxis{"x": &s.x, "y": &s.y, "z": &s.z} {
-		a.unit = tiffformat.UnitName(cmp.Or(p[name+"unit"], unit), false)
+		a.unit = ome.UnitName(cmp.Or(p[name+"unit"], unit), false)
 		if name == "z" && a.planes > 1 && a.step == 0 && p["unit"] != "" { // ImageJ leaves out a spacing of 1
 			a.step = 1
 		}

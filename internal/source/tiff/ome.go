@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/convention/ome"
 	tiffformat "github.com/zarrfs/zarrfs/internal/format/tiff"
 	"github.com/zarrfs/zarrfs/internal/format/tiff/ifd"
 	"github.com/zarrfs/zarrfs/internal/format/tiff/page"
@@ -334,11 +335,11 @@ func (s *stack) setStrides(order string) {
 }
 
 func calibrated(step, unit string, isTime bool) stackAxis {
-	return stackAxis{step: usableStep(parseNumber(step)), unit: tiffformat.UnitName(unit, isTime)}
+	return stackAxis{step: usableStep(parseNumber(step)), unit: ome.UnitName(unit, isTime)}
 }
 
 func (a *stackAxis) takeOrigin(place, unit string) {
-	if a.step != 0 && tiffformat.UnitName(unit, false) == a.unit {
+	if a.step != 0 && ome.UnitName(unit, false) == a.unit {
 		a.origin = parseNumber(place)
 	}
 }

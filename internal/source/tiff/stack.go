@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/zarrfs/zarrfs/internal/convention/ome"
 	"github.com/zarrfs/zarrfs/internal/format/tiff/page"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -96,56 +97,33 @@ func (f *file) showStack(ctx context.Context, m *image, s stack) (*group, error)
 	if gainsAxis {
 		described = slices.Insert(described, 0, stackAxis{axis: axis{name: f.JoinedAlong}})
 	}
-	var ome meta.Object
-	ome.Set("version", "0.5")
-	ome.Set("multiscales", []meta.Object{multiscale(s.name, described, m.levels)})
+	namespace := ome.Namespace(multiscale(s.name, described, m.levels))
 	joinsChannels := slices.ContainsFunc(described, func(a stackAxis) bool { return a.hasSamples && a.name == f.JoinedAlong })
 	if channels := s.omeroChannels(first); channels != nil && !joinsChannels {
-		ome.Set("omero", map[string]any{"channels": channels})
+		namespace.Set("omero", map[string]any{"channels": channels})
 	}
-	g.attributes.Set("ome", ome)
+	g.attributes.Set("ome", namespace)
 	return g, nil
 }
 
-func multiscale(name string, axes []stackAxis, levels []*layer) (document meta.Object) {
-	if name != "" {
-		document.Set("name", name)
+func multiscale(name string, axes []stackAxis, levels []*layer) ome.Image {
+	described := ome.Image{Name: name}
+	var steps, origin []float64
+	for _, a := range axes {
+		if a.step == 0 {
+			a.unit = ""
+		}
+		described.Axes = append(described.Axes, ome.Axis{Name: a.name, Type: a.kind, Unit: a.unit})
+		steps, origin = append(steps, cmp.Or(a.step, 1)), append(origin, a.origin)
 	}
-	described, origin := make([]meta.Object, len(axes)), make([]float64, len(axes))
-	for i, a := range axes {
-		described[i].Set("name", a.name)
-		if a.kind != "" {
-			described[i].Set("type", a.kind)
-		}
-		if a.unit != "" && a.step != 0 {
-			described[i].Set("unit", a.unit)
-		}
-		origin[i] = a.origin
-	}
-	document.Set("axes", described)
-	datasets, full := make([]meta.Object, len(levels)), levels[0].first
-	for i, l := range levels {
-		scale := make([]float64, len(axes))
-		for j, a := range axes {
-			scale[j] = cmp.Or(a.step, 1)
-		}
+	full := levels[0].first
+	for _, l := range levels {
+		scale := slices.Clone(steps)
 		scale[len(scale)-2] *= reduction(full.Height, l.first.Height)
 		scale[len(scale)-1] *= reduction(full.Width, l.first.Width)
-		transformations := []meta.Object{transformation("scale", scale)}
-		if slices.ContainsFunc(origin, func(place float64) bool { return place != 0 }) {
-			transformations = append(transformations, transformation("translation", origin))
-		}
-		datasets[i].Set("path", l.name)
-		datasets[i].Set("coordinateTransformations", transformations)
+		described.Levels = append(described.Levels, ome.Level{Path: l.name, Scale: scale, Translation: origin})
 	}
-	document.Set("datasets", datasets)
-	return document
-}
-
-func transformation(kind string, values []float64) (document meta.Object) {
-	document.Set("type", kind)
-	document.Set(kind, values)
-	return document
+	return described
 }
 
 // reduction returns by what factor a length was reduced. A power of two is the likeliest, and

@@ -1,4 +1,4 @@
-package tiff
+package ome
 
 import "strings"
 
@@ -23,7 +23,7 @@ func symbols(time bool) map[string]string {
 func UnitName(unit string, time bool) string {
 	aliases := map[string]string{"micron": "micrometer", "um": "micrometer", "μm": "micrometer", "\u212b": "angstrom"}
 	if time {
-		aliases = map[string]string{"sec": "second", "msec": "millisecond", "us": "microsecond", "hr": "hour"}
+		aliases = map[string]string{"sec": "second", "msec": "millisecond", "us": "microsecond", "μs": "microsecond", "hr": "hour"}
 	}
 	for name, symbol := range symbols(time) {
 		aliases[name], aliases[symbol] = name, name
@@ -34,5 +34,5 @@ func UnitName(unit string, time bool) string {
 	return aliases[strings.Replace(strings.TrimSuffix(unit, "s"), "metre", "meter", 1)]
 }
 
-// symbol is [UnitName] for OME-XML's symbol.
-func symbol(unit string, time bool) string { return symbols(time)[UnitName(unit, time)] }
+// UnitSymbol is [UnitName] for OME-XML's symbol.
+func UnitSymbol(unit string, time bool) string { return symbols(time)[UnitName(unit, time)] }
