@@ -30,7 +30,7 @@ func (o *outline) array(ctx context.Context, f *folder, documents virtual.Docume
 			case !found:
 				return nil, store.NotFound(store.Join(f.path, f.array.Keys.Format(index)))
 			}
-			return o.reader.file(ctx, v, o.info.ModTime)
+			return o.reader.file(ctx, v)
 		},
 	})
 	if err != nil || !slices.ContainsFunc(f.array.Codecs, needsPlugIn) {

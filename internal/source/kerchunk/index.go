@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -24,6 +25,7 @@ type entry struct{ number, position int64 }
 // in the order of their numbers.
 type recordIndex struct {
 	records      *records
+	holder       *store.Info
 	start, count int64
 	// firsts has the first number of each page.
 	firsts []int64
@@ -59,7 +61,7 @@ func (r *records) index(ctx context.Context, o *outline) (held int64, _ error) {
 		if f.array == nil {
 			continue
 		}
-		if f.chunks, err = r.writeIndex(entries[f]); err != nil {
+		if f.chunks, err = r.writeIndex(entries[f], &o.info); err != nil {
 			return 0, err
 		}
 		delete(entries, f)
@@ -69,13 +71,13 @@ func (r *records) index(ctx context.Context, o *outline) (held int64, _ error) {
 	return r.buffer.Memory() + 8*int64(r.count/pageEntries), err
 }
 
-func (r *records) writeIndex(entries []entry) (*recordIndex, error) {
+func (r *records) writeIndex(entries []entry, holder *store.Info) (*recordIndex, error) {
 	// Of two values for one key the later counts, as it does in Python.
 	slices.SortFunc(entries, func(a, b entry) int {
 		return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(b.position, a.position))
 	})
 	entries = slices.CompactFunc(entries, func(a, b entry) bool { return a.number == b.number })
-	x := &recordIndex{records: r, start: r.buffer.Size(), count: int64(len(entries))}
+	x := &recordIndex{records: r, holder: holder, start: r.buffer.Size(), count: int64(len(entries))}
 	for page := range slices.Chunk(entries, pageEntries) {
 		x.firsts, r.scratch = append(x.firsts, page[0].number), r.scratch[:0]
 		for _, e := range page {
@@ -120,6 +122,7 @@ func (x *recordIndex) find(_ context.Context, number int64) (value, bool, error)
 			return value{}, false, err
 		}
 		v, err := x.records.valueAt(e.position)
+		v.holder = x.holder
 		return v, true, err
 	}
 	return value{}, false, nil

@@ -24,6 +24,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/source/references"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -84,6 +85,8 @@ type value struct {
 	references.Reference
 	isInline bool
 	inline   []byte
+	// holder describes the file that has the value. It is set by a [chunkTable].
+	holder *store.Info
 }
 
 // inlineValue decodes the bytes that references hold themselves.
@@ -99,12 +102,27 @@ func inlineValue(text []byte) (value, error) {
 	return value{isInline: true, inline: decoded}, nil
 }
 
-// file returns the bytes of a value. modTime is that of the references.
-func (r *Reader) file(ctx context.Context, v value, modTime time.Time) (store.File, error) {
+// file returns the bytes of a value. They are no older and no more readable than the file that
+// has the value, so that whoever goes by times notices a reference that now leads elsewhere.
+func (r *Reader) file(ctx context.Context, v value) (file store.File, err error) {
 	if v.isInline {
-		return store.Bytes(v.inline, modTime), nil
+		file = store.Bytes(v.inline, v.holder.ModTime)
+	} else if file, err = r.targets.File(ctx, v.Reference); err != nil {
+		return nil, err
 	}
-	return r.targets.File(ctx, v.Reference)
+	label := file.Info()
+	label.Access, label.ModTime = label.Access.Intersect(v.holder.Access), later(label.ModTime, v.holder.ModTime)
+	if !label.ChangeTime.IsZero() { // which only files on a filesystem have
+		label.ChangeTime = later(label.ChangeTime, v.holder.ChangeTime)
+	}
+	return vfs.Relabel(file, label), nil
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
 
 // A chunkTable has the values of one array's chunks. It numbers those in C order.

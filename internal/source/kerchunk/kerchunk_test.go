@@ -210,6 +210,23 @@ func TestParquetIsLoadedAFileAtATime(t *testing.T) {
 	}
 }
 
+// A resumed run keeps what it made of chunks that are older than itself.
+func TestChunksAreNoOlderAndNoMoreReadableThanTheirReferences(t *testing.T) {
+	for name, holder := range map[string]string{"kerchunk-nc4-v1": "refs.json", "kerchunk-nc4-parquet": "refs.parq/t/refs.0.parq"} {
+		from, top := testenv.CaseSource(t, name), t.TempDir()
+		testenv.Check(t, os.CopyFS(top, os.DirFS(filepath.Dir(from))))
+		rewritten := time.Now().Add(time.Hour).Truncate(time.Second)
+		testenv.Check(t, os.Chtimes(filepath.Join(top, holder), rewritten, rewritten))
+		testenv.Check(t, os.Chmod(filepath.Join(top, holder), 0o600))
+		options := source.Options{Follow: []string{"file:///archive/example/=" + top + "/targets"}}
+		dir := testenv.Must(source.Open(t.Context(), filepath.Join(top, filepath.Base(from)), options))
+		got := testenv.Must(store.Stat(t.Context(), dir, "t/0.0.0")).Info()
+		if !got.ModTime.Equal(rewritten) || got.Access.Readers != store.OwnerOnly {
+			t.Errorf("%s: the chunk is %+v", name, got)
+		}
+	}
+}
+
 func FuzzJSON(f *testing.F) {
 	f.Add(`{"version": 1, "templates": {"u": "d"}, "refs": {"a/.zarray": ` + zarray("4", "2") + `, "a/0": ["{{u}}", 0, 2], "a/1": "base64:YWI="}}`)
 	f.Add(`{"zarr.json": ` + v3 + `, "c/0/0": ["d"]}`)

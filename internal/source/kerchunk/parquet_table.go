@@ -37,7 +37,7 @@ type parquetTable struct {
 
 // A parquetFile is one version of the rows of a file. For an absent file it has no version.
 type parquetFile struct {
-	version string
+	info store.Info
 	// first is the number of the chunk in row 0.
 	first          int64
 	paths, raw     parquet.Column[[]byte]
@@ -86,8 +86,8 @@ func (t *parquetTable) load(ctx context.Context, number int64) (*parquetFile, er
 
 // read returns previous, which may be nil, if the file at key is still that.
 func (t *parquetTable) read(ctx context.Context, key string, first int64, previous *parquetFile) (*parquetFile, error) {
-	if previous != nil && previous.version != "" {
-		if current, err := store.Stat(ctx, t.dir, key); err == nil && current.Info().Version == previous.version {
+	if previous != nil && previous.info.Version != "" {
+		if current, err := store.Stat(ctx, t.dir, key); err == nil && current.Info().Version == previous.info.Version {
 			return previous, nil
 		}
 	}
@@ -101,7 +101,7 @@ func (t *parquetTable) read(ctx context.Context, key string, first int64, previo
 	if err != nil {
 		return nil, err
 	}
-	file.version, file.first = stored.Info().Version, first
+	file.info, file.first = stored.Info(), first
 	return file, nil
 }
 
@@ -145,18 +145,22 @@ func (t *parquetTable) find(ctx context.Context, number int64) (value, bool, err
 	if err != nil || !f.has(number) {
 		return value{}, false, err
 	}
-	row := int(number - f.first)
+	v, err := f.valueAt(int(number - f.first))
+	v.holder = &f.info
+	return v, true, err
+}
+
+func (f *parquetFile) valueAt(row int) (value, error) {
 	if raw, isInline := f.raw.At(row); isInline {
-		v, err := inlineValue(raw)
-		return v, true, err
+		return inlineValue(raw)
 	}
 	path, _ := f.paths.At(row)
 	offset, hasOffset := f.offsets.At(row)
 	size, hasSize := f.sizes.At(row)
 	if hasOffset != hasSize {
-		return value{}, true, errors.New("its reference has only one of an offset and a size")
+		return value{}, errors.New("its reference has only one of an offset and a size")
 	}
-	return value{Reference: references.Reference{Location: string(path), Offset: offset, Length: size, Whole: offset == 0 && size == 0}}, true, nil
+	return value{Reference: references.Reference{Location: string(path), Offset: offset, Length: size, Whole: offset == 0 && size == 0}}, nil
 }
 
 func (t *parquetTable) numbers(ctx context.Context, start, stop int64) iter.Seq2[int64, error] {
@@ -184,7 +188,7 @@ func (t *parquetTable) files(ctx context.Context, start, stop int64) iter.Seq2[*
 				yield(nil, err)
 				return
 			}
-			if f.version != "" && !yield(f, nil) {
+			if f.info.Version != "" && !yield(f, nil) {
 				return
 			}
 		}
