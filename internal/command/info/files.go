@@ -2,9 +2,9 @@ package info
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -59,7 +59,7 @@ func explainFiles(ctx context.Context, view store.Dir, path string) (files []*ex
 		}
 		file.notes = description.Notes
 		if err != nil {
-			file.notes = []string{fmt.Sprint("cannot be opened: ", err)}
+			file.notes = []string{"cannot be opened: " + option.FlagText(err)}
 		}
 		return nil
 	})
