@@ -104,13 +104,19 @@ func (l *inputList) current(ctx context.Context) (inputs []*input, _ error) {
 func (l *inputList) locations(ctx context.Context, source listedSource) ([]location.Location, error) {
 	if source.isFolder {
 		found, passedOver, err := l.assembly.sourcesIn(ctx, source.Location)
-		if len(passedOver) > 0 && l.known == nil {
-			cmp.Or(l.assembly.Log, slog.Default()).Warn(fmt.Sprintf("%s has stores, so its %d other files, such as %s, are not joined; a pattern can name them",
-				source.Location, len(passedOver), passedOver[0].Base()))
+		if l.known == nil {
+			l.warnOfUnjoined(source.Location, l.assembly.sourcesAmong(ctx, passedOver))
 		}
 		return found, err
 	}
 	return l.assembly.match(ctx, source.pattern)
+}
+
+func (l *inputList) warnOfUnjoined(folder location.Location, files []location.Location) {
+	if len(files) > 0 {
+		cmp.Or(l.assembly.Log, slog.Default()).Warn(fmt.Sprintf("%s has stores, so its %d other files, such as %s, are not joined; a pattern can name them",
+			folder, len(files), files[0].Base()))
+	}
 }
 
 func (l *inputList) open(ctx context.Context, piece layout.Piece, at location.Location) (_ *input, err error) {

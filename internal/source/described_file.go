@@ -12,9 +12,18 @@ import (
 // follows the file when that is replaced.
 func (c candidate) openFileAs(ctx context.Context, file store.File, read func(context.Context, store.File) (*hierarchy.Node, error)) (opened, error) {
 	o, at := c.opener, c.at
+	return c.openFoundAs(ctx, file, func(ctx context.Context) (store.File, error) { return o.findFile(ctx, at) }, read)
+}
+
+// openFoundAs is openFileAs for a file whose current version find returns.
+func (c candidate) openFoundAs(
+	ctx context.Context, file store.File, find func(context.Context) (store.File, error),
+	read func(context.Context, store.File) (*hierarchy.Node, error),
+) (opened, error) {
+	o, at := c.opener, c.at
 	c.used[at] = true
 	described := hierarchy.File{
-		Find: func(ctx context.Context) (store.File, error) { return o.findFile(ctx, at) },
+		Find: find,
 		Read: func(ctx context.Context, file store.File) (*hierarchy.Node, error) {
 			root, err := read(ctx, file)
 			if err != nil {

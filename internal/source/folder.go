@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/zarrfs/zarrfs/internal/location"
@@ -16,7 +17,7 @@ var dataSignatures = []string{"CDF\x01", "CDF\x02", "CDF\x05", "\x89HDF", "II*\x
 
 // sourcesIn returns what a folder offers for joining, in the natural order of the names:
 // its stores and archives, or else its files of data, or else its files of references. With
-// stores, such files are passed over, since they are likely to be a grid or a preview.
+// stores, all other files are passed over, since they are likely to be a grid or a preview.
 func (o *opener) sourcesIn(ctx context.Context, folder location.Location) (found, passedOver []location.Location, _ error) {
 	entries, err := o.list(ctx, folder)
 	if err != nil {
@@ -37,14 +38,14 @@ func (o *opener) sourcesIn(ctx context.Context, folder location.Location) (found
 		}
 	}
 	hasStores := len(stores) > 0
-	if hasStores && len(named)+len(texts) > 0 {
+	if hasStores && len(named)+len(texts)+len(others) > 0 {
 		if hasStores, err = o.anyIsStore(ctx, stores); err != nil {
 			return nil, nil, err
 		}
 	}
 	switch {
 	case hasStores:
-		found, passedOver = stores, named
+		found, passedOver = stores, slices.Concat(named, texts, others)
 	case len(named) > 0:
 		// Files such as a.tif.ovr and a.nc.part stand beside them, and are no further data.
 		found = named
@@ -54,11 +55,29 @@ func (o *opener) sourcesIn(ctx context.Context, folder location.Location) (found
 	if err == nil && len(found) == 0 {
 		found, err = o.filesThat(ctx, append(texts, others...), kerchunk.IsJSON)
 	}
+	if err == nil && len(found) == 0 && len(texts) == 0 {
+		found = stores // which may hold stores further down
+	}
 	if err == nil && len(found) == 0 {
 		err = fmt.Errorf("%s is no Zarr store, and has none in it, nor netCDF, HDF5 or TIFF files", folder)
 	}
 	sortNaturally(found)
 	return found, passedOver, err
+}
+
+// sourcesAmong returns the files that a pattern could join.
+func (o *opener) sourcesAmong(ctx context.Context, files []location.Location) []location.Location {
+	var named, others []location.Location
+	for _, at := range files {
+		if NamesFile(at) && !at.IsLayout() {
+			named = append(named, at)
+		} else {
+			others = append(others, at)
+		}
+	}
+	references, _ := o.filesThat(ctx, others, kerchunk.IsJSON) // they are only for a warning
+	sortNaturally(references)
+	return append(named, references...)
 }
 
 // anyIsStore reports whether one of some folders and archives is more than a plain folder.

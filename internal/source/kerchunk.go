@@ -5,10 +5,13 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"path"
+	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/source/kerchunk"
 	"github.com/zarrfs/zarrfs/internal/virtual/hierarchy"
 	"github.com/zarrfs/zarrfs/store"
+	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
 func (c candidate) newKerchunkReader() *kerchunk.Reader {
@@ -16,11 +19,39 @@ func (c candidate) newKerchunkReader() *kerchunk.Reader {
 }
 
 func openKerchunkJSON(ctx context.Context, c candidate, file store.File) (opened, error) {
+	o, at := c.opener, c.at
+	return c.openJSONReferences(ctx, file, func(ctx context.Context) (store.File, error) { return o.findFile(ctx, at) })
+}
+
+// openZippedReferences opens an archive that holds nothing but one file of references in JSON.
+func (c candidate) openZippedReferences(ctx context.Context, top store.Dir) (opened, error) {
+	var name string
+	for entry, err := range top.List(ctx) {
+		if err != nil || name != "" || entry.IsDir || meta.IsDocument(entry.Name) || !strings.EqualFold(path.Ext(entry.Name), ".json") {
+			return opened{}, errOtherKind
+		}
+		name = entry.Name
+	}
+	if name == "" {
+		return opened{}, errOtherKind
+	}
+	find := func(ctx context.Context) (store.File, error) {
+		file, err := store.Stat(ctx, top, name)
+		return file, store.Required(err)
+	}
+	file, err := find(ctx)
+	if err != nil {
+		return opened{}, errOtherKind // a damaged entry fails when it is read
+	}
+	return c.openJSONReferences(ctx, file, find)
+}
+
+func (c candidate) openJSONReferences(ctx context.Context, file store.File, find func(context.Context) (store.File, error)) (opened, error) {
 	if isReferences, err := kerchunk.IsJSON(ctx, file); err != nil || !isReferences {
 		return opened{}, cmp.Or(err, errOtherKind)
 	}
 	reader := c.newKerchunkReader()
-	result, err := c.openFileAs(ctx, file, reader.ReadJSON)
+	result, err := c.openFoundAs(ctx, file, find, reader.ReadJSON)
 	result.isKerchunk = true
 	if err == nil && c.strict {
 		reader.WarnOfRefused(ctx)

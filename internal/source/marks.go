@@ -37,6 +37,9 @@ func (c candidate) openInArchive(ctx context.Context, top store.Dir) (opened, er
 	if c.knownPlain {
 		return opened{dir: top}, nil
 	}
+	if result, err := c.openZippedReferences(ctx, top); !errors.Is(err, errOtherKind) {
+		return result, err
+	}
 	if marked, err := IsMarked(ctx, top); err != nil || !marked {
 		return opened{dir: top}, nil //nolint:nilerr // a damaged entry fails when it is read
 	}

@@ -19,6 +19,7 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -43,7 +44,8 @@ type Reader struct {
 	options Options
 	targets *references.Targets
 	// listings belong to the version that was read last.
-	listings atomic.Pointer[references.Format]
+	listings   atomic.Pointer[references.Format]
+	absentOnce sync.Once
 }
 
 // NewReader returns a reader that has read nothing yet.

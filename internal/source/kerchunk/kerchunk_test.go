@@ -1,6 +1,7 @@
 package kerchunk_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"compress/gzip"
 	"context"
@@ -159,6 +160,42 @@ func TestCompressedJSONUnderAnyName(t *testing.T) {
 	}
 }
 
+func TestJSONAloneInAZip(t *testing.T) {
+	text := `{".zarray": ` + zarray("2", "2") + `, "0": ["digits", 0, 2]}`
+	zipOf := func(names ...string) string {
+		var packed bytes.Buffer
+		w := zip.NewWriter(&packed)
+		for _, name := range names {
+			fmt.Fprint(testenv.Must(w.Create(name)), text)
+		}
+		testenv.Check(t, w.Close())
+		return packed.String()
+	}
+	for _, names := range [][]string{{"refs.json"}, {"R.JSON", "__MACOSX/._R.JSON"}} {
+		wantChunks(t, testenv.Must(open(t, "refs.json.zip", zipOf(names...), 0)), map[string]string{"0": "01"})
+	}
+	several := testenv.Must(open(t, "refs.zip", zipOf("a.json", "b.json"), 0))
+	testenv.Must(store.Stat(t.Context(), several, "b.json"))
+}
+
+func TestFoldersOfReferencesAreJoined(t *testing.T) {
+	references := func(offset int) string {
+		return fmt.Sprintf(`{%s, "a/.zarray": %s, "a/.zattrs": {"_ARRAY_DIMENSIONS": ["x"]}, "a/0": ["data/digits", %d, 2]}`, group, zarray("2", "2"), offset)
+	}
+	top := testenv.WriteFiles(t, t.TempDir(), map[string]string{
+		"unnamed/1.json.gz": references(0), "unnamed/2.json.gz": references(4), "unnamed/data/digits": digits,
+		"mixed/1/.zgroup": `{"zarr_format": 2}`, "mixed/1/a/.zarray": zarray("2", "2"), "mixed/1/a/.zattrs": `{"_ARRAY_DIMENSIONS": ["x"]}`,
+		"mixed/2.json": references(0), "mixed/3.json.gz": references(0), "mixed/about.json": `{"title": "none"}`,
+	})
+	var log strings.Builder
+	options := source.Options{Concat: "x", Log: slog.New(slog.NewTextHandler(&log, nil))}
+	wantChunks(t, testenv.Must(source.Open(t.Context(), top+"/unnamed", options)), map[string]string{"a/0": "01", "a/1": "45"})
+	testenv.Must(source.Open(t.Context(), top+"/mixed", options))
+	if !strings.Contains(log.String(), "2 other files, such as 2.json, are not joined") {
+		t.Errorf("references are left out with the log %q", &log)
+	}
+}
+
 func TestManyReferencesInAnyOrderBeyondTheBudget(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var text strings.Builder
@@ -188,7 +225,9 @@ func TestParquetIsLoadedAFileAtATime(t *testing.T) {
 	top := t.TempDir()
 	testenv.Check(t, os.CopyFS(top, os.DirFS(from)))
 	loaded := map[string]bool{}
+	var log strings.Builder
 	dir := testenv.Must(source.Open(t.Context(), top+"/refs.parq", source.Options{
+		Log:    slog.New(slog.NewTextHandler(&log, nil)),
 		Follow: []string{"file:///archive/example/=" + top + "/targets"},
 		Observe: func(_, path string, _ store.Access) {
 			if strings.HasSuffix(path, ".parq") && path != top+"/refs.parq" {
@@ -207,6 +246,9 @@ func TestParquetIsLoadedAFileAtATime(t *testing.T) {
 	testenv.Check(t, os.Remove(top+"/refs.parq/t/refs.0.parq"))
 	if _, err := store.Stat(t.Context(), dir, "t/0.0.0"); !errors.Is(err, store.ErrNotFound) {
 		t.Errorf("a chunk without a file of references gave %v", err)
+	}
+	if !strings.Contains(log.String(), "have no t/refs.0.parq") {
+		t.Errorf("the log does not name the absent file: %s", &log)
 	}
 }
 

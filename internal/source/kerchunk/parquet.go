@@ -53,11 +53,25 @@ func (r *Reader) ReadParquet(ctx context.Context, dir store.Dir, file store.File
 	for _, at := range slices.Sorted(maps.Keys(o.folders)) {
 		if f := o.folders[at]; f.array != nil {
 			table := &parquetTable{options: &r.options, dir: dir, path: at, count: grid.Product(f.counts...), recordSize: recordSize, oversized: oversized}
+			table.onAbsent = func(key string) {
+				if len(f.counts) > 0 { // a scalar often has only attributes, as a grid mapping does
+					r.warnOfAbsent(key)
+				}
+			}
 			f.chunks, tables = table, append(tables, table)
 		}
 	}
 	r.listings.Store(&references.Format{All: tables.locations, Sample: tables.sample})
 	return o.root(ctx, 0)
+}
+
+// warnOfAbsent tells of the first Parquet file that does not exist. Nothing records which files
+// were written, so one that was lost looks just like one that had no reference.
+func (r *Reader) warnOfAbsent(key string) {
+	r.absentOnce.Do(func() {
+		r.options.Log.Warn(fmt.Sprintf("the references have no %s, so its chunks read as fill values; "+
+			"that is right if they were never written, and otherwise this copy of the references is incomplete", key))
+	})
 }
 
 // IsParquet reports whether a file at [ParquetKey] belongs to references. If it is damaged,

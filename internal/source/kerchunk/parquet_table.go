@@ -33,6 +33,8 @@ type parquetTable struct {
 	// oversized is the last file that was too large for the cache, and would otherwise be
 	// loaded again for each chunk. All tables of a source share it.
 	oversized *atomic.Pointer[checkedFile]
+	// onAbsent is called with the key of a file that does not exist.
+	onAbsent func(key string)
 }
 
 // A parquetFile is one version of the rows of a file. For an absent file it has no version.
@@ -93,6 +95,7 @@ func (t *parquetTable) read(ctx context.Context, key string, first int64, previo
 	}
 	stored, data, err := store.ReadFile(ctx, t.dir, key, MaxParquetSize)
 	if errors.Is(err, store.ErrNotFound) {
+		t.onAbsent(key)
 		return &parquetFile{first: first, cost: folderCost}, nil
 	} else if err != nil {
 		return nil, err
