@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/zarrfs/zarrfs/internal/format/tiff/ifd"
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source/kerchunk"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
@@ -116,9 +117,10 @@ func (o *opener) filesThat(ctx context.Context, files []location.Location, test 
 }
 
 // dataVersion returns [joined.Input.FileVersion] for a location. Unlike references, a
-// netCDF, HDF5 or TIFF file depends on nothing else.
+// netCDF or HDF5 file depends on nothing else, and a TIFF only on its sidecars.
 func (o *opener) dataVersion(at location.Location) func(context.Context) (string, error) {
 	var known string // the last version that was found to be such a file
+	var isTIFF bool
 	return func(ctx context.Context) (string, error) {
 		file, err := o.findFile(ctx, at)
 		if err != nil {
@@ -126,10 +128,17 @@ func (o *opener) dataVersion(at location.Location) func(context.Context) (string
 		}
 		if version := file.Info().Version; version != known {
 			known = ""
-			if hasSignature(startOf(ctx, file), dataSignatures) {
-				known = version
+			if start := startOf(ctx, file); hasSignature(start, dataSignatures) {
+				known, isTIFF = version, ifd.HasSignature(start)
 			}
 		}
-		return known, nil
+		if known == "" || !isTIFF {
+			return known, nil
+		}
+		bundle, err := o.withSidecars(ctx, at, file)
+		if err != nil {
+			return "", err
+		}
+		return bundle.Info().Version, nil
 	}
 }

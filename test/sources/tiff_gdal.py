@@ -2,6 +2,8 @@
 
 write FOLDER SEED COUNT   writes the files, and beside each what GDAL reads of it
 check FOLDER FILES        compares each with 0.tif in the files view of its conversion
+write-scenes FOLDER       writes files with control points, RPCs and masks
+check-scenes FOLDER FILES...
 """
 
 import json
@@ -135,6 +137,70 @@ def describe_bands(r, dataset, kind, bits):
         dataset.GetRasterBand(1).SetColorTable(table)
 
 
+def add_sidecar(r, path):
+    """Gives a file another place and meaning. GDAL puts them in an .aux.xml, as the file is read-only."""
+    dataset = gdal.Open(str(path))
+    if r.random() < 0.5:
+        dataset.SetGeoTransform([r.uniform(5, 9), 0.25, 0, 45, 0, -0.5])
+    if r.random() < 0.5:
+        crs = osr.SpatialReference()
+        crs.SetFromUserInput(r.choice(["EPSG:3035", "EPSG:4326", "+proj=laea" + ORIGIN]))
+        dataset.SetSpatialRef(crs)
+    for band in bands_of(dataset):
+        # Where both have a scale or a description, versions of GDAL differ in which they take.
+        if band.GetScale() is None:
+            band.SetScale(0.5)
+        if not band.GetDescription():
+            band.SetDescription("from <the> sidecar")
+        if dataset.RasterCount == 1 and not gdal.DataTypeIsComplex(band.DataType):
+            band.SetNoDataValue(1)
+
+
+def write_without_tags(folder):
+    """Writes files whose place and meaning are only in their sidecars."""
+    for name, options in {"world": "-co PROFILE=BASELINE -co TFW=YES", "aux": "-co PROFILE=BASELINE"}.items():
+        image = gdal.GetDriverByName("MEM").Create("", 5, 4, 2, gdal.GDT_Float32)
+        image.WriteArray(np.arange(40.0).reshape(2, 4, 5))
+        image.SetMetadataItem("sensor", "a & b")
+        image.SetGeoTransform([500, 2, 0.25, 700, 0.5, -3])
+        gdal.Translate(str(folder / f"gdal {name} é.tif"), image, options=f"{options} -a_srs EPSG:32633 -a_nodata 0.1")
+
+
+def write_unrectified(folder):
+    """Writes scenes that control points or RPCs place."""
+    model = {f"{name}_{part}": "3" for name in ["LINE", "SAMP", "LAT", "LONG", "HEIGHT"] for part in ["OFF", "SCALE"]}
+    model |= {f"{name}_{part}_COEFF": "0.5 " * 20 for name in ["LINE", "SAMP"] for part in ["NUM", "DEN"]}
+    for name in ["points", "points_aux", "rpc"]:
+        options = ["PROFILE=BASELINE"] * name.endswith("aux")
+        scene = gdal.GetDriverByName("GTiff").Create(str(folder / f"{name}.tif"), 40, 30, 2, options=options)
+        scene.WriteArray(np.arange(2400).reshape(2, 30, 40).astype("u1"))
+        if name == "rpc":
+            scene.SetMetadata(model, "RPC")
+        else:
+            points = [gdal.GCP(10 + x / 9, 50 - y / 7, 3, x, y) for x, y in [(0, 0), (40, 0), (7.5, 30)]]
+            scene.SetGCPs(points, osr.GetUserInputAsWKT("EPSG:4326"))
+        with_mask(scene)
+        scene.BuildOverviews("NEAREST", [2])
+
+
+def check_unrectified(folder, *windows):
+    """Compares each scene with the files of its window at the column 5 and the row 3."""
+
+    def facts(dataset):
+        points = [(p.GCPPixel, p.GCPLine, p.GCPX, p.GCPY, p.GCPZ) for p in dataset.GetGCPs()]
+        model = {key: [float(word) for word in text.split()] for key, text in dataset.GetMetadata("RPC").items()}
+        origin = [model.get(key) for key in ["LINE_OFF", "SAMP_OFF", "LINE_NUM_COEFF"]]
+        mask = dataset.GetRasterBand(2).GetMaskBand().ReadAsArray()
+        return points, dataset.GetGCPProjection(), origin, dataset.ReadAsArray().tolist(), mask.tolist()
+
+    for path in folder.glob("*.tif"):
+        want = facts(gdal.Translate("", str(path), format="MEM", srcWin=[5, 3, 20, 10]))
+        for window in windows:
+            got = facts(gdal.Open(f"{window}/{path.stem}/0.tif"))
+            if got != want:
+                print(window, path.name, [pair for pair in zip(got, want, strict=True) if pair[0] != pair[1]])
+
+
 def write_one(r, path, system):
     kind, shape = r.choice(["Byte", "Float32", *TYPES]), (r.randint(1, 4), r.randint(2, 70), r.randint(2, 70))
     options, bits = creation_options(r, kind)
@@ -176,6 +242,12 @@ def levels_of(dataset):
     return [np.stack([read(band) for band in bands]), *sorted(overviews, key=lambda level: -level.size)]
 
 
+def masks_of(dataset):
+    band = dataset.GetRasterBand(1)
+    levels = sorted([band, *map(band.GetOverview, range(band.GetOverviewCount()))], key=lambda level: -level.XSize)
+    return [level.GetMaskBand().ReadAsArray() for level in levels if level.GetMaskFlags() == gdal.GMF_PER_DATASET]
+
+
 def facts_of(dataset):
     bands = bands_of(dataset)
     table = bands[0].GetColorTable()
@@ -196,8 +268,13 @@ def facts_of(dataset):
 def write(folder, seed, count):
     r = random.Random(seed)
     for number in range(int(count)):
-        path = folder / f"gdal{number}.tif"
-        write_one(r, path, SYSTEMS[number % len(SYSTEMS)])
+        write_one(r, folder / f"gdal{number}.tif", SYSTEMS[number % len(SYSTEMS)])
+    for number in range(int(count) // 4):
+        path = folder / f"gdal_amended{number}.tif"
+        write_one(r, path, r.choice(SYSTEMS[:4]))
+        add_sidecar(r, path)
+    write_without_tags(folder)
+    for path in folder.glob("gdal*.tif"):
         dataset = gdal.Open(str(path))
         arrays = {str(i): level for i, level in enumerate(levels_of(dataset))}
         if dataset.GetRasterBand(1).GetMaskFlags() == gdal.GMF_PER_DATASET:
@@ -210,9 +287,13 @@ def check_one(path, shown):
     original, converted = gdal.Open(str(path)), gdal.Open(str(shown / "0.tif"))
     want, got = facts_of(original), facts_of(converted)
     np.testing.assert_allclose(got.pop("transform"), want.pop("transform"), rtol=1e-14)
-    assert got == want, (got, want)
+    if want["registration"] is None:  # GDAL gives none with a CRS from a sidecar
+        want["registration"] = got["registration"]
+    assert got == want, {key: (got[key], want[key]) for key in got if got[key] != want[key]}
     for got_level, want_level in zip(levels_of(converted), levels_of(original), strict=True):
         np.testing.assert_array_equal(got_level, want_level)
+    for got_mask, want_mask in zip(masks_of(converted), masks_of(original), strict=True):
+        np.testing.assert_array_equal(got_mask, want_mask)
 
     # Other programs read the grid mapping, and not the keys that it keeps.
     mapping = json.loads((path.parent / "out.zarr" / path.stem / "spatial_ref/zarr.json").read_text())["attributes"]
@@ -234,4 +315,5 @@ def check(folder, files):
             print(path.name, repr(error))
 
 
-{"write": write, "check": check}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])
+COMMANDS = {"write": write, "check": check, "write-scenes": write_unrectified, "check-scenes": check_unrectified}
+COMMANDS[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])

@@ -47,6 +47,20 @@ func TestRandomTIFFsOfGDALAndTifffile(t *testing.T) {
 	}
 }
 
+func TestControlPointsRPCsAndMasksFollowAWindow(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "gdalinfo")
+	folder := t.TempDir()
+	e2e.Python(t, "zarr2", "tiff_gdal.py", "write-scenes", folder)
+	layout, converted := layoutOfTIFFs(t, folder), filepath.Join(t.TempDir(), "out.zarr")
+	const window = "--slice=x=5:25,y=3:13"
+	e2e.Run(t, "convert", window, layout, converted)
+	views := []string{e2e.Mount(t, converted, "--view", "files"), e2e.Mount(t, layout, "--view", "files", window)}
+	if wrong := e2e.Python(t, "zarr2", "tiff_gdal.py", "check-scenes", folder, views[0], views[1]); wrong != "" {
+		t.Error(wrong)
+	}
+}
+
 // TestTIFFsAreJoinedAndReadBack runs the commands in a script, which has the tools for their results.
 func TestTIFFsAreJoinedAndReadBack(t *testing.T) {
 	t.Parallel()

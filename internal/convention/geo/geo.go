@@ -29,6 +29,8 @@ type Reference struct {
 	X, Y int
 	// Transform is nil if the pixels are not known to lie on a regular grid.
 	Transform *Transform
+	// Sensor can place the pixels without a Transform.
+	Sensor Sensor
 	// SouthFirst says that the rows run northwards, and EastFirst that the columns
 	// run westwards. They can be known where the Transform is not.
 	SouthFirst, EastFirst bool
@@ -104,6 +106,7 @@ func Locate(ctx context.Context, source Source, path string, array *engine.Array
 		return l.Reference, nil
 	}
 	l.findCRS()
+	l.findSensor(array.Origin())
 	return l.Reference, l.findTransform(ctx, source, grid.Whole(array.Shape()).Shift(array.Origin()))
 }
 
@@ -116,6 +119,7 @@ func Declared(ctx context.Context, tree catalog.Tree, path string, array *engine
 	}
 	if l.X >= 0 {
 		l.findCRS()
+		l.findSensor(array.Origin())
 		l.place(l.declaredTransform(), array.Origin())
 	}
 	return l.Reference, nil

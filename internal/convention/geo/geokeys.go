@@ -91,6 +91,14 @@ func (k Keys) text(key uint16) string {
 // their corners.
 func (k Keys) PixelIsPoint() bool { return k.code(rasterTypeKey) == pixelIsPoint }
 
+// SetPixelIsPoint sets what [Keys.PixelIsPoint] reports.
+func (k Keys) SetPixelIsPoint(isPoint bool) {
+	k[rasterTypeKey] = uint16(pixelIsArea)
+	if isPoint {
+		k[rasterTypeKey] = uint16(pixelIsPoint)
+	}
+}
+
 // HasHeights reports whether the keys give a vertical CRS.
 func (k Keys) HasHeights() bool { return k.code(verticalCRSKey) != 0 }
 
@@ -179,6 +187,23 @@ func KeysOf(crs CRS) (_ Keys, note string) {
 	}
 	if isEPSG(crs.EPSG) && isEPSG(crs.VerticalEPSG) {
 		keys[verticalCRSKey] = uint16(crs.VerticalEPSG)
+	}
+	return keys, ""
+}
+
+// WithCRS returns the keys of the CRS that a code or WKT defines, which are k if those have the
+// same code. If keys cannot state it, they state none, and a note says why.
+func (k Keys) WithCRS(definition string) (_ Keys, note string) {
+	crs, err := parseCRS(definition)
+	if err != nil {
+		return Keys{}, "its CRS is left out: " + err.Error()
+	}
+	if own, _ := k.CRS(); own.EPSG != 0 && own.EPSG == crs.EPSG && crs.VerticalEPSG == 0 {
+		return k, ""
+	}
+	keys, note := KeysOf(crs)
+	if keys == nil {
+		return Keys{}, note
 	}
 	return keys, ""
 }

@@ -136,7 +136,7 @@ func (b pyramidBase) pixelsTo(ctx context.Context, path string, level *engine.Ar
 		return xy, unusable("its axes are in another order")
 	case own.CRS.EPSG != 0 && b.CRS.EPSG != 0 && own.CRS.EPSG != b.CRS.EPSG:
 		return xy, unusable("it has another CRS")
-	case own.Transform == nil:
+	case own.Transform == nil || b.Transform == nil:
 		for i, axis := range []int{b.X, b.Y} {
 			step := 1 / reduction(b.array.Metadata().Shape[axis], level.Shape()[axis])
 			xy[i] = spacing{float64(b.array.Origin()[axis]) * step, step}

@@ -153,6 +153,7 @@ func move(attributes meta.Object, window grid.Box) meta.Object {
 			attributes.Set(prefix+"bbox", bounds(t, shape, text(attributes, registrationKey) == "node"))
 		}
 	}
+	sensorIn(attributes).from(column, row).setIn(&attributes)
 	if t, valid := gdalTransform(attributes); valid {
 		t = t.From(column, row)
 		if text(attributes, gdalTransformKey) != "" {

@@ -156,9 +156,9 @@ func (l *locator) place(t *Transform, origin []int64) {
 }
 
 // explain notes why there is no transform. It stays silent for an array that has neither
-// coordinates nor a CRS, where nobody expects one.
+// coordinates nor a CRS, or that has a sensor instead, where nobody expects one.
 func (l *locator) explain(errX, errY error) {
-	if l.coordinates[l.X].path == "" && l.coordinates[l.Y].path == "" && l.CRS == (CRS{}) {
+	if l.coordinates[l.X].path == "" && l.coordinates[l.Y].path == "" && (l.CRS == CRS{} || l.Sensor.IsKnown()) {
 		return
 	}
 	if errX == nil {

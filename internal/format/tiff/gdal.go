@@ -40,6 +40,9 @@ type GDAL struct {
 	Roles, BandItems map[string]map[int]string
 }
 
+// NoDataRole is the role of a band's own nodata, which only an .aux.xml gives.
+const NoDataRole = "nodata"
+
 // HasGDAL reports whether a directory has any of GDAL's fields.
 func HasGDAL(d *ifd.Directory) bool { return d.Has(ifd.GDALMetadata) || d.Has(ifd.GDALNoData) }
 
@@ -59,11 +62,8 @@ func ReadGDAL(ctx context.Context, d *ifd.Directory) (*GDAL, error) {
 		return nil, ifd.Damaged("GDAL's metadata: %w", err)
 	}
 	for _, item := range document.Items {
-		name, byName := item.Name, g.BandItems
+		name, byName := itemName(item.Domain, item.Name), g.BandItems
 		value := unescapeValue.Replace(item.Value)
-		if item.Domain != "" {
-			name = item.Domain + ":" + name
-		}
 		if item.Sample == nil {
 			g.Items[name] = value
 			continue
@@ -71,12 +71,23 @@ func ReadGDAL(ctx context.Context, d *ifd.Directory) (*GDAL, error) {
 		if item.Role != "" {
 			name, byName = strings.ToLower(item.Role), g.Roles
 		}
-		if byName[name] == nil {
-			byName[name] = map[int]string{}
-		}
-		byName[name][*item.Sample] = value
+		setOfBand(byName, name, *item.Sample, value)
 	}
 	return g, nil
+}
+
+func itemName(domain, name string) string {
+	if domain == "" {
+		return name
+	}
+	return domain + ":" + name
+}
+
+func setOfBand(byName map[string]map[int]string, name string, band int, value string) {
+	if byName[name] == nil {
+		byName[name] = map[int]string{}
+	}
+	byName[name][band] = value
 }
 
 // DecodeXML is [xml.Unmarshal] for the text of a field. That is UTF-8 by now, whatever it

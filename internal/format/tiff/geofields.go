@@ -17,8 +17,8 @@ import (
 // the key, the field that has its values, their count, and their place in that field.
 const keySize = 4
 
-// placeFields returns the fields that put an image on a map.
-func placeFields(t geo.Transform, reference *geo.Reference, fileNotes *notes) []ifd.Field {
+// placeFields returns the fields that put an array on a map, once north is at its top.
+func placeFields(shape []int64, reference *geo.Reference, fileNotes *notes) []ifd.Field {
 	keys := reference.GeoKeys
 	if keys == nil {
 		var note string
@@ -27,10 +27,29 @@ func placeFields(t geo.Transform, reference *geo.Reference, fileNotes *notes) []
 			fileNotes.add("%s", note)
 		}
 	}
+	fields, sensor := keyFields(keys, fileNotes), reference.Sensor
+	if sensor.RPC != nil && !reference.SouthFirst && !reference.EastFirst {
+		fields = append(fields, ifd.Doubles(ifd.RPCCoefficients, sensor.RPC...))
+	}
+	if reference.Transform == nil {
+		if len(sensor.Tiepoints) > 0 {
+			fields = append(fields, ifd.Doubles(ifd.ModelTiepoint, sensor.Tiepoints...))
+		}
+		return fields
+	}
+	t := *reference.Transform
+	if reference.SouthFirst {
+		t = t.From(0, float64(shape[reference.Y]))
+		t.E = -t.E
+	}
+	if reference.EastFirst {
+		t = t.From(float64(shape[reference.X]), 0)
+		t.A = -t.A
+	}
 	if keys.PixelIsPoint() {
 		t = t.From(0.5, 0.5)
 	}
-	return append(transformFields(t), keyFields(keys, fileNotes)...)
+	return append(transformFields(t), fields...)
 }
 
 func transformFields(t geo.Transform) []ifd.Field {
@@ -80,15 +99,18 @@ func IsGeoTIFF(d *ifd.Directory) bool {
 	return slices.ContainsFunc([]ifd.Tag{ifd.GeoKeyDirectory, ifd.ModelTiepoint, ifd.ModelTransformation, ifd.RPCCoefficients}, d.Has)
 }
 
+// HasTransform reports whether a directory has the fields of a transform.
+func HasTransform(d *ifd.Directory) bool {
+	return d.Has(ifd.ModelPixelScale) && d.Has(ifd.ModelTiepoint) || d.Has(ifd.ModelTransformation)
+}
+
 // A Place is what a directory says of where its image lies.
 type Place struct {
 	Keys geo.Keys
 	// Transform is that of the corners of pixels. It is nil if there is none.
 	Transform *geo.Transform
-	// Tiepoints, of six numbers each, are the control points of an image without a Transform.
-	Tiepoints []float64
-	// RPC has the rational polynomial coefficients of a sensor model.
-	RPC []float64
+	// Sensor has control points only if there is no Transform.
+	geo.Sensor
 	// HeightScale, unless it is 0, and HeightOffset turn samples into heights.
 	HeightScale, HeightOffset float64
 	// Notes say, a sentence each, what was not taken as it is.
@@ -101,7 +123,7 @@ func ReadPlace(ctx context.Context, d *ifd.Directory) (*Place, error) {
 	v := d.Values()
 	scale, tiepoints := v.Floats(ctx, ifd.ModelPixelScale, 3), v.Floats(ctx, ifd.ModelTiepoint, maxNumbers)
 	matrix := v.Floats(ctx, ifd.ModelTransformation, maxNumbers)
-	p := &Place{RPC: v.Floats(ctx, ifd.RPCCoefficients, maxNumbers)}
+	p := &Place{Sensor: geo.Sensor{RPC: v.Floats(ctx, ifd.RPCCoefficients, maxNumbers)}}
 	var err error
 	if p.Keys, err = readKeys(ctx, v); err != nil {
 		return nil, err

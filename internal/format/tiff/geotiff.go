@@ -2,6 +2,7 @@ package tiff
 
 import (
 	"context"
+	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/internal/convention/geo"
@@ -42,26 +43,24 @@ func lengthOf(shape []int64, axes []int) int64 {
 }
 
 func buildGeoTIFF(ctx context.Context, a *filemap.Array, meaning cf.Meaning, reference *geo.Reference) (*filemap.Map, error) {
-	fileNotes, t := notes(reference.Notes), *reference.Transform
-	if reference.SouthFirst {
-		t = t.From(0, float64(a.Shape()[reference.Y]))
-		t.E = -t.E
-	}
-	if reference.EastFirst {
-		t = t.From(float64(a.Shape()[reference.X]), 0)
-		t.A = -t.A
-	}
+	fileNotes := notes(reference.Notes)
 	r := mapRaster(a, reference, northUp(a.Array, reference), meaning, a.Chunks)
 	descriptions, err := describeBands(ctx, a, reference)
 	if err != nil {
 		return nil, err
 	}
-	r.fields = append(placeFields(t, reference, &fileNotes), gdalFields(a, r, bandAxes(a, reference), descriptions, &fileNotes)...)
-	overviews, err := overviewRasters(ctx, a, meaning, reference, &fileNotes)
+	r.fields = append(placeFields(a.Shape(), reference, &fileNotes), gdalFields(a, r, bandAxes(a, reference), descriptions, &fileNotes)...)
+	overviews, leftOut, err := geo.Overviews(ctx, a.Parent.Tree(), a.Path, a.Array, reference)
 	if err != nil {
 		return nil, err
 	}
-	return assembleSmallest(ifd.File{Pages: 1, Overviews: true}, fileNotes, append([]raster{r}, overviews...)...)
+	fileNotes = append(fileNotes, leftOut...)
+	masks, err := maskRasters(ctx, a, reference, overviews, &fileNotes)
+	if err != nil {
+		return nil, err
+	}
+	rasters := slices.Concat([]raster{r}, overviewRasters(a, meaning, reference, overviews), masks)
+	return assembleSmallest(ifd.File{Pages: 1, Overviews: true}, fileNotes, rasters...)
 }
 
 // mapRaster arranges values, which are those of a or of one of its overviews, as bands of
@@ -80,12 +79,7 @@ func mapRaster(a *filemap.Array, reference *geo.Reference, values *engine.Array,
 }
 
 // overviewRasters returns the coarser levels of the pyramid that a is a level of.
-func overviewRasters(ctx context.Context, a *filemap.Array, meaning cf.Meaning, reference *geo.Reference, fileNotes *notes) ([]raster, error) {
-	overviews, leftOut, err := geo.Overviews(ctx, a.Parent.Tree(), a.Path, a.Array, reference)
-	if err != nil {
-		return nil, err
-	}
-	*fileNotes = append(*fileNotes, leftOut...)
+func overviewRasters(a *filemap.Array, meaning cf.Meaning, reference *geo.Reference, overviews []*engine.Array) []raster {
 	rasters := make([]raster, len(overviews))
 	for i, overview := range overviews {
 		chunks := overview.ChunkShape()
@@ -96,5 +90,5 @@ func overviewRasters(ctx context.Context, a *filemap.Array, meaning cf.Meaning, 
 		r.fields = append(noDataFields(r, new(notes)), ifd.Long(ifd.NewSubfileType, reducedImage))
 		rasters[i] = r
 	}
-	return rasters, nil
+	return rasters
 }

@@ -86,7 +86,9 @@ func buildArray(ctx context.Context, a *filemap.Array) (*filemap.Map, error) {
 	if err != nil {
 		return nil, err
 	}
-	if reference.Transform == nil || reference.CRS == (geo.CRS{}) && s.microscopic {
+	// Control points count the pixels as they are stored.
+	hasSensor := reference.Sensor.IsKnown() && !reference.SouthFirst && !reference.EastFirst
+	if !hasSensor && (reference.Transform == nil || reference.CRS == (geo.CRS{}) && s.microscopic) {
 		return s.build(ctx)
 	}
 	if bands := bandCount(a, reference); bands > maxBands {

@@ -238,7 +238,7 @@ func (m *member) findPlace(ctx context.Context) error {
 			return slices.ContainsFunc(cf.Places(path, name), func(place string) bool { return m.variables[place] != nil })
 		}
 		m.place, err = concat.FindPlace(ctx, m.store.catalog.Tree(), path, values, v.form.Axis, hasCoordinate)
-		if err != nil || m.place != (concat.Place{}) {
+		if err != nil || m.place.IsKnown() {
 			return store.Required(err)
 		}
 	}

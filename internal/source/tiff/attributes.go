@@ -1,6 +1,7 @@
 package tiff
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"maps"
@@ -53,6 +54,7 @@ func (f *file) newGroup(ctx context.Context, m *image) (*group, *meaning, error)
 		return nil, nil, err
 	}
 	g, v := &group{members: members{}, cost: m.cost()}, first.Directory.Values()
+	g.notes = f.sidecarsOf(first).aux.AmendGDAL(gdal, int(first.Samples))
 	for _, name := range slices.Sorted(maps.Keys(gdal.Items)) {
 		g.attributes.Set(name, gdal.Items[name])
 	}
@@ -71,7 +73,7 @@ func (f *file) newGroup(ctx context.Context, m *image) (*group, *meaning, error)
 		}
 	}
 	values := &meaning{attributes: tiffformat.ColorAttributes(ctx, v)}
-	values.takeNoData(g, gdal.NoData, first.Type())
+	values.takeNoData(g, gdal, first)
 	if err := values.takeBands(g, gdal, first); err != nil {
 		return nil, nil, err
 	}
@@ -84,7 +86,22 @@ func (f *file) newGroup(ctx context.Context, m *image) (*group, *meaning, error)
 func isFinite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }
 
 // takeNoData marks GDAL's nodata as missing, and makes it the content of absent blocks.
-func (m *meaning) takeNoData(g *group, text string, t meta.DataType) {
+func (m *meaning) takeNoData(g *group, gdal *tiffformat.GDAL, p *page.Page) {
+	texts := make([]string, p.Samples)
+	for band := range texts {
+		texts[band] = cmp.Or(gdal.Roles[tiffformat.NoDataRole][band], gdal.NoData)
+	}
+	text, t := texts[0], p.Type()
+	differs := func(other string) bool {
+		a, _ := parseNoData(text, t)
+		b, _ := parseNoData(other, t)
+		return !bytes.Equal(a, b)
+	}
+	if !isUniform(texts) && slices.ContainsFunc(texts, differs) {
+		m.attributes.Set("GDAL_NODATA", texts)
+		g.note("its bands differ in nodata, so nothing is marked as missing: see the attribute GDAL_NODATA")
+		return
+	}
 	if text == "" {
 		return
 	}
@@ -143,7 +160,7 @@ func (m *meaning) takeBands(g *group, gdal *tiffformat.GDAL, p *page.Page) error
 	// The prefix keeps an item from passing for an attribute of CF, as those copied from netCDF would.
 	others := maps.Clone(gdal.BandItems)
 	for role, values := range gdal.Roles {
-		if !slices.Contains([]string{"scale", "offset", "description", "unittype"}, role) {
+		if !slices.Contains([]string{"scale", "offset", "description", "unittype", tiffformat.NoDataRole}, role) {
 			others[strings.ToUpper(role)] = values
 		}
 	}

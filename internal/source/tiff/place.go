@@ -7,6 +7,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/convention/geo"
 	tiffformat "github.com/zarrfs/zarrfs/internal/format/tiff"
+	"github.com/zarrfs/zarrfs/internal/format/tiff/page"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/internal/virtual/hierarchy"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -22,21 +23,17 @@ var (
 )
 
 // describePlace adds to a group what all its levels share.
-func (f *file) describePlace(g *group, place *tiffformat.Place, bands int64) {
+func (f *file) describePlace(g *group, place *tiffformat.Place, first *page.Page) {
 	g.notes = append(g.notes, place.Notes...)
 	if _, err := place.Keys.CRS(); err != nil {
 		g.note("its CRS is kept only as the GeoTIFF's keys, in spatial_ref and in its .tif: %v", err)
 	}
-	if len(place.Tiepoints) > 0 {
-		g.attributes.Set("TIFFTAG_MODELTIEPOINT", place.Tiepoints)
-		g.note("it has no coordinates, and its .tif no place: its control points are only kept in TIFFTAG_MODELTIEPOINT")
-	}
-	if len(place.RPC) > 0 {
-		g.attributes.Set("TIFFTAG_RPCCOEFFICIENT", place.RPC)
-		g.note("its sensor model is only kept in TIFFTAG_RPCCOEFFICIENT")
+	place.Describe(&g.attributes, first.Height, first.Width)
+	if place.Transform == nil && place.IsKnown() {
+		g.note("it has no coordinates, only control points or RPCs, which gdalwarp applies to its .tif")
 	}
 	if f.JoinedAlong != geo.BandDimension { // there the numbers of all files would clash
-		metadata := meta.Array{Shape: []int64{bands}, DimensionNames: []string{geo.BandDimension}, Type: int64Type}
+		metadata := meta.Array{Shape: []int64{first.Samples}, DimensionNames: []string{geo.BandDimension}, Type: int64Type}
 		f.addComputed(g, geo.BandDimension, metadata, func(index []int64) uint64 { return uint64(index[0] + 1) })
 	}
 }

@@ -77,18 +77,18 @@ func (f *file) showRaster(ctx context.Context, m *image, planeAxes []axis) (*gro
 	if err != nil {
 		return nil, err
 	}
-	place, err := tiffformat.ReadPlace(ctx, first.Directory)
+	place, err := f.placeOf(ctx, first)
 	if err != nil {
 		return nil, err
 	}
-	isMap := tiffformat.IsGeoTIFF(first.Directory)
+	isMap := f.isMap(first)
 	axes := planeAxes
-	if isMap || tiffformat.HasGDAL(first.Directory) || first.Samples > 1 {
+	if isMap || tiffformat.HasGDAL(first.Directory) || f.sidecarsOf(first).aux.DescribesValues() || first.Samples > 1 {
 		axes = append(slices.Clip(axes), axis{name: geo.BandDimension, planes: 1, hasSamples: true})
 	}
 	if isMap {
 		meaning.takeHeights(place, first.Samples)
-		f.describePlace(g, place, first.Samples)
+		f.describePlace(g, place, first)
 	}
 	levels := make([]geo.PyramidLevel, len(m.levels))
 	placing := make([]meta.Object, len(m.levels)) // the attributes that put a level's arrays on the map
@@ -103,7 +103,10 @@ func (f *file) showRaster(ctx context.Context, m *image, planeAxes []axis) (*gro
 	for _, l := range m.companions {
 		a := companionArray(l, planeAxes)
 		if i := slices.IndexFunc(m.levels, l.hasSizeOf); i >= 0 {
-			a.rowsAndColumns, a.attributes = levels[i].Dimensions, placing[i]
+			a.rowsAndColumns, a.attributes = levels[i].Dimensions, placing[i].Clone()
+		}
+		if isMap && l.first.IsMask {
+			tiffformat.MarkAsMask(&a.attributes)
 		}
 		f.addArray(g, a)
 	}

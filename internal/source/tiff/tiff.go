@@ -7,7 +7,7 @@
 //
 //   - A stack, which OME-XML or ImageJ describes, is an OME-Zarr image (stack.go).
 //   - Any other is a raster of pages, bands, rows and columns (raster.go). That of a GeoTIFF has
-//     coordinates and a grid mapping (place.go).
+//     coordinates and a grid mapping (place.go), which may come from files beside it (sidecars.go).
 //
 // The chunks of an array are the tiles or strips of its pages, each found when it is read (chunks.go).
 package tiff
@@ -16,10 +16,10 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	tiffformat "github.com/zarrfs/zarrfs/internal/format/tiff"
 	"github.com/zarrfs/zarrfs/internal/format/tiff/ifd"
 	"github.com/zarrfs/zarrfs/internal/format/tiff/page"
 	"github.com/zarrfs/zarrfs/internal/virtual/hierarchy"
@@ -45,8 +45,9 @@ type Options struct {
 // A file is one version of a TIFF.
 type file struct {
 	Options
-	reader *ifd.Reader
-	info   store.Info
+	reader   *ifd.Reader
+	info     store.Info
+	sidecars sidecars
 }
 
 // members makes the nodes of a group, by name.
@@ -74,14 +75,26 @@ type contents struct {
 	cost   int64
 }
 
-// Read returns the group that a TIFF is. It reads no pixels.
+// Read returns the group that a TIFF is. It reads no pixels. If the file has any of its
+// [SidecarNames] beside it, it is given as a [hierarchy.Bundle].
 func Read(ctx context.Context, stored store.File, options Options) (*hierarchy.Node, error) {
-	reader, err := ifd.NewReader(ctx, stored, options.Cache)
+	bundle, isBundle := stored.(*hierarchy.Bundle)
+	if !isBundle {
+		bundle = &hierarchy.Bundle{File: stored}
+	}
+	reader, err := ifd.NewReader(ctx, bundle.File, options.Cache)
 	if err != nil {
 		return nil, err
 	}
 	f := &file{Options: options, reader: reader, info: stored.Info()}
-	found, err := f.findImages(ctx)
+	first, err := f.pageAt(ctx, reader.First)
+	if err != nil {
+		return nil, err
+	}
+	if f.sidecars, err = f.readSidecars(ctx, bundle.Sidecars, first); err != nil {
+		return nil, err
+	}
+	found, err := f.findImages(ctx, first)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +102,7 @@ func Read(ctx context.Context, stored store.File, options Options) (*hierarchy.N
 	if err != nil {
 		return nil, err
 	}
-	root.notes, root.cost = append(root.notes, found.notes...), root.cost+found.cost
+	root.notes, root.cost = slices.Concat(root.notes, found.notes, f.sidecars.notes), root.cost+found.cost+f.sidecars.cost
 	for i, show := range found.images[1:] {
 		root.members[fmt.Sprint("image_", i+1)] = func(ctx context.Context) (*hierarchy.Node, error) {
 			g, err := show(ctx)
@@ -106,17 +119,13 @@ func Read(ctx context.Context, stored store.File, options Options) (*hierarchy.N
 	return f.groupNode(root)
 }
 
-func (f *file) findImages(ctx context.Context) (*contents, error) {
-	first, err := f.pageAt(ctx, f.reader.First)
-	if err != nil {
-		return nil, err
-	}
+func (f *file) findImages(ctx context.Context, first *page.Page) (*contents, error) {
 	description, err := descriptionOf(ctx, first)
 	if err != nil {
 		return nil, err
 	}
 	// GDAL copies the description of what it gives a place.
-	if tiffformat.IsGeoTIFF(first.Directory) {
+	if f.isMap(first) {
 		return f.rasters(ctx, eachPageApart)
 	}
 	switch {

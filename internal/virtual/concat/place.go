@@ -17,6 +17,13 @@ type Place struct {
 	geoKeys string
 	// transform stands in for coordinates.
 	transform *geo.Transform
+	// sensor is set only where nothing else places the pixels.
+	sensor geo.Sensor
+}
+
+// IsKnown reports whether any field is set.
+func (p Place) IsKnown() bool {
+	return p.epsg != 0 || p.geoKeys != "" || p.transform != nil || p.sensor.IsKnown()
 }
 
 // FindPlace returns the place of the array at path, which is joined along axis. hasCoordinate
@@ -27,6 +34,9 @@ func FindPlace(ctx context.Context, tree catalog.Tree, path string, array *engin
 		return Place{}, err
 	}
 	place := Place{epsg: reference.CRS.EPSG, transform: reference.Transform}
+	if reference.Transform == nil {
+		place.sensor = reference.Sensor
+	}
 	if reference.GeoKeys != nil {
 		place.geoKeys = reference.GeoKeys.Definition()
 	}
@@ -41,8 +51,8 @@ func FindPlace(ctx context.Context, tree catalog.Tree, path string, array *engin
 // Places checks that pieces lie in the same place. The zero Places is ready for use.
 type Places struct {
 	Place
-	// epsgOf, geoKeysOf and transformOf name the first piece that had each.
-	epsgOf, geoKeysOf, transformOf string
+	// epsgOf, geoKeysOf, transformOf and sensorOf name the first piece that had each.
+	epsgOf, geoKeysOf, transformOf, sensorOf string
 }
 
 // Add fails if the place of a piece is not that of the pieces before it.
@@ -56,11 +66,16 @@ func (p *Places) Add(name string, place Place) error {
 	if p.transform == nil {
 		p.transform, p.transformOf = place.transform, name
 	}
+	if !p.sensor.IsKnown() {
+		p.sensor, p.sensorOf = place.sensor, name
+	}
 	switch {
 	case place.epsg != 0 && place.epsg != p.epsg:
 		return fmt.Errorf("its CRS is EPSG:%d, but that of %s is EPSG:%d", place.epsg, p.epsgOf, p.epsg)
 	case place.geoKeys != "" && place.geoKeys != p.geoKeys:
 		return fmt.Errorf("its CRS is %s, but that of %s is %s", place.geoKeys, p.geoKeysOf, p.geoKeys)
+	case place.sensor.IsKnown() && !place.sensor.Equal(p.sensor):
+		return fmt.Errorf("its control points or RPCs are not those of %s; put both on one grid with gdalwarp", p.sensorOf)
 	case place.transform != nil && !sameTransform(*place.transform, *p.transform):
 		return fmt.Errorf("its geotransform is %q, but that of %s is %q", place.transform.GDAL(), p.transformOf, p.transform.GDAL())
 	}

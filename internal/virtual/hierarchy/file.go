@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
-	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -82,7 +81,7 @@ func (f *followedFile) adopt(ctx context.Context, file store.File, at time.Time)
 	snapshot := &Snapshot{Version: info.Version, ModTime: info.ModTime, Access: info.Access}
 	if known := f.known.Load(); known != nil && known.Version == info.Version {
 		snapshot.Root, snapshot.loadRoot = known.Root, known.loadRoot
-	} else if err := f.readRoot(ctx, snapshot, vfs.OnChange(file, func() { f.expire(info.Version) })); err != nil {
+	} else if err := f.readRoot(ctx, snapshot, onChange(file, func() { f.expire(info.Version) })); err != nil {
 		return nil, err
 	}
 	f.known.Store(&checkedSnapshot{snapshot, at})

@@ -47,6 +47,13 @@ type Reader struct {
 	wordSize int64
 }
 
+// IsTIFF reports whether a file has the signature. What it reads for that serves [NewReader] too.
+func IsTIFF(ctx context.Context, file store.File, c *cache.Cache) (bool, error) {
+	r := &Reader{File: file, pages: paged.NewReader(file, c, cache.Index), info: file.Info()}
+	start, err := r.read(ctx, 0, min(SignatureSize, r.info.Size))
+	return HasSignature(start), err
+}
+
 // NewReader reads the header.
 func NewReader(ctx context.Context, file store.File, c *cache.Cache) (*Reader, error) {
 	r := &Reader{File: file, pages: paged.NewReader(file, c, cache.Index), info: file.Info(), wordSize: 4}
