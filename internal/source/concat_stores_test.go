@@ -295,3 +295,21 @@ func TestAStoreThatIsBeingWrittenWaitsAndOneThatBreaksFails(t *testing.T) {
 	testenv.Check(t, os.RemoveAll(filepath.Join(folder, "b")))
 	wantValues(t, root, "v", "ab")
 }
+
+func TestASingleValueIsRepeatedWhereOtherSourcesHaveOneForEachStep(t *testing.T) {
+	single := func(name, value string) []string {
+		return []string{
+			name + "/label/.zarray", `{"zarr_format":2,"shape":[],"chunks":[],"dtype":"|u1","fill_value":32}`,
+			name + "/label/.zattrs", `{"_ARRAY_DIMENSIONS":[]}`, name + "/label/0", value,
+		}
+	}
+	periods := slices.Concat(period("a", "12", "ab"), period("b", "345", "cde"), period("c", "6", "f"))
+	for want, labels := range map[string][]string{
+		"xxpqry": slices.Concat(single("a", "x"), along("b/label", "time", "pqr"), single("c", "y")),
+		"pqxxxr": slices.Concat(along("a/label", "time", "pq"), single("b", "x"), along("c/label", "time", "r")),
+	} {
+		root, err := joinIn(t, write(t, slices.Concat(periods, labels)...), alongTime())
+		testenv.Check(t, err)
+		wantValues(t, root, "label", want)
+	}
+}

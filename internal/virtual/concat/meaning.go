@@ -69,8 +69,10 @@ func distinct(all []Piece) (pieces []Piece) {
 
 func checkFit(first, other *Form) error {
 	switch names, firstNames := other.DimensionNames, first.DimensionNames; {
-	case names != nil && firstNames != nil && !slices.Equal(names, firstNames):
+	case len(names) > 0 && len(firstNames) > 0 && !slices.Equal(names, firstNames):
 		return fmt.Errorf("its dimensions are %q, but the first source's are %q", names, firstNames)
+	case first.isScalar() && other.isVector(), first.isVector() && other.isScalar():
+		// A label such as ERA5's expver is one value in a file that has only one.
 	case other.Axis != first.Axis || !slices.Equal(other.Shape, first.Shape):
 		return fmt.Errorf("its shape is %s and the first source's is %s, but only the joined axis may differ", other.spellShape(), first.spellShape())
 	}
@@ -81,6 +83,11 @@ func checkFit(first, other *Form) error {
 	}
 	return nil
 }
+
+func (f *Form) isScalar() bool { return len(f.Shape) == 0 }
+
+// isVector reports whether the joined axis is the only one.
+func (f *Form) isVector() bool { return len(f.Shape) == 1 && f.Axis == 0 }
 
 func (f *Form) spellShape() string {
 	lengths := make([]any, len(f.Shape))
