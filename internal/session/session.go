@@ -5,6 +5,7 @@ package session
 import (
 	"context"
 	"io"
+	"log/slog"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
@@ -181,4 +182,12 @@ func (t *Tree) Reopen(ctx context.Context) (*Tree, error) {
 // Load opens another source as the tree's own was opened.
 func (t *Tree) Load(ctx context.Context, at location.Location) (*source.Source, error) {
 	return source.Load(ctx, string(at), source.Options{Cache: t.Cache, TTL: t.LayerTTL(), Remote: t.Remote.Open})
+}
+
+// LoadWith is [Tree.Load] for the source of another process, whose warnings are not this one's.
+func (t *Tree) LoadWith(ctx context.Context, at location.Location, flags source.Flags) (*source.Source, error) {
+	return source.Load(ctx, string(at), source.Options{
+		Cache: t.Cache, TTL: t.LayerTTL(), Remote: t.Remote.Open, RemoteTargets: t.Remote.Targets, Log: slog.New(slog.DiscardHandler),
+		Attach: flags.Attach, Concat: flags.Concat, Revision: flags.Revision, Follow: flags.Follow,
+	})
 }

@@ -90,6 +90,7 @@ type Source struct {
 	Patterns []location.Pattern
 	// Joined is how many stores are joined, which must all be asked whether they have changed.
 	Joined int
+	Flags  Flags
 
 	opener   *opener
 	datasets []*joined.Dataset
@@ -164,7 +165,7 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	}
 	loaded := &Source{Root: top.dir, Layout: top.layout, IsVolume: top.isVolume, Patterns: v.joins.patterns, Joined: v.joins.inputs}
 	loaded.opener, loaded.datasets, loaded.windows = o, v.joins.datasets, v.joins.windows
-	loaded.referrers = v.referrers
+	loaded.referrers, loaded.Flags = v.referrers, o.flags()
 	loaded.Remote = v.referrers.remote || slices.ContainsFunc(o.follows, references.Follow.IsRemote)
 	loaded.Locations = slices.AppendSeq(slices.Collect(maps.Keys(v.used)), maps.Keys(v.layouts))
 	slices.Sort(loaded.Locations)

@@ -64,6 +64,25 @@ func TestReferencesAreReadOnlyAndStayOutOfTheirMount(t *testing.T) {
 	e2e.WantErrno(t, mountPoint+"/a/0", syscall.EIO)
 }
 
+func TestOverwriteSparesWhatAMountShows(t *testing.T) {
+	t.Parallel()
+	top := testenv.WriteFiles(t, t.TempDir(), map[string]string{
+		"old.zarr/.zgroup": `{"zarr_format": 2}`, "old.zarr/a/0": "ab", "old.zarr/a/.zattrs": `{"_ARRAY_DIMENSIONS": ["x"]}`,
+		"old.zarr/a/.zarray": `{"zarr_format": 2, "shape": [2], "chunks": [2], "dtype": "|u1", "fill_value": 0}`,
+		"empty/.zgroup":      `{"zarr_format": 2}`, "all.yaml": "zarrfs: 1\nmounts: {part: old.zarr}",
+		"refs.json": referencesTo("old.zarr/a/0", 1), "moved.json": referencesTo("/gone/0", 1),
+	})
+	for name, flags := range map[string][]string{
+		"refs.json": nil, "moved.json": {"--follow", "/gone=" + top + "/old.zarr/a"},
+		"all.yaml": nil, "old*.zarr": {"--concat", "x"}, "empty": {"--attach", "part=" + top + "/old.zarr"},
+	} {
+		mounted := e2e.Mount(t, top+"/"+name, flags...)
+		e2e.WantExit(t, e2e.Try(t, "convert", "--overwrite", mounted, top+"/old.zarr"), 1, "the destination", "choose one")
+		e2e.Run(t, "convert", "--overwrite", mounted, top+"/new.zarr")
+	}
+	e2e.WantText(t, string(e2e.ReadFile(t, top, "old.zarr/a/0")), "ab")
+}
+
 func TestOverwriteNeverDeletesTargets(t *testing.T) {
 	t.Parallel()
 	top := testenv.WriteFiles(t, t.TempDir(), map[string]string{

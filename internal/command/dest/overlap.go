@@ -61,8 +61,14 @@ func checkApart(ctx context.Context, targets []Target, options Options) error {
 			}
 		}
 	}
-	if err := checkReferences(ctx, targets, taken, options); err != nil {
-		return err
+	// These read all references, so they are only for a DEST that is about to be deleted.
+	if options.Overwrite && slices.ContainsFunc(targets, mayExist) {
+		if err := checkReferences(ctx, options.Source.Source, taken); err != nil {
+			return err
+		}
+		if err := checkBehindMounts(ctx, options.Source, parts, targets, taken); err != nil {
+			return err
+		}
 	}
 	return CheckFinished(ctx, options.Source.Source.Root, "the source")
 }
@@ -86,13 +92,9 @@ func mayExist(target Target) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// checkReferences refuses a DEST that holds a file which a reference of the source leads to. It
-// reads all references, so it looks only at a DEST that is about to be deleted.
-func checkReferences(ctx context.Context, targets []Target, taken *targetIndex, options Options) error {
-	if !options.Overwrite || !slices.ContainsFunc(targets, mayExist) {
-		return nil
-	}
-	for at, err := range options.Source.Source.Targets(ctx) {
+// checkReferences refuses a DEST that holds a file which a reference of the source leads to.
+func checkReferences(ctx context.Context, src *source.Source, taken *targetIndex) error {
+	for at, err := range src.Targets(ctx) {
 		if err != nil {
 			return fmt.Errorf("cannot tell whether the source refers to files in the destination, so that is not replaced: %w", err)
 		}

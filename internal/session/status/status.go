@@ -17,6 +17,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/session"
 	"github.com/zarrfs/zarrfs/internal/session/logs"
+	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/source/remote"
 	"github.com/zarrfs/zarrfs/internal/writeback"
 )
@@ -24,6 +25,7 @@ import (
 // A Report is what `zarrfs status --json` prints.
 type Report struct {
 	Source       string           `json:"source"`
+	SourceFlags  source.Flags     `json:"source_flags,omitzero"`
 	View         string           `json:"view"`
 	PID          int              `json:"pid"`
 	Started      time.Time        `json:"started"`
@@ -38,16 +40,22 @@ type Report struct {
 	RecentErrors []logs.Error     `json:"recent_errors"`
 }
 
+// maxFlagsSize keeps a report within the 64 KiB of an extended attribute, by which a mount gives it.
+const maxFlagsSize = 16 << 10
+
 // Reporter returns a function that reports on t, whose log is at logPath.
 func Reporter(t *session.Tree, logPath string) func(fsnode.Stats) Report {
-	started := time.Now()
+	started, flags := time.Now(), t.Source.Flags
+	if len(fmt.Sprint(flags)) > maxFlagsSize {
+		flags = source.Flags{}
+	}
 	return func(requests fsnode.Stats) Report {
 		var staged *writeback.Stats
 		if t.Stage != nil {
 			staged = new(t.Stage.Stats())
 		}
 		return Report{
-			Source: t.Name(), View: t.Options.View, PID: os.Getpid(), Started: started, Log: logPath,
+			Source: t.Name(), SourceFlags: flags, View: t.Options.View, PID: os.Getpid(), Started: started, Log: logPath,
 			Memory: memoryInUse(), Goroutines: runtime.NumGoroutine(), Staged: staged, Decoded: engine.DecodedBytes(),
 			Cache: t.Cache.Stats(), Requests: requests, Remote: t.Remote.Stats(), RecentErrors: t.Options.Log.Recent(),
 		}
