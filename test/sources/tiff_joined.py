@@ -76,6 +76,16 @@ def stacks_stay_images():
         assert described == list(group["0"].metadata.dimension_names) == axes.split()
 
 
+def channels_keep_their_names():
+    os.mkdir("channels")
+    for number, name in enumerate(["DAPI", "GFP"]):
+        tifffile.imwrite(f"channels/c{number}.ome.tif", VALUES[number, 0], metadata={"Channel": {"Name": name}})
+    image = converted("c.zarr", "--concat", "c", "channels").attrs["ome"]
+    assert [channel["label"] for channel in image["omero"]["channels"]] == ["DAPI", "GFP"]
+    tifffile.imwrite("channels/c2.ome.tif", VALUES[2, 0])
+    assert "omero" not in converted("unnamed.zarr", "--concat", "c", "channels").attrs["ome"]
+
+
 def maps_keep_their_place():
     write_each("maps", VALUES, **map_options())
     np.testing.assert_array_equal(converted("time.zarr", "--concat", "time", "maps")["0"], VALUES)
@@ -113,5 +123,6 @@ def own_files_read_back():
 
 slices_are_stacked_in_natural_order()
 stacks_stay_images()
+channels_keep_their_names()
 maps_keep_their_place()
 own_files_read_back()

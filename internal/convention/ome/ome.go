@@ -177,14 +177,23 @@ func (m multiscale) axes() []Axis {
 	return axes
 }
 
+// channelAxis returns -1 if the image has none.
+func (image Image) channelAxis() int {
+	return slices.IndexFunc(image.Axes, func(a Axis) bool { return a.Type == "channel" || a.Type == "" && a.Name == "c" })
+}
+
+// omeroOf returns a copy of "omero", which is empty if that is no object.
+func omeroOf(root meta.Object) (omero meta.Object) {
+	if root.Decode("omero", &omero) != nil {
+		return meta.Object{}
+	}
+	return omero
+}
+
 // parseChannels takes what it can: "omero" is transitional, and often loosely written.
 func parseChannels(root meta.Object) []Channel {
-	var omero meta.Object
-	if root.Decode("omero", &omero) != nil {
-		return nil
-	}
 	var channels []Channel
-	for _, document := range objects(omero, "channels") {
+	for _, document := range objects(omeroOf(root), "channels") {
 		var channel Channel
 		channel.Label = cmp.Or(nameOf(document.Value("label")), nameOf(document.Value("name")))
 		color, _ := document.Value("color").(string)

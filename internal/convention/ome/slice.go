@@ -152,9 +152,8 @@ func setMapping(dataset *meta.Object, level Level, asSequence bool) {
 }
 
 func cutChannels(root *meta.Object, image Image, cuts map[string]grid.Box) {
-	axis := slices.IndexFunc(image.Axes, func(a Axis) bool { return a.Type == "channel" || a.Type == "" && a.Name == "c" })
-	var omero meta.Object
-	if axis < 0 || len(image.Channels) == 0 || root.Decode("omero", &omero) != nil {
+	axis, omero := image.channelAxis(), omeroOf(*root)
+	if axis < 0 || len(image.Channels) == 0 {
 		return
 	}
 	for _, level := range image.Levels {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/convention/ome"
 	"github.com/zarrfs/zarrfs/internal/convention/translate"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
@@ -211,11 +212,11 @@ func (h *hierarchy) addGroups(ctx context.Context) error {
 	for path, g := range h.groups {
 		slices.Sort(g.children)
 		g.children = slices.Compact(g.children)
-		stored, err := first.catalog.Node(ctx, path)
+		joined, err := h.joinGroups(ctx, path)
 		if err != nil {
-			return first.errorf("%w", err)
+			return err
 		}
-		nodes[path] = meta.Node{Group: translate.Group(cmp.Or(stored.Group, &meta.Group{Format: h.format}), path, h.format)}
+		nodes[path] = meta.Node{Group: translate.Group(joined, path, h.format)}
 		if g.documents, err = virtual.NewDocuments(nodes[path], h.documentTime); err != nil {
 			return first.errorf("%w", err)
 		}
@@ -226,4 +227,34 @@ func (h *hierarchy) addGroups(ctx context.Context) error {
 	}
 	h.groups[""].documents[key] = store.Bytes(consolidated, h.documentTime)
 	return nil
+}
+
+// joinGroups returns the first member's group at path. An image that is joined along its
+// channels gets the names and colours of all.
+func (h *hierarchy) joinGroups(ctx context.Context, path string) (*meta.Group, error) {
+	groupOf := func(m *member) (meta.Group, error) {
+		stored, err := m.store.catalog.Node(ctx, path)
+		if err != nil {
+			return meta.Group{}, m.store.errorf("%w", err)
+		}
+		return *cmp.Or(stored.Group, &meta.Group{Format: h.format}), nil
+	}
+	others := func(yield func(meta.Object, error) bool) {
+		for _, m := range h.members[1:] {
+			if other, err := groupOf(m); !yield(other.Attributes, err) {
+				return
+			}
+		}
+	}
+	shapeOf := func(level string) []int64 {
+		if array := h.arrays[store.Join(path, level)]; array != nil {
+			return array.Metadata.Shape
+		}
+		return nil
+	}
+	joined, err := groupOf(h.members[0])
+	if err == nil {
+		joined.Attributes, err = ome.JoinChannels(joined.Attributes, others, h.dataset.Dimension, shapeOf)
+	}
+	return &joined, err
 }

@@ -98,8 +98,7 @@ func (f *file) showStack(ctx context.Context, m *image, s stack) (*group, error)
 		described = slices.Insert(described, 0, stackAxis{axis: axis{name: f.JoinedAlong}})
 	}
 	namespace := ome.Namespace(multiscale(s.name, described, m.levels))
-	joinsChannels := slices.ContainsFunc(described, func(a stackAxis) bool { return a.hasSamples && a.name == f.JoinedAlong })
-	if channels := s.omeroChannels(first); channels != nil && !joinsChannels {
+	if channels := s.omeroChannels(first); channels != nil {
 		namespace.Set("omero", map[string]any{"channels": channels})
 	}
 	g.attributes.Set("ome", namespace)
