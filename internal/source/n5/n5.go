@@ -94,6 +94,9 @@ func readDocument(ctx context.Context, dir store.Dir, key string) (*document, er
 		mentions := func(name string) bool { return bytes.Contains(text, []byte(`"`+name+`"`)) }
 		return nil, invalidDocument{fmt.Errorf("%s: %w", key, err), mentions(versionKey) || mentions("blockSize") || mentions("dataType")}
 	}
+	if isDataset(found.attributes) {
+		volume.DropZeroFractions(&found.attributes, "dimensions", "blockSize")
+	}
 	return found, nil
 }
 

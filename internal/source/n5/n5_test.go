@@ -130,6 +130,13 @@ func TestWhatCannotBeReadCostsOnlyItself(t *testing.T) {
 	}
 }
 
+func TestWholeNumbersMayHaveAFraction(t *testing.T) {
+	f := open(t, map[string]string{"a/attributes.json": dataset(`, "dimensions": [3.0, 1.0], "blockSize": [10.0, 1]`)})
+	if array := f.node("a").Array; fmt.Sprint(array.Shape, array.Chunks) != "[1 3] [1 10]" {
+		t.Errorf("got the shape %v in chunks of %v", array.Shape, array.Chunks)
+	}
+}
+
 func TestGroupsAndAttributes(t *testing.T) {
 	f := open(t, map[string]string{
 		"attributes.json": `{"n5": "4.0.0", "title": "例"}`, "README": "", "a/b/attributes.json": dataset(`, "axes": ["u", "v"], "gain": 2`),

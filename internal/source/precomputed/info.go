@@ -66,6 +66,7 @@ func parseInfo(text []byte) (*info, error) {
 }
 
 func parseVolume(document meta.Object) (*info, error) {
+	volume.DropZeroFractions(&document, "num_channels")
 	v := &info{rest: document.Clone()}
 	var typeName string
 	var scales []json.RawMessage
@@ -103,6 +104,7 @@ func parseScale(text []byte) (*scale, error) {
 	if err := meta.Unmarshal(text, &s.document); err != nil {
 		return nil, err
 	}
+	volume.DropZeroFractions(&s.document, "size", "voxel_offset", "chunk_sizes", "compressed_segmentation_block_size", "sharding")
 	d := s.document
 	var chunkSizes [][]int64
 	err := cmp.Or(d.Require("key", &s.key), d.Require("size", &s.size), d.Decode("voxel_offset", &s.offset),

@@ -250,6 +250,18 @@ func TestScalesBecomeAnImage(t *testing.T) {
 	}
 }
 
+func TestWholeNumbersMayHaveAFraction(t *testing.T) {
+	f := open(t, 0, map[string][]byte{
+		"info":             infoOf(scaleOf("a", 4, `, "size": [4.0, 1.00, 1], "voxel_offset": [-10.0, 0.0, 0], "chunk_sizes": [[4.0, 1, 1]]`)),
+		"a/-10--6_0-1_0-1": []byte("abcd"),
+	})
+	f.want(f.array("a"), 0, "abcd")
+	for _, size := range []string{"4.05", "4.5"} {
+		_, err := parseInfo(infoOf(scaleOf("a", 4, `, "size": [`+size+`, 1, 1]`)))
+		testenv.WantFailure(t, err, size)
+	}
+}
+
 func TestSparseScalesListOnlyTheirChunks(t *testing.T) {
 	const length = 4 << 14
 	f := open(t, 0, map[string][]byte{

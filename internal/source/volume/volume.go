@@ -4,7 +4,9 @@
 package volume
 
 import (
+	"encoding/json"
 	"log/slog"
+	"regexp"
 	"slices"
 	"time"
 
@@ -47,6 +49,18 @@ func ParseType(name string) (_ meta.DataType, known bool) {
 	names := []string{"uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64", "float32", "float64"}
 	t, err := meta.ParseType(name)
 	return t, err == nil && slices.Contains(names, name)
+}
+
+var zeroFraction = regexp.MustCompile(`\.0+\b`)
+
+// DropZeroFractions rewrites numbers such as 64.0 as integers in the values of those keys. Writers
+// that compute sizes in floats leave them so, and the usual readers of both formats take them.
+func DropZeroFractions(document *meta.Object, keys ...string) {
+	for _, key := range keys {
+		if text, found := document.Get(key); found {
+			document.Set(key, json.RawMessage(zeroFraction.ReplaceAll(text, nil)))
+		}
+	}
 }
 
 // An Array is a scale of a precomputed volume, or a dataset of N5.
