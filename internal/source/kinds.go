@@ -156,7 +156,7 @@ func openArchive(ctx context.Context, c candidate, file store.File) (opened, err
 	o, at := c.opener, c.at
 	findAgain := func(ctx context.Context) (store.File, error) { return o.findFile(ctx, at) }
 	dir, err := c.zips.Open(ctx, at.String(), file, findAgain)
-	if errors.Is(err, zipfs.ErrNotZip) && !at.IsArchive() && !startsWith(ctx, file, "PK") {
+	if errors.Is(err, zipfs.ErrNotZip) && !at.IsArchive() && !hasSignature(startOf(ctx, file), []string{"PK"}) {
 		return opened{}, errOtherKind
 	}
 	c.used[at] = true
@@ -166,9 +166,4 @@ func openArchive(ctx context.Context, c candidate, file store.File) (opened, err
 	result, err := c.openInArchive(ctx, dir)
 	result.version = file.Info().Version
 	return result, err
-}
-
-func startsWith(ctx context.Context, file store.File, signature string) bool {
-	start, _ := store.ReadRange(ctx, file, store.Range{Length: int64(len(signature))}) // the next read reports a failure
-	return string(start) == signature
 }

@@ -13,11 +13,16 @@ import (
 	"github.com/zarrfs/zarrfs/store"
 )
 
-// RootWithOrigins returns Root for callers who learn who may read it from the tree alone. A
-// composite hides the permissions of its parts, and of what its arrays are computed from, and
-// references hide those of their targets. So the directories name all of those in [store.Info.MadeFrom].
+// HidesOrigins reports whether the keys of Root do not tell which files they are read from, and
+// so who may read them. That holds for a composite, a volume and a source with references.
+func (s *Source) HidesOrigins() bool {
+	return s.Layout != nil || s.IsVolume || s.referrers != nil && len(s.referrers.targets) > 0
+}
+
+// RootWithOrigins returns Root for callers who learn who may read it from the tree alone. If
+// the source hides its origins, the directories name them all in [store.Info.MadeFrom].
 func (s *Source) RootWithOrigins() store.Dir {
-	if s.Layout == nil && !s.IsVolume && !s.HasReferences() {
+	if !s.HidesOrigins() {
 		return s.Root
 	}
 	var parts store.Dir = &originsDir{s}

@@ -104,10 +104,6 @@ func (o *opener) isInMount(at location.Location) bool {
 	return dir != nil && location.Location(*dir).Contains(at)
 }
 
-// HasReferences reports whether the source itself, and not just a part of it, has references.
-// Its directory then says nothing of who may read its chunks.
-func (s *Source) HasReferences() bool { return s.referrers != nil && len(s.referrers.targets) > 0 }
-
 func (s *Source) allTargets(ctx context.Context) iter.Seq2[*references.Targets, error] {
 	return func(yield func(*references.Targets, error) bool) {
 		if s.referrers != nil {

@@ -51,14 +51,12 @@ func openPrecomputed(ctx context.Context, c candidate, dir store.Dir) (opened, e
 	if err != nil {
 		return opened{}, fmt.Errorf("%s: %w", at, err)
 	}
-	listing := func(context.Context) iter.Seq2[string, error] {
-		return func(yield func(string, error) bool) {
-			for _, folder := range found.Outside() {
-				if !yield(asReference(folder), nil) {
-					return
-				}
-			}
+	listing := func(ctx context.Context) iter.Seq2[string, error] {
+		folders := found.Outside()
+		for i, folder := range folders {
+			folders[i] = asReference(folder)
 		}
+		return references.ListOf(folders)(ctx)
 	}
 	targets = c.newTargets(references.Format{All: listing, Sample: listing})
 	c.used[at] = true

@@ -175,7 +175,7 @@ func accessRuleFor(target Target, options Options) accessRule {
 		return func(string, bool) store.Access { return store.Access{} }
 	}
 	root, mapping := "", AnyFile
-	if from := options.Source.Source; from.Layout == nil && !from.IsVolume && !from.HasReferences() && len(from.LocalRoots) == 1 && target.isWhole() {
+	if from := options.Source.Source; !from.HidesOrigins() && len(from.LocalRoots) == 1 && target.isWhole() {
 		if info, err := os.Stat(from.LocalRoots[0]); err == nil && info.IsDir() {
 			root, mapping = filepath.Clean(from.LocalRoots[0]), options.Mapping
 		}

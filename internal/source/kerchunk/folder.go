@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
+	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/internal/virtual/hierarchy"
 	"github.com/zarrfs/zarrfs/store"
@@ -178,7 +179,7 @@ func (o *outline) node(ctx context.Context, f *folder) (_ *hierarchy.Node, err e
 			}
 			return o.node(ctx, f.members[name])
 		}
-		node.Names = listOf(slices.Sorted(maps.Keys(f.members)))
+		node.Names = references.ListOf(slices.Sorted(maps.Keys(f.members)))
 	}
 	return node, err
 }

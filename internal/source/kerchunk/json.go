@@ -50,7 +50,7 @@ func (r *Reader) ReadJSON(ctx context.Context, file store.File) (_ *hierarchy.No
 	}
 	o := newOutline(r, file.Info())
 	// A document may be a reference too, and its refusal suggests a prefix from the sample.
-	r.listings.Store(&references.Format{All: p.records.locations, Sample: listOf(sample)})
+	r.listings.Store(&references.Format{All: p.records.locations, Sample: references.ListOf(sample)})
 	if err := p.addDocuments(ctx, o); err != nil {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ type Reader struct {
 // NewReader returns a reader that has read nothing yet.
 func NewReader(options Options) *Reader {
 	r := &Reader{options: options}
-	r.listings.Store(&references.Format{All: listOf(nil), Sample: listOf(nil)})
+	r.listings.Store(&references.Format{All: references.ListOf(nil), Sample: references.ListOf(nil)})
 	r.targets = options.NewTargets(references.Format{
 		All:    func(ctx context.Context) iter.Seq2[string, error] { return r.listings.Load().All(ctx) },
 		Sample: func(ctx context.Context) iter.Seq2[string, error] { return r.listings.Load().Sample(ctx) },
@@ -66,18 +66,6 @@ func (r *Reader) WarnOfRefused(ctx context.Context) {
 	for _, prefix := range prefixes {
 		if prefix.Needs != "" {
 			r.options.Log.Warn(prefix.Warning())
-		}
-	}
-}
-
-func listOf(items []string) references.Listing {
-	return func(context.Context) iter.Seq2[string, error] {
-		return func(yield func(string, error) bool) {
-			for _, item := range items {
-				if !yield(item, nil) {
-					return
-				}
-			}
 		}
 	}
 }

@@ -148,5 +148,5 @@ func (tables parquetTables) sample(ctx context.Context) iter.Seq2[string, error]
 	if err != nil {
 		return func(yield func(string, error) bool) { yield("", err) }
 	}
-	return listOf(s.locations())(ctx)
+	return references.ListOf(s.locations())(ctx)
 }

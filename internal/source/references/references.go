@@ -50,6 +50,19 @@ type Reference struct {
 // A Listing yields locations as a source has them. It may repeat them. An error ends it.
 type Listing func(ctx context.Context) iter.Seq2[string, error]
 
+// ListOf returns a listing of items.
+func ListOf(items []string) Listing {
+	return func(context.Context) iter.Seq2[string, error] {
+		return func(yield func(string, error) bool) {
+			for _, item := range items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // A Format is what a kind of source says about its references.
 type Format struct {
 	// Escaped says that every URL is percent-encoded. Otherwise only those of the web are.
