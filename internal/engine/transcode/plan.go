@@ -128,7 +128,7 @@ func (p *planner) survey(ctx context.Context) (map[string]catalog.Found, error) 
 		}
 	}
 	if len(found) == 0 {
-		return nil, option.Errorf("there is no Zarr array or group to convert; to join the netCDF, HDF5 or TIFF files of a folder, give --concat")
+		return nil, option.Errorf("there is no Zarr array or group to convert; to join the netCDF, HDF5 or TIFF files of a folder, give --concat, and unpack those of a zip first")
 	}
 	for _, at := range slices.Collect(maps.Keys(found)) {
 		for group := range catalog.Above(at) {

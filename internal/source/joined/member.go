@@ -29,7 +29,7 @@ const fewStores, smallArray = 8, 4 << 20
 // push all else out.
 const roomForMetadata = 512 << 10
 
-var errNoMetadata = errors.New("it has no Zarr array; remove it, or give a pattern that does not match it")
+var errNoMetadata = errors.New("it has no Zarr array; remove it, give a pattern that does not match it, or unpack it if it is a zip of netCDF or TIFF files")
 
 // A member is one version of a store. Only the comparisons of its variables ever change.
 type member struct {
