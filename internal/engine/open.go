@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
@@ -37,7 +38,7 @@ func Open(dir store.Dir, metadata *meta.Array, options Options) (*Array, error) 
 // openStored is [Open] with an index of the chunks, which may be nil. Shards are found by
 // their keys all the same, because each holds many neighbours itself.
 func openStored(dir store.Dir, metadata *meta.Array, index Indexed, options Options) (*Array, error) {
-	if err := checkUsable(metadata); err != nil {
+	if err := cmp.Or(checkUsable(metadata), codec.CheckSupported(metadata)); err != nil {
 		return nil, err
 	}
 	layout, err := shards.Parse(metadata)

@@ -75,6 +75,9 @@ func testUnsupportedHDF5(t *testing.T, path string) {
 		e2e.WantText(t, info, array+" has no files")
 		e2e.WantExit(t, e2e.Try(t, "convert", "--array", array, path, filepath.Join(t.TempDir(), "out")), 1, array, cause)
 	}
+	if wrong := e2e.Python(t, "readers", "hdf5_unsupported.py", e2e.Mount(t, path)); wrong != "" {
+		t.Error(wrong)
+	}
 	converted := filepath.Join(t.TempDir(), "out")
 	e2e.WantExit(t, e2e.Try(t, "convert", path, converted), 1, "unsupported")
 	e2e.Run(t, "convert", "--array", "sound", path, converted)

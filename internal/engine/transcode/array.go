@@ -112,9 +112,12 @@ func (p *planner) planArray(found catalog.Found, source *meta.Array, window grid
 	return a, err
 }
 
-// checkPieces refuses a joined array whose first piece has an unsupported codec, which
+// checkPieces refuses a joined array whose first piece has an unsupported codec or feature, which
 // would otherwise show only once DEST has been begun.
 func (a *array) checkPieces() error {
+	if err := codec.CheckSupported(a.source); err != nil {
+		return err
+	}
 	if _, computed := a.node.File.(engine.Computed); !computed {
 		return nil
 	}

@@ -79,11 +79,16 @@ func NewGroup(attributes meta.Object, modTime time.Time, members map[string]func
 }
 
 // NewUnsupported returns an array that cannot be read because it needs a feature, such as
-// "szip". Its metadata names that as a codec, so every reader refuses the array by name,
-// and none takes it for one full of fill values. Of metadata, only the shape, the dimension
-// names and the attributes count.
+// "szip". An attribute names that and each chunk fails, so no reader takes the array for one
+// full of fill values. An unknown codec would keep xarray from opening the whole group. Of
+// metadata, only the shape, the dimension names and the attributes count.
 func NewUnsupported(metadata meta.Array, feature string, modTime time.Time) (*Node, error) {
-	return newUnreadable(metadata, meta.Codec{Name: feature}, fmt.Errorf("%s is not supported", feature), modTime)
+	// As it opens the group, xarray would fail to decode the one, and would read times for the other.
+	metadata.Attributes = metadata.Attributes.Clone()
+	metadata.Attributes.Delete("_FillValue")
+	metadata.Attributes.Delete("units")
+	metadata.Attributes.Set(codec.UnsupportedKey, feature)
+	return newUnreadable(metadata, fmt.Errorf("%s is not supported", feature), modTime)
 }
 
 // NewInvalid stands in for a member whose metadata is wrong, so that it costs its neighbours
@@ -92,10 +97,10 @@ func NewUnsupported(metadata meta.Array, feature string, modTime time.Time) (*No
 func NewInvalid(cause error, modTime time.Time) (*Node, error) {
 	refused := meta.Codec{Name: codec.Invalid}
 	refused.Config.Set("cause", cause.Error())
-	return newUnreadable(meta.Array{Shape: []int64{}}, refused, store.Required(cause), modTime)
+	return newUnreadable(meta.Array{Shape: []int64{}}, store.Required(cause), modTime, refused)
 }
 
-func newUnreadable(metadata meta.Array, refused meta.Codec, cause error, modTime time.Time) (*Node, error) {
+func newUnreadable(metadata meta.Array, cause error, modTime time.Time, refused ...meta.Codec) (*Node, error) {
 	chunks := make([]int64, len(metadata.Shape))
 	for axis, length := range metadata.Shape {
 		chunks[axis] = max(length, 1)
@@ -104,7 +109,7 @@ func newUnreadable(metadata meta.Array, refused meta.Codec, cause error, modTime
 		Metadata: &meta.Array{
 			Format: 3, Shape: metadata.Shape, DimensionNames: metadata.DimensionNames, Attributes: metadata.Attributes,
 			Chunks: chunks, Keys: grid.Keys{Prefixed: true, Separator: "/"},
-			Type: meta.DataType{Kind: meta.Uint, Size: 1}, Fill: []byte{0}, Codecs: []meta.Codec{{Name: "bytes"}, refused},
+			Type: meta.DataType{Kind: meta.Uint, Size: 1}, Fill: []byte{0}, Codecs: append([]meta.Codec{{Name: "bytes"}}, refused...),
 		},
 		Stored:  func(context.Context, []int64) (store.File, error) { return nil, cause },
 		ModTime: modTime,
