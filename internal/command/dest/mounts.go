@@ -35,9 +35,9 @@ func behindMounts(parts []location.Location) (sources []location.Location) {
 }
 
 // checkBehindMounts refuses a DEST that overlaps a part or a target of what a zarrfs mount shows,
-// if one of parts lies in that mount. It opens the mount's SOURCE to find them.
-func checkBehindMounts(ctx context.Context, t *session.Tree, parts []location.Location, targets []Target, taken *targetIndex) error {
-	for _, m := range mountsAround(parts) {
+// if a part of t lies in that mount. It opens the mount's SOURCE to find them.
+func checkBehindMounts(ctx context.Context, t *session.Tree, targets []Target, taken *targetIndex) error {
+	for _, m := range mountsAround(t.Source.Locations) {
 		var report status.Report
 		_ = mount.ReadStatus(ctx, m.Mountpoint, &report) // another user's mount tells only its SOURCE
 		shown, err := t.LoadWith(ctx, location.Location(m.Source), report.SourceFlags)

@@ -61,14 +61,8 @@ func checkApart(ctx context.Context, targets []Target, options Options) error {
 			}
 		}
 	}
-	// These read all references, so they are only for a DEST that is about to be deleted.
-	if options.Overwrite && slices.ContainsFunc(targets, mayExist) {
-		if err := checkReferences(ctx, options.Source.Source, taken); err != nil {
-			return err
-		}
-		if err := checkBehindMounts(ctx, options.Source, parts, targets, taken); err != nil {
-			return err
-		}
+	if err := checkBeforeDeleting(ctx, targets, taken, options); err != nil {
+		return err
 	}
 	return CheckFinished(ctx, options.Source.Source.Root, "the source")
 }
@@ -90,6 +84,17 @@ func mayExist(target Target) bool {
 	}
 	_, err := os.Lstat(string(target.Location))
 	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// checkBeforeDeleting makes the checks that read all references, if a DEST is about to be deleted.
+func checkBeforeDeleting(ctx context.Context, targets []Target, taken *targetIndex, options Options) error {
+	if !options.Overwrite || !slices.ContainsFunc(targets, mayExist) {
+		return nil
+	}
+	if err := checkReferences(ctx, options.Source.Source, taken); err != nil {
+		return err
+	}
+	return checkBehindMounts(ctx, options.Source, targets, taken)
 }
 
 // checkReferences refuses a DEST that holds a file which a reference of the source leads to.
