@@ -75,6 +75,7 @@ type opened struct {
 	// referrers is set for a part that is opened on use.
 	referrers  *referrers
 	isPlain    bool // it is a directory, shown as it is
+	isTIFF     bool // it is a TIFF, shown as Zarr
 	isVolume   bool // it is a directory of precomputed or N5, shown as Zarr
 	isKerchunk bool // it is Kerchunk references
 	isPinned   bool // it is a snapshot, which never changes

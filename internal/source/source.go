@@ -76,6 +76,8 @@ type Source struct {
 	Layout *layout.Layout
 	// IsVolume says that Root is made from a directory of precomputed or N5, and has other keys than that.
 	IsVolume bool
+	// IsTIFF says that Root is made from one TIFF.
+	IsTIFF bool
 	// LocalRoots are the absolute paths of the local directories and archives
 	// that Root shows.
 	LocalRoots []string
@@ -163,7 +165,7 @@ func Load(ctx context.Context, written string, options Options) (*Source, error)
 	if top.isVolume && options.Create != nil {
 		return nil, option.Errorf("--rw: %s cannot be written, since it is not Zarr; `zarrfs convert` makes a Zarr store of it", at)
 	}
-	loaded := &Source{Root: top.dir, Layout: top.layout, IsVolume: top.isVolume, Patterns: v.joins.patterns, Joined: v.joins.inputs}
+	loaded := &Source{Root: top.dir, Layout: top.layout, IsVolume: top.isVolume, IsTIFF: top.isTIFF, Patterns: v.joins.patterns, Joined: v.joins.inputs}
 	loaded.opener, loaded.datasets, loaded.windows = o, v.joins.datasets, v.joins.windows
 	loaded.referrers, loaded.Flags = v.referrers, o.flags()
 	loaded.Remote = v.referrers.remote || slices.ContainsFunc(o.follows, references.Follow.IsRemote)

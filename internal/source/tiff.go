@@ -45,6 +45,7 @@ func openTIFF(ctx context.Context, c candidate, file store.File) (opened, error)
 		return tiff.Read(ctx, file, options)
 	})
 	result.version = file.Info().Version // the tree itself follows the sidecars
+	result.isTIFF = true
 	return result, err
 }
 

@@ -179,7 +179,7 @@ def write_unrectified(folder):
         else:
             points = [gdal.GCP(10 + x / 9, 50 - y / 7, 3, x, y) for x, y in [(0, 0), (40, 0), (7.5, 30)]]
             scene.SetGCPs(points, osr.GetUserInputAsWKT("EPSG:4326"))
-        with_mask(scene)
+        with_mask(scene, is_internal=not options)
         scene.BuildOverviews("NEAREST", [2])
 
 
@@ -221,8 +221,8 @@ def write_one(r, path, system):
         dataset.BuildOverviews("NEAREST", r.choice([[2], [2, 4], [4, 3]]))
 
 
-def with_mask(dataset):
-    gdal.SetConfigOption("GDAL_TIFF_INTERNAL_MASK", "YES")
+def with_mask(dataset, is_internal=True):
+    gdal.SetConfigOption("GDAL_TIFF_INTERNAL_MASK", "YES" if is_internal else "NO")
     dataset.CreateMaskBand(gdal.GMF_PER_DATASET)
     mask = np.indices((dataset.RasterYSize, dataset.RasterXSize)).sum(0) % 3 > 0
     dataset.GetRasterBand(1).GetMaskBand().WriteArray(mask.astype("u1") * 255)

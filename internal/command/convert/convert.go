@@ -166,7 +166,7 @@ func (c *Conversion) warn(ctx context.Context, t *session.Tree) {
 	log := t.Options.Log
 	if c.Step == Whole || c.Step == Start {
 		notes := c.plan.Notes
-		if t.Source.IsVolume { // whose meshes, for one, no plan can see
+		if t.Source.IsVolume || t.Source.IsTIFF { // no plan can see the meshes of one, or the sidecars of the other
 			description, _ := store.Describe(ctx, t.Source.Root) // the root has just been read
 			notes = append(description.Notes, notes...)
 		}

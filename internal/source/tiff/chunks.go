@@ -64,7 +64,7 @@ func (c *chunks) find(ctx context.Context, index []int64) (shards.Extent, error)
 	if err != nil || length == 0 {
 		return shards.Extent{}, err
 	}
-	return shards.Extent{File: pageFile{c.file.reader.File, p}, Offset: offset, Length: length}, nil
+	return shards.Extent{File: pageFile{p.Directory.Reader.File, p}, Offset: offset, Length: length}, nil
 }
 
 func (c *chunks) Decode(dst []byte, index []int64, encoded []byte, from store.File) error {

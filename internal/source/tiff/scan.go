@@ -181,6 +181,10 @@ func (f *file) imageOf(ctx context.Context, r *run, count int64) (*image, error)
 	for _, attached := range r.attached {
 		others = append(others, layerOf(attached))
 	}
+	// As in GDAL, a mask within the file comes first.
+	if mask := f.sidecarsOf(r.first).mask; mask != nil && count == 1 {
+		others = append(others, &layer{first: mask, find: func(context.Context, int64) (*page.Page, error) { return mask, nil }})
+	}
 	return f.newImage(ctx, full, others)
 }
 

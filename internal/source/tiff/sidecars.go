@@ -2,6 +2,7 @@ package tiff
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -26,21 +27,18 @@ type sidecars struct {
 	aux tiffformat.Aux
 	// world is nil unless a world file places the image.
 	world *geo.Transform
-	notes []string
-	cost  int64
+	// mask is nil unless a file of its own has one.
+	mask *page.Page
+	cost int64
 }
 
 // SidecarNames returns the names of the files that can add to what a TIFF says. At a server each
-// costs a request, so a world file is sought there only if it would count.
+// costs a request, so a world file is sought there only if it would count, and a mask is not.
 func SidecarNames(ctx context.Context, stored store.File, name string, atServer bool, c *cache.Cache) ([]string, error) {
 	if !atServer {
 		return append(worldFileNames(name, true), name+auxSuffix, name+maskSuffix), nil
 	}
-	reader, err := ifd.NewReader(ctx, stored, c)
-	if err != nil {
-		return nil, err
-	}
-	first, err := reader.Directory(ctx, reader.First)
+	first, err := firstDirectory(ctx, stored, c)
 	if err != nil {
 		return nil, err
 	}
@@ -103,10 +101,37 @@ func (f *file) readSidecars(ctx context.Context, files map[string]store.File, fi
 			return err
 		})
 	}
-	if files[f.Name+maskSuffix] != nil {
-		s.notes = append(s.notes, fmt.Sprintf("the mask in %s is not read; `gdal_translate --config GDAL_TIFF_INTERNAL_MASK YES` puts it into the TIFF", f.Name+maskSuffix))
+	if stored := files[f.Name+maskSuffix]; stored != nil && err == nil {
+		if s.mask, err = f.readMask(ctx, stored, first); err != nil {
+			return s, fmt.Errorf("%s beside it: %w", f.Name+maskSuffix, err)
+		}
 	}
 	return s, err
+}
+
+// readMask returns the page of a mask that GDAL has put in a TIFF of its own.
+func (f *file) readMask(ctx context.Context, stored store.File, image *page.Page) (*page.Page, error) {
+	d, err := firstDirectory(ctx, stored, f.Cache)
+	if err != nil {
+		return nil, err
+	}
+	mask, err := page.New(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	if mask.Width != image.Width || mask.Height != image.Height {
+		return nil, errors.New("it has another size than the image; mend or remove it")
+	}
+	mask.IsMask = true
+	return mask, nil
+}
+
+func firstDirectory(ctx context.Context, stored store.File, c *cache.Cache) (*ifd.Directory, error) {
+	reader, err := ifd.NewReader(ctx, stored, c)
+	if err != nil {
+		return nil, err
+	}
+	return reader.Directory(ctx, reader.First)
 }
 
 // sidecarsOf returns those that describe a page.

@@ -16,7 +16,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/zarrfs/zarrfs/cache"
@@ -102,7 +101,7 @@ func Read(ctx context.Context, stored store.File, options Options) (*hierarchy.N
 	if err != nil {
 		return nil, err
 	}
-	root.notes, root.cost = slices.Concat(root.notes, found.notes, f.sidecars.notes), root.cost+found.cost+f.sidecars.cost
+	root.notes, root.cost = append(root.notes, found.notes...), root.cost+found.cost+f.sidecars.cost
 	for i, show := range found.images[1:] {
 		root.members[fmt.Sprint("image_", i+1)] = func(ctx context.Context) (*hierarchy.Node, error) {
 			g, err := show(ctx)
