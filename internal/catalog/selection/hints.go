@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/zarrfs/zarrfs/internal/sys/option"
 )
 
 // dateOrDecimal matches what follows the = of a slice that cannot be meant as indices.
@@ -37,25 +39,23 @@ func (s *Selection) meantAsValues(ctx context.Context, c cut, a arrayAxis) bool 
 	return err == nil && found.start < found.stop && (start == stop || coordinate.line.surrounds(values))
 }
 
-// seamNotes warns of a range of longitudes that seems to be meant across the seam of the grid,
-// as CDO would take it.
-func (s *Selection) seamNotes(ctx context.Context, a arrayAxis, r valueRange) []string {
+// checkSeam looks for a range of longitudes that seems to be meant across the seam of the grid,
+// as CDO would take it. It refuses one that would give the opposite region, and warns of one
+// that gives only a part.
+func (s *Selection) checkSeam(ctx context.Context, a arrayAxis, r valueRange) (notes []string, _ error) {
 	texts := splitBounds(r.values)
 	if len(texts) != 2 || !slices.Contains([]string{"lon", "long", "longitude"}, strings.ToLower(r.dimension)) {
-		return nil
+		return nil, nil
 	}
 	coordinate, _, err := s.coordinateOf(ctx, a)
 	if err != nil || coordinate.problem != nil || coordinate.labels != nil {
-		return nil
+		return nil, err
 	}
 	line := coordinate.line
 	from, _ := line.parse(texts[0]) // the range has been found already
 	to, _ := line.parse(texts[1])
 	if from.start == nil || to.start == nil {
-		return nil
-	}
-	note := func(consequence string, first, end int) []string {
-		return []string{fmt.Sprintf("--select %s %s %s to %s, since longitudes do not wrap around", r.text, consequence, line.format(first), line.format(end-1))}
+		return nil, nil
 	}
 	backwards := from.start.Cmp(to.start) > 0
 	if backwards {
@@ -63,15 +63,17 @@ func (s *Selection) seamNotes(ctx context.Context, a arrayAxis, r valueRange) []
 	}
 	first, end := line.between(from, to)
 	if backwards && !line.descending && first < end && distance(from.start, to.start) > 180 {
-		return note("takes", first, end)
+		return nil, option.Errorf("--select %s: longitudes do not wrap around; select each side of the seam by itself, or write %s=%s:%s for what lies between",
+			r.text, r.dimension, texts[1], texts[0])
 	}
 	for _, turn := range []*big.Rat{big.NewRat(360, 1), big.NewRat(-360, 1)} {
 		low, high := bound{start: new(big.Rat).Add(from.start, turn)}, bound{start: new(big.Rat).Add(to.start, turn)}
 		if otherFirst, otherEnd := line.between(low, high); otherFirst < otherEnd && (otherFirst < first || otherEnd > end) {
-			return note("leaves out", otherFirst, otherEnd)
+			note := fmt.Sprintf("--select %s leaves out %s to %s, since longitudes do not wrap around", r.text, line.format(otherFirst), line.format(otherEnd-1))
+			return []string{note}, nil
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // clippedNote is the warning for a cut that is clipped, and may be meant as values.

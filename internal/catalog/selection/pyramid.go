@@ -66,15 +66,10 @@ func (s *Selection) isCut(a arrayAxis) bool {
 	return byValues || byIndex
 }
 
-// cutImageLevel is cutLevel for the OME image that a TIFF, a precomputed volume or N5 is shown as.
-// The levels of one that is stored as Zarr are all cut by the same indices.
+// cutImageLevel is cutLevel for a level of an OME image.
 func (s *Selection) cutImageLevel(ctx context.Context, a arrayAxis) (_ axisPart, found bool, _ error) {
 	if s.request.literal || !s.isCut(a) {
 		return axisPart{}, false, nil
-	}
-	node, err := s.catalog.Node(ctx, a.path)
-	if err != nil || node.Array == nil || !node.File.Info().Imported {
-		return axisPart{}, false, err
 	}
 	image, err := ome.FindImage(ctx, s.catalog.Tree(), a.path)
 	if image == nil {
@@ -86,7 +81,7 @@ func (s *Selection) cutImageLevel(ctx context.Context, a arrayAxis) (_ axisPart,
 		return axisPart{}, false, nil
 	}
 	basePath := store.Join(image.Group, base.Path)
-	node, err = s.catalog.Node(ctx, basePath)
+	node, err := s.catalog.Node(ctx, basePath)
 	if err != nil || node.Array == nil || len(node.Array.Shape) != rank {
 		return axisPart{}, false, err
 	}

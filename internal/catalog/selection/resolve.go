@@ -223,7 +223,11 @@ func (s *survey) tryRange(ctx context.Context, a arrayAxis) error {
 		return err
 	}
 	if _, unmet := s.unmet[a.name()]; unmet && part.start < part.stop {
-		s.selection.notes = append(s.selection.notes, s.selection.seamNotes(ctx, a, wanted)...)
+		notes, err := s.selection.checkSeam(ctx, a, wanted)
+		if err != nil {
+			return err
+		}
+		s.selection.notes = append(s.selection.notes, notes...)
 	}
 	if reason, unmet := s.unmet[a.name()]; unmet && part.start == part.stop {
 		s.unmet[a.name()] = cmp.Or(reason, part.whyEmpty)

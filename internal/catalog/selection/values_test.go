@@ -99,7 +99,7 @@ func TestARangeAcrossTheSeamOfTheLongitudesIsPointedOut(t *testing.T) {
 	budget := cache.New(cache.Options{Size: 8 << 20})
 	defer budget.Close()
 	for values, want := range map[string]string{
-		"-90:90": "leaves out 270 to 300", "270:450": "leaves out 0 to 90", "290:10": "takes 90 to 270",
+		"-90:90": "leaves out 270 to 300", "270:450": "leaves out 0 to 90",
 		"0:360": "", "-180:360": "", "-10:90": "", "180:90": "", ":90": "", "90": "",
 	} {
 		source := selection.Source{Root: memory.New(files), Cache: budget}
@@ -108,6 +108,8 @@ func TestARangeAcrossTheSeamOfTheLongitudesIsPointedOut(t *testing.T) {
 			t.Errorf("lon=%s gives %q, want %q", values, got, want)
 		}
 	}
+	_, err := selection.Resolve(t.Context(), selection.Source{Root: memory.New(files), Cache: budget}, selection.Flags{Select: list{"lon=290:10"}})
+	testenv.WantFailure(t, err, "do not wrap around", "lon=10:290")
 }
 
 func TestEachGroupIsCutByItsOwnCoordinate(t *testing.T) {
