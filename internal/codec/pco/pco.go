@@ -8,7 +8,6 @@ package pco
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -33,7 +32,7 @@ var numberTypes = map[uint64]number{
 func Decode(dst, src []byte, limit int) ([]byte, error) {
 	body, isPco := bytes.CutPrefix(src, []byte(magic))
 	if !isPco {
-		return nil, errors.New("it does not start with " + magic)
+		return nil, fmt.Errorf("it does not start with %q", magic)
 	}
 	r := &bitReader{data: body}
 	format, err := readHeader(r)

@@ -139,7 +139,11 @@ func (f *file) memberNode(ctx context.Context, parents []*object, m member) (nod
 		node, err = f.arrayNode(ctx, m)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w (in /%s)", err, m.path())
+		err = fmt.Errorf("%w (in /%s)", err, m.path())
+		if h5read.IsFault(err) { // damage, which costs the neighbours nothing
+			return hierarchy.NewInvalid(err, f.info.ModTime)
+		}
+		return nil, err
 	}
 	if m.original != "" {
 		node.Description.Notes = append(node.Description.Notes, fmt.Sprintf("the file calls it %q, which no Zarr node can be called", m.original))

@@ -183,6 +183,9 @@ func TestDamagedCoordinateKeepsItsDimension(t *testing.T) {
 	data[root+1+bytes.Index(data[root+1:], []byte("OHDR"))+30] ^= 1 // of the next object
 	_, err := values(t.Context(), fileOf(data), newCache(), "time")
 	testenv.WantFailure(t, err, "wrong checksum", "/time")
+	if arrayIn(t, fileOf(data), "time") == nil {
+		t.Error("the damaged array is not listed, so its group would fail as a whole")
+	}
 	if got := arrayIn(t, fileOf(data), "deflate").Metadata.DimensionNames; !slices.Equal(got, []string{"time", "y", "x"}) {
 		t.Errorf("the dimensions are %q", got)
 	}
