@@ -187,7 +187,13 @@ func (f *file) fill(ctx context.Context, p []byte, off int64) error {
 
 func (f *file) readSome(ctx context.Context, p []byte, off int64) (int, error) {
 	if whole := f.spooled.Load(); whole != nil {
-		return (*whole).ReadAt(ctx, p, off)
+		n, err := (*whole).ReadAt(ctx, p, off)
+		if err == nil || errors.Is(err, store.ErrChanged) || ctx.Err() != nil {
+			return n, err
+		}
+		// The copy was evicted and cannot be made again, as for lack of room. The server may
+		// have mangled only one range, so it gets another chance.
+		f.spooled.CompareAndSwap(whole, nil)
 	}
 	n, err := f.read(ctx, store.Range{Offset: off, Length: int64(len(p))}, p, off)
 	if !refusesRange(err) {
