@@ -68,7 +68,7 @@ func TestSoak(t *testing.T) {
 		e2e.Eventually(t, name+" shows the last generation", func() bool {
 			raw, err := os.ReadFile(filepath.Join(mounts[name], "live.raw"))
 			if err != nil {
-				t.Fatalf("%s: %v at %v, with the log:\n%s", name, err, time.Now(), e2e.Log(t, mounts[name]))
+				t.Fatalf("%s: %v, with the log:\n%s", name, err, e2e.Log(t, mounts[name]))
 			}
 			return model.isCurrent(raw)
 		})
