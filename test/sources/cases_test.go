@@ -16,27 +16,7 @@ import (
 	"github.com/zarrfs/zarrfs/test/internal/e2e"
 )
 
-// families are those of the manifest that are read.
-var families = []string{
-	"codecs",
-	"icechunk",
-	"kerchunk",
-	"n5",
-	"netcdf",
-	"precomputed",
-	"rectilinear",
-	"types",
-	"tiff",
-}
-
-var only = flag.String("cases", "", "read only the cases whose names contain this, of any family")
-
-func chosen(name string, opening testenv.Opening) bool {
-	if *only != "" {
-		return strings.Contains(name, *only)
-	}
-	return slices.Contains(families, opening.Family)
-}
+var only = flag.String("cases", "", "read only the cases whose names contain this")
 
 // flagsOf returns the flags that open a case, which are also the keys of a layout's part.
 func flagsOf(opening testenv.Opening) map[string]string {
@@ -76,7 +56,7 @@ func writeJSON(t *testing.T, value any) string {
 
 func TestCasesInEveryViewAndConverted(t *testing.T) {
 	t.Parallel()
-	cases := slices.DeleteFunc(testenv.Sources(t).Cases, func(c testenv.Case) bool { return !chosen(c.Name, c.Opening) || c.Uses("zfpy") })
+	cases := slices.DeleteFunc(testenv.Sources(t).Cases, func(c testenv.Case) bool { return !strings.Contains(c.Name, *only) || c.Uses("zfpy") })
 	if len(cases) == 0 {
 		t.Skip("no case is chosen")
 	}
@@ -120,7 +100,7 @@ func TestCasesInEveryViewAndConverted(t *testing.T) {
 func TestInvalidCasesFail(t *testing.T) {
 	t.Parallel()
 	for _, c := range testenv.Sources(t).Invalid {
-		if !chosen(c.Name, c.Opening) {
+		if !strings.Contains(c.Name, *only) {
 			continue
 		}
 		commands := [][]string{{"convert", c.Source, filepath.Join(t.TempDir(), "out.zarr")}, {"check", c.Source}}
