@@ -44,11 +44,7 @@ func (l *indexLocator) Locate(ctx context.Context, indices [][]int64) []Location
 	locations := make([]Location, len(indices))
 	current, err := l.document.CurrentIndex(ctx)
 	if err == nil {
-		places := make([]int, len(indices))
-		for i := range places {
-			places[i] = i
-		}
-		err = parallel.Slice(ctx, parallel.Requests, places, func(ctx context.Context, i int) error {
+		err = parallel.Indices(ctx, parallel.Requests, len(indices), func(ctx context.Context, i int) error {
 			locations[i] = l.locate(ctx, current, indices[i])
 			return nil
 		})

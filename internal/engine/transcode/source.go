@@ -45,11 +45,7 @@ func nanoseconds(t time.Time) int64 {
 // Snapshot looks at the planned arrays. Take it before any chunk is read.
 func (p *Plan) Snapshot(ctx context.Context) (*Snapshot, error) {
 	s := &Snapshot{plan: p, arrays: make([]arrayState, len(p.arrays))}
-	indices := make([]int, len(p.arrays))
-	for i := range indices {
-		indices[i] = i
-	}
-	return s, parallel.Slice(ctx, parallel.Requests, indices, func(ctx context.Context, i int) error {
+	return s, parallel.Indices(ctx, parallel.Requests, len(p.arrays), func(ctx context.Context, i int) error {
 		state, err := p.arrays[i].stateIn(ctx, p.source)
 		if err != nil {
 			return fmt.Errorf("%s: %w", p.arrays[i].name(), store.Required(err))

@@ -116,7 +116,7 @@ func (f *file) groupNode(ctx context.Context, path []*object) (*hierarchy.Node, 
 // variables returns what a group records of its datasets.
 func (f *file) variables(ctx context.Context, datasets []member) ([]netcdf.Variable, error) {
 	variables := make([]netcdf.Variable, len(datasets))
-	err := parallel.Slice(ctx, f.workers(), indices(datasets), func(ctx context.Context, i int) (err error) {
+	err := parallel.Indices(ctx, f.workers(), len(datasets), func(ctx context.Context, i int) (err error) {
 		variables[i], _, err = f.variable(ctx, datasets[i])
 		if err == nil {
 			variables[i].Enum, err = f.labels(ctx, datasets[i].object)
@@ -174,12 +174,4 @@ func (f *file) workers() int {
 		return parallel.Cores()
 	}
 	return parallel.Requests
-}
-
-func indices[T any](items []T) []int {
-	all := make([]int, len(items))
-	for i := range all {
-		all[i] = i
-	}
-	return all
 }

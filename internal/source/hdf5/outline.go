@@ -114,7 +114,7 @@ func (f *file) linksOf(ctx context.Context, groups []*object, limit int) ([]*ste
 	var steps []*step
 	for batch := range slices.Chunk(groups, f.workers()) {
 		links := make([][]h5read.Link, len(batch))
-		err := parallel.Slice(ctx, len(batch), indices(batch), func(ctx context.Context, i int) error {
+		err := parallel.Indices(ctx, len(batch), len(batch), func(ctx context.Context, i int) error {
 			header, err := f.reader.Object(ctx, batch[i].address)
 			if err == nil {
 				links[i], err = f.reader.Links(ctx, header)

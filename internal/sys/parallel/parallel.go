@@ -57,20 +57,25 @@ func Each[T any](ctx context.Context, limit int, items iter.Seq[T], do func(cont
 // Slice is [Each] for a slice. It is cheaper: a fixed set of goroutines takes one item
 // after another, and if one goroutine is enough, the caller's does the work.
 func Slice[T any](ctx context.Context, limit int, items []T, do func(context.Context, T) error) error {
+	return Indices(ctx, limit, len(items), func(ctx context.Context, i int) error { return do(ctx, items[i]) })
+}
+
+// Indices is [Slice] for the numbers from 0 up to count, for calls that each fill a place in a result.
+func Indices(ctx context.Context, limit, count int, do func(context.Context, int) error) error {
 	var taken atomic.Int64
 	work := func(ctx context.Context) error {
-		for i := taken.Add(1); i <= int64(len(items)); i = taken.Add(1) {
-			if err := call(ctx, items[i-1], do); err != nil {
+		for i := taken.Add(1); i <= int64(count); i = taken.Add(1) {
+			if err := call(ctx, int(i-1), do); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	if min(limit, len(items)) <= 1 {
+	if min(limit, count) <= 1 {
 		return work(ctx)
 	}
 	group, inner := errgroup.WithContext(ctx)
-	for range min(limit, len(items)) {
+	for range min(limit, count) {
 		group.Go(func() error { return work(inner) })
 	}
 	return group.Wait()
