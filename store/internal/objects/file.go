@@ -192,10 +192,10 @@ func (f *file) readSome(ctx context.Context, p []byte, off int64) (int, error) {
 			return n, err
 		}
 		// The copy was evicted and cannot be made again, as for lack of room. The server may
-		// have mangled only one range, so it gets another chance.
+		// serve ranges by now, so it gets another chance.
 		f.spooled.CompareAndSwap(whole, nil)
 	}
-	n, err := f.read(ctx, store.Range{Offset: off, Length: int64(len(p))}, p, off)
+	n, err := f.readRange(ctx, p, off)
 	if !refusesRange(err) {
 		return n, err
 	}
@@ -209,6 +209,18 @@ func (f *file) readSome(ctx context.Context, p []byte, off int64) (int, error) {
 		return 0, err
 	}
 	return whole.ReadAt(ctx, p, off)
+}
+
+// readRange asks for the range of p. Where a refusal would cost a download of the whole
+// object, it asks again first: a cache may ignore the range of a request that misses.
+func (f *file) readRange(ctx context.Context, p []byte, off int64) (int, error) {
+	ask := store.Range{Offset: off, Length: int64(len(p))}
+	for attempt := 1; ; attempt++ {
+		n, err := f.read(ctx, ask, p, off)
+		if !refusesRange(err) || off <= maxSkip || attempt == rangeAttempts {
+			return n, err
+		}
+	}
 }
 
 func (f *file) read(ctx context.Context, ask store.Range, p []byte, off int64) (int, error) {
