@@ -12,7 +12,7 @@ import (
 	"github.com/zarrfs/zarrfs/store/web"
 )
 
-const spooledSize = 2 << 20
+const spooledSize = 9 << 20
 
 // serveLargeObject returns a function that checks a read of the object's end. The cache has
 // room on disk for one copy of it.

@@ -211,13 +211,14 @@ func (f *file) readSome(ctx context.Context, p []byte, off int64) (int, error) {
 	return whole.ReadAt(ctx, p, off)
 }
 
-// readRange asks for the range of p. Where a refusal would cost a download of the whole
-// object, it asks again first: a cache may ignore the range of a request that misses.
+// readRange asks for the range of p. Where a refusal would cost a long download, it
+// asks again first, since a proxy may ignore only the range of a request that misses its cache.
 func (f *file) readRange(ctx context.Context, p []byte, off int64) (int, error) {
 	ask := store.Range{Offset: off, Length: int64(len(p))}
+	costly := off > maxSkip && f.info.Size > shortDownload
 	for attempt := 1; ; attempt++ {
 		n, err := f.read(ctx, ask, p, off)
-		if !refusesRange(err) || off <= maxSkip || attempt == rangeAttempts {
+		if !refusesRange(err) || !costly || attempt == rangeAttempts {
 			return n, err
 		}
 	}

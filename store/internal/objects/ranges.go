@@ -13,8 +13,12 @@ import (
 // maxSkip is how many unwanted bytes are read to reach the wanted ones.
 const maxSkip = 1 << 20
 
-// rangeAttempts is how often a range is asked for before the object is downloaded whole.
-const rangeAttempts = 3
+const (
+	// rangeAttempts is how often a range is asked for before a large object is downloaded whole.
+	rangeAttempts = 3
+	// shortDownload is a size that takes hardly longer to download than those attempts do.
+	shortDownload = 8 << 20
+)
 
 // errBadRange says that an answer does not give the range that was asked for.
 var errBadRange = errors.New("the server ignores or mangles byte ranges")
