@@ -3,13 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
 	"github.com/zarrfs/zarrfs/internal/sys/parallel"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
 // Indexed is the metadata file of an array whose chunks are ranges of other files, as
@@ -36,7 +34,7 @@ type ChunkIndex struct {
 // An indexLocator finds chunks through an [Indexed] document. They have keys as well,
 // which name them in errors.
 type indexLocator struct {
-	keyLocator
+	KeyLocator
 	document Indexed
 }
 
@@ -51,7 +49,7 @@ func (l *indexLocator) Locate(ctx context.Context, indices [][]int64) []Location
 	}
 	if err != nil { // a chunk that was not looked for must not pass for absent
 		for i, index := range indices {
-			locations[i] = l.failure(index, err)
+			locations[i] = FailedLocation(l, index, err)
 		}
 	}
 	return locations
@@ -63,7 +61,7 @@ func (l *indexLocator) locate(ctx context.Context, current ChunkIndex, index []i
 		return Location{Version: current.Version}
 	}
 	if err != nil {
-		return l.failure(index, err)
+		return FailedLocation(l, index, err)
 	}
 	info := file.Info()
 	whole, offset := vfs.WholeOf(file)
@@ -72,10 +70,6 @@ func (l *indexLocator) locate(ctx context.Context, current ChunkIndex, index []i
 		location.Version = info.Version
 	}
 	return location
-}
-
-func (l *indexLocator) failure(index []int64, err error) Location {
-	return Location{Err: fmt.Errorf("%s: %w", l.Name(index), store.Required(err))}
 }
 
 func (l *indexLocator) Version(ctx context.Context, index []int64) (string, error) {
@@ -91,5 +85,5 @@ func (l *indexLocator) Object(index []int64) int64 {
 	if l.document.SharesVersion() {
 		return 0
 	}
-	return grid.Ravel(index, l.counts)
+	return l.KeyLocator.Object(index)
 }

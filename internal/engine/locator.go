@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/zarrfs/zarrfs/internal/engine/shards"
@@ -50,43 +49,55 @@ type Location struct {
 	Err error
 }
 
-// A keyLocator finds chunks that are a file each.
-type keyLocator struct {
-	dir    store.Dir
-	path   string // of dir, for errors
-	keys   grid.Keys
-	counts []int64 // of chunks along each axis
+// FailedLocation returns the location of a chunk that locator could not look for. Its error
+// never matches [store.ErrNotFound].
+func FailedLocation(locator Locator, index []int64, err error) Location {
+	return Location{Err: fmt.Errorf("%s: %w", locator.Name(index), store.Required(err))}
 }
 
-func (l *keyLocator) Locate(_ context.Context, indices [][]int64) []Location {
+// A KeyLocator is the [Locator] of chunks that are a file each.
+type KeyLocator struct {
+	Dir store.Dir
+	// Key returns the key in Dir of the chunk at index.
+	Key func(index []int64) string
+	// Counts is the number of chunks along each axis.
+	Counts []int64
+	// Noun is the format's word for a chunk, and Path that of Dir. They are for errors.
+	Noun, Path string
+}
+
+// Locate implements [Locator].
+func (l *KeyLocator) Locate(_ context.Context, indices [][]int64) []Location {
 	locations := make([]Location, len(indices))
 	for i, index := range indices {
-		locations[i] = Location{Dir: l.dir, Key: l.keys.Format(index)}
+		locations[i] = Location{Dir: l.Dir, Key: l.Key(index)}
 	}
 	return locations
 }
 
-func (l *keyLocator) Version(ctx context.Context, index []int64) (string, error) {
-	file, err := store.Stat(ctx, l.dir, l.keys.Format(index))
-	if errors.Is(err, store.ErrNotFound) {
-		return "", nil
-	}
-	if err != nil {
+// Version implements [Locator].
+func (l *KeyLocator) Version(ctx context.Context, index []int64) (string, error) {
+	file, err := store.Current(ctx, l.Dir, l.Key(index))
+	if err != nil || file == nil {
 		return "", err
 	}
 	return file.Info().Version, nil
 }
 
-func (l *keyLocator) Object(index []int64) int64 { return grid.Ravel(index, l.counts) }
+// Object implements [Locator].
+func (l *KeyLocator) Object(index []int64) int64 { return grid.Ravel(index, l.Counts) }
 
-func (l *keyLocator) Forget([]int64) {}
+// Forget implements [Locator].
+func (l *KeyLocator) Forget([]int64) {}
 
-func (l *keyLocator) Contents(_ context.Context, cell []int64) ([][]int64, error) {
+// Contents implements [Locator].
+func (l *KeyLocator) Contents(_ context.Context, cell []int64) ([][]int64, error) {
 	return [][]int64{cell}, nil
 }
 
-func (l *keyLocator) Name(index []int64) string {
-	return "chunk " + store.Join(l.path, l.keys.Format(index))
+// Name implements [Locator].
+func (l *KeyLocator) Name(index []int64) string {
+	return l.Noun + " " + store.Join(l.Path, l.Key(index))
 }
 
 // A shardLocator finds the inner chunks of shards. Each has its shard's version.
@@ -112,7 +123,7 @@ func (l shardLocator) Locate(ctx context.Context, indices [][]int64) []Location 
 	})
 	if err != nil { // a chunk that was not looked for must not pass for absent
 		for i, index := range indices {
-			locations[i] = l.failure(index, err)
+			locations[i] = FailedLocation(l, index, err)
 		}
 	}
 	return locations
@@ -123,7 +134,7 @@ func (l shardLocator) locateInShard(ctx context.Context, group []int, indices []
 	shard, err := l.reader.Shard(ctx, l.reader.Position(indices[group[0]]))
 	if err != nil {
 		for _, i := range group {
-			locations[i] = l.failure(indices[i], err)
+			locations[i] = FailedLocation(l, indices[i], err)
 		}
 		return
 	}
@@ -132,10 +143,6 @@ func (l shardLocator) locateInShard(ctx context.Context, group []int, indices []
 		extent, _, err := shard.Find(ctx, indices[i])
 		locations[i] = Location{Extent: extent, Version: version, Err: err}
 	}
-}
-
-func (l shardLocator) failure(index []int64, err error) Location {
-	return Location{Err: fmt.Errorf("%s: %w", l.Name(index), err)}
 }
 
 func (l shardLocator) Version(ctx context.Context, index []int64) (string, error) {

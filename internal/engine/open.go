@@ -47,7 +47,7 @@ func openStored(dir store.Dir, metadata *meta.Array, index Indexed, options Opti
 	}
 	chunkDir := catalog.ChunkDir(dir, metadata)
 	spec := codec.Spec{Format: metadata.Format, Codecs: metadata.Codecs, Type: metadata.Type, Shape: metadata.Chunks, Fill: metadata.Fill}
-	byKey := keyLocator{dir: chunkDir, path: options.Path, keys: metadata.Keys, counts: metadata.Grid().Counts()}
+	byKey := KeyLocator{Dir: chunkDir, Key: metadata.Keys.Format, Counts: metadata.Grid().Counts(), Noun: "chunk", Path: options.Path}
 	var locator Locator
 	switch {
 	case layout == nil && index != nil:

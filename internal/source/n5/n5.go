@@ -18,6 +18,7 @@ import (
 	"sync"
 
 	"github.com/zarrfs/zarrfs/cache"
+	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/source/volume"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/internal/virtual/hierarchy"
@@ -214,7 +215,7 @@ func (c *container) datasetNode(path string, found *document, from heritage) (*h
 	dir := store.Sub(c.dir, path)
 	node, err := volume.Array{
 		Metadata: d.metadata, Path: path, Document: found.Info, Decoder: d, Survey: surveyOf(dir, rank),
-		Locator: &volume.KeyLocator{Dir: dir, Key: blockKey, Counts: d.metadata.Grid().Counts(), Noun: "block", Path: path},
+		Locator: &engine.KeyLocator{Dir: dir, Key: blockKey, Counts: d.metadata.Grid().Counts(), Noun: "block", Path: path},
 	}.Node(c.Options.Options)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", store.Join(path, AttributesKey), err)

@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 
 	"github.com/zarrfs/zarrfs/internal/convention/ome"
+	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/source/volume"
 	"github.com/zarrfs/zarrfs/internal/virtual/hierarchy"
 	"github.com/zarrfs/zarrfs/store"
@@ -216,7 +217,7 @@ func (r *reader) array(s *scale) (*hierarchy.Node, error) {
 	counts := metadata.Grid().Counts()
 	if !s.document.Has("sharding") {
 		files := chunkFiles{dir, s}
-		array.Locator = &volume.KeyLocator{Dir: suffixedDir{dir}, Key: files.name, Counts: counts, Noun: "chunk", Path: s.key}
+		array.Locator = &engine.KeyLocator{Dir: suffixedDir{dir}, Key: files.name, Counts: counts, Noun: "chunk", Path: s.key}
 		array.Survey, chunks.sniffs = files.survey, true
 		return array.Node(r.Options.Options)
 	}

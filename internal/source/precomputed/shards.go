@@ -73,9 +73,6 @@ func (l *shardLocator) Locate(ctx context.Context, indices [][]int64) []engine.L
 		places[minishard] = append(places[minishard], i)
 	}
 	locations := make([]engine.Location, len(indices))
-	fail := func(i int, err error) {
-		locations[i] = engine.Location{Err: fmt.Errorf("%s: %w", l.Name(indices[i]), err)}
-	}
 	err := parallel.Slice(ctx, parallel.Requests, slices.Collect(maps.Keys(places)), func(ctx context.Context, minishard uint64) error {
 		p, entries, indexErr := l.minishard(ctx, minishard)
 		for _, i := range places[minishard] {
@@ -84,14 +81,14 @@ func (l *shardLocator) Locate(ctx context.Context, indices [][]int64) []engine.L
 				locations[i], err = p.locate(entries, l.id(indices[i]))
 			}
 			if err != nil {
-				fail(i, err)
+				locations[i] = engine.FailedLocation(l, indices[i], err)
 			}
 		}
 		return nil
 	})
 	if err != nil { // a chunk that was not looked for must not pass for absent
 		for i := range indices {
-			fail(i, err)
+			locations[i] = engine.FailedLocation(l, indices[i], err)
 		}
 	}
 	return locations

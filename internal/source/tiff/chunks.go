@@ -41,7 +41,7 @@ func (c *chunks) Locate(ctx context.Context, indices [][]int64) []engine.Locatio
 		extent, err := c.find(ctx, index)
 		locations[i] = engine.Location{Extent: extent, Version: c.file.info.Version}
 		if err != nil {
-			locations[i] = engine.Location{Err: fmt.Errorf("%s: %w", c.Name(index), err)}
+			locations[i] = engine.FailedLocation(c, index, err)
 		}
 	}
 	return locations
