@@ -34,7 +34,7 @@ func Array(source *meta.Array, format int) (*meta.Array, error) {
 	target := &meta.Array{
 		Format: format, Shape: slices.Clone(source.Shape), Chunks: slices.Clone(source.Grid().Typical()),
 		Type: source.Type.Little(), Fill: bytes.Clone(source.Fill), NullFill: source.NullFill,
-		DimensionNames: dimensionNames(source), Codecs: Serializer(source.Type, format),
+		DimensionNames: dimensionNames(source), Codecs: Serializer(source.Type.Little(), format),
 	}
 	for _, attribute := range cf.Attributes(source.Attributes) {
 		target.Attributes.Set(attribute.Name, attribute.JSON)
@@ -84,7 +84,7 @@ func dimensionNames(array *meta.Array) []string {
 	return nil
 }
 
-// Serializer returns the codecs that turn a chunk into bytes and do no more.
+// Serializer returns the codecs that turn a chunk into bytes, in the byte order of t, and do no more.
 func Serializer(t meta.DataType, format int) []meta.Codec {
 	switch {
 	case t.Kind == meta.VarText:
@@ -96,6 +96,9 @@ func Serializer(t meta.DataType, format int) []meta.Codec {
 	}
 	codec := meta.Codec{Name: "bytes"}
 	codec.Config.Set("endian", "little")
+	if t.NeedsSwap() {
+		codec.Config.Set("endian", "big")
+	}
 	return []meta.Codec{codec}
 }
 

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
+	"github.com/zarrfs/zarrfs/internal/convention/translate"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -90,7 +91,7 @@ func (g Group) schema() cf.Schema {
 func (v Variable) Metadata(chunks []int64) (array *meta.Array, notes []string) {
 	array = &meta.Array{
 		Format: 3, Shape: v.Shape, Chunks: chunks, Type: v.Type.Little(), Fill: v.Fill,
-		Keys: grid.Keys{Prefixed: true, Separator: "/"}, Codecs: []meta.Codec{serializer(v.Type)},
+		Keys: grid.Keys{Prefixed: true, Separator: "/"}, Codecs: translate.Serializer(v.Type, 3),
 		DimensionNames: v.Dimensions, Attributes: zarrAttributes(slices.DeleteFunc(slices.Clone(v.Attributes), Attribute.isEncoding)),
 	}
 	if array.Fill == nil {
@@ -100,19 +101,4 @@ func (v Variable) Metadata(chunks []int64) (array *meta.Array, notes []string) {
 		notes = append(notes, fmt.Sprintf("its %s is left out: %v", cf.FillValueKey, err))
 	}
 	return array, notes
-}
-
-func serializer(t meta.DataType) meta.Codec {
-	switch t.Kind {
-	case meta.VarText:
-		return meta.Codec{Name: "vlen-utf8"}
-	case meta.VarBytes:
-		return meta.Codec{Name: "vlen-bytes"}
-	}
-	codec := meta.Codec{Name: "bytes"}
-	codec.Config.Set("endian", "little")
-	if t.NeedsSwap() {
-		codec.Config.Set("endian", "big")
-	}
-	return codec
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/zarrfs/zarrfs/internal/convention/translate"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/internal/virtual/hierarchy"
@@ -61,9 +62,7 @@ func (a array) metadata() *meta.Array {
 
 // completed returns metadata as that of a Zarr v3 array whose chunks are its plain values.
 func completed(m meta.Array) *meta.Array {
-	serializer := meta.Codec{Name: "bytes"}
-	serializer.Config.Set("endian", "little")
-	m.Format, m.Keys, m.Codecs = 3, grid.Keys{Prefixed: true, Separator: "/"}, []meta.Codec{serializer}
+	m.Format, m.Keys, m.Codecs = 3, grid.Keys{Prefixed: true, Separator: "/"}, translate.Serializer(m.Type.Little(), 3)
 	if m.Fill == nil {
 		m.Fill = make([]byte, m.Type.Size)
 	}

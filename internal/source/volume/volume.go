@@ -12,6 +12,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/codec/compressor"
+	"github.com/zarrfs/zarrfs/internal/convention/translate"
 	"github.com/zarrfs/zarrfs/internal/engine"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/internal/virtual/hierarchy"
@@ -36,11 +37,9 @@ type Options struct {
 
 // Metadata returns that of an array whose fill value is 0, with its chunks decoded.
 func Metadata(shape, chunks []int64, t meta.DataType) *meta.Array {
-	var little meta.Object
-	little.Set("endian", "little")
 	return &meta.Array{
 		Format: 3, Shape: shape, Chunks: chunks, Type: t, Fill: make([]byte, t.Size),
-		Keys: grid.Keys{Prefixed: true, Separator: "/"}, Codecs: []meta.Codec{{Name: "bytes", Config: little}},
+		Keys: grid.Keys{Prefixed: true, Separator: "/"}, Codecs: translate.Serializer(t.Little(), 3),
 	}
 }
 
