@@ -5,8 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/zarr/meta"
+	"github.com/zarrfs/zarrfs/internal/virtual/hierarchy"
 )
 
 const (
@@ -58,7 +57,7 @@ func validName(name string) string {
 		name = name[size:]
 	}
 	name = escaped.String()
-	if strings.Trim(name, ".") == "" || meta.IsDocument(name) || name == store.WorkFolder {
+	if strings.Trim(name, ".") == "" || !hierarchy.IsMemberName(name) {
 		name = "_" + name
 	}
 	return shorten(name, maxName)

@@ -188,7 +188,7 @@ func (s *Snapshot) node(ctx context.Context, e *entry) (*hierarchy.Node, error) 
 	case stored == nil:
 		return s.group(e, s.documents(withoutConsolidated(text, parsed.Group))), nil
 	case err != nil:
-		return unreadableArray(s.documents(text), err), nil
+		return hierarchy.NewUnparsed(s.documents(text), fmt.Errorf("the chunks of this array cannot be found: invalid metadata: %w", err)), nil
 	}
 	shown, err := stored.node(parsed.Array, s.documents(text))
 	if err == nil && len(e.members) > 0 {
@@ -222,28 +222,7 @@ func (s *Snapshot) group(e *entry, documents virtual.Documents) *hierarchy.Node 
 			}
 			return s.node(ctx, e.members[name])
 		},
-		Names: func(context.Context) iter.Seq2[string, error] {
-			return func(yield func(string, error) bool) {
-				for _, name := range slices.Sorted(maps.Keys(e.members)) {
-					if !yield(name, nil) {
-						return
-					}
-				}
-			}
-		},
-	}
-}
-
-// unreadableArray shows the document of an array that cannot be parsed. Its chunks fail,
-// because a reader that does understand the document would take absent ones for fill values.
-func unreadableArray(documents virtual.Documents, cause error) *hierarchy.Node {
-	err := fmt.Errorf("the chunks of this array cannot be found: invalid metadata: %w", cause)
-	return &hierarchy.Node{
-		Documents: documents,
-		Member:    func(context.Context, string) (*hierarchy.Node, error) { return nil, err },
-		Names: func(context.Context) iter.Seq2[string, error] {
-			return func(yield func(string, error) bool) { yield("", err) }
-		},
+		Names: hierarchy.NamesOf(e.members),
 	}
 }
 

@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/catalog"
-	"github.com/zarrfs/zarrfs/internal/source/references"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/internal/virtual/hierarchy"
 	"github.com/zarrfs/zarrfs/store"
@@ -156,21 +153,13 @@ func (o *outline) root(ctx context.Context, held int64) (*hierarchy.Node, error)
 }
 
 func (o *outline) node(ctx context.Context, f *folder) (_ *hierarchy.Node, err error) {
-	documents := virtual.Documents{}
-	for name, text := range f.documents {
-		documents[name] = store.Bytes(text, o.info.ModTime)
-	}
-	node := &hierarchy.Node{Description: store.Description{Notes: f.notes}}
+	documents := virtual.DocumentsOf(f.documents, o.info.ModTime)
+	node := &hierarchy.Node{}
 	switch {
 	case f.array != nil:
 		node.Array, err = o.array(ctx, f, documents)
 	case f.invalid != nil:
-		// A reader that understands these documents must not take the chunks for absent.
-		node.Documents = documents
-		node.Member = func(context.Context, string) (*hierarchy.Node, error) { return nil, f.invalid }
-		node.Names = func(context.Context) iter.Seq2[string, error] {
-			return func(yield func(string, error) bool) { yield("", f.invalid) }
-		}
+		node = hierarchy.NewUnparsed(documents, f.invalid)
 	default:
 		node.Documents = documents
 		node.Member = func(ctx context.Context, name string) (*hierarchy.Node, error) {
@@ -179,7 +168,8 @@ func (o *outline) node(ctx context.Context, f *folder) (_ *hierarchy.Node, err e
 			}
 			return o.node(ctx, f.members[name])
 		}
-		node.Names = references.ListOf(slices.Sorted(maps.Keys(f.members)))
+		node.Names = hierarchy.NamesOf(f.members)
 	}
+	node.Description.Notes = f.notes
 	return node, err
 }

@@ -7,8 +7,7 @@ import (
 	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/location"
-	"github.com/zarrfs/zarrfs/store"
-	"github.com/zarrfs/zarrfs/zarr/meta"
+	"github.com/zarrfs/zarrfs/internal/virtual/hierarchy"
 )
 
 // maxPathDepth is how many names the path of a scale's array may have.
@@ -58,6 +57,6 @@ func namePaths(scales []*scale) {
 
 func isNodePath(at string) bool {
 	names := strings.Split(at, "/")
-	isReserved := func(name string) bool { return meta.IsDocument(name) || name == store.WorkFolder }
-	return store.ValidKey(at) && len(names) <= maxPathDepth && !slices.ContainsFunc(names, isReserved)
+	isUnusable := func(name string) bool { return !hierarchy.IsMemberName(name) }
+	return len(names) <= maxPathDepth && !slices.ContainsFunc(names, isUnusable)
 }

@@ -57,7 +57,7 @@ func NewGroup(attributes meta.Object, modTime time.Time, members map[string]func
 		return nil, err
 	}
 	const memberCost = 128
-	group := &Node{Documents: documents, Cost: int64(len(members)) * memberCost}
+	group := &Node{Documents: documents, Names: NamesOf(members), Cost: int64(len(members)) * memberCost}
 	group.Member = func(ctx context.Context, name string) (*Node, error) {
 		makeMember, found := members[name]
 		if !found {
@@ -66,7 +66,12 @@ func NewGroup(attributes meta.Object, modTime time.Time, members map[string]func
 		member, err := makeMember(ctx)
 		return member, store.Required(err)
 	}
-	group.Names = func(context.Context) iter.Seq2[string, error] {
+	return group, nil
+}
+
+// NamesOf returns [Node.Names] for the keys of members, in order.
+func NamesOf[T any](members map[string]T) func(context.Context) iter.Seq2[string, error] {
+	return func(context.Context) iter.Seq2[string, error] {
 		return func(yield func(string, error) bool) {
 			for _, name := range slices.Sorted(maps.Keys(members)) {
 				if !yield(name, nil) {
@@ -75,7 +80,18 @@ func NewGroup(attributes meta.Object, modTime time.Time, members map[string]func
 			}
 		}
 	}
-	return group, nil
+}
+
+// NewUnparsed shows documents that cannot be parsed. All else in the node fails with cause,
+// because a reader that does understand them would take absent chunks for fill values.
+func NewUnparsed(documents virtual.Documents, cause error) *Node {
+	return &Node{
+		Documents: documents,
+		Member:    func(context.Context, string) (*Node, error) { return nil, cause },
+		Names: func(context.Context) iter.Seq2[string, error] {
+			return func(yield func(string, error) bool) { yield("", cause) }
+		},
+	}
 }
 
 // NewUnsupported returns an array that cannot be read because it needs a feature, such as

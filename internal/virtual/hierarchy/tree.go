@@ -144,7 +144,7 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 		return d.asArray().Lookup(ctx, name)
 	case node.Documents[name] != nil:
 		return node.Documents[name], nil
-	case !mayBeMember(name):
+	case !IsMemberName(name):
 		return nil, store.NotFound(key)
 	}
 	if _, err := d.node(ctx, key); err != nil {
@@ -153,7 +153,8 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	return &dir{d.tree, key}, nil
 }
 
-func mayBeMember(name string) bool {
+// IsMemberName reports whether a member of a group can be shown under that name.
+func IsMemberName(name string) bool {
 	return store.ValidName(name) && !meta.IsDocument(name) && name != store.WorkFolder
 }
 
@@ -177,7 +178,7 @@ func (d *dir) List(ctx context.Context) iter.Seq2[store.Entry, error] {
 			return
 		}
 		for name, err := range node.Names(ctx) {
-			if err == nil && !mayBeMember(name) {
+			if err == nil && !IsMemberName(name) {
 				err = errUnshowable(d.path, name)
 			}
 			if err != nil {
