@@ -2,10 +2,8 @@ package codec
 
 import (
 	"errors"
-	"strconv"
-	"strings"
-	"unicode"
 
+	"github.com/zarrfs/zarrfs/internal/sys/shell"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -15,8 +13,5 @@ const Invalid = "invalid_metadata"
 
 func refuseInvalid(_ *builder, config meta.Object) error {
 	cause, _ := config.Value("cause").(string)
-	if strings.ContainsFunc(cause, unicode.IsControl) { // which a terminal would obey
-		cause = strconv.Quote(cause)
-	}
-	return errors.New(cause)
+	return errors.New(shell.Printable(cause))
 }

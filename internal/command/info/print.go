@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/zarrfs/zarrfs/internal/source"
+	"github.com/zarrfs/zarrfs/internal/sys/shell"
 )
 
 // Print writes the report for people: a line for each node, and one for each note.
@@ -20,21 +20,21 @@ func (r Report) Print(w io.Writer) error {
 		width = max(width, min(len([]rune(node.Path))+1, widest))
 	}
 	for _, node := range r.Nodes {
-		fmt.Fprintf(out, "%-*s  %s\n", width, printable("/"+node.Path), printable(node.summary()))
+		fmt.Fprintf(out, "%-*s  %s\n", width, shell.Printable("/"+node.Path), shell.Printable(node.summary()))
 		for _, note := range node.Notes {
-			fmt.Fprintf(out, "    note: %s\n", printable(note))
+			fmt.Fprintf(out, "    note: %s\n", shell.Printable(note))
 		}
 		if node.Error != "" {
-			fmt.Fprintf(out, "    error: %s\n", printable(node.Error))
+			fmt.Fprintf(out, "    error: %s\n", shell.Printable(node.Error))
 		}
 	}
 	for _, repository := range r.Repositories {
 		printRepository(out, repository)
 	}
 	for _, prefix := range r.References {
-		line := "references lead to " + printable(prefix.Prefix)
+		line := "references lead to " + shell.Printable(prefix.Prefix)
 		if prefix.Location != "" {
-			line += ", which is read from " + printable(prefix.Location)
+			line += ", which is read from " + shell.Printable(prefix.Location)
 		} else if prefix.Needs != "" {
 			line += ", which needs " + prefix.Needs
 		}
@@ -44,26 +44,18 @@ func (r Report) Print(w io.Writer) error {
 }
 
 func printRepository(out io.Writer, r source.Repository) {
-	fmt.Fprintf(out, "Icechunk repository %s, spec version %d\n", printable(r.Location), r.Spec)
+	fmt.Fprintf(out, "Icechunk repository %s, spec version %d\n", shell.Printable(r.Location), r.Spec)
 	subject, _, _ := strings.Cut(r.Message, "\n")
-	fmt.Fprintf(out, "    snapshot  %s  %s  %s\n", r.Snapshot, r.Time.Format(time.RFC3339), printable(subject))
+	fmt.Fprintf(out, "    snapshot  %s  %s  %s\n", r.Snapshot, r.Time.Format(time.RFC3339), shell.Printable(subject))
 	for _, ref := range r.Branches {
-		fmt.Fprintf(out, "    branch    %s  %s\n", ref.Snapshot, printable(ref.Name))
+		fmt.Fprintf(out, "    branch    %s  %s\n", ref.Snapshot, shell.Printable(ref.Name))
 	}
 	for _, ref := range r.Tags {
-		fmt.Fprintf(out, "    tag       %s  %s\n", ref.Snapshot, printable(ref.Name))
+		fmt.Fprintf(out, "    tag       %s  %s\n", ref.Snapshot, shell.Printable(ref.Name))
 	}
 	if r.Note != "" {
-		fmt.Fprintf(out, "    note: %s\n", printable(r.Note))
+		fmt.Fprintf(out, "    note: %s\n", shell.Printable(r.Note))
 	}
-}
-
-// printable quotes text that has control characters, which a terminal would obey.
-func printable(text string) string {
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		return strconv.Quote(text)
-	}
-	return text
 }
 
 func (n Node) summary() string {

@@ -6,10 +6,10 @@ import (
 	"io"
 	"log/slog"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
-	"unicode"
+
+	"github.com/zarrfs/zarrfs/internal/sys/shell"
 )
 
 // A plainHandler writes each record as a sentence for someone who waits for a command,
@@ -33,9 +33,9 @@ func (h plainHandler) Handle(ctx context.Context, record slog.Record) error {
 	cause := ""
 	add := func(attr slog.Attr) bool {
 		if text := withFlags(nil, attr).Value.String(); attr.Key == "error" {
-			cause = ": " + oneLine(text)
+			cause = ": " + shell.Printable(text)
 		} else {
-			details = append(details, attr.Key+" "+oneLine(text))
+			details = append(details, attr.Key+" "+shell.Printable(text))
 		}
 		return true
 	}
@@ -43,21 +43,13 @@ func (h plainHandler) Handle(ctx context.Context, record slog.Record) error {
 		add(attr)
 	}
 	record.Attrs(add)
-	sentence := oneLine(record.Message)
+	sentence := shell.Printable(record.Message)
 	if len(details) > 0 {
 		sentence += " (" + strings.Join(details, ", ") + ")"
 	}
 	label := map[slog.Level]string{slog.LevelWarn: "warning: ", slog.LevelError: "error: "}[record.Level]
 	_, err := fmt.Fprintf(h.w, "zarrfs: %s%s%s\n", label, sentence, cause)
 	return err
-}
-
-// oneLine quotes text that could start a line of its own, or steer the terminal.
-func oneLine(text string) string {
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		return strconv.Quote(text)
-	}
-	return text
 }
 
 func (h plainHandler) WithAttrs(attrs []slog.Attr) slog.Handler {

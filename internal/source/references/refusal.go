@@ -8,7 +8,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/zarrfs/zarrfs/internal/source/backend"
 	"github.com/zarrfs/zarrfs/internal/sys/shell"
@@ -98,10 +97,4 @@ func isGone(a address) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// printable quotes an address that has control characters, which a terminal would obey.
-func printable(a address) string {
-	if strings.ContainsFunc(a.String(), unicode.IsControl) {
-		return strconv.Quote(a.String())
-	}
-	return a.String()
-}
+func printable(a address) string { return shell.Printable(a.String()) }

@@ -1,4 +1,4 @@
-// Package shell quotes the commands that zarrfs tells its users to run.
+// Package shell quotes the commands that zarrfs tells its users to run, and other text for a terminal.
 package shell
 
 import (
@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -39,4 +40,12 @@ func Join(words ...string) string {
 		quoted[i] = Quote(word)
 	}
 	return strings.Join(quoted, " ")
+}
+
+// Printable quotes text that has control characters, which could start a line or steer a terminal.
+func Printable(text string) string {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return strconv.Quote(text)
+	}
+	return text
 }
