@@ -31,12 +31,16 @@ func (b *builder) addBytes(config meta.Object) error {
 
 // swap converts between little-endian and stored's byte order.
 func (b *builder) swap(stored meta.DataType) {
-	if !stored.NeedsSwap() {
-		return
+	if stored.NeedsSwap() {
+		b.pushSymmetric(stored.Swap)
 	}
+}
+
+// pushSymmetric adds a stage that changes bytes in place, and in the same way in both directions.
+func (b *builder) pushSymmetric(change func(data []byte)) {
 	run := func(dst, src []byte) []byte {
 		dst = append(dst, src...)
-		stored.Swap(dst[len(dst)-len(src):])
+		change(dst[len(dst)-len(src):])
 		return dst
 	}
 	b.push(stage{

@@ -16,17 +16,8 @@ func (b *builder) normalize() {
 	if format.Bits >= 8 {
 		return
 	}
-	run := func(dst, src []byte) []byte {
-		dst = append(dst, src...)
-		format.Normalize(dst[len(dst)-len(src):])
-		return dst
-	}
 	b.name = b.dtype.Spelling
-	b.push(stage{
-		decode:  func(dst, src []byte, _ int) ([]byte, error) { return run(dst[:0], src), nil },
-		encode:  func(dst, src []byte) ([]byte, error) { return run(dst, src), nil },
-		inPlace: true,
-	}, b.extent)
+	b.pushSymmetric(format.Normalize)
 }
 
 // castFromSmall adds a cast_value that stores a small type, as quantized data does.
