@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/zarrfs/zarrfs/internal/vfs/chunkname"
 	"github.com/zarrfs/zarrfs/store"
@@ -18,6 +19,23 @@ func AccessBelow(ctx context.Context, dir store.Dir) (store.Access, error) {
 	survey := &accessSurvey{origins: map[*store.Dir]bool{}}
 	survey.visit(ctx, dir)
 	return survey.access, ctx.Err()
+}
+
+// ResolveWithAccess is [store.Resolve] that also returns who may read dir, the node and every
+// directory between them. With an error, that covers as much of key as was found.
+func ResolveWithAccess(ctx context.Context, dir store.Dir, key string) (node store.Node, access store.Access, err error) {
+	node, access = dir, dir.Info().Access
+	for name := range strings.SplitSeq(key, "/") {
+		parent, isDir := node.(store.Dir)
+		if !isDir {
+			return nil, access, store.NotFound(key)
+		}
+		if node, err = parent.Lookup(ctx, name); err != nil {
+			return nil, access, err
+		}
+		access = access.Intersect(node.Info().Access)
+	}
+	return node, access, nil
 }
 
 type accessSurvey struct {

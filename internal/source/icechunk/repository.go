@@ -29,6 +29,7 @@ import (
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
+	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/store"
 )
 
@@ -159,25 +160,14 @@ func (r *Refs) sort() {
 // accessTo returns who may read the node at key, and the directory that holds it. What a
 // snapshot shows is not in those directories, so it must carry their permissions.
 func (r *Repository) accessTo(ctx context.Context, key string) (store.Access, error) {
-	access := r.dir.Info().Access
 	if r.at.IsURL() {
+		return r.dir.Info().Access, nil
+	}
+	_, access, err := vfs.ResolveWithAccess(ctx, r.dir, key)
+	if errors.Is(err, store.ErrNotFound) { // whoever reads it reports that
 		return access, nil
 	}
-	var node store.Node = r.dir
-	for name := range strings.SplitSeq(key, "/") {
-		dir, isDir := node.(store.Dir)
-		if !isDir {
-			break
-		}
-		var err error
-		if node, err = dir.Lookup(ctx, name); errors.Is(err, store.ErrNotFound) {
-			break
-		} else if err != nil {
-			return access, err
-		}
-		access = access.Intersect(node.Info().Access)
-	}
-	return access, nil
+	return access, err
 }
 
 // versionOf returns the version of what is read from a file that never changes.

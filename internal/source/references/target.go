@@ -113,18 +113,10 @@ func (t *Targets) openLocal(ctx context.Context, at, top address) (*target, erro
 		return nil, err
 	}
 	// A chunk does not lie in the target's directories, so it must carry their permissions.
-	var node store.Node = dir
-	access := dir.Info().Access
 	key, _ := at.below(top)
-	for name := range strings.SplitSeq(key, "/") {
-		dir, isDir := node.(store.Dir)
-		if !isDir {
-			return nil, store.NotFound(key)
-		}
-		if node, err = dir.Lookup(ctx, name); err != nil {
-			return nil, err
-		}
-		access = access.Intersect(node.Info().Access)
+	node, access, err := vfs.ResolveWithAccess(ctx, dir, key)
+	if err != nil {
+		return nil, err
 	}
 	file, isFile := node.(store.File)
 	if !isFile {
