@@ -132,7 +132,7 @@ func (a *Array) storedEntries(ctx context.Context, key string) iter.Seq2[store.E
 		if !isChunkDir {
 			return
 		}
-		last := ""
+		axis, listedDir := len(leading), int64(-1)
 		for index, err := range a.ListStored(ctx, leading) {
 			if err != nil {
 				yield(store.Entry{}, store.Required(err))
@@ -141,14 +141,19 @@ func (a *Array) storedEntries(ctx context.Context, key string) iter.Seq2[store.E
 			if len(index) != len(a.counts) || !grid.Within(index, a.counts) { // left behind when the array shrank
 				continue
 			}
+			if listedDir >= 0 && index[axis] == listedDir {
+				continue
+			}
 			name, _, isDir := strings.Cut(strings.TrimPrefix(a.Metadata.Keys.Format(index), prefix), "/")
-			if name != last && !yield(store.Entry{Name: name, IsDir: isDir}, nil) {
+			if !yield(store.Entry{Name: name, IsDir: isDir}, nil) {
 				return
 			}
 			if isDir && key == "" && a.Metadata.Keys.Prefixed { // all others are in "c" too
 				return
 			}
-			last = name
+			if isDir {
+				listedDir = index[axis]
+			}
 		}
 	}
 }

@@ -3,8 +3,10 @@ package hdf5_test
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"os"
 	"reflect"
@@ -62,6 +64,25 @@ func arrayIn(t *testing.T, file store.File, name string) *virtual.Array {
 	return testenv.Must(root.Member(t.Context(), name)).Array
 }
 
+// allStored goes down the directories of an array's chunks, as a copy does.
+func allStored(ctx context.Context, array *virtual.Array, leading []int64) iter.Seq2[[]int64, error] {
+	return func(yield func([]int64, error) bool) {
+		for first, err := range array.ListStored(ctx, leading) {
+			if err != nil || len(first) <= len(leading)+1 {
+				if !yield(first, err) {
+					return
+				}
+				continue
+			}
+			for index, err := range allStored(ctx, array, first[:len(leading)+1]) {
+				if !yield(index, err) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func TestStoredChunksPassThrough(t *testing.T) {
 	for _, c := range []struct{ file, array, codecs string }{
 		{"netcdf-4-filters", "deflate", "bytes numcodecs.zlib"},
@@ -76,7 +97,7 @@ func TestStoredChunksPassThrough(t *testing.T) {
 			codecs = append(codecs, codec.Name)
 		}
 		ranges := 0
-		for index, err := range array.ListStored(t.Context(), nil) {
+		for index, err := range allStored(t.Context(), array, nil) {
 			testenv.Check(t, err)
 			if whole, _ := vfs.WholeOf(testenv.Must(array.Stored(t.Context(), index))); whole.Info().Version != file.Info().Version {
 				t.Errorf("the chunk %v of %s is no range of the file", index, c.array)
@@ -113,11 +134,48 @@ func TestListingsAgreeWithLookups(t *testing.T) {
 					listed = append(listed, index)
 				}
 				want := slices.DeleteFunc(slices.Clone(stored), func(index []int64) bool { return !slices.Equal(index[:len(leading)], leading) })
+				want = slices.CompactFunc(want, func(a, b []int64) bool { return a[len(leading)] == b[len(leading)] })
 				if !slices.EqualFunc(listed, want, slices.Equal) {
 					t.Errorf("%s of %s lists %v below %v, want %v", name, file, listed, leading, want)
 				}
 			}
 		}
+	}
+}
+
+// A B-tree of version 1 has no checksums, and a listing seeks by its keys.
+func TestADamagedKeyHidesNoChunkFromAWalk(t *testing.T) {
+	sound := caseBytes(t, "hdf5-earliest-btree1")
+	count := func(data []byte) (chunks int, _ error) {
+		for _, err := range allStored(t.Context(), arrayIn(t, fileOf(data), "deep"), nil) {
+			if err != nil {
+				return 0, err
+			}
+			chunks++
+		}
+		return chunks, nil
+	}
+	want, m := testenv.Must(count(sound)), arrayIn(t, fileOf(sound), "deep").Metadata
+	const headerSize, offsetsAt = 24, 8
+	le, entrySize := binary.LittleEndian, offsetsAt+8*(len(m.Chunks)+1)+8
+	node := bytes.Index(sound, []byte("TREE\x01\x01")) // of chunks, and above the leaves
+	refused := 0
+	for key := range int(le.Uint16(sound[node+6:])) {
+		for axis, length := range m.Chunks {
+			for _, shift := range []int64{-2, -1, 1, 2, 1000} {
+				data := slices.Clone(sound)
+				offset := data[node+headerSize+key*entrySize+offsetsAt+8*axis:]
+				le.PutUint64(offset, le.Uint64(offset)+uint64(shift*length))
+				if got, err := count(data); err != nil {
+					refused++
+				} else if got != want {
+					t.Errorf("with key %d moved by %d along axis %d, a walk finds %d chunks of %d", key, shift, axis, got, want)
+				}
+			}
+		}
+	}
+	if refused == 0 {
+		t.Error("no damage was met")
 	}
 }
 
@@ -273,7 +331,7 @@ func readFirstChunks(ctx context.Context, t *testing.T, array *virtual.Array) {
 	}
 	left := 16
 	if array.ListStored != nil && grid.Product(m.Grid().Counts()...) < 1<<16 {
-		for _, err := range array.ListStored(ctx, nil) {
+		for _, err := range allStored(ctx, array, nil) {
 			checkFailure(t, err)
 		}
 	}

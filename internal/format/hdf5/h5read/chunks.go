@@ -32,8 +32,9 @@ type chunkIndex interface {
 	// find returns the entry of a chunk within the dataset's shape.
 	find(ctx context.Context, index []int64) (entry, error)
 	// each visits in C order the stored chunks whose indices start with leading, until visit
-	// returns an error. It may visit others too, also outside the shape.
-	each(ctx context.Context, leading []int64, visit func(index []int64) error) error
+	// returns an error. It begins at start, which is leading or has one index more. It may
+	// visit others too, also outside the shape.
+	each(ctx context.Context, leading, start []int64, visit func(index []int64) error) error
 }
 
 // counts returns the number of chunks along each axis.
@@ -64,24 +65,42 @@ func (d *Dataset) Locate(ctx context.Context, index []int64) (Chunk, error) {
 	return chunk, nil
 }
 
-var errStopped = errors.New("the caller has seen enough")
+// These end a visit of an index early.
+var (
+	errStopped = errors.New("the caller has seen enough")
+	errSeek    = errors.New("the visit goes on from a later chunk")
+)
 
-// StoredChunks yields in C order the indices that start with leading, and at which [Dataset.Locate] finds a chunk.
+// StoredChunks yields in C order the indices that start with leading, and at which [Dataset.Locate]
+// finds a chunk. Of those that share the next index too it yields the first, and seeks past the rest.
+//
+// A caller that goes on to ask about each longer prefix still meets any damage in what was passed over.
 func (d *Dataset) StoredChunks(ctx context.Context, leading []int64) iter.Seq2[[]int64, error] {
 	return func(yield func([]int64, error) bool) {
 		if d.index == nil || d.Len() == 0 {
 			return
 		}
-		counts := d.counts()
-		if !grid.Within(leading, counts[:len(leading)]) {
+		counts, axis := d.counts(), len(leading)
+		if !grid.Within(leading, counts[:axis]) {
 			return
 		}
-		err := d.index.each(ctx, leading, func(index []int64) error {
-			if grid.Within(index, counts) && compareLeading(index, leading) == 0 && !yield(index, nil) {
+		start := leading
+		visit := func(index []int64) error {
+			switch {
+			case !grid.Within(index, counts) || compareLeading(index, leading) != 0 || compareLeading(index, start) < 0:
+			case !yield(index, nil):
 				return errStopped
+			case axis < len(counts)-1:
+				start = append(slices.Clip(leading), index[axis]+1)
+				return cmp.Or(ctx.Err(), errSeek)
 			}
 			return ctx.Err()
-		})
+		}
+		// It seeks past the last index too, where a damaged key may have put chunks.
+		err := errSeek
+		for errors.Is(err, errSeek) {
+			err = d.index.each(ctx, leading, start, visit)
+		}
 		if err != nil && !errors.Is(err, errStopped) {
 			yield(nil, err)
 		}
@@ -110,7 +129,7 @@ type singleIndex struct {
 
 func (s singleIndex) find(context.Context, []int64) (entry, error) { return s.only, nil }
 
-func (s singleIndex) each(_ context.Context, _ []int64, visit func([]int64) error) error {
+func (s singleIndex) each(_ context.Context, _, _ []int64, visit func([]int64) error) error {
 	return visit(make([]int64, s.rank))
 }
 
@@ -151,14 +170,18 @@ func (b btree2Index) find(ctx context.Context, index []int64) (entry, error) {
 	return b.parseEntry(b.file.cursor(record.bytes(entrySize)))
 }
 
-func (b btree2Index) each(ctx context.Context, leading []int64, visit func([]int64) error) error {
+func (b btree2Index) each(ctx context.Context, leading, start []int64, visit func([]int64) error) error {
 	tree, entrySize, err := b.open(ctx)
 	if err != nil {
 		return err
 	}
 	compare := func(record *cursor) int {
 		record.skip(entrySize)
-		return slices.Compare(record.numbers(len(leading), 8), leading)
+		index := record.numbers(len(start), 8)
+		if slices.Compare(index, start) < 0 {
+			return -1
+		}
+		return compareLeading(index, leading)
 	}
 	return tree.each(ctx, compare, func(record *cursor) error {
 		record.skip(entrySize)

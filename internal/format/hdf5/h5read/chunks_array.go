@@ -54,15 +54,16 @@ func (a arrayIndex) find(ctx context.Context, index []int64) (entry, error) {
 	return found, err
 }
 
-func (a arrayIndex) each(ctx context.Context, leading []int64, visit func([]int64) error) error {
+func (a arrayIndex) each(ctx context.Context, leading, start []int64, visit func([]int64) error) error {
 	array, err := a.open(ctx)
 	if err != nil {
 		return err
 	}
 	box := grid.Whole(slices.Clone(a.present))
 	for axis, i := range leading {
-		box.Start[axis], box.Stop[axis] = i, i+1
+		box.Stop[axis] = i + 1
 	}
+	copy(box.Start, start)
 	if a.first > 0 && a.first >= len(leading) {
 		return a.eachOutOfOrder(ctx, array, box, visit)
 	}

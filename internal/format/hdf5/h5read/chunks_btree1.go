@@ -95,11 +95,11 @@ func (b btree1Index) find(ctx context.Context, index []int64) (entry, error) {
 	}
 }
 
-func (b btree1Index) each(ctx context.Context, leading []int64, visit func([]int64) error) error {
-	return b.eachBelow(ctx, subtree{address: b.root, level: anyLevel}, leading, visit)
+func (b btree1Index) each(ctx context.Context, leading, start []int64, visit func([]int64) error) error {
+	return b.eachBelow(ctx, subtree{address: b.root, level: anyLevel}, leading, start, visit)
 }
 
-func (b btree1Index) eachBelow(ctx context.Context, at subtree, leading []int64, visit func([]int64) error) error {
+func (b btree1Index) eachBelow(ctx context.Context, at subtree, leading, start []int64, visit func([]int64) error) error {
 	n, err := b.node(ctx, at)
 	if err != nil {
 		return err
@@ -107,11 +107,11 @@ func (b btree1Index) eachBelow(ctx context.Context, at subtree, leading []int64,
 	for i := 0; i < len(n.indices) && err == nil; i++ {
 		child := n.child(i, at)
 		switch {
-		case i > 0 && compareLeading(child.first, leading) > 0 || child.end != nil && compareLeading(child.end, leading) < 0:
+		case i > 0 && compareLeading(child.first, leading) > 0 || child.end != nil && compareLeading(child.end, start) < 0:
 		case n.level == 0:
 			err = visit(slices.Clone(child.first))
 		default:
-			err = b.eachBelow(ctx, child, leading, visit)
+			err = b.eachBelow(ctx, child, leading, start, visit)
 		}
 	}
 	return cmp.Or(err, ctx.Err())
