@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -175,7 +176,7 @@ func TestOnlyARaceIsAConflict(t *testing.T) {
 }
 
 func TestBlockIDsAreOfTheSizeInUseAndDifferBetweenWriters(t *testing.T) {
-	const foreign = "MDAwMDAwMDAwMDAwMDAwMQ=="
+	const foreign = "MDAwMDAwMQ=="
 	ids := map[string]bool{}
 	dir := connect(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
@@ -197,5 +198,45 @@ func TestBlockIDsAreOfTheSizeInUseAndDifferBetweenWriters(t *testing.T) {
 	if len(ids) != 4 {
 		t.Errorf("two uploads of two blocks used the IDs %v", ids)
 	}
-	testenv.WantFailure(t, store.PutBytes(t.Context(), dir, `a\b`, store.Condition{}, nil), "backslash")
+}
+
+func TestNamesThatAzureTakesForOthersAreNeitherWrittenNorDeleted(t *testing.T) {
+	dir := connect(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s %s was sent", r.Method, r.URL.Path) })
+	for key, want := range map[string]string{`a\b`: "backslash", "a.": "dot", "a../0": "dot", "a/0.": "dot"} {
+		testenv.WantFailure(t, vfs.CheckWritable(t.Context(), dir, key), want)
+		testenv.WantFailure(t, store.PutBytes(t.Context(), dir, key, store.Condition{Absent: true}, nil), want)
+		testenv.WantFailure(t, store.Delete(t.Context(), dir, key, store.Condition{}), want)
+	}
+	testenv.WantFailure(t, vfs.CheckWritable(t.Context(), store.Sub(dir, "out."), "0"), "dot")
+	testenv.Check(t, vfs.CheckWritable(t.Context(), dir, ".a/.zarray/0.0"))
+}
+
+func TestAReadOrWriteThatMeetsAnotherIsTriedAgain(t *testing.T) {
+	var requests atomic.Int32
+	dir := connect(t, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Method == http.MethodHead:
+			fail(w, http.StatusNotFound, "BlobNotFound")
+		case requests.Add(1)%2 == 1:
+			fail(w, http.StatusConflict, "BlobModifiedWhileReading")
+		case r.Method == http.MethodPut:
+			w.WriteHeader(http.StatusCreated)
+		default:
+			serveBlob(w, r, "ab")
+		}
+	})
+	testenv.Check(t, store.PutBytes(t.Context(), dir, "key", store.Condition{}, []byte("ab")))
+	if _, data, err := store.ReadFile(t.Context(), dir, "key", 2); string(data) != "ab" || err != nil {
+		t.Errorf("read %q, %v", data, err)
+	}
+}
+
+func TestABlobIsNotReadWhileAzureCopiesIt(t *testing.T) {
+	dir := connect(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Ms-Copy-Status", strings.TrimPrefix(r.URL.Path, "/c/"))
+		serveBlob(w, r, "\x00\x00")
+	})
+	_, err := store.Stat(t.Context(), dir, "pending")
+	testenv.WantFailure(t, err, "still being copied")
+	testenv.Must(store.Stat(t.Context(), dir, "success"))
 }

@@ -81,6 +81,9 @@ func (c *container) Get(ctx context.Context, key, byteRange, tag string) (*objec
 	switch {
 	case isDirectory(response):
 		err = objects.ErrDirectory
+	case response.Header.Get("X-Ms-Copy-Status") == "pending":
+		// Until the copy ends, the blob reads as empty or as zeros.
+		err = errors.New("the blob is still being copied within Azure; try again when that has ended")
 	case tag == "":
 		err = objects.Transient(errors.New("the answer has no ETag, so it is not from Azure's blob service"))
 	default:

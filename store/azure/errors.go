@@ -58,8 +58,11 @@ func (c *container) translate(response *http.Response) *serviceError {
 		status.Denied, status.Unrelated = true, true
 	case "ServerBusy":
 		status.Throttled = true
-	case "Md5Mismatch":
+	case "Md5Mismatch", "BlobModifiedWhileReading": // reads and writes get the latter when they meet
 		status.Retryable = true
+	case "InvalidBlobOrBlock":
+		status.Detail += " (another program may have left blocks of this blob uncommitted, which Azure drops after a week)"
+		status.Unrelated = true
 	case "", "ConditionNotMet", "InvalidRange":
 	default:
 		status.Unrelated = true

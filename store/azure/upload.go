@@ -21,8 +21,9 @@ import (
 // uploads, so the random bytes are all that keeps two writers' blocks apart.
 const (
 	numberSize = 2
-	// minIDSize leaves enough random bytes, and maxIDSize is Azure's limit.
-	minIDSize, maxIDSize = 8 + numberSize, 64
+	// minIDSize leaves enough random bytes to tell apart the few who write one blob at the
+	// same time, and maxIDSize is Azure's limit.
+	minIDSize, maxIDSize = 4 + numberSize, 64
 )
 
 // A blockUpload stages blocks, which nobody sees, and commits them with the condition.

@@ -21,6 +21,19 @@ func (*container) Limits() objects.Limits {
 	return objects.Limits{RequestSize: 4000 << 20, Parts: 50_000}
 }
 
+var _ objects.KeyChecker = (*container)(nil)
+
+// CheckKey refuses the names that Azure changes without saying so. Its emulator keeps them.
+func (*container) CheckKey(key string) error {
+	switch {
+	case strings.Contains(key, `\`):
+		return errors.New(`a name in Azure can have no backslash, which it would turn into "/"; choose another name`)
+	case strings.Contains(key+"/", "./"):
+		return errors.New("a name in Azure cannot end with a dot, which it would drop; choose another name")
+	}
+	return nil
+}
+
 func (c *container) Stamp(ctx context.Context, key string) (objects.Stamp, error) {
 	header, err := c.properties(ctx, key)
 	return objects.Stamp{Tag: header.Get("ETag"), WriteID: header.Get(writeIDHeader)}, err
@@ -46,9 +59,6 @@ func commitHeader(w objects.Write) http.Header {
 
 // put sends a body with its checksum, which the server verifies.
 func (c *container) put(ctx context.Context, call call) error {
-	if strings.Contains(call.key, `\`) {
-		return errors.New(`a name in Azure can have no backslash, which it would turn into "/"`)
-	}
 	sum := md5.New()
 	if _, err := io.Copy(sum, io.NewSectionReader(call.body, 0, call.body.Size())); err != nil {
 		return err

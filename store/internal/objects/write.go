@@ -48,10 +48,22 @@ type WriteClient interface {
 	Delete(ctx context.Context, w Write) error
 }
 
+// A KeyChecker is a [WriteClient] whose service takes some keys for others.
+type KeyChecker interface {
+	// CheckKey fails if a write or a delete of key would change another key.
+	CheckKey(key string) error
+}
+
 // CheckWritable implements [vfs.WriteChecker].
 func (d *Dir) CheckWritable(_ context.Context, key string) error {
+	key = store.Join(d.key, key)
 	if d.bucket.writer == nil {
-		return fmt.Errorf("%s: %w", d.bucket.url(store.Join(d.key, key)), store.ErrReadOnly)
+		return fmt.Errorf("%s: %w", d.bucket.url(key), store.ErrReadOnly)
+	}
+	if checker, ok := d.bucket.writer.(KeyChecker); ok {
+		if err := checker.CheckKey(key); err != nil {
+			return fmt.Errorf("%s: %w", d.bucket.url(key), err)
+		}
 	}
 	return nil
 }
