@@ -35,7 +35,8 @@ func (h *hierarchy) newArray(ctx context.Context, path string) (*virtual.Array, 
 	if err != nil {
 		return nil, first.Errorf("%w", err)
 	}
-	attributes := array.node.Attributes()
+	attributes := array.node.Attributes().Clone()
+	attributes.Delete(PartKey)
 	hasAxis := slices.ContainsFunc(variables, func(v *variable) bool { return v.form.Axis != concat.NoAxis })
 	if hasAxis || h.isNewAxis && (first.role == data || first == h.members[0].coordinate) {
 		return h.joinedArray(variables, attributes)

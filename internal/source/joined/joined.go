@@ -49,7 +49,7 @@ type Options struct {
 	// Dimension is a name, or for arrays without names an axis number.
 	Dimension string
 	// Inputs returns the stores as they are now. It gives the same pointer for the same store.
-	// Their order counts where the dimension has no coordinate.
+	// Their order counts where the dimension has no coordinate, and they state no [Part].
 	Inputs func(context.Context) ([]*Input, error)
 	// Arrays chooses among the arrays. Their coordinates come with them.
 	Arrays selection.Request

@@ -160,6 +160,9 @@ func (s *inputStore) newVariable(ctx context.Context, path string, node *catalog
 	}
 	v := &variable{store: s, path: path, form: array.form, length: 1, arrangement: engine.ArrangementOf(array.node.File)}
 	v.imported = array.node.File.Info().Imported
+	if err := array.node.Array.Attributes.Decode(PartKey, &v.part); err != nil {
+		return nil, unusable(err)
+	}
 	if document, computed := array.node.File.(engine.Computed); computed {
 		v.madeFrom = document.MadeFrom()
 	}

@@ -110,7 +110,7 @@ func (e *extremes) compare(a, b []byte) int {
 // one that has values in all members decides.
 func inOrder(listed []*member) ([]*member, error) {
 	if slices.ContainsFunc(listed, func(m *member) bool { return m.coordinate == nil }) {
-		return slices.Clone(listed), nil // joining refuses coordinates that only some have
+		return inOrderOfParts(listed) // joining refuses coordinates that only some have
 	}
 	members := slices.DeleteFunc(slices.Clone(listed), (*member).isEmpty)
 	if len(members) == 0 {

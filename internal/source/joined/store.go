@@ -70,6 +70,8 @@ type variable struct {
 	madeFrom *meta.Array
 	// imported is [store.Info.Imported].
 	imported bool
+	// part is the zero value unless the array states one.
+	part Part
 	// version is that of its metadata and values, if it is watched: see [inputStore.inspect].
 	version string
 

@@ -14,7 +14,6 @@ import (
 	"github.com/zarrfs/zarrfs/internal/convention/ome"
 	"github.com/zarrfs/zarrfs/internal/format/tiff/ifd"
 	"github.com/zarrfs/zarrfs/internal/format/tiff/page"
-	"github.com/zarrfs/zarrfs/zarr/grid"
 )
 
 func isImageJ(description string) bool {
@@ -79,16 +78,15 @@ func (f *file) imageJImages(ctx context.Context, description string) (*contents,
 // axes returns a stack that has only its axes, and how many planes that has.
 func (p properties) axes(r *run) (s stack, planes int64) {
 	s.t.planes, s.c.planes, s.z.planes = p.count("frames"), p.count("channels"), p.count("slices")
-	product := func() int64 { return grid.Product(s.t.planes, s.c.planes, s.z.planes) }
 	planes = p.count("images")
 	if p["images"] == "" {
-		planes = product()
+		planes = s.planes()
 	}
 	// tifffile counts the samples of a planar page as channels and as images.
 	if isPlanar := r.first.ChunkShape()[0] < r.first.Samples; isPlanar && s.c.planes == r.first.Samples && s.t.planes*s.z.planes == r.count() {
 		s.c.planes, planes = 1, r.count()
 	}
-	if product() != planes { // as ImageJ does
+	if s.planes() != planes { // as ImageJ does
 		s.t.planes, s.c.planes, s.z.planes = 1, 1, planes
 	}
 	order := strings.ToUpper(p["order"])

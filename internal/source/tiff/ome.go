@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"sort"
@@ -64,6 +63,13 @@ type tiffData struct {
 	}
 }
 
+// A fileReference is how OME-XML names a file. The zero value is the file that it is in.
+type fileReference struct{ uuid, name string }
+
+func (d tiffData) file() fileReference {
+	return fileReference{strings.TrimSpace(d.UUID.Value), d.UUID.FileName}
+}
+
 func (d tiffData) directory() int64 {
 	if d.IFD == nil {
 		return 0
@@ -119,7 +125,9 @@ func (f *file) omeImages(ctx context.Context, first *page.Page, description stri
 	}
 	switch others := len(document.Images) - len(found.images); {
 	case document.BinaryOnly.MetadataFile != "" && len(found.images) == 0:
-		return f.withoutDescription(ctx, fmt.Sprintf("its OME-XML is in %q, which is not read", document.BinaryOnly.MetadataFile))
+		return f.unplacedPart(ctx, fmt.Sprintf("its OME-XML is in %q, which is not read", document.BinaryOnly.MetadataFile))
+	case len(found.images) == 0 && len(document.files()) > 1:
+		return f.unplacedPart(ctx, "its OME-XML names other files, but not this one")
 	case len(found.images) == 0:
 		return f.withoutDescription(ctx, "its OME-XML describes no image in this file")
 	case others > 0:
@@ -145,28 +153,6 @@ func (f *file) withoutDescription(ctx context.Context, why string) (*contents, e
 	}
 	found.notes = append(found.notes, "it is shown as plain pages: "+why)
 	return found, nil
-}
-
-// recogniser returns a function that reports whether planes are in the file of that name, which
-// the document came from. Files are often renamed, so its UUID counts for more.
-func (d omeDocument) recogniser(name string) func(tiffData) bool {
-	uuidOf := func(data tiffData) string { return strings.TrimSpace(data.UUID.Value) }
-	files, namesOwn := map[string]bool{}, false
-	for _, described := range d.Images {
-		for _, data := range described.Pixels.TiffData {
-			files[uuidOf(data)+" "+data.UUID.FileName] = true
-			namesOwn = namesOwn || d.UUID != "" && uuidOf(data) == d.UUID
-		}
-	}
-	return func(data tiffData) bool {
-		switch {
-		case uuidOf(data) == "" && data.UUID.FileName == "":
-			return true
-		case namesOwn:
-			return uuidOf(data) == d.UUID
-		}
-		return path.Base(data.UUID.FileName) == name || d.UUID == "" && len(files) == 1
-	}
 }
 
 // A span is planes that lie in consecutive directories of one file.
@@ -199,7 +185,7 @@ func (o *omeFile) show(ctx context.Context, described omeImage, here tiffData) (
 	}
 	g, err := o.showStack(ctx, m, s)
 	if err == nil && s.unsupported != "" {
-		g.note("some of its planes are in other files; if each has whole time points, channels or slices, join them along t, c or z")
+		g.notes = append(g.notes, severalFilesNote)
 	}
 	return g, err
 }
@@ -233,7 +219,7 @@ func (o *omeFile) find(ctx context.Context, spans []span, plane int64) (*page.Pa
 
 // spansOf returns where the planes of a stack are, in their order and without overlaps.
 func spansOf(all []tiffData, s stack) (spans []span, _ error) {
-	planes := s.t.planes * s.c.planes * s.z.planes
+	planes := s.planes()
 	for _, data := range all {
 		count := cmp.Or(data.PlaneCount, data.NumPlanes)
 		index := []int64{data.FirstT, data.FirstC, data.FirstZ}
@@ -256,34 +242,6 @@ func spansOf(all []tiffData, s stack) (spans []span, _ error) {
 		before.count = min(before.count, room)
 	}
 	return spans, nil
-}
-
-// keepOwnPlanes deals with a stack that has planes in other files. If files are being joined along
-// an axis, and this one has a whole part of that, the stack is cut to it and its first plane is
-// returned. Otherwise the stack cannot be read.
-func (o *omeFile) keepOwnPlanes(s *stack, spans []span) (start int64) {
-	own := slices.DeleteFunc(slices.Clone(spans), func(s span) bool { return !o.isHere(s.tiffData) })
-	if len(own) == len(spans) {
-		return 0
-	}
-	s.unsupported = "an OME-TIFF of several files"
-	joined := map[string]*stackAxis{"t": &s.t, "time": &s.t, "c": &s.c, "channel": &s.c, "z": &s.z}[o.JoinedAlong]
-	if joined == nil {
-		return 0
-	}
-	low, high, count := joined.planes, int64(-1), int64(0)
-	for _, span := range own {
-		from, to := span.first/joined.stride, (span.first+span.count-1)/joined.stride
-		if from/joined.planes != to/joined.planes { // it passes the end of the axis
-			return 0
-		}
-		low, high, count = min(low, from%joined.planes), max(high, to%joined.planes), count+span.count
-	}
-	if count != s.t.planes*s.c.planes*s.z.planes/joined.planes*(high-low+1) {
-		return 0
-	}
-	s.unsupported, joined.planes = "", high-low+1
-	return low * joined.stride
 }
 
 // stack returns the axes of an image whose pixels have that many samples.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/internal/convention/ome"
 	"github.com/zarrfs/zarrfs/internal/format/tiff/page"
+	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
 
@@ -46,29 +47,29 @@ type channel struct {
 	shown []float64
 }
 
+func (s *stack) planes() int64 { return grid.Product(s.t.planes, s.c.planes, s.z.planes) }
+
+// planeAxis returns the axis t, c or z that a dimension stands for, or nil.
+func (s *stack) planeAxis(dimension string) *stackAxis {
+	return map[string]*stackAxis{"t": &s.t, "time": &s.t, "c": &s.c, "channel": &s.c, "z": &s.z}[dimension]
+}
+
 // axesToShow returns the axes of the stack's arrays, in OME-NGFF's order. Those of length 1 are
 // left out, unless files are to be joined along one. It reports whether the join will add an axis.
 func (s stack) axesToShow(samples int64, joinedAlong string) (axes []stackAxis, gainsAxis bool) {
+	s.t.name, s.c.name, s.z.name, s.y.name, s.x.name = "t", "c", "z", "y", "x"
+	s.t.kind, s.c.kind, s.z.kind, s.y.kind, s.x.kind = "time", "channel", "space", "space", "space"
 	s.c.hasSamples = true
-	gainsAxis = joinedAlong != ""
-	for _, candidate := range []struct {
-		stackAxis
-		kind  string
-		names []string
-	}{
-		{s.t, "time", []string{"t", "time"}}, {s.c, "channel", []string{"c", "channel"}},
-		{s.z, "space", []string{"z"}}, {s.y, "space", []string{"y"}}, {s.x, "space", []string{"x"}},
-	} {
-		a, isJoined := candidate.stackAxis, slices.Contains(candidate.names, joinedAlong)
-		a.name, a.kind = candidate.names[0], candidate.kind
-		if isJoined {
-			a.name, gainsAxis = joinedAlong, false
-		}
-		if isJoined || a.planes > 1 || a.hasSamples && samples > 1 || a.name == "y" || a.name == "x" {
-			axes = append(axes, a)
+	joined := s.planeAxis(joinedAlong)
+	if joined != nil {
+		joined.name = joinedAlong
+	}
+	for _, a := range []*stackAxis{&s.t, &s.c, &s.z} {
+		if a == joined || a.planes > 1 || a.hasSamples && samples > 1 {
+			axes = append(axes, *a)
 		}
 	}
-	return axes, gainsAxis
+	return append(axes, s.y, s.x), joined == nil && !slices.Contains([]string{"", "y", "x"}, joinedAlong)
 }
 
 // showStack returns an image as a group of OME-Zarr 0.5.

@@ -1,9 +1,9 @@
 // Package tiff shows a TIFF as a Zarr group, whose array "0" is the full image and "1", "2" and
 // so on its overviews.
 //
-// The directories of a file are sorted into [image]s: by its OME-XML (ome.go), or else by their
-// shapes (scan.go). The first image is the root, and each other one a group in it. An image is
-// then shown in one of two ways.
+// The directories of a file are sorted into [image]s: by its OME-XML (ome.go and omeparts.go), or
+// else by their shapes (scan.go). The first image is the root, and each other one a group in it. An
+// image is then shown in one of two ways.
 //
 //   - A stack, which OME-XML or ImageJ describes, is an OME-Zarr image (stack.go).
 //   - Any other is a raster of pages, bands, rows and columns (raster.go). That of a GeoTIFF has
