@@ -125,8 +125,7 @@ func parseNoData(text string, t meta.DataType) (element []byte, found bool) {
 	if err != nil {
 		return nil, false
 	}
-	// The least and the greatest float32 are often written with too few digits.
-	if t.Kind == meta.Float && t.Size == 4 && math.Abs(math.Abs(value)/math.MaxFloat32-1) < 1e-5 {
+	if t.Kind == meta.Float && t.Size == 4 && isRoundedFloat32Limit(text, value) {
 		value = math.Copysign(math.MaxFloat32, value)
 	}
 	spelling := meta.Marshal(value)
@@ -139,6 +138,14 @@ func parseNoData(text string, t meta.DataType) (element []byte, found bool) {
 	element, err = t.ParseScalar(spelling)
 	overflowed := err == nil && t.Kind == meta.Float && isFinite(value) && !isFinite(cf.Float64(t, element))
 	return element, err == nil && !overflowed
+}
+
+// isRoundedFloat32Limit reports whether a number is the least or the greatest float32, written with
+// too few digits. With all its digits, a value just inside the limit is what the pixels hold.
+func isRoundedFloat32Limit(text string, value float64) bool {
+	mantissa, _, _ := strings.Cut(strings.TrimLeft(text, "+-"), "e")
+	excess := math.Abs(value)/math.MaxFloat32 - 1
+	return math.Abs(excess) < 1e-5 && (excess > 0 || len(mantissa) <= len("3.402823"))
 }
 
 // takeBands adds what GDAL says of each band: as one value where all agree, and otherwise as a list.

@@ -1,7 +1,9 @@
 package tiff_test
 
 import (
+	"encoding/binary"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -228,6 +230,19 @@ func TestOnePlaneThatWasCopiedOutOfAnOMETIFF(t *testing.T) {
 	root := mustOpen(t, build(directory{"ab", described(omeXML(`SizeZ="9" SizeC="1" SizeT="1"`, ""))}))
 	wantArray(t, member(t, root, "0"), "ab", "y", "x")
 	wantNote(t, root, "larger file")
+}
+
+func TestNoDataNearTheLimitOfFloat32(t *testing.T) {
+	for text, want := range map[string]float32{
+		"-3.40282e+38": -math.MaxFloat32, "-3.402823E+038": -math.MaxFloat32, "3.40282347e+38": math.MaxFloat32, "3.40283e38": math.MaxFloat32,
+		"-3.4028230607370965e+38": -3.402823e+38, "-3.40282000000000014e+38": -3.40282e+38, "-3.4e+38": -3.4e+38,
+	} {
+		sparse := fields{ifd.ImageWidth: 1, ifd.BitsPerSample: 32, ifd.SampleFormat: 3, ifd.StripOffsets: 0, ifd.GDALNoData: text}
+		pixel := testenv.Must(readFull(t, build(directory{"", sparse})))
+		if got := math.Float32frombits(binary.LittleEndian.Uint32([]byte(pixel))); got != want {
+			t.Errorf("%s is taken for %v, want %v", text, got, want)
+		}
+	}
 }
 
 // FuzzRead checks that whatever opens has valid metadata, and reads the corners of its arrays.
