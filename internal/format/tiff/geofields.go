@@ -111,8 +111,8 @@ type Place struct {
 	Transform *geo.Transform
 	// Sensor has control points only if there is no Transform.
 	geo.Sensor
-	// HeightScale, unless it is 0, and HeightOffset turn samples into heights.
-	HeightScale, HeightOffset float64
+	// heightScale, unless it is 0, and heightOffset turn samples into heights.
+	heightScale, heightOffset float64
 	// Notes say, a sentence each, what was not taken as it is.
 	Notes []string
 }
@@ -136,7 +136,7 @@ func ReadPlace(ctx context.Context, d *ifd.Directory) (*Place, error) {
 		}
 		t = geo.Transform{A: scale[0], C: tiepoints[3], E: -math.Abs(scale[1]), F: tiepoints[4]}.From(-tiepoints[0], -tiepoints[1])
 		if len(scale) == 3 && p.Keys.HasHeights() {
-			p.HeightScale, p.HeightOffset = scale[2], tiepoints[5]-tiepoints[2]*scale[2]
+			p.heightScale, p.heightOffset = scale[2], tiepoints[5]-tiepoints[2]*scale[2]
 		}
 	case len(matrix) == 16:
 		t = geo.Transform{A: matrix[0], B: matrix[1], C: matrix[3], D: matrix[4], E: matrix[5], F: matrix[7]}
@@ -153,6 +153,18 @@ func ReadPlace(ctx context.Context, d *ifd.Directory) (*Place, error) {
 	}
 	p.Transform = &t
 	return p, nil
+}
+
+// AmendGDAL gives a lone band the scale and offset that the transform has for heights. As in GDAL,
+// they override those of its own field, except in GeoTIFF 1.0, whose vertical CRS GDAL ignores.
+func (p *Place) AmendGDAL(g *GDAL, bands int) {
+	isFinite := !math.IsNaN(p.heightScale+p.heightOffset) && !math.IsInf(p.heightScale+p.heightOffset, 0)
+	hasOwn := g.Roles["scale"] != nil || g.Roles["offset"] != nil
+	if bands != 1 || p.heightScale == 0 || !isFinite || hasOwn && p.Keys[geo.RevisionKey] == uint16(0) {
+		return
+	}
+	setOfBand(g.Roles, "scale", 0, formatFloat(p.heightScale))
+	setOfBand(g.Roles, "offset", 0, formatFloat(p.heightOffset))
 }
 
 // readKeys returns no keys, but not nil, for a directory without any.

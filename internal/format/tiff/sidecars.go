@@ -155,8 +155,12 @@ func (a Aux) AmendPlace(p *Place) {
 	switch {
 	case a.transform != nil:
 		p.Transform, p.Tiepoints = a.transform, nil
-	case a.tiepoints != nil && p.Transform == nil:
-		p.Tiepoints, definition, isPoint = a.tiepoints, a.document.GCPList.Projection, false
+	case a.tiepoints != nil: // they replace the whole place, and have a CRS of their own or none
+		p.Transform, p.Tiepoints = nil, a.tiepoints
+		definition, isPoint = a.document.GCPList.Projection, false
+		if definition == "" {
+			p.Keys = geo.Keys{}
+		}
 	}
 	if definition != "" {
 		var note string

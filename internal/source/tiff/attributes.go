@@ -47,13 +47,14 @@ type meaning struct {
 }
 
 // newGroup returns the group of an image with no members yet, and the meaning of its values.
-func (f *file) newGroup(ctx context.Context, m *image) (*group, *meaning, error) {
+func (f *file) newGroup(ctx context.Context, m *image, place *tiffformat.Place) (*group, *meaning, error) {
 	first := m.levels[0].first
 	gdal, err := tiffformat.ReadGDAL(ctx, first.Directory)
 	if err != nil {
 		return nil, nil, err
 	}
 	g, v := &group{members: members{}, cost: m.cost()}, first.Directory.Values()
+	place.AmendGDAL(gdal, int(first.Samples))
 	g.notes = f.sidecarsOf(first).aux.AmendGDAL(gdal, int(first.Samples))
 	for _, name := range slices.Sorted(maps.Keys(gdal.Items)) {
 		g.attributes.Set(name, gdal.Items[name])
@@ -185,13 +186,6 @@ func (m *meaning) setPacking(scale, offset float64) {
 	if scale != 1 || offset != 0 {
 		m.attributes.Set("scale_factor", scale)
 		m.attributes.Set("add_offset", offset)
-	}
-}
-
-// takeHeights unpacks a lone band as its transform says, unless GDAL's own field does.
-func (m *meaning) takeHeights(place *tiffformat.Place, bands int64) {
-	if bands == 1 && place.HeightScale != 0 && isFinite(place.HeightScale+place.HeightOffset) && !m.attributes.Has("scale_factor") {
-		m.setPacking(place.HeightScale, place.HeightOffset)
 	}
 }
 

@@ -81,9 +81,13 @@ func withNext(file []byte, offset uint32) []byte {
 }
 
 func open(t testing.TB, file []byte, options tiff.Options) (*hierarchy.Node, error) {
+	return openFile(t, store.Bytes(file, time.Time{}), options)
+}
+
+func openFile(t testing.TB, file store.File, options tiff.Options) (*hierarchy.Node, error) {
 	options.Cache = cache.New(cache.Options{Size: 16 << 20})
 	t.Cleanup(options.Cache.Close)
-	return tiff.Read(t.Context(), store.Bytes(file, time.Time{}), options)
+	return tiff.Read(t.Context(), file, options)
 }
 
 func mustOpen(t *testing.T, file []byte) *hierarchy.Node {

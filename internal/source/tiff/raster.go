@@ -73,11 +73,11 @@ func (f *file) planeAxes(ctx context.Context, r *run, runs []*run) ([]axis, erro
 // showRaster returns the group of an image whose planes are counted by some axes.
 func (f *file) showRaster(ctx context.Context, m *image, planeAxes []axis) (*group, error) {
 	first := m.levels[0].first
-	g, meaning, err := f.newGroup(ctx, m)
+	place, err := f.placeOf(ctx, first)
 	if err != nil {
 		return nil, err
 	}
-	place, err := f.placeOf(ctx, first)
+	g, meaning, err := f.newGroup(ctx, m, place)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +87,6 @@ func (f *file) showRaster(ctx context.Context, m *image, planeAxes []axis) (*gro
 		axes = append(slices.Clip(axes), axis{name: geo.BandDimension, planes: 1, hasSamples: true})
 	}
 	if isMap {
-		meaning.takeHeights(place, first.Samples)
 		f.describePlace(g, place, first)
 	}
 	levels := make([]geo.PyramidLevel, len(m.levels))

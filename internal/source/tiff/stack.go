@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/convention/ome"
+	tiffformat "github.com/zarrfs/zarrfs/internal/format/tiff"
 	"github.com/zarrfs/zarrfs/internal/format/tiff/page"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -74,7 +75,7 @@ func (s stack) axesToShow(samples int64, joinedAlong string) (axes []stackAxis, 
 
 // showStack returns an image as a group of OME-Zarr 0.5.
 func (f *file) showStack(ctx context.Context, m *image, s stack) (*group, error) {
-	g, values, err := f.newGroup(ctx, m)
+	g, values, err := f.newGroup(ctx, m, &tiffformat.Place{})
 	if err != nil {
 		return nil, err
 	}
