@@ -56,7 +56,7 @@ type tiffData struct {
 	IFD                    *int64 `xml:",attr"`
 	FirstZ, FirstT, FirstC int64  `xml:",attr"`
 	// NumPlanes is what PlaneCount was called before 2009.
-	PlaneCount, NumPlanes int64 `xml:",attr"`
+	PlaneCount, NumPlanes *int64 `xml:",attr"`
 	UUID                  struct {
 		FileName string `xml:",attr"`
 		Value    string `xml:",chardata"`
@@ -68,6 +68,15 @@ type fileReference struct{ uuid, name string }
 
 func (d tiffData) file() fileReference {
 	return fileReference{strings.TrimSpace(d.UUID.Value), d.UUID.FileName}
+}
+
+// statedCount returns how many planes it states, or 0.
+func (d tiffData) statedCount() int64 { return *cmp.Or(d.PlaneCount, d.NumPlanes, new(int64)) }
+
+// isEmpty recognises what Bio-Formats writes for an image without planes. With a directory, some
+// writers give a count of 0 for one plane.
+func (d tiffData) isEmpty() bool {
+	return d.PlaneCount != nil && *d.PlaneCount == 0 && d.IFD == nil
 }
 
 func (d tiffData) directory() int64 {
@@ -102,10 +111,11 @@ func (f *file) omeImages(ctx context.Context, first *page.Page, description stri
 	}
 	o := &omeFile{file: f, chain: f.reader.Chain(f.reader.First), isHere: document.recogniser(f.Name)}
 	found, planes := &contents{cost: int64(2 * len(description))}, int64(0)
-	for number, described := range document.Images {
-		if number == 0 && described.Pixels.TiffData == nil {
-			described.Pixels.TiffData = []tiffData{{}} // all directories, in order
-		}
+	if len(document.Images) > 0 && len(document.files()) == 0 {
+		document.Images[0].Pixels.TiffData = []tiffData{{}} // all directories, in order
+	}
+	for _, described := range document.Images {
+		described.Pixels.TiffData = slices.DeleteFunc(slices.Clone(described.Pixels.TiffData), tiffData.isEmpty)
 		at := slices.IndexFunc(described.Pixels.TiffData, o.isHere)
 		if at < 0 {
 			continue
@@ -221,7 +231,7 @@ func (o *omeFile) find(ctx context.Context, spans []span, plane int64) (*page.Pa
 func spansOf(all []tiffData, s stack) (spans []span, _ error) {
 	planes := s.planes()
 	for _, data := range all {
-		count := cmp.Or(data.PlaneCount, data.NumPlanes)
+		count := data.statedCount()
 		index := []int64{data.FirstT, data.FirstC, data.FirstZ}
 		if count < 0 || slices.Min(index) < 0 || !grid.Within(index, []int64{s.t.planes, s.c.planes, s.z.planes}) {
 			return nil, ifd.Damaged("its OME-XML has %d planes from t, c, z = %v on, outside the image", count, index)
@@ -236,7 +246,7 @@ func spansOf(all []tiffData, s stack) (spans []span, _ error) {
 	for i := range spans[1:] {
 		before, room := &spans[i], spans[i+1].first-spans[i].first
 		// One without a count reaches as far as the next.
-		if before.count > room && (room == 0 || cmp.Or(before.PlaneCount, before.NumPlanes) != 0) {
+		if before.count > room && (room == 0 || before.statedCount() != 0) {
 			return nil, ifd.Damaged("its OME-XML has plane %d twice", spans[i+1].first)
 		}
 		before.count = min(before.count, room)

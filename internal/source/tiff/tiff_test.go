@@ -245,6 +245,15 @@ func TestNoDataNearTheLimitOfFloat32(t *testing.T) {
 	}
 }
 
+func TestAnImageWithoutPlanesDoesNotGetThoseOfAnother(t *testing.T) {
+	const second = `</Pixels></Image><Image><Pixels DimensionOrder="XYZCT" SizeX="2" SizeY="1" SizeZ="1" SizeC="4" SizeT="1"><TiffData/>`
+	for _, first := range []string{`<MetadataOnly/>`, `<TiffData PlaneCount="0"/>`} {
+		root := mustOpen(t, omeFile(first+second))
+		wantArray(t, member(t, root, "0"), "aabbccdd", "c", "y", "x")
+		wantNote(t, root, "1 more images")
+	}
+}
+
 // FuzzRead checks that whatever opens has valid metadata, and reads the corners of its arrays.
 func FuzzRead(f *testing.F) {
 	f.Add(build(directory{"abcd", placedAt(10)}, directory{"\xa0", mask}, directory{"ac", reduced}))
