@@ -89,12 +89,29 @@ func (p properties) axes(r *run) (s stack, planes int64) {
 	if s.planes() != planes { // as ImageJ does
 		s.t.planes, s.c.planes, s.z.planes = 1, 1, planes
 	}
-	order := strings.ToUpper(p["order"])
-	if !slices.Contains([]string{"CTZ", "ZCT", "ZTC", "TCZ", "TZC"}, order) {
-		order = "CZT"
-	}
-	s.setStrides(order)
+	s.setStrides(p.order())
 	return s, planes
+}
+
+// order returns the letters C, Z and T, the fastest first. ImageJ has only that order, but tifffile
+// may state another. SCIFIO, with which ImageJ2 saves, lists the axes that it has.
+func (p properties) order() string {
+	order := strings.ToUpper(p["order"])
+	if p["SCIFIO"] != "" {
+		order = ""
+		for name := range strings.SplitSeq(p["axes"], ",") {
+			order += map[string]string{"Channel": "C", "Z": "Z", "Time": "T"}[name]
+		}
+		for _, letter := range []string{"C", "Z", "T"} {
+			if !strings.Contains(order, letter) {
+				order += letter
+			}
+		}
+	}
+	if !slices.Contains([]string{"CTZ", "ZCT", "ZTC", "TCZ", "TZC"}, order) {
+		return "CZT"
+	}
+	return order
 }
 
 // complete gives a stack its sizes and channels.

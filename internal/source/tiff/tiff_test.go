@@ -254,6 +254,14 @@ func TestAnImageWithoutPlanesDoesNotGetThoseOfAnother(t *testing.T) {
 	}
 }
 
+func TestSCIFIOListsTheOrderOfItsPlanes(t *testing.T) {
+	for axes, want := range map[string]string{"X,Y,Z,Channel": "abcd", "X,Y,Channel,Z": "acbd", "X,Y,Time,Z,Channel": "abcd"} {
+		first := directory{"a", described("SCIFIO=0.45\naxes=" + axes + "\nimages=4\nchannels=2\nslices=2\nframes=1\n")}
+		root := mustOpen(t, build(first, directory{"b", nil}, directory{"c", nil}, directory{"d", nil}))
+		wantArray(t, member(t, root, "0"), want, "c", "z", "y", "x")
+	}
+}
+
 // FuzzRead checks that whatever opens has valid metadata, and reads the corners of its arrays.
 func FuzzRead(f *testing.F) {
 	f.Add(build(directory{"abcd", placedAt(10)}, directory{"\xa0", mask}, directory{"ac", reduced}))
