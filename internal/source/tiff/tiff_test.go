@@ -1,6 +1,7 @@
 package tiff_test
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -14,6 +15,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/virtual"
 	"github.com/zarrfs/zarrfs/internal/virtual/hierarchy"
+	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/grid"
 	"github.com/zarrfs/zarrfs/zarr/meta"
 )
@@ -140,6 +142,7 @@ func TestDamageIsAnError(t *testing.T) {
 		"cut short":       withNext(build(directory{"abcd", nil}), 5000),
 		"too few":         build(directory{"abcd", fields{ifd.StripByteCounts: 3}}),
 		"no offset":       build(directory{"abcd", fields{ifd.StripOffsets: 0}}),
+		"but no bytes":    build(directory{"\x01ab", fields{ifd.Compression: 32773, ifd.StripByteCounts: 0}}),
 		"needs at least":  build(directory{"abcd", fields{ifd.ImageLength: 2, ifd.RowsPerStrip: 1}}),
 		"blocks of":       build(directory{"abcd", fields{ifd.RowsPerStrip: 0}}),
 		"decodes to 2":    build(directory{"\x01ab", fields{ifd.Compression: 32773}}),
@@ -260,6 +263,26 @@ func TestSCIFIOListsTheOrderOfItsPlanes(t *testing.T) {
 		root := mustOpen(t, build(first, directory{"b", nil}, directory{"c", nil}, directory{"d", nil}))
 		wantArray(t, member(t, root, "0"), want, "c", "z", "y", "x")
 	}
+}
+
+// A hugeFile has zeros after its first bytes, up to 5 GiB.
+type hugeFile []byte
+
+func (hugeFile) Info() store.Info { return store.Info{Size: 5 << 30, Version: "1"} }
+
+func (f hugeFile) ReadAt(_ context.Context, p []byte, offset int64) (int, error) {
+	clear(p)
+	copy(p, f[min(offset, int64(len(f))):])
+	return len(p), nil
+}
+
+func TestOffsetsThatMayHaveWrappedAroundAreNotFollowed(t *testing.T) {
+	pages := hugeFile(build(directory{"ab", nil}, directory{"cd", nil}))
+	_, err := read(t, member(t, testenv.Must(openFile(t, pages, tiff.Options{})), "0"))
+	testenv.WantFailure(t, err, "above 4 GiB")
+
+	stack := hugeFile(append(build(directory{"ab", described("ImageJ=1\nimages=2")}), "cd"...))
+	wantArray(t, member(t, testenv.Must(openFile(t, stack, tiff.Options{})), "0"), "abcd", "z", "y", "x")
 }
 
 // FuzzRead checks that whatever opens has valid metadata, and reads the corners of its arrays.

@@ -83,6 +83,9 @@ func NewReader(ctx context.Context, file store.File, c *cache.Cache) (*Reader, e
 	return r, nil
 }
 
+// ExceedsOffsets reports whether the file is longer than its offsets can reach.
+func (r *Reader) ExceedsOffsets() bool { return r.wordSize == 4 && r.info.Size > 1<<32 }
+
 // CheckRange fails unless the file has those bytes.
 func (r *Reader) CheckRange(offset, length int64) error {
 	if offset < 0 || length < 0 || length > r.info.Size-offset {

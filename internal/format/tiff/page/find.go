@@ -65,6 +65,10 @@ func (p *Page) findBlock(ctx context.Context, number int64) (offset, length int6
 	if v.Err == nil && offset == 0 && length != 0 {
 		return 0, 0, ifd.Damaged("block %d has bytes, but no offset", number)
 	}
+	// Some scanners leave out a tile by its count alone. A strip is only left out with both at 0.
+	if v.Err == nil && offset != 0 && length == 0 && !p.tiled {
+		return 0, 0, ifd.Damaged("strip %d has an offset, but no bytes; its writer may not have finished", number)
+	}
 	return offset + p.shift, length, v.Err
 }
 

@@ -146,6 +146,9 @@ func New(ctx context.Context, d *ifd.Directory) (*Page, error) {
 	if p.compression == uncompressed { // programs that decompress a file often leave the field in it
 		p.predictor = noPredictor
 	}
+	if p.format == undefinedFormat {
+		p.format = unsignedFormat
+	}
 	p.chunkHeight = p.partHeight()
 	p.Unsupported = p.findUnsupported(ctx, v)
 	return p, v.Err
@@ -155,9 +158,6 @@ func (p *Page) findUnsupported(ctx context.Context, v *ifd.Values) string {
 	const yCbCr = 6
 	differ := func(tag ifd.Tag) bool { return len(slices.Compact(v.Ints(ctx, tag, p.Samples))) > 1 }
 	isMixed := differ(ifd.BitsPerSample) || differ(ifd.SampleFormat)
-	if p.format == undefinedFormat {
-		p.format = unsignedFormat
-	}
 	t, knownType := p.dataType()
 	switch {
 	case p.compression != uncompressed && decompressorOf(p.compression) == nil:
@@ -170,6 +170,9 @@ func (p *Page) findUnsupported(ctx context.Context, v *ifd.Values) string {
 		return fmt.Sprintf("predictor %d for %s in %d bits", p.predictor, t, p.Bits)
 	case v.Int(ctx, ifd.Photometric, 1) == yCbCr && !slices.Equal(v.Ints(ctx, ifd.YCbCrSubSampling, 2), []int64{1, 1}):
 		return "subsampled YCbCr"
+	case v.Reader.ExceedsOffsets() && v.Next != 0:
+		// The offsets of its later pages have wrapped around, as in Zeiss's LSM, and lead to other pixels.
+		return "a classic TIFF above 4 GiB with several directories"
 	case v.Int(ctx, ifd.ImageDepth, 1) != 1:
 		return "ImageDepth"
 	case grid.Product(grid.Product(p.ChunkShape()...), int64(t.Size)) > maxChunkSize:
