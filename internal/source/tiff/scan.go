@@ -32,6 +32,8 @@ type run struct {
 	offsets []int64
 	// description is that of its first page, if the grouping looks at it.
 	description string
+	// gdalFields are the nodata and metadata of its first page, which count for all its planes.
+	gdalFields string
 	// attached are the runs of its overviews and masks.
 	attached []*run
 }
@@ -90,10 +92,16 @@ func (s *scanner) runOf(ctx context.Context, p *page.Page) (_ *run, err error) {
 			return nil, err
 		}
 	}
+	v := p.Directory.Values()
+	gdalFields := v.Text(ctx, ifd.GDALNoData) + v.Text(ctx, ifd.GDALMetadata)
+	if v.Err != nil {
+		return nil, v.Err
+	}
 	r, shape := s.latest[p.Shape], parseShaped(description)
 	isDescribedApart := shape != nil && r != nil && (shape.Truncated || description != r.description)
-	if r == nil || isDescribedApart || s.grouping == eachPageApart || r.first.IsMask != p.IsMask {
-		r = &run{first: p}
+	hasOwnMeaning := gdalFields != "" && r != nil && gdalFields != r.gdalFields
+	if r == nil || isDescribedApart || hasOwnMeaning || s.grouping == eachPageApart || r.first.IsMask != p.IsMask {
+		r = &run{first: p, gdalFields: gdalFields}
 		if shape != nil {
 			r.description = description
 		}
@@ -155,7 +163,7 @@ func (s *scanner) finish() []*run {
 }
 
 func (r *run) cost() int64 {
-	cost := pageCost + r.first.Directory.Cost() + int64(8*cap(r.offsets)+len(r.description))
+	cost := pageCost + r.first.Directory.Cost() + int64(8*cap(r.offsets)+len(r.description)+len(r.gdalFields))
 	for _, attached := range r.attached {
 		cost += attached.cost()
 	}

@@ -285,6 +285,15 @@ func TestOffsetsThatMayHaveWrappedAroundAreNotFollowed(t *testing.T) {
 	wantArray(t, member(t, testenv.Must(openFile(t, stack, tiff.Options{})), "0"), "abcd", "z", "y", "x")
 }
 
+func TestAPageWithItsOwnScaleOrNoDataIsAnImageOfItsOwn(t *testing.T) {
+	for tag, texts := range map[ifd.Tag][2]string{ifd.GDALMetadata: {scaledBy("2"), scaledBy("3")}, ifd.GDALNoData: {"2", "3"}} {
+		same, other := fields{tag: texts[0]}, fields{tag: texts[1]}
+		root := mustOpen(t, build(directory{"a", same}, directory{"b", same}, directory{"c", nil}, directory{"d", other}))
+		wantArray(t, member(t, root, "0"), "abc", "page", "band", "y", "x")
+		wantArray(t, member(t, root, "image_1", "0"), "d", "band", "y", "x")
+	}
+}
+
 // FuzzRead checks that whatever opens has valid metadata, and reads the corners of its arrays.
 func FuzzRead(f *testing.F) {
 	f.Add(build(directory{"abcd", placedAt(10)}, directory{"\xa0", mask}, directory{"ac", reduced}))
