@@ -46,6 +46,9 @@ func (l level) place(number int, finest level) (ome.Level, error) {
 	if len(factors) == 0 && number < len(l.levelFactors) {
 		factors = l.levelFactors[number]
 	}
+	if !l.isAbsolute { // some writers say these only in the finest level
+		l.resolution, l.offset = or(l.resolution, finest.resolution), or(l.offset, finest.offset)
+	}
 	// Some writers give each level the finest resolution and its factors, and some its own resolution.
 	if l.isAbsolute || !slices.Equal(l.resolution, finest.resolution) {
 		factors = nil

@@ -182,6 +182,8 @@ func TestConventionsBecomeOME(t *testing.T) {
 		"own resolutions":     {`"unit": "nm"`, "", `, "resolution": [4, 5, 40]`, `, "resolution": [8, 10, 40], "offset": [2, 2.5, 0]`, pyramid},
 		"COSEM":               {"", `"scales": [[1, 1, 1], [2, 2, 1]]`, "," + fmt.Sprintf(cosem, "5, 4", "0, 0"), "," + fmt.Sprintf(cosem, "10, 8", "2.5, 2"), pyramid},
 		"Paintera, an offset": {"", `"resolution": [4, 5, 40], "offset": [1, 2, 3]`, "", halved, "[{z space } {y space } {x space }] [{s0 [40 5 4] [3 2 1]} {s1 [40 10 8] [3 4.5 3]}]"},
+		"said only in s0":     {"", "", `, "resolution": [4, 5, 40], "offset": [1, 2, 3]`, halved, "[{z space } {y space } {x space }] [{s0 [40 5 4] [3 2 1]} {s1 [40 10 8] [3 4.5 3]}]"},
+		"COSEM in s0":         {"", "", "," + fmt.Sprintf(cosem, "5, 4", "0, 0"), halved, pyramid},
 		"no factors":          {"", pixel, "", "", axes + "[{s0 [40 5 4] [0 0 0]}]"},
 		"axes out of order":   {"", `"axes": ["c", "x", "y"]`, "", halved, ""},
 		"OME in N5's order": {"", `"multiscales": [{"axes": [` + space("x") + "," + space("y") + "," + space("z") + `], "datasets": [` +
