@@ -40,6 +40,14 @@ func TestHDF5(t *testing.T) {
 		e2e.WantExit(t, e2e.Try(t, "info", filepath.Join(odd, "unclosed.h5")), 1, "open for writing", "h5clear")
 		e2e.WantExit(t, e2e.Try(t, "mount", "--rw", filepath.Join(odd, "other.h5"), e2e.MountPoint(t)), 1, "cannot be written")
 	})
+	t.Run("cache image", func(t *testing.T) {
+		path := filepath.Join(odd, "image.h5")
+		e2e.WantExit(t, e2e.Try(t, "cat", "--view", "files", path, "data.raw"), 1, "cache image", "h5clear -m")
+		e2e.Tool(t, "h5clear", "-m", path)
+		if got, want := e2e.Run(t, "cat", "--view", "files", path, "data.raw"), "\x01\x01\x02\x02"; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
 	t.Run("short without fill", func(t *testing.T) {
 		got := e2e.Run(t, "cat", "--view", "files", filepath.Join(odd, "short.nc"), "short.raw")
 		if want := "\x00\x00\x05" + strings.Repeat("\xff", 9); got != want {

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import struct
 import sys
 from pathlib import Path
 
@@ -16,7 +17,7 @@ ENUM = h5py.enum_dtype({"red": 0, "green": 1, "blue": 7}, basetype=">i2")
 PACKED = np.dtype([("a", "<i2"), ("b", "<f8"), ("c", "S3")])
 PADDED = np.dtype([("a", "u1"), ("b", ">f4"), ("c", [("d", "?"), ("e", "<i8")])], align=True)
 
-# h5py has no way to ask for shared messages, or for edge chunks without filters.
+# h5py has no way to ask for shared messages, edge chunks without filters, or a cache image.
 library = ctypes.CDLL(h5py.h5p.__file__)
 
 folder, seed, count = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
@@ -293,6 +294,16 @@ def write_oddities(folder):
     with h5py.File(folder / "open.h5", "w", libver="latest") as file:
         file.flush()
         (folder / "unclosed.h5").write_bytes((folder / "open.h5").read_bytes())
+    # With a cache image, the index in the file goes on saying that the second chunk was never written.
+    with h5py.File(folder / "image.h5", "w", libver="latest") as file:
+        file.create_dataset("data", (4,), "u1", chunks=(2,))[:2] = 1
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_libver_bounds(h5py.h5f.LIBVER_LATEST, h5py.h5f.LIBVER_LATEST)
+    version, generate_image, save_resize_status, no_ageout = 1, True, False, -1
+    config = struct.pack("i??i", version, generate_image, save_resize_status, no_ageout)
+    assert library.H5Pset_mdc_image_config(ctypes.c_int64(access.id), config) == 0
+    with h5py.File(h5py.h5f.open(bytes(folder / "image.h5"), h5py.h5f.ACC_RDWR, fapl=access)) as file:
+        file["data"][2:] = 2
     # Without fill values, what lies beyond a short variable is not what its chunks hold there.
     with netCDF4.Dataset(folder / "short.nc", "w") as file:
         file.createDimension("a", None)

@@ -32,7 +32,8 @@ type File struct {
 	extension int64
 }
 
-// Open finds and checks the superblock. It refuses a file that is cut short.
+// Open finds and checks the superblock. It refuses a file that is cut short, or whose metadata
+// may be out of date.
 func Open(ctx context.Context, file store.File, c *cache.Cache) (*File, error) {
 	info := file.Info()
 	f := &File{file: file, cache: c, version: info.Version, size: info.Size, pages: paged.NewReader(file, c, cache.Data), extension: Undefined}
@@ -41,7 +42,27 @@ func Open(ctx context.Context, file store.File, c *cache.Cache) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f, f.readSuperblock(ctx)
+	if err := f.readSuperblock(ctx); err != nil {
+		return nil, err
+	}
+	return f, f.checkExtension(ctx)
+}
+
+// checkExtension refuses a file with a metadata cache image, which the specification does not
+// describe. The library then writes its latest changes only there, and leaves the old headers and
+// indexes in their places. Going by those, new chunks would read as fill values.
+func (f *File) checkExtension(ctx context.Context) error {
+	if f.extension == Undefined {
+		return nil
+	}
+	extension, err := f.header(ctx, f.extension)
+	if err != nil {
+		return err
+	}
+	if extension.has(cacheImageMessage) {
+		return &Fault{Reason: "the HDF5 file has a metadata cache image, which is not read; write that back into the file with `h5clear -m`"}
+	}
+	return nil
 }
 
 // findSuperblock looks at the start, and behind a user block of 512 bytes or a larger power of two.

@@ -22,7 +22,8 @@ const (
 	continuationMessage  = 0x10
 	symbolTableMessage   = 0x11
 	attributeInfoMessage = 0x15
-	lastKnownMessage     = 0x18
+	cacheImageMessage    = 0x18
+	lastKnownMessage     = cacheImageMessage
 )
 
 // The flags of a header message.
