@@ -129,6 +129,18 @@ func TestStoresThatCannotBeJoinedAreNamed(t *testing.T) {
 	}
 }
 
+func TestAGridThatDiffersIsNamedBeforeTheDataOnIt(t *testing.T) {
+	for _, other := range []string{"13", "123"} {
+		folder := write(t, slices.Concat(
+			period("a", "12", "ab"), along("a/y", "y", "12"), along("a/mask", "y", "12"),
+			period("b", "34", "cd"), along("b/y", "y", other), along("b/mask", "y", other),
+		)...)
+		_, err := joinIn(t, folder, alongTime())
+		testenv.WantFailure(t, err, "put the sources on one grid")
+		testenv.WantFailure(t, err, `"y" differs from that of`)
+	}
+}
+
 func TestAMistypedDimensionIsPointedOut(t *testing.T) {
 	_, err := joinIn(t, write(t, slices.Concat(period("a", "12", "ab"), period("b", "34", "cd"))...), source.Options{Concat: "Time"})
 	testenv.WantFailure(t, err, `"Time" is taken for a new dimension, since the sources have only ["time"]`)

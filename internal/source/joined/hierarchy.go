@@ -60,7 +60,7 @@ func (d *Dataset) newHierarchy(ctx context.Context, listed []*member, previous *
 	h.follow(previous)
 	first := h.members[0]
 	h.format = first.variables[first.paths()[0]].form.Format
-	for _, path := range first.paths() {
+	for _, path := range first.pathsGridFirst() {
 		if h.arrays[path], err = h.newArray(ctx, path); err != nil {
 			return nil, h.explainNewAxis(err)
 		}

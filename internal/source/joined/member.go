@@ -202,6 +202,14 @@ func (m *member) forgetUnwatched(found *survey) {
 // paths returns those of the variables in order.
 func (m *member) paths() []string { return slices.Sorted(maps.Keys(m.variables)) }
 
+// pathsGridFirst returns the paths of the grid, then of auxiliary coordinates, and then of data.
+// Where grids differ the data on them does too, but a refusal should name the cause.
+func (m *member) pathsGridFirst() []string {
+	paths := m.paths()
+	slices.SortStableFunc(paths, func(a, b string) int { return cmp.Compare(m.variables[b].role, m.variables[a].role) })
+	return paths
+}
+
 // findCoordinate finds the topmost array that is named after the joined dimension, and either runs
 // along it or is a single value.
 func (m *member) findCoordinate() {
