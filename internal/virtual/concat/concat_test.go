@@ -200,6 +200,19 @@ func TestAValidRangeStaysOnlyIfAllPiecesHaveIt(t *testing.T) {
 	}
 }
 
+func TestAValidRangeGoesIfTheStoredNumbersMeantOthers(t *testing.T) {
+	for attributes, stays := range map[string]bool{`"_Unsigned":"true"`: false, `"scale_factor":2`: false, `"_Unsigned":"false"`: true} {
+		with := func(fill string) series {
+			return series{dtype: "<i2", fill: fill, attributes: `"valid_max":-6,` + attributes, values: []int16{-7}}
+		}
+		joined, _, err := newRig(t).join(with("-1"), with("-2"))
+		testenv.Check(t, err)
+		if joined.Metadata().Attributes.Has("valid_max") != stays {
+			t.Errorf("with %s, the attributes are %s", attributes, joined.Metadata().Attributes.JSON())
+		}
+	}
+}
+
 func TestTextOfFixedWidthJoinsThatOfVariableLength(t *testing.T) {
 	r := newRig(t)
 	files := map[string][]byte{

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"slices"
 
 	"github.com/zarrfs/zarrfs/internal/convention/cf"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -24,11 +23,12 @@ func joinNumbers(joined *meta.Array, pieces []Piece) (map[*Form]converter, error
 		if !meanings[i].IsReal() {
 			return nil, errType(pieces[0], pieces[max(i, 1)])
 		}
+		// A range is given in stored numbers, and so beside _Unsigned, 65530 is spelled -6.
+		if meanings[i].Packed() || meanings[i].Type.Kind != piece.Form.Widened().Type.Kind {
+			dropValidRange(joined)
+		}
 	}
 	t := commonType(meanings)
-	if slices.ContainsFunc(meanings, cf.Meaning.Packed) {
-		dropValidRange(joined)
-	}
 	retype(joined, t, nanOf(t))
 	converters := map[*Form]converter{}
 	for i, piece := range pieces {
