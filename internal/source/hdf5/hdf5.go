@@ -146,7 +146,7 @@ func (f *file) memberNode(ctx context.Context, parents []*object, m member) (nod
 		return nil, err
 	}
 	if m.original != "" {
-		node.Description.Notes = append(node.Description.Notes, fmt.Sprintf("the file calls it %q, which no Zarr node can be called", m.original))
+		node.Description.Notes = append(node.Description.Notes, netcdf.RenamedNote(m.original))
 	}
 	return node, nil
 }

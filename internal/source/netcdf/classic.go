@@ -1,6 +1,7 @@
 package netcdf
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -18,26 +19,35 @@ func ReadClassic(ctx context.Context, file store.File) (*hierarchy.Node, error) 
 	if err != nil {
 		return nil, err
 	}
+	names, err := variableNames(header.Variables)
+	if err != nil {
+		return nil, err
+	}
 	group := Group{Attributes: classicAttributes(header.Attributes)}
 	for _, d := range header.Dimensions {
-		group.Dimensions = append(group.Dimensions, Dimension{Name: decodeName(d.Name), Length: d.Length, Unlimited: d.IsRecord})
+		name := cmp.Or(names[d.Name], decodeName(d.Name)) // it keeps the name of its coordinate
+		group.Dimensions = append(group.Dimensions, Dimension{Name: name, Length: d.Length, Unlimited: d.IsRecord})
 	}
 	members := map[string]func(context.Context) (*hierarchy.Node, error){}
 	var cost int64
 	for i, stored := range header.Variables {
-		v := Variable{Name: decodeName(stored.Name), Shape: []int64{}, Type: stored.Type.DataType(), Attributes: classicAttributes(stored.Attributes)}
+		v := Variable{Name: names[stored.Name], Shape: []int64{}, Type: stored.Type.DataType(), Attributes: classicAttributes(stored.Attributes)}
 		for _, id := range stored.Dimensions {
 			v.Shape = append(v.Shape, group.Dimensions[id].Length)
 			v.Dimensions = append(v.Dimensions, group.Dimensions[id].Name)
-		}
-		if members[v.Name] != nil {
-			return nil, fmt.Errorf("its header is damaged: two variables are called %q", v.Name)
 		}
 		extent := Extent{File: file, Offset: header.Begins[i]}
 		if header.IsRecord(stored) {
 			extent.Stride = header.RecordSize
 		}
-		members[v.Name] = func(context.Context) (*hierarchy.Node, error) { return v.classicNode(extent) }
+		original := stored.Name
+		members[v.Name] = func(context.Context) (*hierarchy.Node, error) {
+			node, err := v.classicNode(extent)
+			if err == nil && v.Name != original {
+				node.Description.Notes = append(node.Description.Notes, RenamedNote(original))
+			}
+			return node, err
+		}
 		group.Variables = append(group.Variables, v)
 		cost += v.cost()
 	}
@@ -47,6 +57,22 @@ func ReadClassic(ctx context.Context, file store.File) (*hierarchy.Node, error) 
 	}
 	root.Cost += cost
 	return root, nil
+}
+
+// variableNames returns the name of each variable's array, by its name in the file.
+func variableNames(variables []cdf.Variable) (map[string]string, error) {
+	stored := make([]string, len(variables))
+	for i, v := range variables {
+		stored[i] = v.Name
+	}
+	names := map[string]string{}
+	for i, name := range NodeNames(stored) {
+		if names[stored[i]] != "" {
+			return nil, fmt.Errorf("its header is damaged: two variables are called %q", stored[i])
+		}
+		names[stored[i]] = name
+	}
+	return names, nil
 }
 
 func decodeName(stored string) string { return cf.DecodeText([]byte(stored)) }

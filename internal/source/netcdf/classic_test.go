@@ -25,10 +25,37 @@ func classicFile(t testing.TB, version cdf.Version) []byte {
 			{Name: "b", Dimensions: []int{0}, Attributes: []cdf.Attribute{fill}, Type: float, ElementSize: 4, Values: filemap.Zeros(8)},
 		},
 	}
+	return bytesOf(t, file)
+}
+
+func bytesOf(t testing.TB, file cdf.File) []byte {
 	m := file.Map(0, 4)
 	data := make([]byte, m.Size())
 	testenv.Must(m.ReadAt(t.Context(), data, 0))
 	return data
+}
+
+func TestClassicVariablesGetNamesThatZarrTakes(t *testing.T) {
+	shown := map[string]string{
+		"zarr.json": "_zarr.json_2", "_zarr.json": "_zarr.json", `a\b`: "a%5Cb", "caf\xe9": "caf%E9", "caf\xe8": "caf%E8", "två ord": "två ord",
+	}
+	file := cdf.File{Version: cdf.Offset64}
+	for name := range shown {
+		coordinate := cdf.Variable{Name: name, Dimensions: []int{len(file.Dimensions)}, Type: cdf.Char, ElementSize: 1, Values: filemap.Zeros(1)}
+		file.Dimensions, file.Variables = append(file.Dimensions, cdf.Dimension{Name: name, Length: 1}), append(file.Variables, coordinate)
+	}
+	root := testenv.Must(netcdf.ReadClassic(t.Context(), store.Bytes(bytesOf(t, file), time.Time{})))
+	for stored, name := range shown {
+		node := testenv.Must(root.Member(t.Context(), name))
+		dimension, notes := node.Array.Metadata.DimensionNames[0], node.Description.Notes
+		if isNoted := len(notes) > 0; dimension != name || isNoted != (name != stored) {
+			t.Errorf("%s has the dimension %q and the notes %q", name, dimension, notes)
+		}
+	}
+
+	file.Variables[1].Name = file.Variables[0].Name
+	_, err := netcdf.ReadClassic(t.Context(), store.Bytes(bytesOf(t, file), time.Time{}))
+	testenv.WantFailure(t, err, "two variables are called")
 }
 
 // FuzzReadClassic checks that whatever opens has valid metadata, and that a chunk which
