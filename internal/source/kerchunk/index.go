@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sort"
 
 	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/zarr/meta"
@@ -21,6 +22,20 @@ const (
 // An entry says at which position the record of a chunk is.
 type entry struct{ number, position int64 }
 
+// A foundChunk is an entry of any array. It is no larger than an entry, because those of all
+// references are in memory together.
+type foundChunk struct {
+	number int64
+	// arrayAndPosition has the position in its lowest positionBits, and the array above them.
+	arrayAndPosition int64
+}
+
+// positionBits leaves room for the number of folders that MaxMetadataSize allows.
+const positionBits = 44
+
+func (c foundChunk) array() int      { return int(c.arrayAndPosition >> positionBits) }
+func (c foundChunk) position() int64 { return c.arrayAndPosition & (1<<positionBits - 1) }
+
 // A recordIndex is the [chunkTable] of an array in JSON. Its entries lie behind the records,
 // in the order of their numbers.
 type recordIndex struct {
@@ -33,7 +48,16 @@ type recordIndex struct {
 
 // index gives each array of an outline its table, and returns the memory that all of them hold.
 func (r *records) index(ctx context.Context, o *outline) (held int64, _ error) {
-	entries := map[*folder][]entry{}
+	var arrays []*folder
+	arrayNumbers := map[*folder]int64{}
+	for _, f := range o.folders {
+		if f.array != nil {
+			arrayNumbers[f] = int64(len(arrays))
+			arrays = append(arrays, f)
+		}
+	}
+	// A slice that grew step by step would need more than twice this memory.
+	chunks := make([]foundChunk, 0, r.count)
 	var strays []string
 	strayCount := 0
 	err := r.scan(ctx, func(item record, position int64) bool {
@@ -41,7 +65,7 @@ func (r *records) index(ctx context.Context, o *outline) (held int64, _ error) {
 			return true
 		}
 		if f, number := o.chunkAt(item.text); f != nil {
-			entries[f] = append(entries[f], entry{number, position})
+			chunks = append(chunks, foundChunk{number, arrayNumbers[f]<<positionBits | position})
 			return true
 		}
 		strayCount++
@@ -57,32 +81,31 @@ func (r *records) index(ctx context.Context, o *outline) (held int64, _ error) {
 		top := o.folders[""]
 		top.notes = append(top.notes, fmt.Sprintf("keys that are neither metadata nor chunks of an array are not shown: %d, such as %.100q", strayCount, strays))
 	}
-	for _, f := range o.folders {
-		if f.array == nil {
-			continue
-		}
-		if f.chunks, err = r.writeIndex(entries[f], &o.info); err != nil {
+	// Of two values for one key the later counts, as it does in Python.
+	slices.SortFunc(chunks, func(a, b foundChunk) int {
+		return cmp.Or(cmp.Compare(a.array(), b.array()), cmp.Compare(a.number, b.number), cmp.Compare(b.position(), a.position()))
+	})
+	chunks = slices.CompactFunc(chunks, func(a, b foundChunk) bool { return a.array() == b.array() && a.number == b.number })
+	for i, f := range arrays {
+		count := sort.Search(len(chunks), func(n int) bool { return chunks[n].array() > i })
+		if f.chunks, err = r.writeIndex(chunks[:count], &o.info); err != nil {
 			return 0, err
 		}
-		delete(entries, f)
+		chunks = chunks[count:]
 	}
 	r.recent = nil
 	err = r.buffer.Flush()
 	return r.buffer.Memory() + 8*int64(r.count/pageEntries), err
 }
 
-func (r *records) writeIndex(entries []entry, holder *store.Info) (*recordIndex, error) {
-	// Of two values for one key the later counts, as it does in Python.
-	slices.SortFunc(entries, func(a, b entry) int {
-		return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(b.position, a.position))
-	})
-	entries = slices.CompactFunc(entries, func(a, b entry) bool { return a.number == b.number })
-	x := &recordIndex{records: r, holder: holder, start: r.buffer.Size(), count: int64(len(entries))}
-	for page := range slices.Chunk(entries, pageEntries) {
+// writeIndex stores the chunks of one array, which are in order.
+func (r *records) writeIndex(chunks []foundChunk, holder *store.Info) (*recordIndex, error) {
+	x := &recordIndex{records: r, holder: holder, start: r.buffer.Size(), count: int64(len(chunks))}
+	for page := range slices.Chunk(chunks, pageEntries) {
 		x.firsts, r.scratch = append(x.firsts, page[0].number), r.scratch[:0]
-		for _, e := range page {
-			r.scratch = binary.LittleEndian.AppendUint64(r.scratch, uint64(e.number))
-			r.scratch = binary.LittleEndian.AppendUint64(r.scratch, uint64(e.position))
+		for _, c := range page {
+			r.scratch = binary.LittleEndian.AppendUint64(r.scratch, uint64(c.number))
+			r.scratch = binary.LittleEndian.AppendUint64(r.scratch, uint64(c.position()))
 		}
 		if _, err := r.buffer.Write(r.scratch); err != nil {
 			return nil, err
