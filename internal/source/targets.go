@@ -11,6 +11,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/location/redact"
 	"github.com/zarrfs/zarrfs/internal/source/references"
+	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
 	"github.com/zarrfs/zarrfs/internal/sys/option"
 	"github.com/zarrfs/zarrfs/store"
 )
@@ -101,7 +102,7 @@ func (s *Source) MountAt(dir string) {
 
 func (o *opener) isInMount(at location.Location) bool {
 	dir := o.mountPoint.Load()
-	return dir != nil && location.Location(*dir).Contains(at)
+	return dir != nil && !at.IsURL() && mountpoint.IsOnTheWay(*dir, string(at))
 }
 
 func (s *Source) allTargets(ctx context.Context) iter.Seq2[*references.Targets, error] {

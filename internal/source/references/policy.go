@@ -29,7 +29,7 @@ type area struct {
 	withHidden bool
 }
 
-func newPolicy(source location.Location, follows []Follow) *policy {
+func newPolicy(source location.Location, follows []Follow, isInMount func(address) bool) *policy {
 	// The errors of parseAddress are ignored: the source has been opened, and ParseFollow has
 	// checked the rest. An address that failed is empty, and is left out.
 	at, _ := parseAddress(string(source.InRealFolder()), address{}, false)
@@ -45,7 +45,11 @@ func newPolicy(source location.Location, follows []Follow) *policy {
 	slices.SortStableFunc(p.rules, func(a, b rule) int { return len(b.from.path) - len(a.from.path) })
 	p.areas = sync.OnceValue(func() (areas []area) {
 		for _, r := range p.rules {
-			areas = append(areas, area{top: r.to.withoutLinks(), withHidden: true})
+			top := r.to
+			if !isInMount(top) {
+				top = top.withoutLinks()
+			}
+			areas = append(areas, area{top: top, withHidden: true})
 		}
 		if at.path != "" {
 			areas = append(areas, area{top: p.home})
@@ -89,11 +93,16 @@ func (p *policy) move(a address) address {
 	return a
 }
 
+// followsLinks reports whether any local file is permitted. Otherwise a remote source must not
+// make this machine look at its files.
+func (p *policy) followsLinks() bool {
+	return slices.ContainsFunc(p.areas(), func(in area) bool { return in.top.isLocal() })
+}
+
 // resolve returns the address at which a is read, without links, and the area that permits it.
 func (p *policy) resolve(a address) (_ address, _ area, permitted bool) {
 	a = p.move(a)
-	// A remote source cannot make this machine look at its files, unless some are permitted.
-	if slices.ContainsFunc(p.areas(), func(in area) bool { return in.top.isLocal() }) {
+	if p.followsLinks() {
 		a = a.withoutLinks()
 	}
 	in, permitted := p.areaOf(a)

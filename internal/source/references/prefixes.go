@@ -135,7 +135,7 @@ func (t *Targets) group(ctx context.Context, list Listing) ([]group, error) {
 		if err != nil {
 			return nil, err
 		}
-		if t.isInMount(a.address) {
+		if t.policy.followsLinks() && t.isInMount(a.address) {
 			continue // resolving its links would ask the mount
 		}
 		key, next := t.groupOf(a)

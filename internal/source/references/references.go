@@ -88,7 +88,8 @@ type Options struct {
 	// Dir returns the directory at a location, and makes no request for a URL. A server that
 	// redirects is followed only where mayRedirect returns nil.
 	Dir func(at location.Location, mayRedirect func(to location.Location) error) (store.Dir, error)
-	// IsInMount, unless nil, reports whether a local path is in the source's own mount.
+	// IsInMount, unless nil, reports whether a local path, or a link in it, leads into the source's
+	// own mount. Nothing may look at such a path, since the mount would wait for itself.
 	IsInMount func(at location.Location) bool
 	Cache     *cache.Cache
 	// TTL is how long a target is taken to be as it was found.
@@ -104,7 +105,9 @@ type Targets struct {
 
 // New returns the targets of a source. It opens none of them.
 func New(options Options) *Targets {
-	return &Targets{options: options, policy: newPolicy(options.Source, options.Follow)}
+	t := &Targets{options: options}
+	t.policy = newPolicy(options.Source, options.Follow, t.isInMount)
+	return t
 }
 
 // File returns the bytes that a reference names. Its error never matches [store.ErrNotFound].

@@ -53,11 +53,11 @@ func (t *Targets) refusal(ctx context.Context, written string, named, at address
 	if _, isBelow := at.below(home); isBelow {
 		where = "which is hidden"
 	}
-	if _, permitted := t.policy.areaOf(t.policy.move(named)); permitted || named.isLocal() && !isGone(named) && at.path != named.path {
+	if _, permitted := t.policy.areaOf(t.policy.move(named)); permitted || named.isLocal() && !t.isGone(named) && at.path != named.path {
 		return refuse(fmt.Sprintf("a reference leads by a symbolic link from %s to %s, %s", printable(named), printable(at), where), narrowPrefix(at), false)
 	}
 	prefix := spellLike(written, t.suggest(ctx, named))
-	return refuse(fmt.Sprintf("a reference leads to %s, %s", printable(named), where), prefix, isGone(named.parent()))
+	return refuse(fmt.Sprintf("a reference leads to %s, %s", printable(named), where), prefix, t.isGone(named.parent()))
 }
 
 // suggest returns a prefix that permits a, and if it can the references like it as well.
@@ -88,7 +88,10 @@ func spellLike(written, prefix string) string {
 }
 
 // isGone reports whether it is plain, without a request, that nothing can be read at a.
-func isGone(a address) bool {
+func (t *Targets) isGone(a address) bool {
+	if t.isInMount(a) {
+		return true
+	}
 	if !a.isLocal() {
 		_, err := backend.For(a.location())
 		return err != nil

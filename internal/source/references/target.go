@@ -59,7 +59,7 @@ func (t *Targets) permit(ctx context.Context, written string) (at, top address, 
 		return address{}, address{}, err
 	}
 	if at := t.policy.move(named); t.isInMount(at) {
-		return address{}, address{}, fmt.Errorf("the target %s is in the mount itself; choose another mount point", printable(at))
+		return address{}, address{}, fmt.Errorf("the target %s leads into the mount itself; choose another mount point", printable(at))
 	}
 	at, in, permitted := t.policy.resolve(named)
 	if !permitted {

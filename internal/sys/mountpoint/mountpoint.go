@@ -15,6 +15,10 @@ import (
 // that.
 var ErrNeedsForce = errors.New("force the unmount")
 
+// maxLinks is the most that are followed in one path. It is the limit of
+// [filepath.EvalSymlinks], which is above the kernel's.
+const maxLinks = 255
+
 // IsDescriptor reports whether dir names a FUSE descriptor that is mounted already.
 func IsDescriptor(dir string) bool { return strings.HasPrefix(dir, "/dev/fd/") }
 
@@ -25,7 +29,6 @@ func Resolve(dir string) (string, error) {
 	if err != nil || IsDescriptor(dir) {
 		return dir, err
 	}
-	const maxLinks = 40
 	for range maxLinks {
 		parent, err := filepath.EvalSymlinks(filepath.Dir(dir))
 		if err != nil {
@@ -42,4 +45,30 @@ func Resolve(dir string) (string, error) {
 		}
 	}
 	return "", &fs.PathError{Op: "resolve", Path: dir, Err: syscall.ELOOP}
+}
+
+// IsOnTheWay reports whether the kernel would come to dir, a result of [Resolve], as it
+// follows an absolute path and the links in it. It does not look into dir.
+func IsOnTheWay(dir, path string) bool {
+	at, names := "/", strings.Split(path, "/")
+	for links := 0; len(names) > 0 && links <= maxLinks; {
+		next := filepath.Join(at, names[0])
+		names = names[1:]
+		if next == dir {
+			return true
+		}
+		target, err := os.Readlink(next)
+		if errors.Is(err, syscall.EINVAL) { // it is no link
+			at = next
+			continue
+		} else if err != nil {
+			return false
+		}
+		links++
+		if filepath.IsAbs(target) {
+			at = "/"
+		}
+		names = append(strings.Split(target, "/"), names...)
+	}
+	return false
 }

@@ -44,3 +44,30 @@ func TestResolve(t *testing.T) {
 		}
 	}
 }
+
+func TestIsOnTheWay(t *testing.T) {
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(top)
+	if err := errors.Join(os.Mkdir("mnt", 0o700), os.MkdirAll("other/deep", 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	for link, target := range map[string]string{
+		"file": "mnt/a/0", "folder": top + "/mnt", "chain": "folder/a", "above": ".", "deep": "other/deep", "up": "deep/../../mnt",
+		"through": "mnt/../other", "beside": "deep/../mnt", "loop": "loop",
+	} {
+		if err := os.Symlink(target, link); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for path, want := range map[string]bool{
+		"mnt": true, "mnt/a/0": true, "file": true, "folder/a/0": true, "chain/0": true, "above/mnt/a": true, "up/a": true, "through/x": true,
+		"mnt2/a": false, "other/mnt": false, "beside/a": false, "above": false, "loop/a": false,
+	} {
+		if got := IsOnTheWay(top+"/mnt", top+"/"+path); got != want {
+			t.Errorf("%s: %v, want %v", path, got, want)
+		}
+	}
+}
