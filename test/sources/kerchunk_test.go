@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/zarrfs/zarrfs/internal/format/parquet"
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/test/internal/e2e"
 )
@@ -62,6 +63,16 @@ func TestReferencesAreReadOnlyAndStayOutOfTheirMount(t *testing.T) {
 	}
 	e2e.Run(t, "mount", "--follow", mountPoint, refs, mountPoint)
 	e2e.WantErrno(t, mountPoint+"/a/0", syscall.EIO)
+
+	for _, target := range []string{"file", "folder/a/0", "/moved/a/0"} {
+		mountPoint := e2e.MountPoint(t)
+		top := testenv.WriteFiles(t, t.TempDir(), map[string]string{"refs.json": referencesTo(target, 1)})
+		testenv.Check(t, os.Symlink(mountPoint, top+"/folder"))
+		testenv.Check(t, os.Symlink("folder/a/0", top+"/file"))
+		e2e.Run(t, "mount", "--follow", "/moved="+top+"/folder", "--follow", top+"/file", top+"/refs.json", mountPoint)
+		e2e.WantErrno(t, mountPoint+"/a/0", syscall.EIO)
+		e2e.WantText(t, e2e.Log(t, mountPoint), "leads into the mount itself")
+	}
 }
 
 func TestOverwriteSparesWhatAMountShows(t *testing.T) {
@@ -169,4 +180,38 @@ func TestAFolderOfReferencesIsJoined(t *testing.T) {
 		"data/1": "abcd", "data/2": "ef", "1.json": referencesTo("data/1", 2), "2.json": referencesTo("data/2", 1), "notes.json": "{}",
 	})
 	e2e.WantText(t, e2e.Run(t, "cat", "--view", "files", "--concat", "x", top, "a.npy"), "abcdef")
+}
+
+func TestSparseParquetIsFoundWhateverTheServerLists(t *testing.T) {
+	t.Parallel()
+	rows := e2e.ReadFile(t, testenv.CaseSource(t, "kerchunk-nc4-parquet"), "t/refs.0.parq")
+	recordSize := testenv.Must(parquet.Parse(rows)).Rows
+	array := fmt.Sprintf(`{"zarr_format": 2, "shape": [%d], "chunks": [1], "dtype": "|u1", "fill_value": 0}`, 70*recordSize)
+	top := testenv.WriteFiles(t, t.TempDir(), map[string]string{
+		"r/.zmetadata": fmt.Sprintf(`{"record_size": %d, "zarr_consolidated_format": 1,
+			"metadata": {".zgroup": {"zarr_format": 2}, "a/.zarray": %s, "empty/.zarray": %[2]s}}`, recordSize, array),
+		"r/a/refs.2.parq": string(rows),
+	})
+	files := http.FileServer(http.Dir(top))
+	for name, folders := range map[string]http.HandlerFunc{
+		"an index":  files.ServeHTTP,
+		"not found": http.NotFound,
+		"forbidden": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) },
+		"a page":    func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Welcome</html>") },
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "/") {
+				folders(w, r)
+			} else {
+				files.ServeHTTP(w, r)
+			}
+		}))
+		t.Cleanup(server.Close)
+		t.Run(name, func(t *testing.T) {
+			mounted := e2e.Mount(t, server.URL+"/r")
+			e2e.WantErrno(t, mounted+"/a/0", syscall.ENOENT)
+			e2e.WantErrno(t, mounted+"/empty/0", syscall.ENOENT)
+			e2e.WantText(t, fmt.Sprint(testenv.Must(os.ReadDir(mounted+"/a"))), fmt.Sprint("- ", 2*recordSize))
+		})
+	}
 }

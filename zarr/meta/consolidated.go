@@ -2,6 +2,7 @@ package meta
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -19,6 +20,10 @@ func ParseV2Consolidated(zmetadata []byte) (map[string]Entry, error) {
 	document, err := ParseObject(zmetadata)
 	if err != nil {
 		return nil, err
+	}
+	// The folders of its arrays hold references, so whoever looked for chunks there would find none.
+	if document.Has("record_size") {
+		return nil, errors.New(`it has a "record_size", so it describes Kerchunk references and no Zarr store`)
 	}
 	var version int
 	var documents Object

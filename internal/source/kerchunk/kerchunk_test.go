@@ -24,6 +24,7 @@ import (
 
 	"github.com/zarrfs/zarrfs/cache"
 	"github.com/zarrfs/zarrfs/internal/codec/compress"
+	"github.com/zarrfs/zarrfs/internal/format/parquet"
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/source"
 	"github.com/zarrfs/zarrfs/internal/source/kerchunk"
@@ -225,9 +226,7 @@ func TestParquetIsLoadedAFileAtATime(t *testing.T) {
 	top := t.TempDir()
 	testenv.Check(t, os.CopyFS(top, os.DirFS(from)))
 	loaded := map[string]bool{}
-	var log strings.Builder
 	dir := testenv.Must(source.Open(t.Context(), top+"/refs.parq", source.Options{
-		Log:    slog.New(slog.NewTextHandler(&log, nil)),
 		Follow: []string{"file:///archive/example/=" + top + "/targets"},
 		Observe: func(_, path string, _ store.Access) {
 			if strings.HasSuffix(path, ".parq") && path != top+"/refs.parq" {
@@ -243,12 +242,54 @@ func TestParquetIsLoadedAFileAtATime(t *testing.T) {
 	testenv.Check(t, os.Truncate(top+"/refs.parq/t/refs.0.parq", 1000))
 	_, err := chunksOf(t.Context(), store.Sub(dir, "t"))
 	testenv.WantFailure(t, err, "t/refs.0.parq")
-	testenv.Check(t, os.Remove(top+"/refs.parq/t/refs.0.parq"))
-	if _, err := store.Stat(t.Context(), dir, "t/0.0.0"); !errors.Is(err, store.ErrNotFound) {
-		t.Errorf("a chunk without a file of references gave %v", err)
-	}
-	if !strings.Contains(log.String(), "have no t/refs.0.parq") {
-		t.Errorf("the log does not name the absent file: %s", &log)
+}
+
+func TestALostParquetFileIsAFailureWhereItCanBeTold(t *testing.T) {
+	rows := testenv.Must(os.ReadFile(testenv.CaseSource(t, "kerchunk-nc4-parquet") + "/t/refs.0.parq"))
+	recordSize := testenv.Must(parquet.Parse(rows)).Rows
+	// The files of the larger array are found by a listing.
+	for _, files := range []int{2, 100} {
+		top := testenv.WriteFiles(t, t.TempDir(), map[string]string{
+			".zmetadata":    fmt.Sprintf(`{"record_size": %d, "metadata": {%s, "a/.zarray": %s}}`, recordSize, group, zarray(fmt.Sprint(files*recordSize), "1")),
+			"a/refs.1.parq": string(rows), "a/.DS_Store": "",
+		})
+		var log strings.Builder
+		open := func() store.Dir {
+			return testenv.Must(source.Open(t.Context(), top, source.Options{Log: slog.New(slog.NewTextHandler(&log, nil))}))
+		}
+		list := func(dir store.Dir) error {
+			for _, err := range store.Sub(dir, "a").List(t.Context()) {
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+		wantAbsent := func(dir store.Dir) {
+			t.Helper()
+			if _, err := store.Stat(t.Context(), dir, "a/0"); !errors.Is(err, store.ErrNotFound) {
+				t.Errorf("a chunk whose file may have been left out gave %v", err)
+			}
+			testenv.Check(t, list(dir))
+		}
+		wantLost := func(dir store.Dir, cause string) {
+			t.Helper()
+			_, _, err := store.ReadFile(t.Context(), dir, fmt.Sprint("a/", recordSize), 1<<20)
+			testenv.WantFailure(t, err, "a/refs.1.parq", cause)
+			testenv.WantFailure(t, list(dir), cause)
+		}
+
+		running := open()
+		wantAbsent(running)
+		testenv.Check(t, os.Remove(top+"/a/refs.1.parq"))
+		wantLost(running, "was there before")
+		wantLost(open(), "as are all of its folder")
+		testenv.Check(t, os.RemoveAll(top+"/a"))
+		log.Reset()
+		wantAbsent(open())
+		if !strings.Contains(log.String(), "have no a/refs.0.parq") {
+			t.Errorf("the log does not name the absent file: %s", &log)
+		}
 	}
 }
 

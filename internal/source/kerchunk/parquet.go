@@ -52,7 +52,10 @@ func (r *Reader) ReadParquet(ctx context.Context, dir store.Dir, file store.File
 	oversized := new(atomic.Pointer[checkedFile])
 	for _, at := range slices.Sorted(maps.Keys(o.folders)) {
 		if f := o.folders[at]; f.array != nil {
-			table := &parquetTable{options: &r.options, dir: dir, path: at, count: grid.Product(f.counts...), recordSize: recordSize, oversized: oversized}
+			table := &parquetTable{
+				options: &r.options, dir: dir, path: at, count: grid.Product(f.counts...), recordSize: recordSize,
+				oversized: oversized, seen: map[int64]bool{},
+			}
 			table.onAbsent = func(key string) {
 				if len(f.counts) > 0 { // a scalar often has only attributes, as a grid mapping does
 					r.warnOfAbsent(key)
@@ -65,8 +68,8 @@ func (r *Reader) ReadParquet(ctx context.Context, dir store.Dir, file store.File
 	return o.root(ctx, 0)
 }
 
-// warnOfAbsent tells of the first Parquet file that does not exist. Nothing records which files
-// were written, so one that was lost looks just like one that had no reference.
+// warnOfAbsent tells of the first Parquet file that does not exist, and of which nothing
+// shows whether it was lost or had no reference.
 func (r *Reader) warnOfAbsent(key string) {
 	r.absentOnce.Do(func() {
 		r.options.Log.Warn(fmt.Sprintf("the references have no %s, so its chunks read as fill values; "+

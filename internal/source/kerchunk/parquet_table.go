@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,7 +27,12 @@ const MaxParquetSize = 256 << 20
 const parquetPrefix, parquetSuffix = "refs.", ".parq"
 
 // A parquetTable is the [chunkTable] of an array in Parquet. Its count chunks are the rows of
-// numbered files, recordSize in each. Writers leave out a file that would have no reference.
+// numbered files, recordSize in each.
+//
+// fsspec's writer, which Kerchunk and VirtualiZarr use, leaves out a file that would have no
+// reference, and does not record which files it wrote. But it never deletes one, and it makes
+// the array's folder only to write one. So a file is known to be lost if it was there before,
+// or if the folder has none.
 type parquetTable struct {
 	options           *Options
 	dir               store.Dir
@@ -35,6 +43,10 @@ type parquetTable struct {
 	oversized *atomic.Pointer[checkedFile]
 	// onAbsent is called with the key of a file that does not exist.
 	onAbsent func(key string)
+
+	mu sync.Mutex
+	// seen has the numbers of the files that have been read.
+	seen map[int64]bool
 }
 
 // A parquetFile is one version of the rows of a file. For an absent file it has no version.
@@ -73,7 +85,7 @@ func (t *parquetTable) load(ctx context.Context, number int64) (*parquetFile, er
 		began := time.Now()
 		name := store.Join(t.path, fmt.Sprint(parquetPrefix, number, parquetSuffix))
 		err = store.RetryRead(ctx, func() error {
-			file, err = t.read(ctx, name, number*t.recordSize, previous)
+			file, err = t.read(ctx, name, number, previous)
 			return err
 		})
 		if err != nil {
@@ -87,7 +99,8 @@ func (t *parquetTable) load(ctx context.Context, number int64) (*parquetFile, er
 }
 
 // read returns previous, which may be nil, if the file at key is still that.
-func (t *parquetTable) read(ctx context.Context, key string, first int64, previous *parquetFile) (*parquetFile, error) {
+func (t *parquetTable) read(ctx context.Context, key string, number int64, previous *parquetFile) (*parquetFile, error) {
+	first := number * t.recordSize
 	if previous != nil && previous.info.Version != "" {
 		if current, err := store.Stat(ctx, t.dir, key); err == nil && current.Info().Version == previous.info.Version {
 			return previous, nil
@@ -95,6 +108,9 @@ func (t *parquetTable) read(ctx context.Context, key string, first int64, previo
 	}
 	stored, data, err := store.ReadFile(ctx, t.dir, key, MaxParquetSize)
 	if errors.Is(err, store.ErrNotFound) {
+		if err := t.checkNotLost(ctx, number); err != nil {
+			return nil, err
+		}
 		t.onAbsent(key)
 		return &parquetFile{first: first, cost: folderCost}, nil
 	} else if err != nil {
@@ -105,7 +121,53 @@ func (t *parquetTable) read(ctx context.Context, key string, first int64, previo
 		return nil, err
 	}
 	file.info, file.first = stored.Info(), first
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.seen[number] = true
 	return file, nil
+}
+
+// checkNotLost fails if a file that does not exist is known to have been written.
+func (t *parquetTable) checkNotLost(ctx context.Context, number int64) error {
+	t.mu.Lock()
+	wasSeen, anySeen := t.seen[number], len(t.seen) > 0
+	t.mu.Unlock()
+	if wasSeen {
+		return errors.New("this file of references was there before, and is gone; restore it")
+	}
+	if anySeen {
+		return nil
+	}
+	isEmptied, err := t.isEmptied(ctx)
+	switch {
+	case isEmptied:
+		return errors.New("this file of references is missing, as are all of its folder; restore them, or remove the folder if the array has no chunks")
+	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrUnlistable), errors.Is(err, fs.ErrPermission):
+		return nil
+	}
+	return err
+}
+
+// isEmptied reports whether the array's folder exists, and has no file of references.
+func (t *parquetTable) isEmptied(ctx context.Context) (bool, error) {
+	if t.path == "" { // that folder was made for the metadata
+		return false, nil
+	}
+	folder, err := store.ResolveDir(ctx, t.dir, t.path)
+	if err != nil {
+		return false, err
+	}
+	for entry, err := range folder.List(ctx) {
+		if _, isFile := parseFileName(entry.Name); isFile || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// parseFileName returns the number of a file of references.
+func parseFileName(name string) (number int64, isFile bool) {
+	return grid.ParseIndex(strings.TrimSuffix(strings.TrimPrefix(name, parquetPrefix), parquetSuffix))
 }
 
 // parseParquet reads a file that must have a row for each of its chunks, and may be padded.
@@ -199,7 +261,7 @@ func (t *parquetTable) files(ctx context.Context, start, stop int64) iter.Seq2[*
 }
 
 // fileNumbers yields those from start up to stop that may have a file. Of very many it takes
-// the ones in the directory's listing, if there is a whole one.
+// the ones in the directory's listing, if there is a whole one, and those whose loss would show.
 func (t *parquetTable) fileNumbers(ctx context.Context, start, stop int64) iter.Seq[int64] {
 	const maxUnlisted = 64
 	all := func(yield func(int64) bool) {
@@ -212,16 +274,18 @@ func (t *parquetTable) fileNumbers(ctx context.Context, start, stop int64) iter.
 	if stop-start <= maxUnlisted {
 		return all
 	}
-	var listed []int64
+	t.mu.Lock()
+	numbers := slices.AppendSeq([]int64{start}, maps.Keys(t.seen))
+	t.mu.Unlock()
 	for entry, err := range store.Sub(t.dir, t.path).List(ctx) {
 		if err != nil {
 			return all
 		}
-		number, isNumber := grid.ParseIndex(strings.TrimSuffix(strings.TrimPrefix(entry.Name, parquetPrefix), parquetSuffix))
-		if isNumber && number >= start && number < stop {
-			listed = append(listed, number)
+		if number, isFile := parseFileName(entry.Name); isFile {
+			numbers = append(numbers, number)
 		}
 	}
-	slices.Sort(listed)
-	return slices.Values(slices.Compact(listed))
+	numbers = slices.DeleteFunc(numbers, func(number int64) bool { return number < start || number >= stop })
+	slices.Sort(numbers)
+	return slices.Values(slices.Compact(numbers))
 }
