@@ -20,6 +20,8 @@ type Options struct {
 	TTL time.Duration
 	// UID and GID own every file. Umask is taken from modes 0666 and 0777.
 	UID, GID, Umask uint32
+	// ShowAccess also takes from the mode of each node what its [store.Access] denies.
+	ShowAccess bool
 	// SkipOpen tells the kernel to stop reporting opens and closes once 256 files
 	// other than Zarr metadata have been opened, if none of them streamed. That halves
 	// the round trips for a small file, but rules out direct I/O from then on.

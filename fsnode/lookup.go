@@ -2,6 +2,7 @@ package fsnode
 
 import (
 	"errors"
+	"os"
 	"syscall"
 	"time"
 
@@ -86,6 +87,9 @@ func (fs *rawFS) describe(in *inode, node store.Node, out *fuse.Attr) {
 		out.Size = uint64(info.Size)
 		// With fewer blocks, cp and tar would take the file for sparse.
 		out.Blocks = (out.Size + sectorSize - 1) / sectorSize
+	}
+	if fs.options.ShowAccess {
+		out.Mode = uint32(info.Access.Limit(os.FileMode(out.Mode), fs.options.GID))
 	}
 	fs.setTimes(out, info.ModTime)
 }

@@ -42,6 +42,10 @@ type Options struct {
 	UID, GID *uint32
 	// Umask is taken from modes 0666 and 0777. Nil means 0022.
 	Umask *uint32
+	// Access is who may read the tree as a whole. Unless AllowOther or UID gives the tree to
+	// others, modes deny what this and each node's own Access deny, so that a copy of
+	// something private is private.
+	Access store.Access
 	// SmallFiles suits a tree of many small files: see [fsnode.Options.SkipOpen].
 	SmallFiles bool
 	// LargeFiles suits a tree whose files are whole arrays, as in the files view: see
@@ -135,7 +139,7 @@ func (m *Mount) nodeOptions(options Options) fsnode.Options {
 		}
 		return uint32(otherwise)
 	}
-	return fsnode.Options{
+	chosen := fsnode.Options{
 		TTL: options.TTL, MaxInodes: options.MaxInodes, Log: options.Log,
 		UID: valueOr(options.UID, os.Getuid()), GID: valueOr(options.GID, os.Getgid()), Umask: valueOr(options.Umask, 0o022),
 		// Only the open call can refuse writing on a mount that is not marked read-only.
@@ -153,6 +157,11 @@ func (m *Mount) nodeOptions(options Options) fsnode.Options {
 			},
 		},
 	}
+	if !options.AllowOther && chosen.UID == uint32(os.Getuid()) {
+		chosen.ShowAccess = true
+		chosen.Umask |= 0o777 &^ uint32(options.Access.Limit(0o777, chosen.GID))
+	}
+	return chosen
 }
 
 func (m *Mount) fuseOptions(options Options) *fuse.MountOptions {

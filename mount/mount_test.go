@@ -23,6 +23,7 @@ import (
 	"github.com/zarrfs/zarrfs/internal/testenv"
 	"github.com/zarrfs/zarrfs/internal/vfs"
 	"github.com/zarrfs/zarrfs/internal/writeback/journal"
+	"github.com/zarrfs/zarrfs/store"
 	"github.com/zarrfs/zarrfs/store/memory"
 )
 
@@ -41,6 +42,25 @@ func TestAnOrdinaryDirectoryIsNoMount(t *testing.T) {
 	}
 	if IsWritable(dir) {
 		t.Error("it passes for a writable mount")
+	}
+}
+
+func TestModesArePrivateUnlessTheMountIsGivenToOthers(t *testing.T) {
+	private, other := store.Access{Readers: store.OwnerOnly}, uint32(os.Getuid()+1)
+	for _, c := range []struct {
+		options Options
+		umask   uint32
+		shows   bool
+	}{
+		{Options{}, 0o022, true},
+		{Options{Access: private}, 0o077, true},
+		{Options{Access: store.Access{Readers: store.OwnerAndGroup, Group: uint32(os.Getgid())}}, 0o027, true},
+		{Options{Access: private, AllowOther: true}, 0o022, false},
+		{Options{Access: private, UID: &other}, 0o022, false},
+	} {
+		if got := new(Mount).nodeOptions(c.options); got.Umask != c.umask || got.ShowAccess != c.shows {
+			t.Errorf("%+v: umask %#o, ShowAccess %v", c.options, got.Umask, got.ShowAccess)
+		}
 	}
 }
 

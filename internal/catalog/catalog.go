@@ -117,6 +117,17 @@ func Absent(path string) Entry { return Entry{Path: path, Node: &Node{}} }
 // Exists reports whether there is a directory at the entry's path.
 func (e Entry) Exists() bool { return e.Dir != nil }
 
+// Access returns who may read both the entry's directory and its metadata.
+func (e Entry) Access() (access store.Access) {
+	if e.Exists() {
+		access = e.Dir.Info().Access
+	}
+	if e.File != nil {
+		access = access.Intersect(e.File.Info().Access)
+	}
+	return access
+}
+
 // Same reports whether two entries of one path say the same.
 func (e Entry) Same(other Entry) bool {
 	return e.Exists() == other.Exists() && e.IsGroup == other.IsGroup && e.Node.Same(other.Node)

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/zarrfs/zarrfs/internal/location"
 	"github.com/zarrfs/zarrfs/internal/sys/mountpoint"
 	"github.com/zarrfs/zarrfs/mount"
+	"github.com/zarrfs/zarrfs/store"
 )
 
 // Mount mounts the tree at dir. It fills in the options that follow from the tree.
@@ -34,6 +37,11 @@ func (t *Tree) complete(options *mount.Options) {
 	}
 	options.LargeFiles = viewNamed(t.Options.View).largeFiles
 	options.SmallFiles = !options.LargeFiles
+	for _, root := range t.Source.LocalRoots {
+		if info, err := os.Stat(root); err == nil { // a part that is not there shows nothing
+			options.Access = options.Access.Intersect(store.AccessOf(info.Mode(), info.Sys().(*syscall.Stat_t).Gid))
+		}
+	}
 }
 
 func (t *Tree) mountWritable(ctx context.Context, dir string, options mount.Options) (*mount.Mount, error) {

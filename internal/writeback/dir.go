@@ -23,13 +23,14 @@ type Dir struct {
 	key     string
 	lookups uint64 // that the client has not forgotten
 	modTime time.Time
+	access  store.Access
 }
 
 // Info implements [store.Node].
 func (d *Dir) Info() store.Info {
 	d.tree.mu.Lock()
 	defer d.tree.mu.Unlock()
-	return store.Info{ModTime: d.modTime}
+	return store.Info{ModTime: d.modTime, Access: d.access}
 }
 
 // Forget implements [vfs.MutableNode].
@@ -103,13 +104,13 @@ func (d *Dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	case store.File:
 		return t.fileNode(key, node.Info()), nil
 	case store.Dir:
-		return t.dirNode(key, node.Info().ModTime), nil
+		return t.dirNode(key, node.Info()), nil
 	}
 	if !errors.Is(err, store.ErrNotFound) && ctx.Err() == nil {
 		return t.standInNode(key, err)
 	}
 	if errors.Is(err, store.ErrNotFound) && (t.madeDirs[key] || t.children[key] != nil) {
-		return t.dirNode(key, time.Time{}), nil
+		return t.dirNode(key, store.Info{}), nil
 	}
 	return nil, err
 }
@@ -131,7 +132,7 @@ func (t *Tree) standInNode(key string, cause error) (store.Node, error) {
 	case standin.File:
 		return t.fileNode(key, store.Info{Size: 1}), nil
 	case standin.Dir:
-		return t.dirNode(key, time.Time{}), nil
+		return t.dirNode(key, store.Info{}), nil
 	}
 	return nil, cause
 }
@@ -175,13 +176,13 @@ func (t *Tree) fileNode(key string, info store.Info) *File {
 }
 
 // dirNode counts a lookup of a directory, and returns its node. Tree.mu is held.
-func (t *Tree) dirNode(key string, modTime time.Time) *Dir {
+func (t *Tree) dirNode(key string, info store.Info) *Dir {
 	d, _ := t.nodes[key].(*Dir)
 	if d == nil {
 		d = &Dir{tree: t, key: key}
 		t.nodes[key] = d
 	}
-	d.modTime = modTime
+	d.modTime, d.access = info.ModTime, info.Access
 	d.lookups++
 	return d
 }

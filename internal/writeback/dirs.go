@@ -38,7 +38,7 @@ func (d *Dir) MakeDir(ctx context.Context, name string) (vfs.MutableDir, error) 
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.dirNode(key, time.Now()), nil
+	return t.dirNode(key, store.Info{ModTime: time.Now()}), nil
 }
 
 // makeStoredDir makes a directory in the store or, if that keeps none there, in memory.

@@ -71,3 +71,31 @@ func TestAPrivateArrayLeavesItsNeighbourPublic(t *testing.T) {
 		wantReadableByOthers(t, dest+"/zarr.json", true)
 	}
 }
+
+func TestWhatIsCopiedFromAMountIsAsPrivateAsItsSource(t *testing.T) {
+	source := twoSmallArrays(t)
+	archive := filepath.Join(t.TempDir(), "in.zip")
+	e2e.Run(t, "copy", source, archive)
+	wantCopyReadableByOthers := func(from string, want bool) {
+		t.Helper()
+		dest := filepath.Join(t.TempDir(), "out")
+		e2e.Run(t, "copy", from, dest)
+		wantReadableByOthers(t, dest, want)
+	}
+
+	testenv.Check(t, os.Chmod(source+"/secret", 0o700))
+	for _, flags := range []string{"--view chunks", "--view v2", "--rw"} {
+		mounted := e2e.Mount(t, source, strings.Fields(flags)...)
+		wantCopyReadableByOthers(mounted+"/secret", false)
+		wantCopyReadableByOthers(mounted+"/open", true)
+	}
+	mounted := e2e.Mount(t, source, "--view", "files")
+	wantReadableByOthers(t, mounted+"/secret.npy", false)
+	wantReadableByOthers(t, mounted+"/dataset.nc", false)
+	wantReadableByOthers(t, mounted+"/open.npy", true)
+
+	testenv.Check(t, os.Chmod(source, 0o700))
+	testenv.Check(t, os.Chmod(archive, 0o600))
+	wantCopyReadableByOthers(e2e.Mount(t, archive)+"/open", false)
+	wantReadableByOthers(t, e2e.Mount(t, source, "--view", "files"), false)
+}

@@ -20,10 +20,12 @@ import (
 type dir struct {
 	view *view
 	path string
+	// access is that of the entries on the way from the top to path.
+	access store.Access
 }
 
 func (d *dir) Info() store.Info {
-	return store.Info{ModTime: d.view.started, Access: d.view.source.Info().Access, MadeFrom: &d.view.source}
+	return store.Info{ModTime: d.view.started, Access: d.view.source.Info().Access.Intersect(d.access), MadeFrom: &d.view.source}
 }
 
 func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
@@ -36,7 +38,11 @@ func (d *dir) Lookup(ctx context.Context, name string) (store.Node, error) {
 	case err != nil:
 		return nil, err
 	case isDir:
-		return &dir{d.view, store.Join(d.path, name)}, nil
+		child, err := d.view.child(ctx, g.node, name)
+		if err != nil {
+			return nil, err
+		}
+		return &dir{d.view, store.Join(d.path, name), d.access.Intersect(child.Access())}, nil
 	case c.name == "":
 		return nil, store.NotFound(store.Join(d.path, name))
 	}

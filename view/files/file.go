@@ -28,6 +28,7 @@ type file struct {
 	content *filemap.Map
 	subject meta.Node // what it stands for
 	inputs  *inputs
+	access  store.Access    // of the inputs' directories and metadata
 	arrays  []*watchedArray // of the inputs
 	// byMetadata finds an array from any window on it.
 	byMetadata map[*meta.Array]*watchedArray
@@ -93,6 +94,7 @@ func (f *file) build(ctx context.Context, groupPath string, c candidate) error {
 	f.content.Identify(digest)
 	for _, at := range g.seen.places(func(*node) bool { return true }) {
 		fmt.Fprintf(digest, "%q%q", at, g.seen.nodes[at].version())
+		f.access = f.access.Intersect(g.seen.nodes[at].Access())
 	}
 	fmt.Fprint(digest, f.generations())
 	f.digest = fmt.Sprintf("%x", digest.Sum(nil)[:16])
@@ -163,7 +165,7 @@ func (f *file) current(ctx context.Context) (bool, error) {
 }
 
 func (f *file) Info() store.Info {
-	return store.Info{Size: f.content.Size(), ModTime: f.modTime, Version: f.version, Streaming: f.content.Streams, Computed: true}
+	return store.Info{Size: f.content.Size(), ModTime: f.modTime, Access: f.access, Version: f.version, Streaming: f.content.Streams, Computed: true}
 }
 
 // PrefersStreaming implements [store.Streamer].

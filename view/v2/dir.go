@@ -20,10 +20,12 @@ import (
 type dir struct {
 	view *view
 	path string
+	// access is that of the entries on the way from the top to path.
+	access store.Access
 }
 
 func (d *dir) Info() store.Info {
-	return store.Info{ModTime: d.view.started, Access: d.view.source.Info().Access, MadeFrom: &d.view.source}
+	return store.Info{ModTime: d.view.started, Access: d.view.source.Info().Access.Intersect(d.access), MadeFrom: &d.view.source}
 }
 
 func (d *dir) asArray() store.Dir {
@@ -92,10 +94,15 @@ func (d *dir) lookup(ctx context.Context, name string) (store.Node, error) {
 	}
 	// A child that is left out because of a problem is not listed. It can still be looked
 	// up, so that readers get the error and do not take it for absent.
-	if child, err := d.view.node(ctx, key); err == nil && !child.visible() && child.problem == nil {
+	child, err := d.view.node(ctx, key)
+	if err == nil && !child.visible() && child.problem == nil {
 		return nil, store.NotFound(key)
 	}
-	return &dir{d.view, key}, ctx.Err()
+	found := &dir{d.view, key, d.access}
+	if child != nil {
+		found.access = found.access.Intersect(child.Access())
+	}
+	return found, ctx.Err()
 }
 
 // keepsXML reports whether the node's OME-XML is shown. It is left out under a slice,
