@@ -91,13 +91,12 @@ func authority(code int) node {
 
 // projectedByCode spells out the zones of UTM on WGS 84, for readers that want WKT.
 func (k Keys) projectedByCode(code int) (CRS, error) {
-	const north, south, nad83, etrs89 = 326, 327, 269, 258 // the hundreds of their zones' codes
+	if k.overridesUnitOf(code) {
+		return CRS{}, fmt.Errorf("the keys give %s the unit %d in place of its own", epsgName(code), k.code(linearUnitKey))
+	}
+	const north, south = 326, 327 // the hundreds of their zones' codes
 	family, zone := code/100, code%100
 	onWGS84 := (family == north || family == south) && zone >= 1 && zone <= 60
-	isUTM := onWGS84 || family == nad83 && zone >= 1 && zone <= 23 || family == etrs89 && zone >= 28 && zone <= 38
-	if unit := k.code(linearUnitKey); isUTM && unit != 0 && unit != metreCode {
-		return CRS{}, fmt.Errorf("%s is in metres, but the keys give it the unit %d", epsgName(code), unit)
-	}
 	if !onWGS84 {
 		return fromCode(code), nil
 	}
@@ -110,6 +109,20 @@ func (k Keys) projectedByCode(code int) (CRS, error) {
 	root.arguments = append(root.arguments, utm(zone, family == south, 1)...)
 	root.arguments = append(root.arguments, unit{"metre", 1}.node("UNIT"), axis("Easting", "EAST"), axis("Northing", "NORTH"), authority(code))
 	return parseWKT(root.String())
+}
+
+// overridesUnitOf reports whether the keys give a projected system another unit than its own, as
+// those of lidar surveys often do. GDAL then follows the keys, so the bare code would misplace the map.
+func (k Keys) overridesUnitOf(code int) bool {
+	if k.code(linearUnitKey) == 0 {
+		return false
+	}
+	given, _ := k.linearUnit() // a rare unit has the factor 0
+	own, _ := Keys{linearUnitKey: uint16(unitOfCode(code))}.linearUnit()
+	if own.Factor == 0 {
+		return given.Factor != 0 && k.code(linearUnitKey) != userDefined
+	}
+	return rounded(given.Factor/own.Factor, 9) != 1
 }
 
 func axis(name, direction string) node { return element("AXIS", quoted(name), node{word: direction}) }

@@ -14,7 +14,7 @@ func TestGeoKeysAreTranslatedOrRefused(t *testing.T) {
 		`"1024": 2, "2048": 4326`:                                       `AUTHORITY["EPSG","4326"]`,
 		`"1024": 2, "2048": 4326, "2057": [6378140], "2059": [298.257]`: `6378140,298.257]],PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433]]`,
 		`"1024": 2, "2048": 32767, "2050": 6267`:                        `DATUM["North_American_Datum_1927",SPHEROID["Clarke 1866"`,
-		`"1024": 1, "3072": 26910, "3076": 9002`:                        "EPSG:26910 is in metres",
+		`"1024": 1, "3072": 26910, "3076": 9002`:                        "EPSG:26910 the unit 9002 in place of its own",
 		`"1024": 3`:                                                     "model type 3",
 		sinusoidal + `, "2048": 4612`:                                   "do not give the ellipsoid",
 		sinusoidal + `, "2048": 4326, "2054": 9105`:                     "angular unit 9105",
@@ -29,6 +29,29 @@ func TestGeoKeysAreTranslatedOrRefused(t *testing.T) {
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("{%s} gives %s, want %s", keys, got, want)
+		}
+	}
+}
+
+func TestACodeStandsOnlyInItsOwnUnit(t *testing.T) {
+	for keys, stands := range map[string]bool{
+		`"3072": 26945`:                                            true,
+		`"3072": 26945, "3076": 9001`:                              true,
+		`"3072": 26945, "3076": 9003`:                              false,
+		`"3072": 27700, "3076": 9005`:                              false,
+		`"3072": 2229, "3076": 9003`:                               true,
+		`"3072": 2229, "3076": 9002`:                               false,
+		`"3072": 2229, "3076": 9001`:                               false,
+		`"3072": 2229, "3076": 32767, "3077": [0.304800609601219]`: true,
+		`"3072": 6423, "3076": 9001`:                               true,
+		`"3072": 6424, "3076": 9003`:                               true,
+		`"3072": 2992, "3076": 9002`:                               true,
+		`"3072": 2314, "3076": 9005`:                               true,
+		`"3072": 2314, "3076": 9001`:                               false,
+	} {
+		crs, err := parseGeoKeys(`{"1024": 1, ` + keys + "}").CRS()
+		if (crs.EPSG != 0) != stands || (err == nil) != stands {
+			t.Errorf("{%s} gives %v and %v", keys, crs, err)
 		}
 	}
 }
