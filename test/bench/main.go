@@ -108,7 +108,7 @@ func (r *rig) inTurns(name string, rounds int, trials ...trial) (medians []sampl
 			if warmUps[i].Seconds > time.Minute.Seconds() {
 				samples[i] = warmUps[i : i+1]
 			} else {
-				samples[i] = append(samples[i], run(false))
+				samples[i] = append(samples[i], r.measure(run))
 			}
 		}
 	}
@@ -141,7 +141,7 @@ func growth(r *rig, w workload, pairs int) {
 	runLarge(false)
 	var small, large []sample
 	for range pairs {
-		small, large = append(small, runSmall(false)), append(large, runLarge(false))
+		small, large = append(small, r.measure(runSmall)), append(large, r.measure(runLarge))
 	}
 	scaled, base := median(large), median(small)
 	fmt.Printf("%-14s zarrfs %7.3f s %5d MiB   at the usual size %7.3f s   %s%s\n", w.name, scaled.Seconds, scaled.memory>>20,

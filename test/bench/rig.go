@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"syscall"
@@ -74,6 +75,15 @@ func (r *rig) run(program string, args ...string) ([]byte, sample) {
 		r.check(fmt.Errorf("%s: %w", command, err))
 	}
 	return output, sample{Seconds: time.Since(start).Seconds(), memory: command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10}
+}
+
+// measure runs a trial. It first resets this process's peak memory, from which Linux starts
+// to count that of a child.
+func (r *rig) measure(run trial) sample {
+	const resetPeak = "5"
+	debug.FreeOSMemory()
+	r.check(os.WriteFile("/proc/self/clear_refs", []byte(resetPeak), 0))
+	return run(false)
 }
 
 // client runs a task of clients.py in a Python environment. The task times
