@@ -68,3 +68,15 @@ func TestRangesAreTriedAgainOnceAWholeCopyHasNoRoom(t *testing.T) {
 	defer usurper.Close()
 	readEnd()
 }
+
+func TestAReadNeedsNoRoomOnceTheServerSendsItsRange(t *testing.T) {
+	proxy, budget, readEnd := serveLargeObject(t)
+	usurper := testenv.Must(budget.NewScratch(spooledSize))
+	defer usurper.Close()
+	proxy.Take()
+	proxy.Inject(servers.Script(servers.ShiftRange, servers.ShiftRange, servers.ShiftRange))
+	readEnd()
+	if count := downloads(proxy); count != 1 {
+		t.Errorf("a download was tried %d times, want once", count)
+	}
+}

@@ -187,13 +187,7 @@ func (f *file) fill(ctx context.Context, p []byte, off int64) error {
 
 func (f *file) readSome(ctx context.Context, p []byte, off int64) (int, error) {
 	if whole := f.spooled.Load(); whole != nil {
-		n, err := (*whole).ReadAt(ctx, p, off)
-		if err == nil || errors.Is(err, store.ErrChanged) || ctx.Err() != nil {
-			return n, err
-		}
-		// The copy was evicted and cannot be made again, as for lack of room. The server may
-		// serve ranges by now, so it gets another chance.
-		f.spooled.CompareAndSwap(whole, nil)
+		return f.readCopy(ctx, *whole, p, off)
 	}
 	n, err := f.readRange(ctx, p, off)
 	if !refusesRange(err) {
@@ -208,7 +202,22 @@ func (f *file) readSome(ctx context.Context, p []byte, off int64) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return whole.ReadAt(ctx, p, off)
+	return f.readCopy(ctx, whole, p, off)
+}
+
+// readCopy reads from the spooled copy. If that cannot be made, as for lack of room, the
+// server gets another chance to send the range.
+func (f *file) readCopy(ctx context.Context, whole store.File, p []byte, off int64) (int, error) {
+	n, copyErr := whole.ReadAt(ctx, p, off)
+	if copyErr == nil || errors.Is(copyErr, store.ErrChanged) || ctx.Err() != nil {
+		return n, copyErr
+	}
+	n, err := f.readRange(ctx, p, off)
+	if refusesRange(err) {
+		return n, copyErr
+	}
+	f.spooled.Store(nil)
+	return n, err
 }
 
 // readRange asks for the range of p. Where a refusal would cost a long download, it
