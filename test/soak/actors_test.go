@@ -61,17 +61,34 @@ func (m *soakModel) readShard(array string) actor {
 	}
 }
 
-// A rangeReader reads part of an open file in its own way.
+// A rangeReader reads part of an open file in its own way. It may return only the start of that.
 type rangeReader func(file *os.File, offset, length int, random *rand.Rand) ([]byte, error)
 
-func readInSteps(file *os.File, offset, length int, random *rand.Rand) ([]byte, error) {
-	data, section := make([]byte, length), io.NewSectionReader(file, int64(offset), int64(length))
-	for step := range slices.Chunk(data, 4096<<random.IntN(9)) {
-		if _, err := io.ReadFull(section, step); err != nil {
+// inPieces calls read for each piece of data, and returns as much of data as it has got through.
+//
+// It stops early when that takes long, so that only a read that does not return counts as a hang.
+// Where shards are replaced faster than the flaky server delivers a layer of chunks, each plane
+// fetches them again, and the longest range would take minutes.
+func inPieces(data []byte, size int, read func(piece []byte) error) ([]byte, error) {
+	done, stop := 0, time.Now().Add(hangTimeout/4)
+	for piece := range slices.Chunk(data, size) {
+		if err := read(piece); err != nil {
 			return nil, err
 		}
+		done += len(piece)
+		if time.Now().After(stop) {
+			break
+		}
 	}
-	return data, nil
+	return data[:done], nil
+}
+
+func readInSteps(file *os.File, offset, length int, random *rand.Rand) ([]byte, error) {
+	section := io.NewSectionReader(file, int64(offset), int64(length))
+	return inPieces(make([]byte, length), 4096<<random.IntN(9), func(piece []byte) error {
+		_, err := io.ReadFull(section, piece)
+		return err
+	})
 }
 
 // readMapped has the kernel touch the pages. A fault in Go code would hold up
@@ -88,10 +105,14 @@ func readMapped(file *os.File, offset, length int, _ *rand.Rand) ([]byte, error)
 	}
 	copied := os.NewFile(uintptr(fd), "copy")
 	defer copied.Close()
-	if _, err := copied.Write(mapped[offset:]); err != nil {
+	touched, err := inPieces(mapped[offset:], 1<<20, func(piece []byte) error {
+		_, err := copied.Write(piece)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
-	data := make([]byte, length)
+	data := make([]byte, len(touched))
 	_, err = copied.ReadAt(data, 0)
 	return data, err
 }
